@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use gix_config::parse::{EventRef, Events};
 
-use crate::live::{Unreadable, if_present, read_if_present};
+use hardpan_host::{Unreadable, if_present, read_if_present};
 
 /// For one file, and for a file with all that it includes.
 const MOST_BYTES: u64 = 16 << 20;

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use gix_glob::pattern::Mode;
 
 use crate::glob::{self, Budget};
-use crate::live::{SMALL_FILE, Unreadable, read_if_present};
+use hardpan_host::{SMALL_FILE, Unreadable, read_if_present};
 
 /// What the rules for one path may cost. An ordinary rule takes two steps, or some tens.
 const MOST_STEPS: u64 = 500_000;

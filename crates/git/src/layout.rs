@@ -4,8 +4,8 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use crate::live::{SMALL_FILE, Unreadable, if_present, read_if_present};
 use crate::{Hash, config};
+use hardpan_host::{SMALL_FILE, Unreadable, if_present, read_if_present};
 
 /// A live working tree and its git directories, with links resolved.
 #[derive(Clone, Debug, PartialEq)]

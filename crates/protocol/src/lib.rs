@@ -1,0 +1,1 @@
+//! The types of everything that hardpan publishes as JSON.
