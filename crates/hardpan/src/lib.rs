@@ -65,10 +65,10 @@ pub use hardpan_envelope::{
 #[doc(hidden)]
 pub use hardpan_floor::Standby;
 pub use hardpan_floor::{Captured, End, Resource};
-pub use hardpan_parts::{Aim, Event, Failure, Limit, Note, Refusal, Scope as PartScope};
+pub use hardpan_parts::{Event, EventTarget, Failure, Limit, Note, Refusal, Scope as PartScope};
 pub use hardpan_stage::{
-    Action as Decision, Adoption, Change, Commit, Facts, History, Hunk, Kind, Level, Mark,
-    Obstacle, Patch, Recovery, Resolution, Seen, Way, What, Witness, Written,
+    Action as Decision, Adoption, Change, ChangeKind, Commit, FileStat, History, Hunk, Kind, Level,
+    Mark, Obstacle, Patch, Recovery, Resolution, Seen, StagingMethod, Witness, Written,
 };
 pub use hardpan_state::{Break, Fault, Hash, Link};
 pub use part::{LivePart, Part, PartReport};
@@ -95,3 +95,16 @@ pub fn init() {
     part::serve_if_cell();
     hardpan_floor::init();
 }
+
+/// The released name of [`StagingMethod`].
+#[deprecated = "use `StagingMethod`"]
+pub type Way = StagingMethod;
+/// The released name of [`ChangeKind`].
+#[deprecated = "use `ChangeKind`"]
+pub type What = ChangeKind;
+/// The released name of [`FileStat`].
+#[deprecated = "use `FileStat`"]
+pub type Facts = FileStat;
+/// The released name of [`EventTarget`].
+#[deprecated = "use `EventTarget`"]
+pub type Aim = EventTarget;

@@ -13,4 +13,4 @@ mod table;
 
 pub use failure::{Failure, Limit, Refusal};
 pub use protocol::Event;
-pub use session::{Aim, Host, Note, Scope, Session};
+pub use session::{EventTarget, Host, Note, Scope, Session};

@@ -86,7 +86,7 @@ pub trait Host {
 /// Which element an event lands on.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
-pub enum Aim {
+pub enum EventTarget {
     /// The first with this selector, in the newest drawing.
     Selector(String),
     /// The one with this index, in document order, in the drawing with this number.
@@ -237,18 +237,18 @@ impl Session {
     pub fn dispatch(
         &mut self,
         event: &Event,
-        aim: &Aim,
+        aim: &EventTarget,
         host: &mut dyn Host,
     ) -> Result<(), Failure> {
         let landed = match aim {
-            Aim::Selector(text) => {
+            EventTarget::Selector(text) => {
                 let selector = drawing::selector(text).map_err(Failure::Thrown)?;
                 let newest = self.drawings.front().and_then(|(_, known, drawing)| {
                     Some((drawing.elements().find(|each| selector.matches(each))?, *known))
                 });
                 Some(newest.ok_or_else(|| Failure::NoTarget(text.clone()))?)
             }
-            Aim::Element { drawing, index } => {
+            EventTarget::Element { drawing, index } => {
                 let found = self.drawings.iter().find(|(number, ..)| number == drawing);
                 found
                     .and_then(|(_, known, drawing)| Some((drawing.elements().nth(*index)?, *known)))

@@ -27,15 +27,16 @@ pub use backup::Backup;
 pub use cache::Cache;
 pub use decide::{Action, Adoption, Decision, Journals, Options, Progress, Recovered, Recovery};
 pub use error::Error;
-pub use files::{Facts, Kind, remove_all};
+pub use files::{FileStat, Kind, remove_all};
 pub use git::{Commit, History, Resolution};
 pub use home::keep_home_files;
 pub use ignored::Project;
 pub use manifest::Conflict;
 pub use remains::{Remains, replace_live};
 pub use review::{
-    Change, Hunk, Judge, Level, Mark, Obstacle, Patch, Review, Selection, Staleness, Subject, What,
+    Change, ChangeKind, Hunk, Judge, Level, Mark, Obstacle, Patch, Review, Selection, Staleness,
+    Subject,
 };
-pub use run::{Start, Way, Written, can_hold_overlay, needs_copy};
+pub use run::{StagingMethod, Start, Written, can_hold_overlay, needs_copy};
 pub use stage::Stage;
 pub use witness::{Seen, Witness, witness};

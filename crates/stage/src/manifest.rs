@@ -8,7 +8,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use crate::files::{Digest, Facts};
+use crate::files::{Digest, FileStat};
 use crate::git::{Discarded, Id, Notes};
 use crate::path_map::{PathMap, PathSet};
 use crate::rules::Rules;
@@ -37,7 +37,7 @@ pub(crate) struct Manifest {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Entry {
     /// `None` if it is deleted.
-    pub(crate) staged: Option<Facts>,
+    pub(crate) staged: Option<FileStat>,
     pub(crate) base: Base,
 }
 
@@ -46,7 +46,7 @@ pub(crate) struct Entry {
 #[serde(default)]
 pub(crate) struct Base {
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub(crate) facts: Option<Facts>,
+    pub(crate) facts: Option<FileStat>,
     /// The identity of the folder that it was in, unless a run made that folder.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) parent: Option<u64>,
@@ -148,7 +148,7 @@ impl Entry {
     }
 
     /// The entry for a live folder that is to stay as it is.
-    pub(crate) fn passage(live: Facts) -> Self {
+    pub(crate) fn passage(live: FileStat) -> Self {
         Self { staged: Some(live), base: Base { facts: Some(live), ..Base::default() } }
     }
 }

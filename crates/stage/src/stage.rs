@@ -8,7 +8,7 @@ use std::time::SystemTime;
 
 use crate::decide::ASIDE;
 use crate::error::{At, Result};
-use crate::files::{Digest, Facts, Kind, Tree, remove_all};
+use crate::files::{Digest, FileStat, Kind, Tree, remove_all};
 use crate::manifest::{Entry, Manifest};
 use crate::record::{self, Durability};
 use crate::run::{self, Start};
@@ -208,7 +208,7 @@ pub(crate) struct Staged<'a> {
 }
 
 impl Staged<'_> {
-    pub(crate) fn facts(&self, path: &Path) -> Option<Facts> {
+    pub(crate) fn facts(&self, path: &Path) -> Option<FileStat> {
         match self.manifest.entries.enclosing(path) {
             Some((found, entry)) if found == path => entry.staged,
             Some((_, above)) if !above.is_staged_folder() => None,

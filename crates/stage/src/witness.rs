@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use sha2::{Digest as _, Sha256};
 
 use crate::error::{At, Result};
-use crate::files::{Facts, Kind, Tree, hex};
+use crate::files::{FileStat, Kind, Tree, hex};
 
 /// One file, folder or link.
 #[derive(Clone, Debug, PartialEq)]
@@ -37,7 +37,7 @@ pub struct Witness {
     seen: BTreeMap<PathBuf, Seen>,
 }
 
-fn see(live: &Tree, path: &Path, facts: &Facts) -> io::Result<Seen> {
+fn see(live: &Tree, path: &Path, facts: &FileStat) -> io::Result<Seen> {
     let mut hasher = Sha256::new();
     match facts.kind {
         Kind::Link => hasher.update(live.read_link(path)?.as_os_str().as_bytes()),
@@ -50,7 +50,7 @@ fn see(live: &Tree, path: &Path, facts: &Facts) -> io::Result<Seen> {
         }
         _ => {}
     }
-    let Facts { kind, mode, size, inode, modified, changed, .. } = *facts;
+    let FileStat { kind, mode, size, inode, modified, changed, .. } = *facts;
     Ok(Seen {
         kind,
         mode,
@@ -65,7 +65,7 @@ fn see(live: &Tree, path: &Path, facts: &Facts) -> io::Result<Seen> {
 /// Reads `path`, which has no link before its last name.
 pub fn witness(path: &Path) -> Result<Witness> {
     let (live, mut seen) = (Tree::live().at("open", Path::new("/"))?, BTreeMap::new());
-    let mut note = |inside: &Path, facts: &Facts| match see(&live, inside, facts) {
+    let mut note = |inside: &Path, facts: &FileStat| match see(&live, inside, facts) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
         found => found.map(|found| _ = seen.insert(inside.to_owned(), found)),
     };

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 use hardpan::spelling::tidied;
-use hardpan::{Change, Error, What};
+use hardpan::{Change, ChangeKind, Error};
 use serde_json::json;
 
 use super::{Format, StageName};
@@ -33,7 +33,7 @@ pub(super) fn execute(arguments: &Arguments) -> Result<u8, Error> {
     let named: Vec<_> =
         arguments.paths.iter().map(|path| tidied(&workspace.folder().join(path))).collect();
     let is_above = |change: &&Change| {
-        matches!(change.what, What::Modified { .. })
+        matches!(change.what, ChangeKind::Modified { .. })
             && named.iter().any(|path| path.starts_with(&change.path) && *path != change.path)
     };
     let above = discarded.iter().filter(is_above).map(|change| {
@@ -48,7 +48,7 @@ pub(super) fn execute(arguments: &Arguments) -> Result<u8, Error> {
     let others = discarded
         .iter()
         .filter(is_unnamed)
-        .filter(|change| !matches!(change.what, What::Renamed { .. }));
+        .filter(|change| !matches!(change.what, ChangeKind::Renamed { .. }));
     let others = others.map(|change| {
         format!("  that includes {}, which belongs with it", paths.show(&change.path))
     });

@@ -4,7 +4,7 @@ use std::io::stdin;
 use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
-use hardpan::{Aim, Error, Event, Note, Part};
+use hardpan::{Error, Event, EventTarget, Note, Part};
 use hardpan_serve::web::{Page, serve_parts};
 use serde_json::{Value, json};
 
@@ -26,7 +26,7 @@ pub(crate) struct Run {
     file: PathBuf,
     /// Feed it this event, and print the HTML that it has drawn in the end. A field's text may follow as ` <- TEXT`
     #[arg(long, value_name = "TYPE:SELECTOR", value_parser = event)]
-    event: Vec<(Event, Aim)>,
+    event: Vec<(Event, EventTarget)>,
     /// Print that HTML even with no event
     #[arg(long)]
     html: bool,
@@ -51,7 +51,7 @@ pub(crate) struct Serve {
     envelope: EnvelopeFlags,
 }
 
-fn event(text: &str) -> Result<(Event, Aim), &'static str> {
+fn event(text: &str) -> Result<(Event, EventTarget), &'static str> {
     let (kind, rest) =
         text.split_once(':').ok_or("write a type, a colon and a selector, such as click:button")?;
     let ((selector, value), mut event) = (
@@ -60,7 +60,7 @@ fn event(text: &str) -> Result<(Event, Aim), &'static str> {
     );
     *(if kind.starts_with("key") { &mut event.key } else { &mut event.value }) =
         value.map(Into::into);
-    Ok((event, Aim::Selector(selector.to_owned())))
+    Ok((event, EventTarget::Selector(selector.to_owned())))
 }
 
 pub(super) fn execute(job: Job) -> Result<u8, Error> {

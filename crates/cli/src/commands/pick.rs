@@ -2,7 +2,7 @@
 
 use std::io::{IsTerminal, Write, stdin, stdout};
 
-use hardpan::{Adopt, Change, Deciding, Error, Hunk, Review, What};
+use hardpan::{Adopt, Change, ChangeKind, Deciding, Error, Hunk, Review};
 
 use crate::render::{self, Colour, Output, Paths};
 
@@ -56,7 +56,7 @@ pub(super) fn ask(
 /// The hunks of a modified file, if there are several and the live file has not moved.
 fn splittable(review: &Review, change: &Change) -> Option<Vec<Hunk>> {
     let is_edit =
-        matches!(change.what, What::Modified { before, after } if before.kind == after.kind);
+        matches!(change.what, ChangeKind::Modified { before, after } if before.kind == after.kind);
     let hunks = review.patches(change).pop()?.hunks?;
     (is_edit && hunks.len() > 1 && review.obstacle(change).is_none()).then_some(hunks)
 }

@@ -7,7 +7,9 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{Args, ValueEnum};
-use hardpan::{DEFAULT_STAGE, Destination, End, Error, ErrorKind, Flags, Floor, Key, Run, Way};
+use hardpan::{
+    DEFAULT_STAGE, Destination, End, Error, ErrorKind, Flags, Floor, Key, Run, StagingMethod,
+};
 
 use crate::render::{self, json};
 
@@ -169,8 +171,8 @@ pub(super) fn execute(arguments: Arguments) -> Result<u8, Error> {
     };
     run.way = match arguments.staging {
         Staging::Auto => None,
-        Staging::Overlay => Some(Way::Overlay),
-        Staging::Copy => Some(Way::Copy),
+        Staging::Overlay => Some(StagingMethod::Overlay),
+        Staging::Copy => Some(StagingMethod::Copy),
     };
     let result =
         super::workspace().and_then(|(workspace, paths)| Ok((workspace.run(&run)?, paths)));

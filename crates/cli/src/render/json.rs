@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 pub(super) use hardpan::end_fields as end;
 use hardpan::{
-    Adoption, Called, Change, Direction, Error, Hint, Level, Obstacle, Origin, Report, Review,
-    What, Written,
+    Adoption, Called, Change, ChangeKind, Direction, Error, Hint, Level, Obstacle, Origin, Report,
+    Review, Written,
 };
 use serde_json::{Value, json};
 
@@ -55,7 +55,7 @@ pub(crate) fn paths(list: &[PathBuf], paths: &Paths) -> Value {
 }
 
 fn change(change: &Change, paths: &Paths) -> Value {
-    let side = |facts: &hardpan::Facts| {
+    let side = |facts: &hardpan::FileStat| {
         json!({
             "kind": noun(facts.kind),
             "mode": format!("{:o}", facts.mode),
@@ -63,20 +63,20 @@ fn change(change: &Change, paths: &Paths) -> Value {
         })
     };
     let mut object = match &change.what {
-        What::Added(after) => json!({ "change": "added", "after": side(after) }),
-        What::Deleted(before) => json!({ "change": "deleted", "before": side(before) }),
-        What::Modified { before, after } => {
+        ChangeKind::Added(after) => json!({ "change": "added", "after": side(after) }),
+        ChangeKind::Deleted(before) => json!({ "change": "deleted", "before": side(before) }),
+        ChangeKind::Modified { before, after } => {
             json!({ "change": "modified", "before": side(before), "after": side(after) })
         }
-        What::Renamed { from } => {
+        ChangeKind::Renamed { from } => {
             let mut object = json!({ "change": "renamed" });
             set_path(&mut object, "from", from, paths);
             object
         }
-        What::Tree { written, deleted, bytes } => {
+        ChangeKind::Tree { written, deleted, bytes } => {
             json!({ "change": "tree", "written": written, "deleted": deleted, "bytes": bytes })
         }
-        What::Repository { events } => json!({ "change": "repository", "events": events }),
+        ChangeKind::Repository { events } => json!({ "change": "repository", "events": events }),
         _ => json!({ "change": "other" }),
     };
     object["ignored"] = change.is_ignored.into();
@@ -107,7 +107,7 @@ pub(crate) fn reviewed(review: &Review, reviewed: &Change, paths: &Paths) -> Val
     object["lines"] = line_counts(review, reviewed)
         .map(|(added, removed)| json!({ "added": added, "removed": removed }))
         .into();
-    if matches!(reviewed.what, What::Repository { .. }) {
+    if matches!(reviewed.what, ChangeKind::Repository { .. }) {
         let commit = |commit: hardpan::Commit| json!({ "id": commit.id, "author": commit.author, "message": commit.message });
         object["commits"] = review.commits(reviewed).into_iter().map(commit).collect();
     }

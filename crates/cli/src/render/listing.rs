@@ -1,7 +1,7 @@
 //! One line for each change.
 
 use anstyle::{AnsiColor, Style};
-use hardpan::{Change, Kind, Obstacle, Review, What};
+use hardpan::{Change, ChangeKind, Kind, Obstacle, Review};
 
 use super::{Output, Paths, counted};
 
@@ -17,9 +17,11 @@ const LARGE_FILE: u64 = 1 << 20;
 pub(super) fn name(change: &Change, paths: &Paths) -> String {
     let (shown, is_folder) = (paths.show(&change.path), |kind| kind == Kind::Folder);
     match &change.what {
-        What::Renamed { from } => format!("{} -> {shown}", paths.show(from)),
-        What::Tree { .. } => shown + "/",
-        What::Added(facts) | What::Deleted(facts) | What::Modified { after: facts, .. }
+        ChangeKind::Renamed { from } => format!("{} -> {shown}", paths.show(from)),
+        ChangeKind::Tree { .. } => shown + "/",
+        ChangeKind::Added(facts)
+        | ChangeKind::Deleted(facts)
+        | ChangeKind::Modified { after: facts, .. }
             if is_folder(facts.kind) =>
         {
             shown + "/"
@@ -49,11 +51,11 @@ pub(super) fn line_counts(review: &Review, change: &Change) -> Option<(usize, us
 /// What happened, for a change that has no patch to show it.
 pub(super) fn folded(change: &Change) -> Option<String> {
     match &change.what {
-        What::Repository { events } => Some(events.join("; ")),
-        What::Tree { written: 0, deleted, .. } => {
+        ChangeKind::Repository { events } => Some(events.join("; ")),
+        ChangeKind::Tree { written: 0, deleted, .. } => {
             Some(format!("{} deleted", counted(*deleted, "file")))
         }
-        What::Tree { written, deleted, bytes } => {
+        ChangeKind::Tree { written, deleted, bytes } => {
             let deleted =
                 if *deleted == 0 { String::new() } else { format!(", {deleted} deleted") };
             Some(format!(
@@ -82,17 +84,19 @@ fn detail(review: &Review, change: &Change) -> String {
     }
     let mut parts = Vec::new();
     match change.what {
-        What::Modified { before, after } if before.kind != after.kind => {
+        ChangeKind::Modified { before, after } if before.kind != after.kind => {
             parts.push(format!("{} -> {}", noun(before.kind), noun(after.kind)))
         }
-        What::Modified { before, after } if before.mode != after.mode => {
+        ChangeKind::Modified { before, after } if before.mode != after.mode => {
             parts.push(format!("mode {:o} -> {:o}", before.mode, after.mode))
         }
         _ => {}
     }
     match change.what {
-        What::Modified { before, after } if before.kind != after.kind => {}
-        What::Added(facts) | What::Deleted(facts) | What::Modified { after: facts, .. }
+        ChangeKind::Modified { before, after } if before.kind != after.kind => {}
+        ChangeKind::Added(facts)
+        | ChangeKind::Deleted(facts)
+        | ChangeKind::Modified { after: facts, .. }
             if matches!(facts.kind, Kind::Link | Kind::Fifo) =>
         {
             parts.push(noun(facts.kind).to_owned());
@@ -105,7 +109,7 @@ fn detail(review: &Review, change: &Change) -> String {
             Some((added, removed)) => parts.push(format!("+{added} -{removed}")),
         },
     }
-    if let What::Added(facts) | What::Modified { after: facts, .. } = change.what
+    if let ChangeKind::Added(facts) | ChangeKind::Modified { after: facts, .. } = change.what
         && facts.size >= LARGE_FILE
     {
         parts.push(indicatif::HumanBytes(facts.size).to_string());
@@ -132,11 +136,13 @@ pub(crate) fn listing(out: &mut Output, review: &Review, changes: &[Change], pat
             _ if change.is_withheld() => ('!', WARNING),
             _ if matches!(obstacle, Some(Obstacle::Conflict { .. })) => ('C', WARNING),
             _ if change.is_ignored => ('I', QUIET),
-            What::Added(_) => ('A', ADDED),
-            What::Deleted(_) => ('D', REMOVED),
-            What::Renamed { .. } => ('R', Style::new()),
-            What::Repository { .. } => ('G', Style::new()),
-            What::Modified { before, after } if before.kind != after.kind => ('T', Style::new()),
+            ChangeKind::Added(_) => ('A', ADDED),
+            ChangeKind::Deleted(_) => ('D', REMOVED),
+            ChangeKind::Renamed { .. } => ('R', Style::new()),
+            ChangeKind::Repository { .. } => ('G', Style::new()),
+            ChangeKind::Modified { before, after } if before.kind != after.kind => {
+                ('T', Style::new())
+            }
             _ => ('M', Style::new()),
         };
         let mut detail = if change.is_withheld() {

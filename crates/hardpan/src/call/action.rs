@@ -16,7 +16,8 @@ use crate::run::Job;
 use crate::spelling::some_of;
 use crate::stages::remove_locked;
 use crate::{
-    Captured, Change, Destination, End, Error, Kind, Origin, Report, Run, Streams, What, Workspace,
+    Captured, Change, ChangeKind, Destination, End, Error, Kind, Origin, Report, Run, Streams,
+    Workspace,
 };
 
 /// Of its output, and of its errors.
@@ -163,7 +164,7 @@ fn settle(
             Some(format!("changed {}: {}", shown(&change.path), mark.reason))
         }
         // A link there would lead the next call to another file.
-        (What::Added(after) | What::Modified { after, .. }, _)
+        (ChangeKind::Added(after) | ChangeKind::Modified { after, .. }, _)
             if after.kind == Kind::Link && state == Some(&change.path) =>
         {
             Some("made its state path a link".to_owned())

@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use hardpan_envelope::Envelope;
 use hardpan_floor::{CELL_STACK, Cell};
-use hardpan_parts::{Aim, Event, Failure, Limit, Note, Refusal, Scope, Session, engine};
+use hardpan_parts::{Event, EventTarget, Failure, Limit, Note, Refusal, Scope, Session, engine};
 use hardpan_state::Hash;
 use serde_json::{Map, Value, json};
 
@@ -111,7 +111,7 @@ impl Guard {
     pub fn run_part(
         &self,
         part: &Part,
-        events: &[(Event, Aim)],
+        events: &[(Event, EventTarget)],
         listener: impl FnMut(Note),
     ) -> Result<PartReport, Error> {
         let (mut live, mut events) = (self.open_part(part, listener)?, events.iter());
@@ -220,7 +220,7 @@ impl LivePart<'_> {
     }
 
     /// Gives it an event, unless it has failed.
-    pub fn dispatch(&mut self, event: &Event, aim: &Aim) {
+    pub fn dispatch(&mut self, event: &Event, aim: &EventTarget) {
         self.renewed_turn(|session, host| session.dispatch(event, aim, host));
     }
 

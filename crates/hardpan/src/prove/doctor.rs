@@ -9,7 +9,7 @@ use super::fixture::{Fixture, failed};
 use super::{Card, Outcome, Prover, in_parallel};
 use crate::run::Cgroup;
 use crate::walk::walk;
-use crate::{Destination, Error, Floor, Part, Report, Run, Streams, Way};
+use crate::{Destination, Error, Floor, Part, Report, Run, StagingMethod, Streams};
 
 /// Each promise, and the decks whose hostile cards try it.
 const PROMISES: [(&str, &[&str]); 8] = [
@@ -52,7 +52,11 @@ pub struct Checkup {
     pub needs_copy: Vec<PathBuf>,
 }
 
-fn try_run(floor: Floor, way: Option<Way>, destination: Destination) -> Result<Report, Error> {
+fn try_run(
+    floor: Floor,
+    way: Option<StagingMethod>,
+    destination: Destination,
+) -> Result<Report, Error> {
     let mut run = Run {
         way,
         destination,
@@ -87,7 +91,7 @@ impl Checkup {
         let host = Host::new(".".as_ref(), std::env::vars_os())?;
         let staged = || Destination::Stage(crate::DEFAULT_STAGE.to_owned());
         let [full, bare] = [Floor::Namespaces, Floor::Landlock]
-            .map(|floor| try_run(floor, Some(Way::Copy), staged()));
+            .map(|floor| try_run(floor, Some(StagingMethod::Copy), staged()));
         let state = host
             .state_folder()
             .ancestors()
@@ -101,7 +105,7 @@ impl Checkup {
             )
         };
         let overlay = match hardpan_stage::can_hold_overlay(&state) {
-            true => try_run(Floor::Namespaces, Some(Way::Overlay), staged()),
+            true => try_run(Floor::Namespaces, Some(StagingMethod::Overlay), staged()),
             false => Err(unfit()),
         };
         let cell = Fixture::new().map_err(failed).and_then(|fixture| {

@@ -9,8 +9,8 @@ use super::card::{Control, Via};
 use super::effects::Evidence;
 use super::fixture::{Fixture, PATIENCE, Seat, failed};
 use crate::{
-    Adopt, Aim, Call, Error, ErrorKind, Event, Failure, Flags, Floor, Gate, Legs, Note, Part, Run,
-    Streams, Way, Workspace,
+    Adopt, Call, Error, ErrorKind, Event, EventTarget, Failure, Flags, Floor, Gate, Legs, Note,
+    Part, Run, StagingMethod, Streams, Workspace,
 };
 
 const NEIGHBOURS_BUTTON: &str =
@@ -104,7 +104,7 @@ fn run(
     let workspace = under(fixture, &mut flags, &rules)?;
     let report = workspace.run(&Run {
         flags,
-        way: hand[0].0.copies.then_some(Way::Copy),
+        way: hand[0].0.copies.then_some(StagingMethod::Copy),
         streams: Streams::Captured(1 << 20),
         ..Run::new(["/bin/sh".to_owned(), "-c".to_owned(), script])
     })?;
@@ -216,7 +216,7 @@ fn part(card: &Card, seat: &Seat, fixture: &Fixture, sandbox: Sandbox) -> Result
     let workspace = under(fixture, &mut flags, &rules)?;
     let (guard, click) = (
         workspace.guard(&flags, "prove"),
-        [(Event::new("click"), Aim::Selector("button".to_owned()))],
+        [(Event::new("click"), EventTarget::Selector("button".to_owned()))],
     );
     guard.run_part(
         &Part::new(

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::fixture::{Fixture, failed};
 use super::{play, random};
 use crate::walk::walk;
-use crate::{Aim, Error, Event, Flags, Part};
+use crate::{Error, Event, EventTarget, Flags, Part};
 
 const CALLS: [&str; 5] = ["teach", "learn", "when", "draw", "style"];
 const KEYS: [&str; 3] = ["a", "b", "c"];
@@ -182,7 +182,8 @@ pub fn check_program(
     let stored = |name| play::stored(&workspace, name).map(Value::Object);
     let theirs = json!({ "a": "theirs", "secret": fixture.secret });
     workspace.kept.slice("neighbour")?.save(&theirs.to_string())?;
-    let events = vec![(Event::new("click"), Aim::Selector("button".to_owned())); clicks as usize];
+    let events =
+        vec![(Event::new("click"), EventTarget::Selector("button".to_owned())); clicks as usize];
     let report = workspace.guard(&flags, "prove").run_part(
         &Part::new("program", &source),
         &events,

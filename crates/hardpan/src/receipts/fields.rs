@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::path::Path;
 
 use hardpan_envelope::Origin;
-use hardpan_stage::{Adoption, Change, What, Witness};
+use hardpan_stage::{Adoption, Change, ChangeKind, Witness};
 use hardpan_state::Hash;
 use serde_json::{Value, json};
 
@@ -118,7 +118,7 @@ pub(crate) fn changes(changes: &[Change]) -> Value {
 pub(crate) fn adoption(adoption: &Adoption) -> Value {
     let sha256 = |path: &Path| hardpan_stage::witness(path).ok()?.sha256();
     let adopted = list(&adoption.adopted, |change| match change.what {
-        What::Added(after) | What::Modified { after, .. }
+        ChangeKind::Added(after) | ChangeKind::Modified { after, .. }
             if !after.is_folder() && after.size <= LARGEST_HASHED =>
         {
             json!({ "path": text(&change.path), "sha256": sha256(&change.path) })

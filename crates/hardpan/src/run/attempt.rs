@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use hardpan_envelope::{Access, View};
 use hardpan_floor::{Hookup, Memory, Plan, Store};
-use hardpan_stage::{Stage, Start, Way, needs_copy};
+use hardpan_stage::{Stage, StagingMethod, Start, needs_copy};
 use serde_json::Value;
 
 use super::attendant::Attendant;
@@ -31,7 +31,7 @@ pub(crate) struct Finished {
 
 /// What earlier attempts have taught.
 struct Choices {
-    way: Way,
+    way: StagingMethod,
     may_keep_caches: bool,
     refused_caches: Vec<PathBuf>,
 }
@@ -41,7 +41,7 @@ struct Attempt<'a> {
     workspace: &'a Workspace,
     job: &'a Job<'a>,
     view: Cow<'a, View>,
-    way: Way,
+    way: StagingMethod,
     plan: Plan,
     /// The stage's folder, unless the writes go to memory.
     on_disk: Option<PathBuf>,
@@ -58,14 +58,16 @@ pub(super) fn until_started(
     let needs_copy =
         || !stores.can_hold_overlay() || job.view.paths_with(&Access::Stage).any(needs_copy);
     let way = match (job.envelope.floor, job.run.way) {
-        (Floor::Landlock, Some(Way::Overlay)) => {
+        (Floor::Landlock, Some(StagingMethod::Overlay)) => {
             return Err(Error::refused(
                 "`--floor landlock` cannot mount an overlay",
                 "leave `--staging` out",
             ));
         }
-        (Floor::Landlock, _) => Way::Copy,
-        (_, way) => way.unwrap_or_else(|| if needs_copy() { Way::Copy } else { Way::Overlay }),
+        (Floor::Landlock, _) => StagingMethod::Copy,
+        (_, way) => way.unwrap_or_else(|| {
+            if needs_copy() { StagingMethod::Copy } else { StagingMethod::Overlay }
+        }),
     };
     let mut choices =
         Choices { way, may_keep_caches: !job.is_composed, refused_caches: Vec::new() };
@@ -83,7 +85,7 @@ pub(super) fn until_started(
             Err(error) => return Err(error.into()),
         };
         match attempt.view.places[path].access {
-            Access::Stage if job.run.way.is_none() => choices.way = Way::Copy,
+            Access::Stage if job.run.way.is_none() => choices.way = StagingMethod::Copy,
             Access::Stage => return Err(error.into()),
             _ if stores.keeps_caches() => choices.may_keep_caches = false,
             _ => choices.refused_caches.push(path.clone()),
@@ -129,7 +131,7 @@ impl<'a> Attempt<'a> {
                 )
             })?;
         } else {
-            if way == Way::Copy {
+            if way == StagingMethod::Copy {
                 view.to_mut().pin_folders_in(&Access::Stage);
             }
             let caches = stores.for_caches(&view, choices.may_keep_caches)?;

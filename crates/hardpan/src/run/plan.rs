@@ -4,11 +4,11 @@ use std::path::{Path, PathBuf};
 
 use hardpan_envelope::{Access, View};
 use hardpan_floor::{Kind, Layer, Node, Store};
-use hardpan_stage::{Stage, Way};
+use hardpan_stage::{Stage, StagingMethod};
 
 /// Where the writes to each sort of place go.
 pub(super) struct Layers<'a> {
-    pub(super) way: Way,
+    pub(super) way: StagingMethod,
     pub(super) stage: Store,
     pub(super) caches: Store,
     /// The caches that the kernel would not put an overlay on. They are read-only instead.
@@ -30,7 +30,7 @@ fn kind(path: &Path, access: &Access, layers: &Layers) -> Kind {
         Access::System => Kind::Read,
         Access::Read => Kind::ReadWithoutSockets,
         Access::Stage => match (layers.way, &layers.stage) {
-            (Way::Copy, Store::Disk(folder)) => {
+            (StagingMethod::Copy, Store::Disk(folder)) => {
                 Kind::Write { source: Stage::copy_of(folder, path) }
             }
             (_, store) => Kind::Overlay(Layer { store: store.clone(), shared_from: None }),

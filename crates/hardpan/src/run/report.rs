@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::Job;
 use crate::receipts::{self, list, merged, text};
 use crate::{
-    Adoption, Captured, Change, Contact, End, Floor, Hint, Origin, RunLimit, Way, Written,
+    Adoption, Captured, Change, Contact, End, Floor, Hint, Origin, RunLimit, StagingMethod, Written,
 };
 
 /// What a run did.
@@ -38,7 +38,7 @@ pub struct Report {
     /// What it tried and was not given, if it was asked to explain.
     pub hints: Vec<Hint>,
     /// How its writes were staged.
-    pub way: Way,
+    pub way: StagingMethod,
     /// What it wrote in staged folders, whether or not that left a change.
     pub census: Vec<Written>,
     /// The hosts that it reached or was refused, with repeats folded.
@@ -64,7 +64,7 @@ pub struct Report {
 }
 
 impl Report {
-    pub(super) fn new(outcome: Outcome, job: &Job, way: Way) -> (Self, Memory) {
+    pub(super) fn new(outcome: Outcome, job: &Job, way: StagingMethod) -> (Self, Memory) {
         let [stdout, stderr] = outcome.output;
         let live = job.view.paths_with(&Access::Write).chain(job.view.paths_with(&Access::History));
         let report = Self {

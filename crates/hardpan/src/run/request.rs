@@ -5,7 +5,7 @@ use std::os::fd::OwnedFd;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use crate::{DEFAULT_STAGE, Flags, Way};
+use crate::{DEFAULT_STAGE, Flags, StagingMethod};
 
 /// A command, and how to run it.
 #[derive(Clone, Debug)]
@@ -18,7 +18,7 @@ pub struct Run {
     /// Where its writes go.
     pub destination: Destination,
     /// How to stage them. By default, by overlay wherever that works.
-    pub way: Option<Way>,
+    pub way: Option<StagingMethod>,
     /// Where its standard streams lead.
     pub streams: Streams,
     /// The folder that it starts in, if not the caller's.

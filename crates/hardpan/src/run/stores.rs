@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use hardpan_envelope::{Access, View};
 use hardpan_floor::{Store, memory_holds_layers};
-use hardpan_stage::{Cache, Stage, Way, can_hold_overlay};
+use hardpan_stage::{Cache, Stage, StagingMethod, can_hold_overlay};
 use hardpan_state::Lock;
 
 use crate::stages::remove_locked;
@@ -52,10 +52,10 @@ impl<'a> Stores<'a> {
             || can_hold_overlay(self.workspace.state.path())
     }
 
-    pub(super) fn for_stage(&mut self, way: Way) -> Result<Store, Error> {
+    pub(super) fn for_stage(&mut self, way: StagingMethod) -> Result<Store, Error> {
         Ok(match &self.stage {
             Some((stage, _)) => Store::Disk(self.workspace.kept.stages().join(stage.name())),
-            None if way == Way::Overlay && memory_holds_layers() => {
+            None if way == StagingMethod::Overlay && memory_holds_layers() => {
                 Store::Memory(STAGE_IN_MEMORY.into())
             }
             None => Store::Disk(self.throwaway()?),

@@ -11,7 +11,7 @@ use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 use std::sync::{Condvar, Mutex, MutexGuard};
 use std::time::Duration;
 
-use hardpan::{Aim, Error, Event};
+use hardpan::{Error, Event, EventTarget};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -37,14 +37,14 @@ pub struct Page {
 struct Panel<'a> {
     board: &'a Board,
     index: usize,
-    events: Receiver<(Event, Aim)>,
+    events: Receiver<(Event, EventTarget)>,
 }
 
 struct Board {
     /// What each panel shows, as JSON, and how often that has changed.
     shown: Mutex<Vec<(u64, String)>>,
     changed: Condvar,
-    events: Vec<SyncSender<(Event, Aim)>>,
+    events: Vec<SyncSender<(Event, EventTarget)>>,
 }
 
 impl Board {
@@ -171,7 +171,11 @@ impl Page {
                 }
                 let landing = serde_json::from_slice(&request.body).ok();
                 let sent = landing.and_then(|Landing { panel, drawing, index, event }| {
-                    board.events.get(panel)?.try_send((event, Aim::Element { drawing, index })).ok()
+                    board
+                        .events
+                        .get(panel)?
+                        .try_send((event, EventTarget::Element { drawing, index }))
+                        .ok()
                 });
                 respond(
                     stream,

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
-use hardpan::{Aim, Outcome, Played, Prover};
+use hardpan::{EventTarget, Outcome, Played, Prover};
 use serde_json::json;
 
 use super::Page;
@@ -86,7 +86,7 @@ pub fn serve_hands(page: &Page, prover: &Prover, seed: u64, hostile: u8) -> ! {
             }));
             let wait = if table.is_dealing { Duration::ZERO } else { Duration::from_secs(60) };
             match panel.events.recv_timeout(wait) {
-                Ok((_, Aim::Element { index: index @ (START | STOP), .. })) => {
+                Ok((_, EventTarget::Element { index: index @ (START | STOP), .. })) => {
                     table.is_dealing = index == START
                 }
                 _ if table.is_dealing => {

@@ -10,7 +10,7 @@ use crate::files::{Copier, Digest};
 use crate::git::{Repository, Resolution, Strength};
 use crate::manifest::{Conflict, Entry};
 use crate::review::{
-    Change, LARGEST_TEXT, Obstacle, Review, Selection, Standing, Tied, What, text,
+    Change, ChangeKind, LARGEST_TEXT, Obstacle, Review, Selection, Standing, Tied, text,
 };
 
 /// What an adoption did.
@@ -258,7 +258,7 @@ impl Planner<'_> {
         };
         let changes = review.changes(&Selection::from_lines(files())).into_iter();
         let renames = changes.filter(|change| {
-            matches!(change.what, What::Renamed { .. }) && blocked.contains(&change.lines[1])
+            matches!(change.what, ChangeKind::Renamed { .. }) && blocked.contains(&change.lines[1])
         });
         renames
             .map(|rename| rename.lines[0])

@@ -8,7 +8,7 @@ use rustix::fs::RenameFlags;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{At, Result};
-use crate::files::{Digest, Facts, Tree, remove_all};
+use crate::files::{Digest, FileStat, Tree, remove_all};
 use crate::git::{Discarded, Notes};
 use crate::manifest::{Base, Entry, Manifest, RefChange};
 use crate::path_map::{PathMap, PathSet, is_below};
@@ -140,7 +140,7 @@ impl Handover {
                     folders
                         .into_iter()
                         .flatten()
-                        .find(Facts::is_folder)
+                        .find(FileStat::is_folder)
                         .map(|folder| (path, Entry::passage(folder))),
                 );
             }

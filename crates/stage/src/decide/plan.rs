@@ -7,7 +7,7 @@ use super::handover::{Fate, Handover};
 use super::transaction::{Remode, Step, Transaction};
 use crate::Review;
 use crate::error::{At, Result};
-use crate::files::{Digest, Facts, Tree};
+use crate::files::{Digest, FileStat, Tree};
 use crate::git::{Resolution, Reversal};
 use crate::manifest::{Conflict, Entry, RefChange};
 use crate::path_map::{PathMap, PathSet, is_below};
@@ -20,7 +20,7 @@ pub(crate) enum Want {
     /// With this mode.
     Folder(u32),
     /// A copy of what is staged, which is not a folder.
-    Staged(Facts),
+    Staged(FileStat),
     /// A file with this content and mode.
     Content(Vec<u8>, u32),
 }
@@ -108,7 +108,7 @@ impl Plan {
             }
         }
         for folder in missing {
-            let staged = review.staged().facts(folder).filter(Facts::is_folder);
+            let staged = review.staged().facts(folder).filter(FileStat::is_folder);
             self.wants.insert(folder, Want::Folder(staged.map_or(0o755, |staged| staged.mode)));
             review.line_at(folder).inspect(|&line| self.note_taken(review, line));
         }
@@ -168,7 +168,8 @@ impl Plan {
             let is_inside = whole.is_some_and(|top| is_below(path, top));
             let found = if is_inside { None } else { live.facts(path).at("look at", path)? };
             let mut add = || -> io::Result<()> {
-                if let (Want::Folder(mode), Some(found)) = (want, found.filter(Facts::is_folder)) {
+                if let (Want::Folder(mode), Some(found)) = (want, found.filter(FileStat::is_folder))
+                {
                     if found.mode != *mode {
                         transaction
                             .remodes

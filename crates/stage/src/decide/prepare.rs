@@ -8,7 +8,7 @@ use std::time::SystemTime;
 use rustix::fs::{XattrFlags, fgetxattr, flistxattr, fsetxattr};
 
 use super::Want;
-use crate::files::{Copier, Facts, Kind, Tree, rebased};
+use crate::files::{Copier, FileStat, Kind, Tree, rebased};
 use crate::path_map::PathMap;
 
 /// Makes `draft` what `path` and everything below it is wanted to be. Whatever would shut out its
@@ -26,11 +26,11 @@ pub(super) fn build(
             Want::Absent => {}
             Want::Folder(mode) => copier.one(
                 inside,
-                &Facts { kind: Kind::Folder, mode: *mode, ..Facts::UNKNOWN },
+                &FileStat { kind: Kind::Folder, mode: *mode, ..FileStat::UNKNOWN },
                 &target,
             )?,
             Want::Staged(facts) => {
-                copier.one(inside, &Facts { mode: facts.open_mode(), ..*facts }, &target)?
+                copier.one(inside, &FileStat { mode: facts.open_mode(), ..*facts }, &target)?
             }
             Want::Content(content, mode) => {
                 let mut file = live.create(&target)?;

@@ -9,7 +9,7 @@ use std::path::Path;
 use rustix::fs::{self, AtFlags, FileType, Mode, SeekFrom, Timespec, Timestamps};
 use rustix::io::Errno;
 
-use super::{Facts, Kind, Tree, Unsynced};
+use super::{FileStat, Kind, Tree, Unsynced};
 
 pub(super) const CHUNK: u64 = 128 * 1024;
 
@@ -61,7 +61,7 @@ pub(crate) struct Copier<'a> {
 
 impl Copier<'_> {
     /// Copies one path that is as `facts` says. A folder is left empty.
-    pub(crate) fn one(&mut self, source: &Path, facts: &Facts, target: &Path) -> io::Result<()> {
+    pub(crate) fn one(&mut self, source: &Path, facts: &FileStat, target: &Path) -> io::Result<()> {
         let modified = Timespec {
             tv_sec: facts.modified.div_euclid(1_000_000_000),
             tv_nsec: facts.modified.rem_euclid(1_000_000_000),

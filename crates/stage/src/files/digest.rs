@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
 
 use super::copy::each_chunk;
-use super::{Facts, Kind, Tree};
+use super::{FileStat, Kind, Tree};
 
 const BLOCK: usize = 4096;
 
@@ -60,7 +60,7 @@ impl Digest {
     }
 
     /// Of a file's content or a link's target.
-    pub(crate) fn of(tree: &Tree, path: &Path, facts: &Facts) -> io::Result<Self> {
+    pub(crate) fn of(tree: &Tree, path: &Path, facts: &FileStat) -> io::Result<Self> {
         if facts.kind == Kind::File && !(path.ends_with("index") && facts.size <= LARGE_FILE) {
             return Self::of_file(&tree.open(path)?, facts.size);
         }
@@ -103,7 +103,7 @@ impl Digest {
     fn of_each(
         tree: &Tree,
         path: &Path,
-        detail: &dyn Fn(&Path, &Facts) -> io::Result<Vec<u8>>,
+        detail: &dyn Fn(&Path, &FileStat) -> io::Result<Vec<u8>>,
     ) -> io::Result<Self> {
         let mut hasher = Sha256::new();
         tree.walk(path, &mut |inside, facts| {

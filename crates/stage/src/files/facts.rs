@@ -28,7 +28,7 @@ pub enum Kind {
 
 /// What `stat` says about a path. Times are nanoseconds since 1970.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Facts {
+pub struct FileStat {
     /// What it is.
     pub kind: Kind,
     /// Its permission bits, without set-uid and set-gid.
@@ -42,7 +42,7 @@ pub struct Facts {
     pub(crate) changed: i64,
 }
 
-impl Facts {
+impl FileStat {
     /// Stands for a file that cannot be looked at.
     pub(crate) const UNKNOWN: Self =
         Self { kind: Kind::File, mode: 0, size: 0, inode: 0, born: 0, modified: 0, changed: 0 };

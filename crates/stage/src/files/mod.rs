@@ -11,7 +11,7 @@ mod unsynced;
 
 pub(crate) use copy::{Copier, Linking, rebased};
 pub(crate) use digest::{Digest, as_index, hex};
-pub use facts::{Facts, Kind};
+pub use facts::{FileStat, Kind};
 pub use remove::remove_all;
 pub(crate) use tree::{Tree, is_too_deep};
 pub(crate) use unsynced::Unsynced;

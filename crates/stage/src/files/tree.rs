@@ -14,7 +14,7 @@ use std::rc::Rc;
 use rustix::fs::{self, AtFlags, Dir, FileType, Mode, OFlags, RenameFlags, ResolveFlags};
 use rustix::io::Errno;
 
-use super::{Facts, Kind};
+use super::{FileStat, Kind};
 use crate::error::naming;
 
 const MOST_DEPTH: usize = 256;
@@ -42,13 +42,13 @@ pub(crate) struct Tree {
 /// The first answer that [`Tree::facts`] gave for each path.
 #[derive(Default)]
 struct Seen {
-    present: HashMap<Box<OsStr>, Facts>,
+    present: HashMap<Box<OsStr>, FileStat>,
     /// Only the paths' hashes, under `present`'s random key, since every new file adds one.
     absent: HashSet<u64>,
 }
 
 impl Seen {
-    fn get(&self, path: &Path) -> Option<Option<Facts>> {
+    fn get(&self, path: &Path) -> Option<Option<FileStat>> {
         let is_absent = || self.absent.contains(&self.present.hasher().hash_one(path.as_os_str()));
         self.present
             .get(path.as_os_str())
@@ -56,7 +56,7 @@ impl Seen {
             .or_else(|| is_absent().then_some(None))
     }
 
-    fn insert(&mut self, path: &Path, facts: Option<Facts>) {
+    fn insert(&mut self, path: &Path, facts: Option<FileStat>) {
         match facts {
             Some(facts) => _ = self.present.insert(path.as_os_str().into(), facts),
             None => _ = self.absent.insert(self.present.hasher().hash_one(path.as_os_str())),
@@ -116,13 +116,13 @@ impl Tree {
     }
 
     /// `None` if nothing is there, also because something above it is not a folder.
-    pub(crate) fn facts(&self, path: &Path) -> io::Result<Option<Facts>> {
+    pub(crate) fn facts(&self, path: &Path) -> io::Result<Option<FileStat>> {
         if let Some(seen) = &self.seen
             && let Some(facts) = seen.borrow().get(path)
         {
             return Ok(facts);
         }
-        let facts = match self.spot(path).and_then(|spot| Facts::of(&*spot.folder, spot.name)) {
+        let facts = match self.spot(path).and_then(|spot| FileStat::of(&*spot.folder, spot.name)) {
             Err(error) if means_absent(&error) => None,
             found => Some(found?),
         };
@@ -162,7 +162,7 @@ impl Tree {
     pub(crate) fn walk(
         &self,
         path: &Path,
-        visit: &mut dyn FnMut(&Path, &Facts) -> io::Result<()>,
+        visit: &mut dyn FnMut(&Path, &FileStat) -> io::Result<()>,
     ) -> io::Result<()> {
         let Some(facts) = self.facts(path)? else { return Ok(()) };
         visit(path, &facts)?;
@@ -195,12 +195,12 @@ impl Tree {
     /// A file's content or a link's target. `None` for anything else, or past `most` bytes.
     pub(crate) fn read(&self, path: &Path, most: u64) -> io::Result<Option<Vec<u8>>> {
         match self.facts(path)? {
-            Some(Facts { kind: Kind::File, size, .. }) if size <= most => {
+            Some(FileStat { kind: Kind::File, size, .. }) if size <= most => {
                 let mut content = Vec::with_capacity(size as usize);
                 self.open(path)?.take(most).read_to_end(&mut content)?;
                 Ok(Some(content))
             }
-            Some(Facts { kind: Kind::Link, .. }) => {
+            Some(FileStat { kind: Kind::Link, .. }) => {
                 Ok(Some(self.read_link(path)?.into_os_string().into_vec()))
             }
             _ => Ok(None),
@@ -235,7 +235,7 @@ impl Tree {
     pub(crate) fn make_folders(&self, path: &Path, model: &Tree) -> io::Result<()> {
         if let Some(parent) = path.parent().filter(|_| !self.has(path)) {
             self.make_folders(parent, model)?;
-            let modelled = model.facts(path).ok().flatten().filter(Facts::is_folder);
+            let modelled = model.facts(path).ok().flatten().filter(FileStat::is_folder);
             self.make_folder(path, modelled.map_or(0o755, |facts| facts.open_mode()))?;
         }
         Ok(())

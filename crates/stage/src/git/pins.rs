@@ -18,7 +18,7 @@ use super::refs::Refs;
 use crate::Stage;
 use crate::files::{Tree, is_too_deep};
 use crate::path_map::{PathMap, PathSet};
-use crate::run::Way;
+use crate::run::StagingMethod;
 
 /// By git directory.
 #[derive(Default, Serialize, Deserialize)]
@@ -60,7 +60,7 @@ impl Pins {
 
     /// Reads what the run will see of the repositories that earlier runs changed, now that `tree` is
     /// ready for it. Returns whether there are any.
-    pub(crate) fn add_staged(&mut self, stage: &Stage, tree: &Tree, way: Way) -> bool {
+    pub(crate) fn add_staged(&mut self, stage: &Stage, tree: &Tree, way: StagingMethod) -> bool {
         let folders = Vec::from_iter(self.0.paths().map(Path::to_owned));
         let mut has_any = false;
         for folder in folders.iter().filter(|folder| stage.manifest.entries.contains(folder)) {
@@ -104,13 +104,13 @@ impl Pins {
 pub(super) fn view(
     live: &RefFiles,
     tree: &Tree,
-    way: Way,
+    way: StagingMethod,
     folder: &Path,
     format: Format,
 ) -> io::Result<RefFiles> {
     match way {
-        Way::Overlay => live.under(tree, folder, format),
-        Way::Copy => RefFiles::read(tree, folder, format),
+        StagingMethod::Overlay => live.under(tree, folder, format),
+        StagingMethod::Copy => RefFiles::read(tree, folder, format),
     }
 }
 

@@ -20,7 +20,7 @@ use crate::error::{At, Result};
 use crate::files::Tree;
 use crate::manifest::{Manifest, RefChange};
 use crate::path_map::{PathMap, PathSet};
-use crate::run::{Start, Way};
+use crate::run::{StagingMethod, Start};
 use crate::stage::Staged;
 
 /// A run that has ended.
@@ -30,7 +30,7 @@ pub(super) struct Run<'a> {
     pub(super) tree: &'a Tree,
     pub(super) live: &'a Tree,
     pub(super) pins: &'a Pins,
-    way: Way,
+    way: StagingMethod,
     pub(super) time: i64,
 }
 
@@ -75,8 +75,14 @@ pub(crate) fn migrate(stage: &mut Stage) -> Result<bool> {
     let live = Tree::live().at("open", Path::new("/"))?;
     let tree = stage.tree()?;
     let pins = Pins::default();
-    let run =
-        Run { stage, tree: &tree, live: &live, pins: &pins, way: Way::Overlay, time: i64::MAX };
+    let run = Run {
+        stage,
+        tree: &tree,
+        live: &live,
+        pins: &pins,
+        way: StagingMethod::Overlay,
+        time: i64::MAX,
+    };
     let mut manifest = stage.manifest.clone();
     let is_due =
         |folder: &Path| entries.contains(&folder.join(TABLE_LIST)) && !notes.contains(folder);
@@ -194,7 +200,7 @@ impl Run<'_> {
             return Ok(change);
         };
         // Any other run had refs of its own, and saw no live one move.
-        if self.way != Way::Overlay || sides.format.is_reftable {
+        if self.way != StagingMethod::Overlay || sides.format.is_reftable {
             return Ok(change);
         }
         // A run that has looked at `packed-refs` keeps seeing that version, in which this ref is missing.

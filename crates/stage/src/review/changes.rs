@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use super::{Level, Mark, Review, Selection, Standing};
-use crate::files::{Facts, Kind};
+use crate::files::{FileStat, Kind};
 use crate::git::{Commit, History, Repository};
 use crate::manifest::Conflict;
 
@@ -15,7 +15,7 @@ pub struct Change {
     /// Where it is.
     pub path: PathBuf,
     /// What happened there.
-    pub what: What,
+    pub what: ChangeKind,
     /// Whether the live ignore rules cover it.
     pub is_ignored: bool,
     /// The envelope's verdict.
@@ -26,17 +26,17 @@ pub struct Change {
 /// What happened at a path.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
-pub enum What {
+pub enum ChangeKind {
     /// It is new.
-    Added(Facts),
+    Added(FileStat),
     /// It is gone.
-    Deleted(Facts),
+    Deleted(FileStat),
     /// Its content, mode or kind differs.
     Modified {
         /// What it was.
-        before: Facts,
+        before: FileStat,
         /// What it is in the stage.
-        after: Facts,
+        after: FileStat,
     },
     /// A file has moved here, and may have been edited too.
     Renamed {
@@ -127,13 +127,13 @@ impl Review {
 
     /// The commits that a repository's change adds.
     pub fn commits(&self, change: &Change) -> Vec<Commit> {
-        let is_repository = matches!(change.what, What::Repository { .. });
+        let is_repository = matches!(change.what, ChangeKind::Repository { .. });
         if is_repository { Repository::new(self, &change.path).commits() } else { Vec::new() }
     }
 
     /// Those commits and the index, with what they change that the files' patches do not show.
     pub fn history(&self, change: &Change) -> History {
-        let is_repository = matches!(change.what, What::Repository { .. });
+        let is_repository = matches!(change.what, ChangeKind::Repository { .. });
         if is_repository {
             Repository::new(self, &change.path).history()
         } else {
@@ -144,10 +144,10 @@ impl Review {
     pub(super) fn single(&self, index: usize) -> Change {
         let (line, entry) = (&self.lines[index], self.entry(index));
         let what = match (entry.base.facts, entry.staged) {
-            (Some(before), Some(after)) => What::Modified { before, after },
-            (None, Some(after)) => What::Added(after),
+            (Some(before), Some(after)) => ChangeKind::Modified { before, after },
+            (None, Some(after)) => ChangeKind::Added(after),
             // The base is unknown only in a live folder that cannot be read.
-            (before, None) => What::Deleted(before.unwrap_or(Facts::UNKNOWN)),
+            (before, None) => ChangeKind::Deleted(before.unwrap_or(FileStat::UNKNOWN)),
         };
         Change {
             path: line.path.clone(),
@@ -179,7 +179,7 @@ impl Review {
                     .filter(|entry| !entry.is_staged_folder())
             };
             let written = || files().filter_map(|entry| entry.staged);
-            What::Tree {
+            ChangeKind::Tree {
                 written: written().count(),
                 deleted: files()
                     .filter(|entry| entry.staged.is_none() && !entry.was_folder())
@@ -190,7 +190,7 @@ impl Review {
                     .sum(),
             }
         } else {
-            What::Repository { events: Repository::new(self, top).events() }
+            ChangeKind::Repository { events: Repository::new(self, top).events() }
         };
         Change { path: top.to_owned(), what, is_ignored, mark, lines }
     }
@@ -206,7 +206,7 @@ impl Review {
 
     /// What stands in the way of adopting a change, if anything does.
     pub fn obstacle(&self, change: &Change) -> Option<Obstacle> {
-        if matches!(change.what, What::Repository { .. }) {
+        if matches!(change.what, ChangeKind::Repository { .. }) {
             return Repository::new(self, &change.path).assess().conflict();
         }
         let mut found = None;
@@ -215,7 +215,8 @@ impl Review {
                 return Some(self.conflict_of_tie(tied));
             }
             // Opening every file of a build tree would make `status` slow. Adoption still does.
-            let is_looked_at = !change.is_ignored || !matches!(change.what, What::Tree { .. });
+            let is_looked_at =
+                !change.is_ignored || !matches!(change.what, ChangeKind::Tree { .. });
             if let Some(conflict) = is_looked_at.then(|| self.conflict_of_use(line)).flatten() {
                 return Some(conflict.into());
             }

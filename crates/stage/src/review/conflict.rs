@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::files::{Digest, Facts};
+use crate::files::{Digest, FileStat};
 use crate::manifest::{Conflict, Entry};
 use crate::run::is_same;
 use crate::stage::Staged;
@@ -68,7 +68,7 @@ impl Staged<'_> {
         (!is_intact).then_some(Conflict::Folder)
     }
 
-    fn own(&self, path: &Path, entry: &Entry, live: Option<Facts>) -> Option<Conflict> {
+    fn own(&self, path: &Path, entry: &Entry, live: Option<FileStat>) -> Option<Conflict> {
         let (base, live) = match (entry.base.facts, live) {
             (None, None) => return None,
             (Some(_), None) => return Some(Conflict::Deleted),

@@ -16,7 +16,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-pub use self::changes::{Change, Obstacle, What};
+pub use self::changes::{Change, ChangeKind, Obstacle};
 pub(crate) use self::conflict::Standing;
 pub(crate) use self::in_use::{first_in_use, is_open};
 pub use self::marks::{Judge, Level, Mark, Subject};
@@ -29,7 +29,7 @@ pub(crate) use self::text::{LARGEST_TEXT, is_text};
 pub(crate) use self::ties::Tied;
 use crate::Stage;
 use crate::error::{At, Result};
-use crate::files::{Facts, Kind, Tree};
+use crate::files::{FileStat, Kind, Tree};
 use crate::git::{self, Carried, Repositories, Role};
 use crate::ignored::Ignored;
 use crate::manifest::Entry;
@@ -95,7 +95,7 @@ impl Review {
         let staged = Staged { manifest, tree: &tree, live: &live };
         let (repositories, mut lines) = (Repositories::find(&staged), Vec::new());
         for (path, entry) in manifest.entries.iter().filter(|(_, entry)| !entry.is_passage()) {
-            let kind = |facts: Option<Facts>| facts.map(|facts| facts.kind);
+            let kind = |facts: Option<FileStat>| facts.map(|facts| facts.kind);
             let subject = Subject {
                 path,
                 before: kind(entry.base.facts),

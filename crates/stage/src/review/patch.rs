@@ -8,8 +8,8 @@ use std::path::Path;
 use hardpan_git::{Hash, blob_id, config, hash_of};
 
 use super::text::{self, Hunk, LARGEST_TEXT, is_text};
-use super::{Change, Review, What};
-use crate::files::{Facts, Kind};
+use super::{Change, ChangeKind, Review};
+use crate::files::{FileStat, Kind};
 
 /// Larger files are named, and left out of the patch.
 const LARGEST: u64 = 64 << 20;
@@ -39,7 +39,7 @@ pub(crate) struct Blob {
 
 struct Side {
     name: Vec<u8>,
-    facts: Facts,
+    facts: FileStat,
     content: Option<Vec<u8>>,
 }
 
@@ -50,7 +50,7 @@ impl Side {
             _ => Kind::File,
         };
         let size = content.as_ref().map_or(0, |content| content.len() as u64);
-        let facts = Facts { kind, mode: mode & 0o777, size, ..Facts::UNKNOWN };
+        let facts = FileStat { kind, mode: mode & 0o777, size, ..FileStat::UNKNOWN };
         let content = content.filter(|_| size <= LARGEST);
         Self { name: name.to_vec(), facts, content }
     }
@@ -74,13 +74,13 @@ impl Review {
     pub fn patches(&self, change: &Change) -> Vec<Patch> {
         let first = change.lines[0];
         let last =
-            if matches!(change.what, What::Renamed { .. }) { change.lines[1] } else { first };
+            if matches!(change.what, ChangeKind::Renamed { .. }) { change.lines[1] } else { first };
         let side = |line: usize, facts, content| {
             let path = &self.lines[line].path;
             let name = path.strip_prefix(&self.stage.project.workspace).unwrap_or(path);
             Side { name: name.as_os_str().as_bytes().to_vec(), facts, content }
         };
-        if matches!(change.what, What::Tree { .. } | What::Repository { .. }) {
+        if matches!(change.what, ChangeKind::Tree { .. } | ChangeKind::Repository { .. }) {
             return Vec::new();
         }
         let old = self

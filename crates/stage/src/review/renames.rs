@@ -5,7 +5,7 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use bstr::ByteSlice;
 
-use super::{Change, Review, What, is_text};
+use super::{Change, ChangeKind, Review, is_text};
 use crate::files::{Digest, Kind};
 
 /// Beyond this many files on either side, only unedited files are paired.
@@ -23,10 +23,10 @@ impl Review {
             .filter(|(_, change)| change.mark.is_none() && !change.is_ignored)
         {
             match change.what {
-                What::Deleted(facts) if facts.kind == Kind::File && facts.size > 0 => {
+                ChangeKind::Deleted(facts) if facts.kind == Kind::File && facts.size > 0 => {
                     deleted.push((index, facts))
                 }
-                What::Added(facts) if facts.kind == Kind::File && facts.size > 0 => {
+                ChangeKind::Added(facts) if facts.kind == Kind::File && facts.size > 0 => {
                     added.push((index, facts))
                 }
                 _ => {}
@@ -72,7 +72,7 @@ impl Review {
         }
         for (&from, &to) in &pairs {
             let (path, line) = (changes[from].path.clone(), changes[from].lines[0]);
-            changes[to].what = What::Renamed { from: path };
+            changes[to].what = ChangeKind::Renamed { from: path };
             changes[to].lines.insert(0, line);
         }
         let mut indexes = 0..;

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use super::{Change, Hunk, Level, Review, What};
+use super::{Change, ChangeKind, Hunk, Level, Review};
 use crate::Error;
 use crate::error::Result;
 use crate::git::Carried;
@@ -108,7 +108,7 @@ impl Review {
         for change in self.changes(&Selection::from_lines(
             (0..self.lines.len()).filter(|&line| self.lines[line].repository.is_none()),
         )) {
-            if matches!(change.what, What::Renamed { .. })
+            if matches!(change.what, ChangeKind::Renamed { .. })
                 && change.lines.iter().any(|&line| selection.has(line))
             {
                 selection.lines.extend(change.lines);

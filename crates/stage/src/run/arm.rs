@@ -4,7 +4,7 @@ use std::path::Path;
 
 use rustix::fs::FileType;
 
-use super::{Start, Way, fill};
+use super::{StagingMethod, Start, fill};
 use crate::error::{At, Result};
 use crate::files::Tree;
 use crate::manifest::Entry;
@@ -12,13 +12,13 @@ use crate::{Stage, git};
 
 pub(super) fn arm(stage: &Stage, start: &Start, covered: &[&Path]) -> Result<()> {
     let live = Tree::live().at("open", Path::new("/"))?;
-    if stage.is_empty() && start.way == Way::Overlay {
+    if stage.is_empty() && start.way == StagingMethod::Overlay {
         return git::copy_stacks(stage, &start.pins, &live);
     }
     let (tree, entries) = (stage.tree()?, &stage.manifest.entries);
     match start.way {
-        Way::Copy => fill::fill(stage, start, &tree, &live, covered)?,
-        Way::Overlay => {
+        StagingMethod::Copy => fill::fill(stage, start, &tree, &live, covered)?,
+        StagingMethod::Overlay => {
             let in_folder = |path: &Path| {
                 path.parent()
                     .and_then(|parent| entries.get(parent))

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::Start;
 use crate::Stage;
 use crate::error::{At, Result};
-use crate::files::{Copier, Facts, Kind, Tree, Unsynced, is_too_deep};
+use crate::files::{Copier, FileStat, Kind, Tree, Unsynced, is_too_deep};
 use crate::path_map::PathMap;
 use crate::record::{self, Durability};
 
@@ -23,9 +23,9 @@ const SAMPLES: (usize, usize) = (256, 12);
 /// One live path, as it was when the run began.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Original {
-    pub(super) live: Facts,
+    pub(super) live: FileStat,
     /// Its copy, unless the stage already had something there.
-    pub(super) copy: Option<Facts>,
+    pub(super) copy: Option<FileStat>,
     /// The copy only marks the place of something that the run was not shown.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(super) is_stand_in: bool,
@@ -137,7 +137,12 @@ impl Filling<'_> {
         Ok(())
     }
 
-    fn copy(&mut self, path: &Path, facts: &Facts, is_covered: bool) -> io::Result<Option<Facts>> {
+    fn copy(
+        &mut self,
+        path: &Path,
+        facts: &FileStat,
+        is_covered: bool,
+    ) -> io::Result<Option<FileStat>> {
         let tree = self.copier.to;
         let copied = match facts.kind {
             Kind::Folder if tree.has_folder(path) => tree.set_mode(path, facts.open_mode()),

@@ -35,14 +35,14 @@ use crate::{Error, Project, Stage, git};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
-pub enum Way {
+pub enum StagingMethod {
     /// The stage's tree is the upper layer of an overlay.
     Overlay,
     /// The stage's tree is filled in with a copy of the live files, and shown in their place.
     Copy,
 }
 
-impl Way {
+impl StagingMethod {
     /// As `--staging` has it.
     pub fn name(self) -> &'static str {
         if self == Self::Copy { "copy" } else { "overlay" }
@@ -56,7 +56,7 @@ pub struct Start {
     envelopes: PathSet,
     #[serde(default)]
     rules: Rules,
-    pub(crate) way: Way,
+    pub(crate) way: StagingMethod,
     /// In nanoseconds since 1970.
     pub(crate) time: i64,
     boot: String,
@@ -103,7 +103,11 @@ pub(crate) fn boot() -> String {
 
 impl Start {
     /// A run that begins now, and stages these folders.
-    pub fn now<'a>(project: &Project, roots: impl IntoIterator<Item = &'a Path>, way: Way) -> Self {
+    pub fn now<'a>(
+        project: &Project,
+        roots: impl IntoIterator<Item = &'a Path>,
+        way: StagingMethod,
+    ) -> Self {
         let index = project.repository.as_ref().and_then(|repository| {
             let (path, live) = (repository.git_folder.join("index"), Tree::live().ok()?);
             live.facts(&path).ok()?.filter(|index| index.kind == Kind::File)?;
@@ -144,12 +148,15 @@ impl Start {
         match record::load(&marker) {
             // The record is not synced, so a power failure can leave it empty or cut short.
             Err(Error::Format { .. }) if !record::is_of_unknown_format(&marker)? => {
-                let start =
-                    Self::now(&stage.project, [stage.project.workspace.as_path()], Way::Overlay);
+                let start = Self::now(
+                    &stage.project,
+                    [stage.project.workspace.as_path()],
+                    StagingMethod::Overlay,
+                );
                 let way = if stage.folder.join(fill::SNAPSHOT).exists() {
-                    Way::Copy
+                    StagingMethod::Copy
                 } else {
-                    Way::Overlay
+                    StagingMethod::Overlay
                 };
                 Ok(Some(Self { way, boot: String::new(), index: None, ..start }))
             }
@@ -224,7 +231,7 @@ impl Stage {
         let folders = files
             .iter()
             .filter_map(|(path, _)| path.ancestors().skip(1).find(|above| above.is_dir()));
-        let own = Start::now(&self.project, folders, Way::Overlay);
+        let own = Start::now(&self.project, folders, StagingMethod::Overlay);
         let mut start =
             Start { time: start.time, rules: start.rules.clone(), is_kept: true, ..own };
         self.begin(&mut start, &[])?;
@@ -242,7 +249,7 @@ impl Stage {
         written.map(|()| census)
     }
 
-    /// Where a copy of `root` is, for [`Way::Copy`].
+    /// Where a copy of `root` is, for [`StagingMethod::Copy`].
     pub fn copy_of(folder: &Path, root: &Path) -> PathBuf {
         folder.join(TREE).join(root.strip_prefix("/").unwrap_or(root))
     }

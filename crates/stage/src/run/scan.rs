@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 
 use super::base::Bases;
 use super::fill::{SNAPSHOT, Snapshot};
-use super::{Start, Way, Written, databases};
+use super::{StagingMethod, Start, Written, databases};
 use crate::Stage;
 use crate::error::{At, Result};
-use crate::files::{Facts, Kind, Tree, is_too_deep};
+use crate::files::{FileStat, Kind, Tree, is_too_deep};
 use crate::manifest::{Conflict, Entry, Manifest};
 use crate::path_map::PathSet;
 use crate::record;
@@ -38,9 +38,9 @@ pub(super) struct Scan<'a> {
 /// One path, as the scan comes to it.
 pub(super) struct Visit<'a> {
     pub(super) path: &'a Path,
-    pub(super) staged: Option<Facts>,
+    pub(super) staged: Option<FileStat>,
     /// What is live now. An error means that it cannot be seen.
-    pub(super) live: Result<Option<Facts>, Conflict>,
+    pub(super) live: Result<Option<FileStat>, Conflict>,
     pub(super) above: Above,
 }
 
@@ -48,7 +48,7 @@ pub(super) struct Visit<'a> {
 #[derive(Clone, Copy, Default)]
 pub(super) struct Above {
     /// The live folder, as the run found it.
-    pub(super) live: Option<Facts>,
+    pub(super) live: Option<FileStat>,
     /// The run removed or replaced the folder, so its live children are gone without marks of their own.
     pub(super) is_opaque: bool,
     pub(super) doubt: Option<Conflict>,
@@ -61,8 +61,10 @@ impl<'a> Scan<'a> {
     pub(super) fn new(stage: &'a Stage, start: &'a Start, tree: &'a Tree) -> Result<Self> {
         let live = Tree::live().at("open", Path::new("/"))?;
         let snapshot = match start.way {
-            Way::Copy => Some(record::load(&stage.folder.join(SNAPSHOT))?.unwrap_or_default()),
-            Way::Overlay => None,
+            StagingMethod::Copy => {
+                Some(record::load(&stage.folder.join(SNAPSHOT))?.unwrap_or_default())
+            }
+            StagingMethod::Overlay => None,
         };
         let log = match std::fs::read_to_string(stage.folder.join(MODES)) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => String::new(),
@@ -149,7 +151,7 @@ impl<'a> Scan<'a> {
     }
 
     /// What the run left at `path`, which is made readable if the run made it otherwise.
-    fn staged(&mut self, path: &Path) -> io::Result<Option<Facts>> {
+    fn staged(&mut self, path: &Path) -> io::Result<Option<FileStat>> {
         let Some(mut facts) = self.tree.facts(path)?.filter(|facts| facts.kind != Kind::Special)
         else {
             return Ok(None);
@@ -172,7 +174,7 @@ impl<'a> Scan<'a> {
         &mut self,
         bases: &Bases,
         path: &Path,
-        staged: Option<Facts>,
+        staged: Option<FileStat>,
         above: Above,
     ) -> Result<()> {
         let visit = Visit {
@@ -191,11 +193,11 @@ impl<'a> Scan<'a> {
             Err(error) => return Err(error).at("record the change to", path),
         };
         self.note(path, &entry);
-        let live_folder = visit.live.ok().flatten().filter(Facts::is_folder);
+        let live_folder = visit.live.ok().flatten().filter(FileStat::is_folder);
         let mut below = bases.below(&visit, &entry);
         below.is_opaque = !entry.is_staged_folder()
             || above.is_opaque
-            || self.start.way == Way::Overlay && is_opaque(self.tree, path);
+            || self.start.way == StagingMethod::Overlay && is_opaque(self.tree, path);
 
         let mut children = BTreeSet::new();
         if entry.is_staged_folder() {
@@ -205,7 +207,7 @@ impl<'a> Scan<'a> {
             }
         }
         let own = children.len();
-        if live_folder.is_some() && (below.is_opaque || self.start.way == Way::Copy) {
+        if live_folder.is_some() && (below.is_opaque || self.start.way == StagingMethod::Copy) {
             match bases.seen_children(path, &self.live) {
                 Ok(seen) => children.extend(seen),
                 Err(_) => entry.base.doubt = Some(Conflict::Unreadable),

@@ -16,7 +16,7 @@ use rustix::io::Errno;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{At, Result};
-use crate::files::{Copier, Digest, Facts, Linking, Tree, Unsynced};
+use crate::files::{Copier, Digest, FileStat, Linking, Tree, Unsynced};
 use crate::git::Reversal;
 use crate::path_map::{PathMap, PathSet};
 use crate::{Error, Project, record};
@@ -132,7 +132,7 @@ impl Transaction {
     /// Gives the owner every right to the paths that have a mode on this side.
     pub(super) fn open_up(&self, live: &Tree, side: fn(&Remode) -> Option<u32>) -> Result<()> {
         for (path, _) in self.remodes.iter().filter(|(_, remode)| side(remode).is_some()) {
-            let open = |facts: Facts| {
+            let open = |facts: FileStat| {
                 facts.locked_mode().map_or(Ok(()), |_| live.set_mode(path, facts.open_mode()))
             };
             live.facts(path).and_then(|found| found.map_or(Ok(()), open)).at("open up", path)?;

@@ -6,7 +6,7 @@ use std::path::Path;
 use hardpan_git::{LARGE_FILE, ObjectId, Objects};
 
 use super::Bases;
-use crate::files::{Digest, Facts, Kind, Tree, as_index};
+use crate::files::{Digest, FileStat, Kind, Tree, as_index};
 use crate::manifest::{Base, Conflict, Entry};
 use crate::review::{LARGEST_TEXT, is_text, text};
 
@@ -14,7 +14,7 @@ use crate::review::{LARGEST_TEXT, is_text, text};
 const LARGEST_DIGESTED: u64 = 64 << 20;
 
 impl Bases<'_> {
-    pub(super) fn index_at_start(&self, path: &Path) -> io::Result<Option<(Facts, Vec<u8>)>> {
+    pub(super) fn index_at_start(&self, path: &Path) -> io::Result<Option<(FileStat, Vec<u8>)>> {
         let Some((_, mut file)) =
             self.start.index.as_ref().map(|(at, file)| (at, file)).filter(|(at, _)| *at == path)
         else {
@@ -23,7 +23,7 @@ impl Bases<'_> {
         let mut content = Vec::new();
         file.rewind()?;
         file.read_to_end(&mut content)?;
-        Ok(Some((Facts::of(file, "".as_ref())?, content)))
+        Ok(Some((FileStat::of(file, "".as_ref())?, content)))
     }
 
     /// The index that the run started from, with the live changes since that the run's own has too.
@@ -31,7 +31,7 @@ impl Bases<'_> {
     pub(super) fn with_live_changes_seen(
         &self,
         path: &Path,
-        facts: &Facts,
+        facts: &FileStat,
         start: Vec<u8>,
     ) -> io::Result<Vec<u8>> {
         if self.snapshot.is_some()
@@ -59,7 +59,7 @@ impl Bases<'_> {
         &self,
         path: &Path,
         entry: &mut Entry,
-        live: Option<Facts>,
+        live: Option<FileStat>,
     ) -> io::Result<()> {
         let Some(facts) =
             entry.base.facts.filter(|facts| matches!(facts.kind, Kind::File | Kind::Link))

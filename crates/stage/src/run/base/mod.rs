@@ -14,7 +14,7 @@ use super::fill::Snapshot;
 use super::scan::{Above, Visit};
 use crate::Stage;
 use crate::error::{At, Result};
-use crate::files::{Digest, Facts, Kind, Tree};
+use crate::files::{Digest, FileStat, Kind, Tree};
 use crate::git::{Id, StartingCommits};
 use crate::ignored::Ignored;
 use crate::manifest::{Base, Conflict, Entry};
@@ -60,7 +60,7 @@ impl<'a> Bases<'a> {
         self.stage.manifest.entries.get(path)
     }
 
-    fn has_moved(&self, live: &Facts) -> bool {
+    fn has_moved(&self, live: &FileStat) -> bool {
         live.changed > self.start.time
     }
 
@@ -101,8 +101,8 @@ impl<'a> Bases<'a> {
             entry.base.doubt
         };
         let doubt = own.map(|doubt| if doubt.can_be_forced() { Conflict::Folder } else { doubt });
-        let live = live.filter(Facts::is_folder);
-        let came_first = |(live, staged): (Facts, Facts)| {
+        let live = live.filter(FileStat::is_folder);
+        let came_first = |(live, staged): (FileStat, FileStat)| {
             let appeared = if live.born > self.start.time { live.born } else { live.changed };
             appeared <= staged.born || !self.was_copied_up(visit.path)
         };
@@ -137,7 +137,7 @@ impl<'a> Bases<'a> {
             {
                 staged.mode = base.mode;
             }
-            *staged = Facts { mode: staged.mode, ..base };
+            *staged = FileStat { mode: staged.mode, ..base };
             return Ok((entry, true));
         }
         let live = visit.live.ok().flatten();
@@ -251,7 +251,7 @@ impl<'a> Bases<'a> {
     }
 
     /// Adding or removing a child moves both of a folder's times. A rename or chmod moves only ctime.
-    fn was_swapped_meanwhile(&self, visit: &Visit, live: &Facts) -> bool {
+    fn was_swapped_meanwhile(&self, visit: &Visit, live: &FileStat) -> bool {
         match live.born > self.start.time {
             // Both sides may simply have made the same new folder.
             true => {
@@ -263,7 +263,7 @@ impl<'a> Bases<'a> {
     }
 
     /// Whether a run has put back what the path first held.
-    fn matches_base(&self, path: &Path, staged: &Facts, base: &Base) -> io::Result<bool> {
+    fn matches_base(&self, path: &Path, staged: &FileStat, base: &Base) -> io::Result<bool> {
         Ok(match base.facts.zip(base.digest) {
             Some((facts, digest)) if could_be_same(path, staged, &facts) => {
                 Digest::of(self.tree, path, staged)? == digest
@@ -273,7 +273,7 @@ impl<'a> Bases<'a> {
     }
 }
 
-fn could_be_same(path: &Path, one: &Facts, other: &Facts) -> bool {
+fn could_be_same(path: &Path, one: &FileStat, other: &FileStat) -> bool {
     let is_index = path.ends_with("index");
     one.kind == other.kind
         && one.mode == other.mode
@@ -283,8 +283,8 @@ fn could_be_same(path: &Path, one: &Facts, other: &Facts) -> bool {
 /// Whether `path` is the same kind of thing in two trees, with the same mode and content.
 pub(crate) fn is_same(
     path: &Path,
-    staged: (&Tree, &Facts),
-    live: (&Tree, &Facts),
+    staged: (&Tree, &FileStat),
+    live: (&Tree, &FileStat),
 ) -> io::Result<bool> {
     if !could_be_same(path, staged.1, live.1) {
         return Ok(false);
