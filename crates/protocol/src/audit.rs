@@ -1,0 +1,84 @@
+//! The output of `hardpan audit --json`.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::Schema;
+use crate::path::PathFields;
+
+pub(crate) fn schemas() -> Vec<Schema> {
+    vec![Schema::of::<Audit>("audit")]
+}
+
+/// What a run could write, and what that could widen.
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+pub struct Audit {
+    /// The paths that a run can write.
+    pub writable: Vec<Writable>,
+    /// The tools that the envelope declares.
+    pub tools: Vec<Tool>,
+    /// The paths that no grant lets a run change.
+    pub excluded: Vec<Excluded>,
+    /// The ways in which a run could widen a later one, the least protected first.
+    pub findings: Vec<Finding>,
+    /// Whether the audit assumes an envelope that has yet to be trusted.
+    pub needs_trust: bool,
+}
+
+/// A path that a run can write.
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+pub struct Writable {
+    /// The path.
+    #[serde(flatten)]
+    pub path: PathFields,
+    /// Where writes go: `private`, `scratch`, `stage` or `write`.
+    pub access: String,
+    /// Where the rule that grants it was written.
+    pub rule: String,
+    /// The scope that the rule belongs to.
+    pub scope: String,
+}
+
+/// A tool that the envelope declares.
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+pub struct Tool {
+    /// The tool's name.
+    pub name: String,
+    /// The command that a call runs, unless only its arguments are checked.
+    pub command: Option<Vec<String>>,
+    /// The JSON Schema of its arguments.
+    pub schema: Value,
+    /// Its rate limit, such as `20/h`.
+    pub max_calls: Option<String>,
+    /// Where it was declared.
+    pub rule: String,
+}
+
+/// A path that no grant lets a run change.
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+pub struct Excluded {
+    /// The path.
+    #[serde(flatten)]
+    pub path: PathFields,
+    /// What is kept there.
+    pub what: String,
+}
+
+/// One way in which a run could widen a later one.
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+pub struct Finding {
+    /// The name of the check that found it.
+    pub rule: String,
+    /// What hardpan does about it: `prevented`, `held`, `detected only` or `open`.
+    pub protection: String,
+    /// The path that it is about, if it is about one.
+    pub path: Option<String>,
+    /// The exact bytes of `path`. Absent if it is UTF-8.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub path_bytes: Option<Vec<u8>>,
+    /// What was found, for a person.
+    pub message: String,
+    /// How to close it, if there is a way.
+    pub fix: Option<String>,
+}

@@ -1,0 +1,165 @@
+//! The output of `hardpan status`, `diff`, `adopt`, `discard` and `undo`.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::Schema;
+use crate::change::Change;
+use crate::path::PathFields;
+
+pub(crate) fn schemas() -> Vec<Schema> {
+    vec![
+        Schema::of::<Status>("status"),
+        Schema::of::<Diff>("diff"),
+        Schema::of::<Adoption>("adopt"),
+        Schema::of::<Discarded>("discard"),
+        Schema::of::<Undone>("undo"),
+    ]
+}
+
+/// What is staged.
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+pub struct Status {
+    /// The stage's name.
+    pub stage: String,
+    /// Whether a run is still writing to the stage.
+    pub running: bool,
+    /// The changes that wait in it.
+    pub changes: Vec<ReviewedChange>,
+}
+
+/// What is staged, with a patch for each change.
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+pub struct Diff {
+    /// The stage's name.
+    pub stage: String,
+    /// The changes that wait in it.
+    pub changes: Vec<PatchedChange>,
+}
+
+/// A change, with how it compares to the live files now.
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+pub struct ReviewedChange {
+    /// The change itself.
+    #[serde(flatten)]
+    pub change: Change,
+    /// How many lines it adds and removes, unless it is binary.
+    pub lines: Option<LineCounts>,
+    /// Up to 1,000 of a repository's new commits. Absent for any other kind of change.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub commits: Option<Vec<Commit>>,
+    /// Whether the live file has changed too, and adoption would merge the two.
+    pub merges: bool,
+    /// Why it cannot be adopted as it is, if it cannot.
+    pub conflict: Option<Conflict>,
+}
+
+/// A change, with its patch.
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+pub struct PatchedChange {
+    /// The change, as `status` has it.
+    #[serde(flatten)]
+    pub change: ReviewedChange,
+    /// The patch, as `hardpan diff` prints it.
+    pub patch: String,
+}
+
+/// How many lines a change adds and removes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, JsonSchema)]
+pub struct LineCounts {
+    /// The number of added lines.
+    pub added: usize,
+    /// The number of removed lines.
+    pub removed: usize,
+}
+
+/// A staged commit.
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+pub struct Commit {
+    /// Its object ID, in hexadecimal.
+    pub id: String,
+    /// Its author.
+    pub author: String,
+    /// Its message.
+    pub message: String,
+}
+
+/// Why a change cannot be adopted as it is.
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+pub struct Conflict {
+    /// The cause, for a person.
+    pub reason: String,
+    /// Whether `--force` would take the staged version.
+    pub can_be_forced: bool,
+}
+
+/// What an adoption did.
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+pub struct Adoption {
+    /// The changes that are now live.
+    pub adopted: Vec<Change>,
+    /// The paths where a staged change was merged with a live one.
+    pub merged: Vec<String>,
+    /// The changes that were not adopted because of a conflict.
+    pub conflicts: Vec<PathConflict>,
+    /// The other changes that are still staged.
+    pub remaining: Vec<Change>,
+    /// The branches that were made to keep commits whose own branch could not be moved.
+    pub saved_branches: Vec<String>,
+    /// How to bring those commits in.
+    pub resolutions: Vec<Resolution>,
+    /// The repositories in which the run left a git operation unfinished.
+    pub unfinished: Vec<Unfinished>,
+    /// The files that were left beside the live ones, for the user to compare and remove.
+    pub left: Vec<String>,
+}
+
+/// A path at which adoption met a conflict.
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+pub struct PathConflict {
+    /// Where the conflict is.
+    #[serde(flatten)]
+    pub path: PathFields,
+    /// What the conflict is.
+    #[serde(flatten)]
+    pub conflict: Option<Conflict>,
+}
+
+/// How to bring in the commits of a saved branch.
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+pub struct Resolution {
+    /// The saved branch.
+    pub branch: String,
+    /// A command line for a shell in the current folder.
+    pub command: String,
+}
+
+/// A git operation that a run left unfinished.
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+pub struct Unfinished {
+    /// The repository's folder.
+    #[serde(flatten)]
+    pub path: PathFields,
+    /// The operation, such as `rebase`.
+    pub operation: String,
+}
+
+/// What a discard did.
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+pub struct Discarded {
+    /// The changes that left the stage.
+    pub discarded: Vec<Change>,
+}
+
+/// What an undo did.
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+pub struct Undone {
+    /// What was taken back: `adoption` or `discard`.
+    pub undone: String,
+    /// The name of the stage that the changes are back in.
+    pub stage: String,
+    /// How many changes are back in it.
+    pub changes: usize,
+    /// The files that were left beside the live ones, for the user to compare and remove.
+    pub left: Vec<String>,
+}
