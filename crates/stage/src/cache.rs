@@ -6,9 +6,10 @@ use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use crate::clock::{boot, now};
 use crate::error::{At, Result};
 use crate::files::{Tree, remove_all};
-use crate::run::{WORK, boot, now};
+use crate::run::WORK;
 use crate::stage::TREE;
 
 /// A link whose target is the boot that last used the layer, and the time up to which it is on disk.
@@ -27,7 +28,7 @@ impl Cache {
     pub fn open<'a>(folder: &Path, scratch: impl Iterator<Item = &'a Path>) -> Result<Self> {
         let cache = Self { folder: folder.to_owned(), opened: Instant::now() };
         let prepare = || {
-            let tree = Tree::made_at(&folder.join(TREE))?;
+            let tree = Tree::open_or_create(&folder.join(TREE))?;
             let note = fs::read_link(folder.join(SYNCED)).unwrap_or_default();
             let (last_boot, synced) =
                 note.to_str().and_then(|note| note.split_once(' ')).unwrap_or_default();
@@ -64,11 +65,11 @@ impl Cache {
 
 fn drop_newer(tree: &Tree, folder: &Path, synced: i64) -> io::Result<()> {
     for path in tree.children(folder)? {
-        match tree.facts(&path)? {
-            Some(facts) if facts.is_folder() && facts.born <= synced => {
+        match tree.stat(&path)? {
+            Some(stat) if stat.is_folder() && stat.born <= synced => {
                 drop_newer(tree, &path, synced)?
             }
-            Some(facts) if facts.changed > synced => {
+            Some(stat) if stat.changed > synced => {
                 tree.set_mode(folder, 0o755)?;
                 tree.remove(&path)?;
             }

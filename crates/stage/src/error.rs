@@ -81,9 +81,13 @@ fn left_over(stayed: &[PathBuf], left: &[PathBuf]) -> String {
 impl Error {
     /// Whether the disk, or the user's share of it, is full.
     pub fn is_lack_of_space(&self) -> bool {
-        use io::ErrorKind::{QuotaExceeded, StorageFull};
-        matches!(self, Self::Io { source, .. } if matches!(source.kind(), StorageFull | QuotaExceeded))
+        matches!(self, Self::Io { source, .. } if is_lack_of_space(source))
     }
+}
+
+/// Whether a system call failed because the disk, or the user's quota on it, is full.
+pub fn is_lack_of_space(error: &io::Error) -> bool {
+    matches!(error.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded)
 }
 
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;

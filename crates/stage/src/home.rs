@@ -22,11 +22,11 @@ pub fn keep_home_files(
         return Ok(files);
     }
     let copy = || {
-        let to = Tree::made_at(kept)?;
+        let to = Tree::open_or_create(kept)?;
         let mut copier = Copier { from: &home, to: &to, unsynced: &mut Unsynced::default() };
         for path in &files {
             to.make_folders(path.parent().unwrap_or(path), &home)?;
-            home.facts(path)?.map_or(Ok(()), |facts| copier.one(path, &facts, path))?;
+            home.stat(path)?.map_or(Ok(()), |stat| copier.one(path, &stat, path))?;
         }
         Ok::<_, io::Error>(())
     };
@@ -40,11 +40,11 @@ fn find(
     placed: &dyn Fn(&Path) -> bool,
     files: &mut Vec<PathBuf>,
 ) -> io::Result<()> {
-    let Some(facts) = home.facts(path)? else { return Ok(()) };
-    if facts.locked_mode().is_some() {
-        home.set_mode(path, facts.open_mode())?;
+    let Some(stat) = home.stat(path)? else { return Ok(()) };
+    if stat.locked_mode().is_some() {
+        home.set_mode(path, stat.open_mode())?;
     }
-    match facts.kind {
+    match stat.kind {
         Kind::File => files.push(path.to_owned()),
         Kind::Folder if !is_too_deep(path) => {
             for child in home.children(path)? {

@@ -8,7 +8,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use hardpan_git::{Ignores, Index, LARGE_FILE, Repository};
+use hardpan_git::{Ignores, Index, Repository};
+use hardpan_host::LARGE_FILE;
 
 use crate::files::{Tree, as_index};
 use crate::path_map::PathSet;
@@ -55,7 +56,7 @@ impl WorkingTree {
 }
 
 #[derive(Clone, Default)]
-enum Standing {
+enum LiveState {
     /// No working tree's rules apply.
     #[default]
     Outside,
@@ -69,7 +70,7 @@ enum Standing {
 pub(crate) struct Ignored<'a> {
     project: &'a Project,
     roots: &'a PathSet,
-    folders: RefCell<HashMap<OsString, Standing>>,
+    folders: RefCell<HashMap<OsString, LiveState>>,
 }
 
 impl<'a> Ignored<'a> {
@@ -80,7 +81,7 @@ impl<'a> Ignored<'a> {
     /// The outermost ignored path that `path` is or is in.
     pub(crate) fn top(&self, path: &Path, is_folder: bool) -> Option<Rc<Path>> {
         match if is_folder { self.of_folder(path) } else { self.judge(path, false) } {
-            Standing::Ignored(top) => Some(top),
+            LiveState::Ignored(top) => Some(top),
             _ => None,
         }
     }
@@ -88,54 +89,54 @@ impl<'a> Ignored<'a> {
     /// The working tree that `path` belongs to, unless it is in an ignored folder.
     pub(crate) fn working_tree(&self, path: &Path) -> Option<Rc<WorkingTree>> {
         match self.of_folder(path.parent()?) {
-            Standing::Reviewed(tree) | Standing::Tracked(tree) => Some(tree),
+            LiveState::Reviewed(tree) | LiveState::Tracked(tree) => Some(tree),
             _ => None,
         }
     }
 
-    fn of_folder(&self, folder: &Path) -> Standing {
+    fn of_folder(&self, folder: &Path) -> LiveState {
         if let Some(known) = self.folders.borrow().get(folder.as_os_str()) {
             return known.clone();
         }
         let working_tree = |repository| {
             let (ignores, index) = Default::default();
-            Standing::Reviewed(Rc::new(WorkingTree {
+            LiveState::Reviewed(Rc::new(WorkingTree {
                 top: folder.to_owned(),
                 repository,
                 ignores,
                 index,
             }))
         };
-        let standing = if folder == self.project.workspace {
+        let live_state = if folder == self.project.workspace {
             working_tree(self.project.repository.clone())
         } else if self.roots.enclosing(folder).is_none() {
-            Standing::Outside
+            LiveState::Outside
         } else {
             match self.judge(folder, true) {
-                ignored @ Standing::Ignored(_) => ignored,
+                ignored @ LiveState::Ignored(_) => ignored,
                 // One that cannot be read counts as a plain folder, under the rules of the one above.
                 other => Repository::at(folder)
                     .unwrap_or_default()
                     .map_or(other, |nested| working_tree(Some(nested))),
             }
         };
-        self.folders.borrow_mut().insert(folder.into(), standing.clone());
-        standing
+        self.folders.borrow_mut().insert(folder.into(), live_state.clone());
+        live_state
     }
 
-    fn judge(&self, path: &Path, is_folder: bool) -> Standing {
+    fn judge(&self, path: &Path, is_folder: bool) -> LiveState {
         let above = path.parent().map(|parent| self.of_folder(parent)).unwrap_or_default();
         let tree = match &above {
-            Standing::Outside | Standing::Ignored(_) => return above,
-            _ if path.ends_with(".git") => return Standing::Outside,
-            Standing::Reviewed(tree)
+            LiveState::Outside | LiveState::Ignored(_) => return above,
+            _ if path.ends_with(".git") => return LiveState::Outside,
+            LiveState::Reviewed(tree)
                 if !self.rules_of(tree).borrow_mut().names(path, is_folder) =>
             {
                 return above;
             }
-            Standing::Reviewed(tree) | Standing::Tracked(tree) => tree.clone(),
+            LiveState::Reviewed(tree) | LiveState::Tracked(tree) => tree.clone(),
         };
-        if tree.tracks(path) { Standing::Tracked(tree) } else { Standing::Ignored(path.into()) }
+        if tree.tracks(path) { LiveState::Tracked(tree) } else { LiveState::Ignored(path.into()) }
     }
 
     fn rules_of<'tree>(&self, tree: &'tree WorkingTree) -> &'tree RefCell<Ignores> {

@@ -9,7 +9,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use crate::files::{Digest, FileStat};
-use crate::git::{Discarded, Id, Notes};
+use crate::git::{Discarded, RepositoryRecord, StoredId};
 use crate::path_map::{PathMap, PathSet};
 use crate::rules::Rules;
 
@@ -28,7 +28,8 @@ pub(crate) struct Manifest {
     pub(crate) refs: PathMap<RefChange>,
     /// What else is known of those repositories, by git directory.
     #[serde(default)]
-    pub(crate) notes: PathMap<Notes>,
+    #[serde(rename = "notes")]
+    pub(crate) repositories: PathMap<RepositoryRecord>,
     /// The files whose change was discarded while staged commits or an index still had it.
     #[serde(default)]
     pub(crate) discarded: PathMap<Discarded>,
@@ -46,7 +47,8 @@ pub(crate) struct Entry {
 #[serde(default)]
 pub(crate) struct Base {
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub(crate) facts: Option<FileStat>,
+    #[serde(rename = "facts")]
+    pub(crate) stat: Option<FileStat>,
     /// The identity of the folder that it was in, unless a run made that folder.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) parent: Option<u64>,
@@ -55,10 +57,11 @@ pub(crate) struct Base {
     pub(crate) digest: Option<Digest>,
     /// Set if the above cannot be relied on, which makes the change a conflict from the start.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub(crate) doubt: Option<Conflict>,
+    #[serde(rename = "doubt")]
+    pub(crate) conflict: Option<Conflict>,
     /// The commit that its working tree had checked out.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub(crate) commit: Option<Id>,
+    pub(crate) commit: Option<StoredId>,
 }
 
 /// Why adopting a change would lose live work, or cannot be done.
@@ -125,7 +128,8 @@ pub(crate) struct RefChange {
     /// What the run started from.
     pub(crate) base: Option<Vec<u8>>,
     /// The run may not have known of `base`, so only a branch that builds on it can replace it.
-    pub(crate) doubted: bool,
+    #[serde(rename = "doubted")]
+    pub(crate) is_base_uncertain: bool,
     pub(crate) staged: Option<Vec<u8>>,
 }
 
@@ -135,21 +139,21 @@ impl Entry {
     }
 
     pub(crate) fn was_folder(&self) -> bool {
-        self.base.facts.is_some_and(|base| base.is_folder())
+        self.base.stat.is_some_and(|base| base.is_folder())
     }
 
     /// Whether it is an unchanged folder, listed only for what is in it.
-    pub(crate) fn is_passage(&self) -> bool {
-        let modes = self.staged.zip(self.base.facts).map(|(staged, base)| (staged.mode, base.mode));
+    pub(crate) fn is_unchanged_folder(&self) -> bool {
+        let modes = self.staged.zip(self.base.stat).map(|(staged, base)| (staged.mode, base.mode));
         self.is_staged_folder()
             && self.was_folder()
             && modes.is_some_and(|(staged, base)| staged == base)
-            && self.base.doubt != Some(Conflict::TooDeep)
+            && self.base.conflict != Some(Conflict::TooDeep)
     }
 
     /// The entry for a live folder that is to stay as it is.
-    pub(crate) fn passage(live: FileStat) -> Self {
-        Self { staged: Some(live), base: Base { facts: Some(live), ..Base::default() } }
+    pub(crate) fn unchanged_folder(live: FileStat) -> Self {
+        Self { staged: Some(live), base: Base { stat: Some(live), ..Base::default() } }
     }
 }
 
@@ -159,7 +163,7 @@ impl Manifest {
         let mut dead = Vec::new();
         let mut next_kept: Option<&Path> = None;
         for (path, entry) in self.entries.iter().rev() {
-            if entry.is_passage() && next_kept.and_then(Path::parent) != Some(path) {
+            if entry.is_unchanged_folder() && next_kept.and_then(Path::parent) != Some(path) {
                 dead.push(path.to_owned());
             } else {
                 next_kept = Some(path);

@@ -6,18 +6,18 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use crate::decide::ASIDE;
+use crate::Project;
 use crate::error::{At, Result};
-use crate::files::{Digest, FileStat, Kind, Tree, remove_all};
+use crate::files::{Digest, FileStat, Kind, Tree};
 use crate::manifest::{Entry, Manifest};
-use crate::record::{self, Durability};
-use crate::run::{self, Start};
-use crate::{Project, git};
+use crate::record;
 
 // The files in a stage's folder. `docs/formats.md` describes them.
 pub(crate) const TREE: &str = "tree";
 pub(crate) const BASES: &str = "bases";
 pub(crate) const MANIFEST: &str = "manifest";
+/// The folder in a stage that has them meanwhile.
+pub(crate) const ASIDE: &str = "aside";
 /// Present while the tree may differ from the manifest, which is right.
 pub(crate) const UNSWEPT: &str = "unswept";
 /// Present while the tree has changes that the manifest lacks.
@@ -36,44 +36,10 @@ pub struct Stage {
     /// The tree has a run's writes that are not taken in, so this is only a glimpse.
     pub(crate) is_running: bool,
     /// That run has ended.
-    is_idle: bool,
+    pub(crate) is_idle: bool,
 }
 
 impl Stage {
-    /// Opens the stage in `folder`, whose lock the caller holds. What a killed hardpan left
-    /// unfinished there is finished first.
-    pub fn open(folder: &Path, project: Arc<Project>) -> Result<Self> {
-        let mut stage = Self::read(folder, project)?;
-        if let Some(start) = Start::interrupted(&stage)? {
-            run::settle(&mut stage, &start, None, &|| serde_json::Value::Null)?;
-        } else if may_exist(&folder.join(UNSWEPT)) {
-            run::sweep(&stage)?;
-        }
-        stage.take_back()?;
-        if git::migrate(&mut stage)? {
-            stage.save_keeping_age()?;
-        }
-        Ok(stage)
-    }
-
-    /// Reads the stage without changing it or needing its lock. If a run is going, this sees what it
-    /// has written so far.
-    pub fn glimpse(folder: &Path, project: Arc<Project>) -> Result<Self> {
-        let mut stage = Self::read(folder, project)?;
-        if let Some(start) = Start::interrupted(&stage)? {
-            stage.is_running = true;
-            stage.manifest = run::glimpse(&stage, &start)?;
-        } else {
-            git::migrate(&mut stage)?;
-        }
-        Ok(stage)
-    }
-
-    /// The same, for a stage whose lock the caller holds, but which there is no room to open.
-    pub fn glimpse_idle(folder: &Path, project: Arc<Project>) -> Result<Self> {
-        Ok(Self { is_idle: true, ..Self::glimpse(folder, project)? })
-    }
-
     /// Where it is stored.
     pub fn folder(&self) -> &Path {
         &self.folder
@@ -85,13 +51,13 @@ impl Stage {
     }
 
     /// Whether a run is using the stage in `folder`, or a hardpan was killed while it did.
-    pub fn is_unsettled(folder: &Path) -> bool {
+    pub fn has_unfinished_work(folder: &Path) -> bool {
         [RUNNING, UNSWEPT, ASIDE].iter().any(|marker| may_exist(&folder.join(marker)))
     }
 
     /// Whether the stage in `folder` has changes, or cannot be shown to have none.
     pub fn may_have_changes(folder: &Path) -> bool {
-        Self::is_unsettled(folder) || may_exist(&folder.join(MANIFEST))
+        Self::has_unfinished_work(folder) || may_exist(&folder.join(MANIFEST))
     }
 
     /// The size of the files that wait in the stage in `folder`, as of its last run's end.
@@ -155,28 +121,7 @@ impl Stage {
     }
 
     pub(crate) fn tree(&self) -> Result<Tree> {
-        Tree::made_at(&self.folder.join(TREE)).at("open", &self.folder)
-    }
-
-    /// Stores the manifest, and brings the tree in line with it. `marker` is the one that has stood
-    /// for the old manifest so far.
-    pub(crate) fn commit(&self, marker: &str) -> Result<()> {
-        let path = self.folder.join(MANIFEST);
-        if self.is_empty() {
-            remove_all(&path).at("remove", &path)?;
-        } else {
-            record::save(&path, &self.manifest, Durability::Synced)?;
-        }
-        record::rename(&self.folder.join(marker), &self.folder.join(UNSWEPT), Durability::Cached)?;
-        run::sweep(self)
-    }
-
-    fn save_keeping_age(&self) -> Result<()> {
-        let path = self.folder.join(MANIFEST);
-        let changed = path.metadata().and_then(|found| found.modified()).at("read", &path)?;
-        record::save(&path, &self.manifest, Durability::Synced)?;
-        fs::File::open(&path).and_then(|file| file.set_modified(changed)).at("write", &path)?;
-        run::sweep(self)
+        Tree::open_or_create(&self.folder.join(TREE)).at("open", &self.folder)
     }
 
     /// Keeps what a file held before a run changed it, for merges and diffs.
@@ -201,24 +146,24 @@ impl Stage {
 }
 
 /// The live files with a manifest's changes on top.
-pub(crate) struct Staged<'a> {
+pub(crate) struct StagedView<'a> {
     pub(crate) manifest: &'a Manifest,
     pub(crate) tree: &'a Tree,
     pub(crate) live: &'a Tree,
 }
 
-impl Staged<'_> {
-    pub(crate) fn facts(&self, path: &Path) -> Option<FileStat> {
+impl StagedView<'_> {
+    pub(crate) fn stat(&self, path: &Path) -> Option<FileStat> {
         match self.manifest.entries.enclosing(path) {
             Some((found, entry)) if found == path => entry.staged,
             Some((_, above)) if !above.is_staged_folder() => None,
-            _ => self.live.facts(path).ok()?,
+            _ => self.live.stat(path).ok()?,
         }
     }
 
     /// The content of a regular file of at most `most` bytes.
     pub(crate) fn read(&self, path: &Path, most: u64) -> Option<Vec<u8>> {
-        self.facts(path).filter(|facts| facts.kind == Kind::File)?;
+        self.stat(path).filter(|stat| stat.kind == Kind::File)?;
         let side = if self.manifest.entries.contains(path) { self.tree } else { self.live };
         side.read(path, most).ok()?
     }

@@ -3,15 +3,19 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
-use super::handover::Fate;
-use super::{Action, Decision, Journals, Plan, Progress, Want, prepare};
+use super::changeset::Disposition;
+use super::{Action, Decision, Desired, Journals, Plan, Progress, draft};
 use crate::error::Result;
 use crate::files::{Copier, Digest};
-use crate::git::{Repository, Resolution, Strength};
+use crate::git::{Repository, Resolution, StaysStaged};
+use crate::live_state::LiveState;
 use crate::manifest::{Conflict, Entry};
-use crate::review::{
-    Change, ChangeKind, LARGEST_TEXT, Obstacle, Review, Selection, Standing, Tied, text,
-};
+use crate::obstacle::Obstacle;
+use crate::review::changes::{Change, ChangeKind};
+use crate::review::selection::Selection;
+use crate::review::{Dependency, Review};
+use crate::text;
+use crate::text::LARGEST_TEXT;
 
 /// What an adoption did.
 #[derive(Debug, Default)]
@@ -59,18 +63,22 @@ impl Journals {
         planner.plan();
         let Planner { mut plan, merged, unfinished, open, conflicts, .. } = planner;
         let (mut adopted, mut remaining) = (Vec::new(), Vec::new());
-        for line in 0..review.lines.len() {
+        for item in 0..review.items.len() {
             let (path, repository) =
-                (&review.lines[line].path, review.lines[line].repository.as_deref());
+                (&review.items[item].path, review.items[item].repository.as_deref());
             if !conflicts.contains_key(repository.unwrap_or(path)) {
-                let fate = plan.fates.get(path);
-                adopted.extend(fate.map(|_| line));
-                remaining.extend(fate.is_none_or(|fate| *fate == Fate::Split).then_some(line));
+                let disposition = plan.dispositions.get(path);
+                adopted.extend(disposition.map(|_| item));
+                remaining.extend(
+                    disposition
+                        .is_none_or(|disposition| *disposition == Disposition::Split)
+                        .then_some(item),
+                );
             }
         }
         let mut adoption = Adoption {
-            adopted: review.changes(&Selection::from_lines(adopted)),
-            remaining: review.changes(&Selection::from_lines(remaining)),
+            adopted: review.changes(&Selection::from_items(adopted)),
+            remaining: review.changes(&Selection::from_items(remaining)),
             merged,
             conflicts: conflicts.into_iter().collect(),
             open,
@@ -79,37 +87,41 @@ impl Journals {
             unfinished,
             left: Vec::new(),
         };
-        let handover = plan.handover(&review);
+        let changeset = plan.changeset(&review);
         let mut transaction = plan.transaction(&review.live)?;
         transaction.is_forced = options.force;
-        if handover.is_empty() && transaction.steps.is_empty() {
+        if changeset.is_empty() && transaction.steps.is_empty() {
             return Ok(adoption);
         }
-        let (mut stage, wants) = (review.into_stage(), plan.into_wants());
+        let (mut stage, desired) = (review.into_stage(), plan.into_wants());
         let decision = Decision {
             action: Action::Adopt,
             stage: stage.name(),
             changes: adoption.adopted.len(),
-            bytes: handover.bytes(),
+            bytes: changeset.bytes(),
         };
         let (tree, mut done) = (stage.tree()?, 0);
         let replacing: Vec<_> =
             transaction.steps.iter().map(|step| step.before.is_some()).collect();
-        adoption.left =
-            self.carry_out(decision, (&mut stage, &handover), transaction, |transaction, live| {
+        adoption.left = self.carry_out(
+            decision,
+            (&mut stage, &changeset),
+            transaction,
+            |transaction, live| {
                 transaction.prepare(live, |index, path, draft, unsynced| {
                     let mut copier = Copier { from: &tree, to: live, unsynced };
-                    prepare::build(&mut copier, &wants, (path, draft), &mut || {
+                    draft::build(&mut copier, &desired, (path, draft), &mut || {
                         done += 1;
-                        progress(done, wants.len());
+                        progress(done, desired.len());
                     })?;
                     if !replacing[index] {
                         return Ok(());
                     }
-                    prepare::inherit(live, path, draft)?;
-                    if options.keeps_times { Ok(()) } else { prepare::touch(live, path, draft) }
+                    draft::inherit(live, path, draft)?;
+                    if options.keeps_times { Ok(()) } else { draft::touch(live, path, draft) }
                 })
-            })?;
+            },
+        )?;
         Ok(adoption)
     }
 }
@@ -140,15 +152,15 @@ impl Planner<'_> {
         let review = self.review;
         // Repositories come first, since some files go only with theirs.
         let repositories =
-            self.selection.lines().filter_map(|line| review.lines[line].repository.as_deref());
+            self.selection.items().filter_map(|item| review.items[item].repository.as_deref());
         for folder in BTreeSet::from_iter(repositories) {
             self.add_repository(folder);
         }
-        let files = self.selection.lines().filter(|&line| review.lines[line].repository.is_none());
+        let files = self.selection.items().filter(|&item| review.items[item].repository.is_none());
         let files = Vec::from_iter(files);
-        for &line in &files {
-            if let Some(obstacle) = self.obstacle_beside_content(line) {
-                let path = &review.lines[line].path;
+        for &item in &files {
+            if let Some(obstacle) = self.obstacle_beside_content(item) {
+                let path = &review.items[item].path;
                 if obstacle == Conflict::Open.into() {
                     self.open.push(path.clone());
                 }
@@ -156,29 +168,29 @@ impl Planner<'_> {
             }
         }
         let blocked = self.halves_of_blocked_renames();
-        for line in files {
-            let path = &review.lines[line].path;
+        for item in files {
+            let path = &review.items[item].path;
             // A new folder comes with the first thing in it, so that none is left empty.
-            let is_implied = review.is_implied(line) && review.entry(line).staged.is_some();
+            let is_implied = review.is_implied(item) && review.entry(item).staged.is_some();
             if is_implied
                 || self.conflicts.contains_key(path)
-                || blocked.contains(&line)
-                || self.is_in_withheld_folder(line)
+                || blocked.contains(&item)
+                || self.is_in_withheld_folder(item)
             {
                 continue;
             }
-            if let Err(conflict) = self.add(line) {
+            if let Err(conflict) = self.add(item) {
                 self.conflicts.insert(path.clone(), conflict.into());
             }
         }
-        for (line, conflict) in self.plan.spare_occupied_folders(review) {
-            self.conflicts.insert(review.lines[line].path.clone(), conflict.into());
+        for (item, conflict) in self.plan.spare_occupied_folders(review) {
+            self.conflicts.insert(review.items[item].path.clone(), conflict.into());
         }
     }
 
     fn add_repository(&mut self, folder: &Path) {
         let repository = Repository::new(self.review, folder);
-        let added = self.want_folders_above(folder).map_err(Obstacle::from);
+        let added = self.add_missing_folders(folder).map_err(Obstacle::from);
         match added.and_then(|()| repository.adopt(&mut self.plan, self.force)) {
             Ok(()) => {
                 let operation = repository.unfinished();
@@ -187,34 +199,39 @@ impl Planner<'_> {
             Err(obstacle) => _ = self.conflicts.insert(folder.to_owned(), obstacle),
         }
         let placed =
-            self.plan.wants.below(folder).filter(|(_, want)| !matches!(want, Want::Absent));
+            self.plan.desired.below(folder).filter(|(_, want)| !matches!(want, Desired::Absent));
         for path in placed.map(|(path, _)| path.to_owned()).collect::<Vec<_>>() {
             // The folder is there by now, and git's own folders in it are always for us to make.
-            let _ = self.plan.want_folders_above(self.review, &path, &|_| true);
+            let _ = self.plan.add_missing_folders(self.review, &path, &|_| true);
         }
     }
 
     /// What keeps a file staged even if its content would go in: a program that uses the live one, or a
     /// repository that it belongs with.
-    fn obstacle_beside_content(&self, line: usize) -> Option<Obstacle> {
+    fn obstacle_beside_content(&self, item: usize) -> Option<Obstacle> {
         let review = self.review;
-        let is_apart = |tied: &&Tied| {
-            let is_named = self.selection.names(&review.lines[line].path);
-            let is_binding = match tied.tie.strength {
-                Strength::Always => true,
-                Strength::UnlessNamed => !is_named,
-                Strength::InConflict => !is_named && self.conflicts.contains_key(&*tied.repository),
+        let is_apart = |tied: &&Dependency| {
+            let is_named = self.selection.names(&review.items[item].path);
+            let is_binding = match tied.tie.stays_staged {
+                StaysStaged::Always => true,
+                StaysStaged::UnlessNamed => !is_named,
+                StaysStaged::InConflict => {
+                    !is_named && self.conflicts.contains_key(&*tied.repository)
+                }
             };
             is_binding
                 && !self.force
                 && !self.plan.repositories.contains(&tied.repository)
-                && review.standing(line) != Standing::Done
+                && review.live_state(item) != LiveState::AlreadyApplied
         };
-        let by_tie =
-            review.ties().get(&line).filter(is_apart).map(|tied| review.conflict_of_tie(tied));
+        let by_tie = review
+            .dependent_files()
+            .get(&item)
+            .filter(is_apart)
+            .map(|tied| review.conflict_of_tie(tied));
         let by_use = || {
             review
-                .conflict_of_use(line)
+                .conflict_of_use(item)
                 .filter(|conflict| !(self.force && conflict.can_be_forced()))
         };
         by_tie.or_else(|| by_use().map(Obstacle::from))
@@ -224,111 +241,111 @@ impl Planner<'_> {
     /// the content only in the stage.
     fn halves_of_blocked_renames(&self) -> BTreeSet<usize> {
         let review = self.review;
-        let is_blocked = |line: usize| {
-            self.conflicts.contains_key(&review.lines[line].path)
-                || !self.force && matches!(review.standing(line), Standing::Conflict(_))
+        let is_blocked = |item: usize| {
+            self.conflicts.contains_key(&review.items[item].path)
+                || !self.force && matches!(review.live_state(item), LiveState::Conflict(_))
         };
         let files =
-            || self.selection.lines().filter(|&line| review.lines[line].repository.is_none());
-        let is_held = |&line: &usize| {
-            review.lines[line].is_withheld()
-                && review.lines[line].repository.is_none()
-                && !self.selection.has(line)
+            || self.selection.items().filter(|&item| review.items[item].repository.is_none());
+        let is_held = |&item: &usize| {
+            review.items[item].is_withheld()
+                && review.items[item].repository.is_none()
+                && !self.selection.has(item)
         };
         let blocked: BTreeSet<_> = files()
-            .filter(|&line| is_blocked(line))
-            .chain((0..review.lines.len()).filter(is_held))
+            .filter(|&item| is_blocked(item))
+            .chain((0..review.items.len()).filter(is_held))
             .collect();
         if blocked.is_empty() {
             return blocked;
         }
         // A file that was renamed onto another does not show as a rename.
-        let content_of = |&line: &usize| {
+        let content_of = |&item: &usize| {
             Digest::of(
                 &review.tree,
-                &review.lines[line].path,
-                &review.entry(line).staged.filter(|staged| staged.size > 0)?,
+                &review.items[item].path,
+                &review.entry(item).staged.filter(|staged| staged.size > 0)?,
             )
             .ok()
         };
         let contents: HashSet<_> = blocked.iter().filter_map(content_of).collect();
-        let is_moved = |&line: &usize| {
-            let Entry { staged, base } = review.entry(line);
+        let is_moved = |&item: &usize| {
+            let Entry { staged, base } = review.entry(item);
             staged.is_none() && base.digest.is_some_and(|digest| contents.contains(&digest))
         };
-        let changes = review.changes(&Selection::from_lines(files())).into_iter();
+        let changes = review.changes(&Selection::from_items(files())).into_iter();
         let renames = changes.filter(|change| {
-            matches!(change.what, ChangeKind::Renamed { .. }) && blocked.contains(&change.lines[1])
+            matches!(change.what, ChangeKind::Renamed { .. }) && blocked.contains(&change.items[1])
         });
         renames
-            .map(|rename| rename.lines[0])
+            .map(|rename| rename.items[0])
             .chain(files().filter(is_moved))
-            .filter(|line| !blocked.contains(line))
+            .filter(|item| !blocked.contains(item))
             .collect()
     }
 
     /// Whether the line needs a folder that replaces something, and that is held.
-    fn is_in_withheld_folder(&self, line: usize) -> bool {
+    fn is_in_withheld_folder(&self, item: usize) -> bool {
         let review = self.review;
-        let missing = review.lines[line]
+        let missing = review.items[item]
             .path
             .ancestors()
             .skip(1)
             .take_while(|above| !review.live.has_folder(above));
-        missing.filter_map(|above| review.line_at(above)).any(|above| {
-            review.lines[above].is_withheld()
+        missing.filter_map(|above| review.item_at(above)).any(|above| {
+            review.items[above].is_withheld()
                 && !review.is_implied(above)
                 && !self.selection.has(above)
         })
     }
 
-    fn want_folders_above(&mut self, path: &Path) -> Result<(), Conflict> {
+    fn add_missing_folders(&mut self, path: &Path) -> Result<(), Conflict> {
         let (review, selection, force) = (self.review, self.selection, self.force);
-        let may_replace = |line: usize| {
-            (selection.has(line) || review.is_implied(line) || !review.lines[line].is_withheld())
-                && !matches!(review.standing(line), Standing::Conflict(conflict) if !(force && conflict.can_be_forced()))
+        let may_replace = |item: usize| {
+            (selection.has(item) || review.is_implied(item) || !review.items[item].is_withheld())
+                && !matches!(review.live_state(item), LiveState::Conflict(conflict) if !(force && conflict.can_be_forced()))
         };
-        self.plan.want_folders_above(review, path, &may_replace)
+        self.plan.add_missing_folders(review, path, &may_replace)
     }
 
-    fn add(&mut self, line: usize) -> Result<(), Conflict> {
-        let (review, path) = (self.review, &self.review.lines[line].path);
-        let (entry, standing) = (review.entry(line), review.standing(line));
-        let hunks = self.selection.hunks.get(&line);
-        match standing {
-            Standing::Conflict(conflict) if hunks.is_some() => return Err(conflict),
+    fn add(&mut self, item: usize) -> Result<(), Conflict> {
+        let (review, path) = (self.review, &self.review.items[item].path);
+        let (entry, live_state) = (review.entry(item), review.live_state(item));
+        let hunks = self.selection.hunks.get(&item);
+        match live_state {
+            LiveState::Conflict(conflict) if hunks.is_some() => return Err(conflict),
             // Even by force, the file stays. What is settled is that the change to it is dropped.
-            Standing::Conflict(Conflict::Unseen) if self.force => {
-                self.plan.note_taken(review, line);
+            LiveState::Conflict(Conflict::Unseen) if self.force => {
+                self.plan.remove_from_stage(review, item);
                 return Ok(());
             }
-            Standing::Conflict(conflict) if !(self.force && conflict.can_be_forced()) => {
+            LiveState::Conflict(conflict) if !(self.force && conflict.can_be_forced()) => {
                 let (content, mode) = review
-                    .merged(line)
+                    .merged(item)
                     .filter(|_| conflict == Conflict::Changed)
                     .ok_or(conflict)?;
-                self.plan.wants.insert(path, Want::Content(content, mode));
-                self.plan.note_taken(review, line);
+                self.plan.desired.insert(path, Desired::Content(content, mode));
+                self.plan.remove_from_stage(review, item);
                 self.merged.push(path.clone());
                 return Ok(());
             }
             _ => {}
         }
         if let Some((hunks, staged)) = hunks.zip(entry.staged) {
-            let old = review.old_content(line, LARGEST_TEXT).ok_or(Conflict::Changed)?;
-            self.plan.wants.insert(path, Want::Content(text::apply(&old, hunks), staged.mode));
-            self.plan.fates.insert(path, Fate::Split);
+            let old = review.old_content(item, LARGEST_TEXT).ok_or(Conflict::Changed)?;
+            self.plan.desired.insert(path, Desired::Content(text::apply(&old, hunks), staged.mode));
+            self.plan.dispositions.insert(path, Disposition::Split);
             return Ok(());
         }
-        if entry.staged.is_some() && standing != Standing::Done {
-            self.want_folders_above(path)?;
+        if entry.staged.is_some() && live_state != LiveState::AlreadyApplied {
+            self.add_missing_folders(path)?;
         }
-        if self.force && standing != Standing::Done {
-            self.plan
-                .wants
-                .extend(review.stale_side_files(line).into_iter().map(|file| (file, Want::Absent)));
+        if self.force && live_state != LiveState::AlreadyApplied {
+            self.plan.desired.extend(
+                review.stale_side_files(item).into_iter().map(|file| (file, Desired::Absent)),
+            );
         }
-        self.plan.take(review, line);
+        self.plan.take(review, item);
         Ok(())
     }
 }

@@ -7,7 +7,7 @@ use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
-use super::handover::Handover;
+use super::changeset::Changeset;
 use super::transaction::{Leftovers, Transaction};
 use crate::error::{At, Result};
 use crate::files::{Tree, remove_all};
@@ -21,7 +21,7 @@ const PENDING: &str = "pending";
 const SPENT: &str = "spent";
 // The files in a journal.
 const DECISION: &str = "decision";
-pub(super) const HANDOVER: &str = "handover";
+pub(super) const CHANGESET: &str = "handover";
 pub(super) const DISPLACED: &str = "displaced";
 /// The journal that a finished undo has used up.
 const UNDONE: &str = "undone";
@@ -236,15 +236,15 @@ impl Journals {
     pub(super) fn carry_out(
         &self,
         decision: Decision,
-        (stage, handover): (&mut Stage, &Handover),
+        (stage, changeset): (&mut Stage, &Changeset),
         transaction: Transaction,
         prepare: impl FnOnce(&mut Transaction, &Tree) -> Result<()>,
     ) -> Result<Vec<PathBuf>> {
         let mut journal =
             Journal { journals: self, decision, transaction, phase: Phase::Preparing };
-        match journal.prepare(handover, prepare).and_then(|()| journal.swap()) {
+        match journal.prepare(changeset, prepare).and_then(|()| journal.swap()) {
             Ok(()) => {
-                journal.finish(stage, handover).map_err(|error| Error::Unfinished(error.into()))
+                journal.finish(stage, changeset).map_err(|error| Error::Unfinished(error.into()))
             }
             Err(error) if journal.phase == Phase::Committed => Err(Error::Unfinished(error.into())),
             Err(error) => Err(match journal.roll_back() {
@@ -286,7 +286,7 @@ impl Journal<'_> {
 
     fn trees(&self) -> Result<(Tree, Tree)> {
         let trees = Tree::live()
-            .and_then(|live| Ok((live, Tree::made_at(&self.folder().join(DISPLACED))?)));
+            .and_then(|live| Ok((live, Tree::open_or_create(&self.folder().join(DISPLACED))?)));
         trees.at("open", &self.folder())
     }
 
@@ -302,14 +302,14 @@ impl Journal<'_> {
 
     fn prepare(
         &mut self,
-        handover: &Handover,
+        changeset: &Changeset,
         prepare: impl FnOnce(&mut Transaction, &Tree) -> Result<()>,
     ) -> Result<()> {
         let folder = self.folder();
         let (live, displaced) = self.trees()?;
         record::save(&folder.join(DECISION), &self.decision, Durability::Synced)?;
         if folder == self.folder_of_handover() {
-            record::save(&folder.join(HANDOVER), handover, Durability::Synced)?;
+            record::save(&folder.join(CHANGESET), changeset, Durability::Synced)?;
         }
         let record = folder.join(Phase::Preparing.name());
         record::save(&record, &self.transaction, Durability::Synced)?;
@@ -347,10 +347,10 @@ impl Journal<'_> {
         let journals = self.journals;
         let folder = journals.stages.join(&self.decision.stage);
         let read = || Stage::read(&folder, journals.project.clone());
-        let handover: Handover = load(&self.folder_of_handover().join(HANDOVER))?;
+        let changeset: Changeset = load(&self.folder_of_handover().join(CHANGESET))?;
         if self.phase == Phase::Committed {
             let can_forfeit = !matches!(self.decision.action, Action::Undo(_));
-            match self.finish(&mut read()?, &handover) {
+            match self.finish(&mut read()?, &changeset) {
                 Err(error) if error.is_lack_of_space() && can_forfeit => {
                     self.enter(Phase::Forfeited)?
                 }
@@ -358,18 +358,18 @@ impl Journal<'_> {
             }
         }
         let mut stage = read()?;
-        handover.delete_content(&stage, &self.folder()).at("make room in", &folder)?;
-        self.finish(&mut stage, &handover)
+        changeset.delete_content(&stage, &self.folder()).at("make room in", &folder)?;
+        self.finish(&mut stage, &changeset)
     }
 
-    fn finish(&self, stage: &mut Stage, handover: &Handover) -> Result<Vec<PathBuf>> {
+    fn finish(&self, stage: &mut Stage, changeset: &Changeset) -> Result<Vec<PathBuf>> {
         let left = self.transaction.finish(&self.trees()?.0)?;
         let journals = self.journals;
         if let Action::Undo(number) = self.decision.action {
             // These are links to the restored files, whose ctimes have to settle before they are recorded.
             let displaced = journals.numbered(number).join(DISPLACED);
             remove_all(&displaced).at("remove", &displaced)?;
-            handover.put_back(stage, &journals.numbered(number))?;
+            changeset.put_back(stage, &journals.numbered(number))?;
             // Inside the pending journal, the undone one goes in the same rename as that.
             record::rename(
                 &journals.numbered(number),
@@ -378,7 +378,7 @@ impl Journal<'_> {
             )?;
             journals.remove(&self.folder())?;
         } else {
-            handover.take_out(stage, &self.folder())?;
+            changeset.take_out(stage, &self.folder())?;
             if self.phase == Phase::Forfeited {
                 return journals.remove(&self.folder()).map(|()| left);
             }

@@ -5,19 +5,18 @@
 
 mod adopt;
 mod aside;
+mod changeset;
 mod discard;
-mod handover;
+mod draft;
 mod journal;
 mod plan;
-mod prepare;
 mod space;
 mod transaction;
 mod undo;
 
 pub use self::adopt::{Adoption, Options};
-pub(crate) use self::aside::ASIDE;
 pub use self::journal::{Action, Decision, Journals, Recovered, Recovery};
-pub(crate) use self::plan::{Plan, Want};
+pub(crate) use self::plan::{Desired, Plan};
 
 /// Is told how many of how many files are done.
 pub type Progress<'a> = &'a dyn Fn(usize, usize);

@@ -5,7 +5,9 @@ use std::path::PathBuf;
 
 use crate::error::{At, Result};
 use crate::files::Kind;
-use crate::review::{LARGEST_TEXT, Review, Selection};
+use crate::review::Review;
+use crate::review::selection::Selection;
+use crate::text::LARGEST_TEXT;
 
 /// Room for the receipts and the heads of the records, and what each entry adds to those.
 const FIXED_BYTES: u64 = 256 << 10;
@@ -20,18 +22,18 @@ impl Review {
         let mut needed = FIXED_BYTES;
         for (_, entry) in self.stage.manifest.entries.iter() {
             // The old version of a text file is kept for merges.
-            let base = entry.base.digest.and(entry.base.facts).map_or(0, |base| base.size);
+            let base = entry.base.digest.and(entry.base.stat).map_or(0, |base| base.size);
             let is_unsaved =
                 self.stage.is_running && base <= LARGEST_TEXT && entry.staged.is_some();
             needed += BYTES_PER_ENTRY + if is_unsaved { base } else { 0 };
         }
         let mut files = Vec::new();
-        for line in selection.lines() {
-            let path = &self.lines[line].path;
-            if self.entry(line).staged.is_some_and(|staged| staged.kind == Kind::File) {
+        for item in selection.items() {
+            let path = &self.items[item].path;
+            if self.entry(item).staged.is_some_and(|staged| staged.kind == Kind::File) {
                 // One that the run has locked cannot be opened, and is taken to have no holes.
                 let found = self.tree.open(path).and_then(|file| file.metadata());
-                let size = self.entry(line).staged.map_or(0, |staged| staged.size);
+                let size = self.entry(item).staged.map_or(0, |staged| staged.size);
                 files.push((found.map_or(size, |found| found.blocks() * 512), path));
             }
         }

@@ -6,15 +6,15 @@ use std::path::{Path, PathBuf};
 
 use hardpan_git::refs;
 
-use super::handover::Handover;
-use super::journal::{DISPLACED, HANDOVER, Phase, load};
+use super::changeset::Changeset;
+use super::journal::{CHANGESET, DISPLACED, Phase, load};
 use super::transaction::{Remode, Step, Transaction};
-use super::{Action, Decision, Journals, Progress, Want, prepare};
+use super::{Action, Decision, Desired, Journals, Progress, draft};
 use crate::error::{At, Result};
 use crate::files::{Copier, Digest, Linking, Tree};
-use crate::git::Reversal;
+use crate::git::ReftableUndo;
 use crate::path_map::PathMap;
-use crate::review::first_in_use;
+use crate::review::in_use::first_in_use;
 use crate::{Error, Stage, git};
 
 impl Journals {
@@ -27,10 +27,10 @@ impl Journals {
         progress: Progress,
     ) -> Result<Vec<PathBuf>> {
         let folder = self.numbered(number);
-        let handover: Handover = load(&folder.join(HANDOVER))?;
-        handover.check_put_back(&stage.manifest)?;
+        let changeset: Changeset = load(&folder.join(CHANGESET))?;
+        changeset.check_put_back(&stage.manifest)?;
         let done: Transaction = load(&folder.join(Phase::Committed.name()))?;
-        let displaced = Tree::made_at(&folder.join(DISPLACED)).at("open", &folder)?;
+        let displaced = Tree::open_or_create(&folder.join(DISPLACED)).at("open", &folder)?;
         let live = Tree::live().at("open", Path::new("/"))?.remembering();
         // Git's objects stay: a later commit may have come to need them.
         let mut undone: Vec<usize> =
@@ -51,7 +51,7 @@ impl Journals {
         }
 
         let decision = Decision { action: Action::Undo(number), ..decision };
-        self.carry_out(decision, (&mut stage, &handover), transaction, |transaction, live| {
+        self.carry_out(decision, (&mut stage, &changeset), transaction, |transaction, live| {
             // Only now can everything be read.
             for (step, &index) in transaction.steps.iter_mut().zip(&undone) {
                 step.before = check(live, &done.steps[index])?;
@@ -63,11 +63,11 @@ impl Journals {
             transaction.prepare(live, |index, path, draft, unsynced| {
                 let mut copier = Copier { from: &displaced, to: live, unsynced };
                 let Some(&reversed) = undone.get(index) else {
-                    return prepare::build(&mut copier, &tables, (path, draft), &mut || {});
+                    return draft::build(&mut copier, &tables, (path, draft), &mut || {});
                 };
                 progress(index + 1, undone.len());
                 copier.all(&done.names(reversed).saved, draft, Linking::WherePossible)?;
-                prepare::touch(live, path, draft)
+                draft::touch(live, path, draft)
             })
         })
     }
@@ -87,31 +87,31 @@ fn reverse_tables(
     live: &Tree,
     done: &Transaction,
     undone: &mut Vec<usize>,
-) -> Result<PathMap<Want>> {
-    let mut wants = PathMap::default();
-    for (folder, reversal) in done.reversals.iter() {
+) -> Result<PathMap<Desired>> {
+    let mut desired = PathMap::default();
+    for (folder, reversal) in done.reftable_undos.iter() {
         let is_restored = |path: &Path| done.steps.iter().any(|step| path.starts_with(&step.path));
         // This also checks the working trees, which can move without the common stack.
         let files = reversal.files(live, folder, &is_restored)?;
-        let is_table = |step: &Step| Reversal::is_table(folder, &step.path);
+        let is_table = |step: &Step| ReftableUndo::is_table(folder, &step.path);
         if done.steps.iter().filter(|step| is_table(step)).all(|step| check(live, step).is_ok()) {
             continue;
         }
         undone.retain(|&index| !is_table(&done.steps[index]));
         let mode =
-            live.facts(&folder.join("HEAD")).at("look at", folder)?.map_or(0o644, |head| head.mode);
+            live.stat(&folder.join("HEAD")).at("look at", folder)?.map_or(0o644, |head| head.mode);
         for (path, content) in files {
-            wants.insert(path, Want::Content(content, mode));
+            desired.insert(path, Desired::Content(content, mode));
         }
     }
-    Ok(wants)
+    Ok(desired)
 }
 
 fn reverse(live: &Tree, done: &Transaction, undone: &[usize]) -> Result<Transaction> {
     let mut transaction = Transaction::new();
     for (path, remode) in done.remodes.iter() {
         // What is inside a locked folder cannot be looked at, or have been changed by accident.
-        if let (Some(mode), Ok(found)) = (remode.after, live.facts(path))
+        if let (Some(mode), Ok(found)) = (remode.after, live.stat(path))
             && found.is_none_or(|found| found.mode != mode)
         {
             return Err(Error::Edited(path.to_owned()));
@@ -141,7 +141,7 @@ fn check_checkouts(live: &Tree, done: &Transaction) -> Result<()> {
         let Some(folder) = heads.and_then(Path::parent).and_then(Path::parent) else { continue };
         for git_folder in git::git_folders(live, folder).at("list the working trees of", folder)? {
             let head = git_folder.join("HEAD");
-            let content = live.read(&head, hardpan_git::SMALL_FILE).at("read", &head)?;
+            let content = live.read(&head, hardpan_host::SMALL_FILE).at("read", &head)?;
             if let Some(refs::Target::Symbolic(name)) =
                 content.as_deref().and_then(refs::Target::parse)
                 && folder.join(OsStr::from_bytes(&name)).starts_with(&step.path)
@@ -162,14 +162,14 @@ fn packed_as_loose(live: &Tree, path: &Path) -> Option<Digest> {
     let packed = live.read(&folder.join("packed-refs"), u64::MAX).ok()??;
     let id = *refs::unpack(&packed)?
         .get(path.strip_prefix(folder).ok()?.as_os_str().as_encoded_bytes())?;
-    let mode = live.facts(&folder.join("HEAD")).ok()??.mode;
+    let mode = live.stat(&folder.join("HEAD")).ok()??.mode;
     Some(Digest::of_lone_file(path, &refs::Target::Object(id).render(), mode))
 }
 
 /// Checks that a step's path is still as the step left it, and returns its versions.
 fn check(live: &Tree, step: &Step) -> Result<Option<Digest>> {
     let path = &step.path;
-    let read = || match live.facts(path)? {
+    let read = || match live.stat(path)? {
         Some(_) => Ok::<_, std::io::Error>(Some((
             Digest::of_versions(live, path)?,
             Digest::of_tree(live, path, path)?,

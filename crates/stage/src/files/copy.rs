@@ -61,16 +61,16 @@ pub(crate) struct Copier<'a> {
 
 impl Copier<'_> {
     /// Copies one path that is as `facts` says. A folder is left empty.
-    pub(crate) fn one(&mut self, source: &Path, facts: &FileStat, target: &Path) -> io::Result<()> {
+    pub(crate) fn one(&mut self, source: &Path, stat: &FileStat, target: &Path) -> io::Result<()> {
         let modified = Timespec {
-            tv_sec: facts.modified.div_euclid(1_000_000_000),
-            tv_nsec: facts.modified.rem_euclid(1_000_000_000),
+            tv_sec: stat.modified.div_euclid(1_000_000_000),
+            tv_nsec: stat.modified.rem_euclid(1_000_000_000),
         };
         let times = Timestamps {
             last_access: Timespec { tv_sec: 0, tv_nsec: fs::UTIME_OMIT },
             last_modification: modified,
         };
-        match facts.kind {
+        match stat.kind {
             Kind::File => {
                 let (original, copy) = (self.from.open(source)?, self.to.create(target)?);
                 let size = original.metadata()?.len();
@@ -80,22 +80,31 @@ impl Copier<'_> {
                         copy.set_len(size)?;
                     }
                 }
-                fs::fchmod(&copy, Mode::from_raw_mode(facts.mode))?;
+                fs::fchmod(&copy, Mode::from_raw_mode(stat.mode))?;
                 fs::futimens(&copy, &times)?;
                 self.unsynced.add(copy)
             }
             Kind::Folder => {
-                self.to.make_folder(target, facts.open_mode())?;
+                self.to.make_folder(target, stat.open_mode())?;
                 self.unsynced.add(self.to.open_folder(target)?)
             }
             Kind::Link => {
-                let spot = self.to.spot(target)?;
-                fs::symlinkat(self.from.read_link(source)?, &*spot.folder, spot.name)?;
-                Ok(fs::utimensat(&*spot.folder, spot.name, &times, AtFlags::SYMLINK_NOFOLLOW)?)
+                let open_parent = self.to.open_parent(target)?;
+                fs::symlinkat(
+                    self.from.read_link(source)?,
+                    &*open_parent.folder,
+                    open_parent.name,
+                )?;
+                Ok(fs::utimensat(
+                    &*open_parent.folder,
+                    open_parent.name,
+                    &times,
+                    AtFlags::SYMLINK_NOFOLLOW,
+                )?)
             }
             Kind::Fifo => {
                 self.to.make_node(target, FileType::Fifo)?;
-                self.to.set_mode(target, facts.mode)
+                self.to.set_mode(target, stat.mode)
             }
             Kind::Special => Ok(()),
         }
@@ -104,17 +113,16 @@ impl Copier<'_> {
     /// Copies a path with everything in it.
     pub(crate) fn all(&mut self, source: &Path, target: &Path, linking: Linking) -> io::Result<()> {
         let (from, mut locked) = (self.from, Vec::new());
-        from.walk(source, &mut |path, facts| {
+        from.walk(source, &mut |path, stat| {
             let copy = rebased(path, source, target);
             if linking == Linking::WherePossible
-                && !facts.is_folder()
+                && !stat.is_folder()
                 && from.link(path, self.to, &copy).is_ok()
             {
                 return Ok(());
             }
-            self.one(path, facts, &copy)?;
-            locked
-                .extend(facts.locked_mode().filter(|_| facts.is_folder()).map(|mode| (copy, mode)));
+            self.one(path, stat, &copy)?;
+            locked.extend(stat.locked_mode().filter(|_| stat.is_folder()).map(|mode| (copy, mode)));
             Ok(())
         })?;
         locked.iter().rev().try_for_each(|(folder, mode)| self.to.set_mode(folder, *mode))

@@ -5,7 +5,8 @@ use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use hardpan_git::{Hash, Index, LARGE_FILE};
+use hardpan_git::{Hash, Index};
+use hardpan_host::LARGE_FILE;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
 
@@ -60,9 +61,9 @@ impl Digest {
     }
 
     /// Of a file's content or a link's target.
-    pub(crate) fn of(tree: &Tree, path: &Path, facts: &FileStat) -> io::Result<Self> {
-        if facts.kind == Kind::File && !(path.ends_with("index") && facts.size <= LARGE_FILE) {
-            return Self::of_file(&tree.open(path)?, facts.size);
+    pub(crate) fn of(tree: &Tree, path: &Path, stat: &FileStat) -> io::Result<Self> {
+        if stat.kind == Kind::File && !(path.ends_with("index") && stat.size <= LARGE_FILE) {
+            return Self::of_file(&tree.open(path)?, stat.size);
         }
         Ok(Self::of_bytes(path, &tree.read(path, LARGE_FILE)?.unwrap_or_default()))
     }
@@ -70,11 +71,11 @@ impl Digest {
     /// Of the names, kinds, modes and content at and below `path`. `name` is what `path` counts as
     /// being called, for one that is still under a temporary name.
     pub(crate) fn of_tree(tree: &Tree, path: &Path, name: &Path) -> io::Result<Self> {
-        Self::of_each(tree, path, &|inside, facts| match facts.kind {
-            Kind::File if inside == path && name.ends_with("index") && facts.size <= LARGE_FILE => {
+        Self::of_each(tree, path, &|inside, stat| match stat.kind {
+            Kind::File if inside == path && name.ends_with("index") && stat.size <= LARGE_FILE => {
                 Ok(Self::of_bytes(name, &tree.read(path, LARGE_FILE)?.unwrap_or_default()).0.into())
             }
-            Kind::File | Kind::Link => Ok(Self::of(tree, inside, facts)?.0.into()),
+            Kind::File | Kind::Link => Ok(Self::of(tree, inside, stat)?.0.into()),
             _ => Ok(Vec::new()),
         })
     }
@@ -88,16 +89,15 @@ impl Digest {
 
     /// Of what `stat` says at and below `path`. It survives a rename, and no ordinary write.
     pub(crate) fn of_versions(tree: &Tree, path: &Path) -> io::Result<Self> {
-        Self::of_each(tree, path, &|_, facts| {
-            let written =
-                if facts.is_folder() { [0, 0] } else { [facts.size, facts.modified as u64] };
-            Ok([facts.inode, written[0], written[1]].map(u64::to_le_bytes).concat())
+        Self::of_each(tree, path, &|_, stat| {
+            let written = if stat.is_folder() { [0, 0] } else { [stat.size, stat.modified as u64] };
+            Ok([stat.inode, written[0], written[1]].map(u64::to_le_bytes).concat())
         })
     }
 
     /// The same, or `None` if nothing is there.
     pub(crate) fn of_versions_if_present(tree: &Tree, path: &Path) -> io::Result<Option<Self>> {
-        tree.facts(path)?.map(|_| Self::of_versions(tree, path)).transpose()
+        tree.stat(path)?.map(|_| Self::of_versions(tree, path)).transpose()
     }
 
     fn of_each(
@@ -106,18 +106,19 @@ impl Digest {
         detail: &dyn Fn(&Path, &FileStat) -> io::Result<Vec<u8>>,
     ) -> io::Result<Self> {
         let mut hasher = Sha256::new();
-        tree.walk(path, &mut |inside, facts| {
+        tree.walk(path, &mut |inside, stat| {
             hasher.update(&inside.as_os_str().as_bytes()[path.as_os_str().len()..]);
-            hasher.update([0, facts.kind as u8]);
-            hasher.update(facts.open_mode().to_le_bytes());
-            hasher.update(detail(inside, facts)?);
+            hasher.update([0, stat.kind as u8]);
+            hasher.update(stat.open_mode().to_le_bytes());
+            hasher.update(detail(inside, stat)?);
             Ok(())
         })?;
         Ok(Self(hasher.finalize().into()))
     }
 }
 
-pub(crate) fn hex(bytes: &[u8]) -> String {
+/// Writes `bytes` as lowercase hexadecimal digits.
+pub fn hex(bytes: &[u8]) -> String {
     let digit = |half: u8| char::from(b"0123456789abcdef"[usize::from(half)]);
     bytes.iter().flat_map(|byte| [digit(byte >> 4), digit(byte & 15)]).collect()
 }

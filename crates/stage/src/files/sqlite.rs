@@ -48,7 +48,7 @@ pub(crate) fn has_magic(file: &File) -> bool {
 }
 
 pub(crate) fn is_database(tree: &Tree, path: &Path) -> bool {
-    let is_file = matches!(tree.facts(path), Ok(Some(facts)) if facts.kind == Kind::File);
+    let is_file = matches!(tree.stat(path), Ok(Some(stat)) if stat.kind == Kind::File);
     is_file && tree.open(path).is_ok_and(|file| has_magic(&file))
 }
 
@@ -57,8 +57,8 @@ pub(crate) fn pending_logs(tree: &Tree, database: &Path) -> io::Result<Vec<PathB
     let mut logs = Vec::new();
     for ending in [LOG, JOURNAL] {
         let log = side_file(database, ending);
-        match tree.facts(&log) {
-            Ok(Some(facts)) if facts.size > 0 => logs.push(log),
+        match tree.stat(&log) {
+            Ok(Some(stat)) if stat.size > 0 => logs.push(log),
             Ok(_) => {}
             // The ending has made the name too long for any file.
             Err(error) if error.kind() == io::ErrorKind::InvalidFilename => {}

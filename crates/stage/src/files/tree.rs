@@ -39,7 +39,7 @@ pub(crate) struct Tree {
     seen: Option<RefCell<Seen>>,
 }
 
-/// The first answer that [`Tree::facts`] gave for each path.
+/// The first answer that [`Tree::stat`] gave for each path.
 #[derive(Default)]
 struct Seen {
     present: HashMap<Box<OsStr>, FileStat>,
@@ -52,20 +52,20 @@ impl Seen {
         let is_absent = || self.absent.contains(&self.present.hasher().hash_one(path.as_os_str()));
         self.present
             .get(path.as_os_str())
-            .map(|&facts| Some(facts))
+            .map(|&stat| Some(stat))
             .or_else(|| is_absent().then_some(None))
     }
 
-    fn insert(&mut self, path: &Path, facts: Option<FileStat>) {
-        match facts {
-            Some(facts) => _ = self.present.insert(path.as_os_str().into(), facts),
+    fn insert(&mut self, path: &Path, stat: Option<FileStat>) {
+        match stat {
+            Some(stat) => _ = self.present.insert(path.as_os_str().into(), stat),
             None => _ = self.absent.insert(self.present.hasher().hash_one(path.as_os_str())),
         }
     }
 }
 
 /// A name in an open folder.
-pub(crate) struct Spot<'path> {
+pub(crate) struct NameInFolder<'path> {
     pub(crate) folder: Rc<OwnedFd>,
     pub(crate) name: &'path OsStr,
 }
@@ -82,11 +82,11 @@ impl Tree {
     }
 
     /// As [`Self::at`], making the folder if it is missing.
-    pub(crate) fn made_at(top: &Path) -> io::Result<Self> {
+    pub(crate) fn open_or_create(top: &Path) -> io::Result<Self> {
         Self::at(top).or_else(|_| std::fs::create_dir_all(top).and_then(|()| Self::at(top)))
     }
 
-    /// Makes [`Self::facts`] repeat its first answer for a path, so that what was checked for
+    /// Makes [`Self::stat`] repeat its first answer for a path, so that what was checked for
     /// conflicts is exactly what an adoption expects to replace.
     pub(crate) fn remembering(self) -> Self {
         Self { seen: Some(RefCell::default()), ..self }
@@ -110,36 +110,39 @@ impl Tree {
         Ok(folder)
     }
 
-    pub(crate) fn spot<'path>(&self, path: &'path Path) -> io::Result<Spot<'path>> {
+    pub(crate) fn open_parent<'path>(&self, path: &'path Path) -> io::Result<NameInFolder<'path>> {
         let (parent, name) = path.parent().zip(path.file_name()).unwrap_or((path, OsStr::new(".")));
-        Ok(Spot { folder: self.folder(parent)?, name })
+        Ok(NameInFolder { folder: self.folder(parent)?, name })
     }
 
     /// `None` if nothing is there, also because something above it is not a folder.
-    pub(crate) fn facts(&self, path: &Path) -> io::Result<Option<FileStat>> {
+    pub(crate) fn stat(&self, path: &Path) -> io::Result<Option<FileStat>> {
         if let Some(seen) = &self.seen
-            && let Some(facts) = seen.borrow().get(path)
+            && let Some(stat) = seen.borrow().get(path)
         {
-            return Ok(facts);
+            return Ok(stat);
         }
-        let facts = match self.spot(path).and_then(|spot| FileStat::of(&*spot.folder, spot.name)) {
+        let stat = match self
+            .open_parent(path)
+            .and_then(|open_parent| FileStat::of(&*open_parent.folder, open_parent.name))
+        {
             Err(error) if means_absent(&error) => None,
             found => Some(found?),
         };
         if let Some(seen) = &self.seen {
-            seen.borrow_mut().insert(path, facts);
+            seen.borrow_mut().insert(path, stat);
         }
-        Ok(facts)
+        Ok(stat)
     }
 
     /// Whether something can be seen there.
     pub(crate) fn has(&self, path: &Path) -> bool {
-        matches!(self.facts(path), Ok(Some(_)))
+        matches!(self.stat(path), Ok(Some(_)))
     }
 
     /// Whether a folder can be seen there.
     pub(crate) fn has_folder(&self, path: &Path) -> bool {
-        self.facts(path).is_ok_and(|found| found.is_some_and(|found| found.is_folder()))
+        self.stat(path).is_ok_and(|found| found.is_some_and(|found| found.is_folder()))
     }
 
     pub(crate) fn open_folder(&self, path: &Path) -> io::Result<OwnedFd> {
@@ -164,9 +167,9 @@ impl Tree {
         path: &Path,
         visit: &mut dyn FnMut(&Path, &FileStat) -> io::Result<()>,
     ) -> io::Result<()> {
-        let Some(facts) = self.facts(path)? else { return Ok(()) };
-        visit(path, &facts)?;
-        for child in if facts.is_folder() { self.children(path)? } else { Vec::new() } {
+        let Some(stat) = self.stat(path)? else { return Ok(()) };
+        visit(path, &stat)?;
+        for child in if stat.is_folder() { self.children(path)? } else { Vec::new() } {
             if is_too_deep(path) {
                 return Err(Errno::NAMETOOLONG.into());
             }
@@ -178,23 +181,25 @@ impl Tree {
     /// Opens a regular file for reading. Callers have seen that it is one; if it has been swapped
     /// since, the open still does not wait, and nothing is read.
     pub(crate) fn open(&self, path: &Path) -> io::Result<File> {
-        let spot = self.spot(path)?;
+        let open_parent = self.open_parent(path)?;
         let flags =
             OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
-        let file = File::from(fs::openat(&*spot.folder, spot.name, flags, Mode::empty())?);
+        let file =
+            File::from(fs::openat(&*open_parent.folder, open_parent.name, flags, Mode::empty())?);
         if file.metadata()?.is_file() { Ok(file) } else { Err(Errno::INVAL.into()) }
     }
 
     /// Makes a new file that only its owner can open.
     pub(crate) fn create(&self, path: &Path) -> io::Result<File> {
-        let spot = self.spot(path)?;
+        let open_parent = self.open_parent(path)?;
         let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
-        Ok(fs::openat(&*spot.folder, spot.name, flags, Mode::RUSR | Mode::WUSR)?.into())
+        Ok(fs::openat(&*open_parent.folder, open_parent.name, flags, Mode::RUSR | Mode::WUSR)?
+            .into())
     }
 
     /// A file's content or a link's target. `None` for anything else, or past `most` bytes.
     pub(crate) fn read(&self, path: &Path, most: u64) -> io::Result<Option<Vec<u8>>> {
-        match self.facts(path)? {
+        match self.stat(path)? {
             Some(FileStat { kind: Kind::File, size, .. }) if size <= most => {
                 let mut content = Vec::with_capacity(size as usize);
                 self.open(path)?.take(most).read_to_end(&mut content)?;
@@ -209,25 +214,27 @@ impl Tree {
 
     /// A regular file's content. `None` only if nothing is there, and an error names the file.
     pub(crate) fn read_whole(&self, path: &Path, most: u64) -> io::Result<Option<Vec<u8>>> {
-        let read = || match self.facts(path)? {
+        let read = || match self.stat(path)? {
             None => Ok(None),
-            Some(facts) if facts.kind != Kind::File => Err(io::Error::other("it is not a file")),
-            Some(facts) if facts.size > most => Err(Errno::FBIG.into()),
+            Some(stat) if stat.kind != Kind::File => Err(io::Error::other("it is not a file")),
+            Some(stat) if stat.size > most => Err(Errno::FBIG.into()),
             Some(_) => self.read(path, most),
         };
         read().map_err(naming(path))
     }
 
     pub(crate) fn read_link(&self, path: &Path) -> io::Result<PathBuf> {
-        let spot = self.spot(path)?;
-        Ok(OsStr::from_bytes(fs::readlinkat(&*spot.folder, spot.name, Vec::new())?.as_bytes())
-            .into())
+        let open_parent = self.open_parent(path)?;
+        Ok(OsStr::from_bytes(
+            fs::readlinkat(&*open_parent.folder, open_parent.name, Vec::new())?.as_bytes(),
+        )
+        .into())
     }
 
     /// Makes a folder with exactly this mode, whatever the umask.
     pub(crate) fn make_folder(&self, path: &Path, mode: u32) -> io::Result<()> {
-        let spot = self.spot(path)?;
-        fs::mkdirat(&*spot.folder, spot.name, Mode::RWXU)?;
+        let open_parent = self.open_parent(path)?;
+        fs::mkdirat(&*open_parent.folder, open_parent.name, Mode::RWXU)?;
         self.set_mode(path, mode)
     }
 
@@ -235,23 +242,23 @@ impl Tree {
     pub(crate) fn make_folders(&self, path: &Path, model: &Tree) -> io::Result<()> {
         if let Some(parent) = path.parent().filter(|_| !self.has(path)) {
             self.make_folders(parent, model)?;
-            let modelled = model.facts(path).ok().flatten().filter(FileStat::is_folder);
-            self.make_folder(path, modelled.map_or(0o755, |facts| facts.open_mode()))?;
+            let modelled = model.stat(path).ok().flatten().filter(FileStat::is_folder);
+            self.make_folder(path, modelled.map_or(0o755, |stat| stat.open_mode()))?;
         }
         Ok(())
     }
 
     /// Makes a FIFO, or the device that marks a deletion.
     pub(crate) fn make_node(&self, path: &Path, kind: FileType) -> io::Result<()> {
-        let spot = self.spot(path)?;
-        Ok(fs::mknodat(&*spot.folder, spot.name, kind, Mode::empty(), 0)?)
+        let open_parent = self.open_parent(path)?;
+        Ok(fs::mknodat(&*open_parent.folder, open_parent.name, kind, Mode::empty(), 0)?)
     }
 
     /// Keeps a folder's set-gid bit, which it inherits rather than being given.
     pub(crate) fn set_mode(&self, path: &Path, mode: u32) -> io::Result<()> {
-        let spot = self.spot(path)?;
+        let open_parent = self.open_parent(path)?;
         let flags = OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC;
-        let handle = fs::openat(&*spot.folder, spot.name, flags, Mode::empty())?;
+        let handle = fs::openat(&*open_parent.folder, open_parent.name, flags, Mode::empty())?;
         let before = fs::fstat(&handle)?.st_mode;
         let inherited = match FileType::from_raw_mode(before) {
             FileType::Symlink => return Ok(()),
@@ -265,8 +272,9 @@ impl Tree {
 
     /// Whether a file or folder has this extended attribute, with this value if one is given.
     pub(crate) fn has_attribute(&self, path: &Path, name: &str, value: Option<&[u8]>) -> bool {
-        let Ok(spot) = self.spot(path) else { return false };
-        let path = Path::new(&format!("/proc/self/fd/{}", spot.folder.as_raw_fd())).join(spot.name);
+        let Ok(open_parent) = self.open_parent(path) else { return false };
+        let path = Path::new(&format!("/proc/self/fd/{}", open_parent.folder.as_raw_fd()))
+            .join(open_parent.name);
         let mut buffer = [0; 256];
         fs::lgetxattr(path, name, &mut buffer)
             .is_ok_and(|length| value.is_none_or(|value| buffer[..length] == *value))
@@ -280,7 +288,7 @@ impl Tree {
         flags: RenameFlags,
     ) -> io::Result<()> {
         // Looking these up leaves only their parents open, which a rename does not move.
-        let (from, to) = (self.spot(from)?, other.spot(to)?);
+        let (from, to) = (self.open_parent(from)?, other.open_parent(to)?);
         Ok(match flags.is_empty() {
             true => fs::renameat(&*from.folder, from.name, &*to.folder, to.name),
             false => fs::renameat_with(&*from.folder, from.name, &*to.folder, to.name, flags),
@@ -288,14 +296,14 @@ impl Tree {
     }
 
     pub(crate) fn link(&self, from: &Path, other: &Tree, to: &Path) -> io::Result<()> {
-        let (from, to) = (self.spot(from)?, other.spot(to)?);
+        let (from, to) = (self.open_parent(from)?, other.open_parent(to)?);
         Ok(fs::linkat(&*from.folder, from.name, &*to.folder, to.name, AtFlags::empty())?)
     }
 
     /// Removes whatever is at `path`, with all that is in it.
     pub(crate) fn remove(&self, path: &Path) -> io::Result<()> {
-        match self.spot(path) {
-            Ok(spot) => super::remove::remove_in(&*spot.folder, spot.name),
+        match self.open_parent(path) {
+            Ok(open_parent) => super::remove::remove_in(&*open_parent.folder, open_parent.name),
             Err(error) if means_absent(&error) => Ok(()),
             Err(error) => Err(error),
         }

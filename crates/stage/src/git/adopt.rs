@@ -11,10 +11,11 @@ use super::assess::{Assessment, Verdict};
 use super::ref_files::{STASH, STASH_LIST, TABLE_LIST};
 use super::refs::object_in;
 use super::tables::{Edits, appended};
-use super::{Presence, Repository, Reversal, Role};
-use crate::decide::{Plan, Want};
+use super::{Presence, ReftableUndo, Repository, Role};
+use crate::decide::{Desired, Plan};
 use crate::files::Kind;
-use crate::review::{Obstacle, Standing};
+use crate::live_state::LiveState;
+use crate::obstacle::Obstacle;
 
 impl Repository<'_> {
     /// Adds the repository to `plan`, or says why it stays staged.
@@ -67,8 +68,8 @@ impl Repository<'_> {
 
     /// For a repository that is new, or deleted.
     fn adopt_whole(&self, plan: &mut Plan) {
-        for &(line, _) in &self.members {
-            plan.take(self.review, line);
+        for &(item, _) in &self.members {
+            plan.take(self.review, item);
         }
         plan.repositories.insert(self.folder, ());
         // Git reads a table through indexes that the review skips, so it gets only what was reviewed.
@@ -82,24 +83,24 @@ impl Repository<'_> {
     }
 
     fn adopt_objects(&self, plan: &mut Plan) {
-        plan.lasting.insert(self.folder.join("objects"), ());
-        for (line, path, entry) in self.members(Role::Object) {
+        plan.kept_on_undo.insert(self.folder.join("objects"), ());
+        for (item, path, entry) in self.members(Role::Object) {
             if !self.review.live.has(path) {
-                plan.wants.insert(path, Want::of(entry));
+                plan.desired.insert(path, Desired::of(entry));
             }
-            plan.note_taken(self.review, line);
+            plan.remove_from_stage(self.review, item);
         }
     }
 
     fn write(&self, plan: &mut Plan, path: &Path, content: Vec<u8>) {
         let model = [path, &self.folder.join("HEAD")]
-            .map(|path| self.review.live.facts(path).ok().flatten());
+            .map(|path| self.review.live.stat(path).ok().flatten());
         let mode = model
             .iter()
             .flatten()
-            .find(|facts| facts.kind == Kind::File)
-            .map_or(0o644, |facts| facts.mode);
-        plan.wants.insert(path, Want::Content(content, mode));
+            .find(|stat| stat.kind == Kind::File)
+            .map_or(0o644, |stat| stat.mode);
+        plan.desired.insert(path, Desired::Content(content, mode));
     }
 
     fn write_refs(&self, plan: &mut Plan, edits: &Edits) {
@@ -111,11 +112,12 @@ impl Repository<'_> {
     }
 
     fn write_tables(&self, plan: &mut Plan, edits: &Edits) {
-        plan.reversals.insert(self.folder, Reversal::of(edits, self.folder, self.live_refs()));
+        plan.reftable_undos
+            .insert(self.folder, ReftableUndo::of(edits, self.folder, self.live_refs()));
         for (git_folder, table) in edits.tables(self.folder, self.live_refs(), self.objects()) {
             let list = git_folder.join(TABLE_LIST);
             // A working tree that is deleted takes its stack along.
-            if !matches!(plan.wants.get(&list), Some(Want::Absent)) {
+            if !matches!(plan.desired.get(&list), Some(Desired::Absent)) {
                 let list = self.live_file(&list).unwrap_or_default();
                 for (path, content) in appended(&git_folder, &list, &table, self.format) {
                     self.write(plan, &path, content);
@@ -131,7 +133,7 @@ impl Repository<'_> {
             match content {
                 Some(content) => self.write(plan, path, content.clone()),
                 None => {
-                    plan.wants.insert(path, Want::Absent);
+                    plan.desired.insert(path, Desired::Absent);
                     deleted.push(
                         path.strip_prefix(self.folder).unwrap_or(path).as_os_str().as_bytes(),
                     );
@@ -150,7 +152,7 @@ impl Repository<'_> {
             let stashes = change.applied_to(&self.live_refs().log(&stash));
             let list = self.folder.join(STASH_LIST);
             match reflog::chained(stashes.iter().map(Vec::as_slice)) {
-                log if log.is_empty() => plan.wants.insert(list, Want::Absent),
+                log if log.is_empty() => plan.desired.insert(list, Desired::Absent),
                 log => self.write(plan, &list, log),
             }
         }
@@ -158,19 +160,19 @@ impl Repository<'_> {
 
     fn adopt_files(&self, plan: &mut Plan, assessment: &Assessment) {
         let review = self.review;
-        for &(line, role) in self.members.iter().filter(|(_, role)| *role != Role::Object) {
-            let (path, entry) = (&review.lines[line].path, review.entry(line));
-            let merged = assessment.merged_indexes.iter().find(|(merged, _)| *merged == line);
-            plan.note_taken(review, line);
-            match (role, review.standing(line)) {
-                (_, Standing::Done) | (Role::PackedRefs | Role::Table, _) => {}
+        for &(item, role) in self.members.iter().filter(|(_, role)| *role != Role::Object) {
+            let (path, entry) = (&review.items[item].path, review.entry(item));
+            let merged = assessment.merged_indexes.iter().find(|(merged, _)| *merged == item);
+            plan.remove_from_stage(review, item);
+            match (role, review.live_state(item)) {
+                (_, LiveState::AlreadyApplied) | (Role::PackedRefs | Role::Table, _) => {}
                 (Role::Log, _) if *path == self.folder.join(STASH_LIST) => {}
                 // An empty folder could be in the way of a ref of its name.
                 (Role::Ref, _) if entry.was_folder() && entry.staged.is_none() => {
-                    plan.wants.insert(path, Want::Absent)
+                    plan.desired.insert(path, Desired::Absent)
                 }
-                (Role::Ref, _) | (Role::Trace, Standing::Conflict(_)) => {}
-                (Role::Log, Standing::Conflict(_)) => {
+                (Role::Ref, _) | (Role::Trace, LiveState::Conflict(_)) => {}
+                (Role::Log, LiveState::Conflict(_)) => {
                     let (Some(staged), live) =
                         (self.staged_file(path), self.live_file(path).unwrap_or_default())
                     else {
@@ -184,7 +186,7 @@ impl Repository<'_> {
                 }
                 _ => match merged {
                     Some((_, content)) => self.write(plan, path, content.clone()),
-                    None => plan.wants.insert(path, Want::of(entry)),
+                    None => plan.desired.insert(path, Desired::of(entry)),
                 },
             }
         }

@@ -9,8 +9,9 @@ use super::ref_files::{STASH, STASH_LIST};
 use super::refs::object_in;
 use super::undone::Names;
 use super::{Presence, Repository, Role};
+use crate::live_state::LiveState;
 use crate::manifest::{Conflict, RefChange};
-use crate::review::{Obstacle, Standing};
+use crate::obstacle::Obstacle;
 
 /// What to do with a changed ref.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -67,9 +68,9 @@ impl<'a> Repository<'a> {
                 assessment.add(reason, true);
             }
         }
-        for &(line, role) in &self.members {
-            if let Standing::Conflict(conflict) = self.review.standing(line) {
-                self.assess_file(&mut assessment, line, role, conflict);
+        for &(item, role) in &self.members {
+            if let LiveState::Conflict(conflict) = self.review.live_state(item) {
+                self.assess_file(&mut assessment, item, role, conflict);
             }
         }
         if self.presence == Presence::Deleted && !self.is_all_seen() {
@@ -88,18 +89,18 @@ impl<'a> Repository<'a> {
     fn assess_file(
         &self,
         assessment: &mut Assessment,
-        line: usize,
+        item: usize,
         role: Role,
         conflict: Conflict,
     ) {
-        let path = &self.review.lines[line].path;
+        let path = &self.review.items[item].path;
         // Git makes and removes the folders for refs and objects as it goes.
         let is_whole_replaced = conflict == Conflict::Folder && path.parent() == Some(self.folder);
         let is_plain = self.presence != Presence::Both || is_whole_replaced;
         match role {
             _ if is_plain => {}
             Role::Ref | Role::PackedRefs => {
-                assessment.is_behind |= !self.review.entry(line).is_staged_folder();
+                assessment.is_behind |= !self.review.entry(item).is_staged_folder();
                 return;
             }
             Role::Log => {
@@ -108,8 +109,8 @@ impl<'a> Repository<'a> {
             }
             Role::Index if conflict != Conflict::Torn => {
                 assessment.is_behind = true;
-                match self.merged_index(line, path) {
-                    Some(merged) => assessment.merged_indexes.push((line, merged)),
+                match self.merged_index(item, path) {
+                    Some(merged) => assessment.merged_indexes.push((item, merged)),
                     None => assessment.add("both sides have changed the index".to_owned(), true),
                 }
                 return;
@@ -165,7 +166,7 @@ impl<'a> Repository<'a> {
         if now == change.staged.as_ref() {
             return Verdict::Keep;
         }
-        let is_known = !change.doubted || self.is_branch(path) && contains(staged, live);
+        let is_known = !change.is_base_uncertain || self.is_branch(path) && contains(staged, live);
         if now == change.base.as_ref() && is_known {
             return Verdict::Take;
         }
@@ -179,7 +180,7 @@ impl<'a> Repository<'a> {
         }
         // A branch that the run moved back was not meant to keep what it dropped.
         let was_moved_back = match base {
-            Some(_) => !change.doubted && contains(base, staged),
+            Some(_) => !change.is_base_uncertain && contains(base, staged),
             None => self.has_gone_elsewhere(),
         };
         let is_merged_already = self.is_branch(path) && contains(live, staged) && !was_moved_back;
@@ -212,8 +213,8 @@ impl<'a> Repository<'a> {
             let parent = self.objects().parents(stash).first().copied();
             all.extend(self.undone_by_commit(stash, parent));
         }
-        for (line, path, _) in self.members(Role::Index) {
-            let merged = assessment.merged_indexes.iter().find(|(merged, _)| *merged == line);
+        for (item, path, _) in self.members(Role::Index) {
+            let merged = assessment.merged_indexes.iter().find(|(merged, _)| *merged == item);
             let git_folder = path.parent().unwrap_or(path);
             let names =
                 self.undone_by_index(git_folder, merged.map(|(_, content)| content.clone()));
@@ -247,9 +248,9 @@ impl<'a> Repository<'a> {
         }
     }
 
-    fn merged_index(&self, line: usize, path: &Path) -> Option<Vec<u8>> {
-        let entry = self.review.entry(line);
-        let base = match entry.base.facts {
+    fn merged_index(&self, item: usize, path: &Path) -> Option<Vec<u8>> {
+        let entry = self.review.entry(item);
+        let base = match entry.base.stat {
             Some(_) => Some(self.review.stage.saved_base(path, entry)?),
             None => None,
         };

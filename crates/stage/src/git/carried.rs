@@ -11,28 +11,14 @@ use hardpan_git::TreeEntry;
 use hardpan_git::refs::Target;
 
 use super::versions::Version;
-use super::{Id, LINK, Presence, Repository, Role};
+use super::{Discarded, LINK, Presence, Repository, Role, StoredId};
 use crate::files::Kind;
+use crate::mark::{CarriedPath, Judge, Subject};
 use crate::path_map::PathMap;
-use crate::review::{Judge, LARGEST_TEXT, Level, Subject};
+use crate::text::LARGEST_TEXT;
 
 /// How many live branches are asked whether they have a version already.
 const MOST_KNOWN: usize = 50;
-
-/// The versions of a file that were discarded, each as its content and mode. `None` is a deletion.
-pub(crate) type Discarded = BTreeSet<Option<(Id, u32)>>;
-
-/// Why a repository is held.
-#[derive(Debug)]
-pub(crate) struct Carried {
-    /// The path, in the working tree.
-    pub(crate) path: PathBuf,
-    /// Whether adopting the staged file at that path also settles this: it is the version that
-    /// every branch, stash and index ends up with.
-    pub(crate) follows: bool,
-    /// Whether the change was discarded, rather than being held.
-    pub(crate) is_discarded: bool,
-}
 
 /// The versions that a path has. `None` is a deletion.
 #[derive(Default)]
@@ -42,13 +28,13 @@ struct Versions {
     earlier: BTreeSet<Option<TreeEntry>>,
 }
 
-fn stored(entry: Option<TreeEntry>) -> Option<(Id, u32)> {
-    entry.map(|entry| (Id(entry.id), entry.mode))
+fn stored(entry: Option<TreeEntry>) -> Option<(StoredId, u32)> {
+    entry.map(|entry| (StoredId(entry.id), entry.mode))
 }
 
 impl Repository<'_> {
     /// `Err` gives a reason to hold it that no path can settle.
-    pub(crate) fn carried(&self, judge: Judge) -> Result<Vec<Carried>, &'static str> {
+    pub(crate) fn carried(&self, judge: Judge) -> Result<Vec<CarriedPath>, &'static str> {
         self.check_refs()?;
         if self.presence == Presence::Deleted || self.review.stage.is_running {
             return Ok(Vec::new());
@@ -70,18 +56,18 @@ impl Repository<'_> {
         })?;
         let mut carried = Vec::new();
         for path in discarded {
-            carried.push(Carried { path, follows: false, is_discarded: true });
+            carried.push(CarriedPath { path, follows: false, is_discarded: true });
         }
         carried.extend(
             held.iter().filter_map(|(name, versions)| self.unsettled(&top, name, versions)),
         );
         // A rebase that is adopted without its list would end early, and drop the remaining commits.
-        for line in &self.review.lines[self.review.lines_within(self.folder)] {
+        for item in &self.review.items[self.review.items_within(self.folder)] {
             let is_list =
                 |parent: &Path| parent.ends_with("rebase-merge") || parent.ends_with("sequencer");
-            if line.is_withheld() && line.path.parent().is_some_and(is_list) {
-                carried.push(Carried {
-                    path: line.path.clone(),
+            if item.is_withheld() && item.path.parent().is_some_and(is_list) {
+                carried.push(CarriedPath {
+                    path: item.path.clone(),
                     follows: true,
                     is_discarded: false,
                 });
@@ -106,8 +92,8 @@ impl Repository<'_> {
 
     fn check_refs(&self) -> Result<(), &'static str> {
         let is_table =
-            |line: usize| super::role(self.folder, &self.review.lines[line].path) == Role::Table;
-        if !self.format.is_reftable && self.members.iter().any(|&(line, _)| is_table(line)) {
+            |item: usize| super::role(self.folder, &self.review.items[item].path) == Role::Table;
+        if !self.format.is_reftable && self.members.iter().any(|&(item, _)| is_table(item)) {
             return Err(
                 "it has a reftable that git does not use yet, whose commits could carry a held path",
             );
@@ -149,7 +135,7 @@ impl Repository<'_> {
             old_content: &|| self.review.live.read(&path, LARGEST_TEXT).ok()?,
         };
         !entry.is_some_and(|entry| entry.is_submodule())
-            && judge(&subject).is_some_and(|mark| mark.level >= Level::Held)
+            && judge(&subject).is_some_and(|mark| mark.level.is_withheld())
     }
 
     /// Whether the user has this version already: as the live file, or at one of the first `tips`.
@@ -162,7 +148,7 @@ impl Repository<'_> {
     }
 
     /// `None` if the versions of a held path widen nothing.
-    fn unsettled(&self, top: &Path, name: &[u8], versions: &Versions) -> Option<Carried> {
+    fn unsettled(&self, top: &Path, name: &[u8], versions: &Versions) -> Option<CarriedPath> {
         let review = self.review;
         let path = top.join(OsStr::from_bytes(name));
         let is_known =
@@ -175,10 +161,10 @@ impl Repository<'_> {
             return None;
         }
         let is_staged = |version: &Option<TreeEntry>| {
-            review.line_at(&path).is_some() && self.is_version(&review.tree, &path, *version)
+            review.item_at(&path).is_some() && self.is_version(&review.tree, &path, *version)
         };
         let follows = !versions.last.is_empty()
             && versions.last.iter().all(|version| is_staged(version) || is_known(version));
-        Some(Carried { path, follows, is_discarded: false })
+        Some(CarriedPath { path, follows, is_discarded: false })
     }
 }

@@ -5,12 +5,14 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use hardpan_git::{LARGE_FILE, ObjectId, TreeEntry};
+use hardpan_git::{ObjectId, TreeEntry};
+use hardpan_host::LARGE_FILE;
 
 use super::refs::object_in;
 use super::{Presence, Repository, Role};
 use crate::files::Tree;
-use crate::review::{Blob, Patch};
+use crate::patch::Blob;
+use crate::patch::Patch;
 
 /// The most commits that are listed for one repository.
 const MOST_COMMITS: usize = 1000;
@@ -144,26 +146,26 @@ impl Repository<'_> {
     fn is_shown(&self, name: &[u8], old: Option<TreeEntry>, new: Option<TreeEntry>) -> bool {
         let review = self.review;
         let path = self.working_tree().join(OsStr::from_bytes(name));
-        let Some(line) = review.line_at(&path).filter(|&line| review.lines[line].tree().is_none())
+        let Some(item) = review.item_at(&path).filter(|&item| review.items[item].tree().is_none())
         else {
             return false;
         };
-        let base = self.base_id(line, LARGE_FILE);
+        let base = self.base_id(item, LARGE_FILE);
         base == old.map(|entry| entry.id) && self.is_version(&review.tree, &path, new)
     }
 
     /// Whether git would record the file at `path` in `tree` as `version`.
     pub(super) fn is_version(&self, tree: &Tree, path: &Path, version: Option<TreeEntry>) -> bool {
         let Some(version) = version else { return !tree.has(path) };
-        let Ok(Some(facts)) = tree.facts(path) else { return false };
-        let mode = match facts.kind {
+        let Ok(Some(stat)) = tree.stat(path) else { return false };
+        let mode = match stat.kind {
             crate::Kind::Link => super::LINK,
-            _ if facts.mode & 0o100 != 0 => 0o100_755,
+            _ if stat.mode & 0o100 != 0 => 0o100_755,
             _ => 0o100_644,
         };
         let is_same =
             |content: Vec<u8>| hardpan_git::blob_id(self.format.hash, &content) == version.id;
         mode == version.mode
-            && tree.read(path, crate::review::LARGEST_TEXT).ok().flatten().is_some_and(is_same)
+            && tree.read(path, crate::text::LARGEST_TEXT).ok().flatten().is_some_and(is_same)
     }
 }

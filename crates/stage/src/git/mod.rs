@@ -8,16 +8,19 @@ mod assess;
 mod carried;
 mod checkouts;
 mod commits;
+mod dependent_file;
 mod events;
 mod notes;
-mod pins;
 mod ref_files;
 mod refs;
+mod repositories;
 mod rescue;
+mod resolution;
 mod reversal;
 mod roles;
-mod settle;
+mod scan;
 mod skipped;
+mod starting_refs;
 mod store;
 mod tables;
 mod undone;
@@ -30,101 +33,31 @@ use std::borrow::Cow;
 use std::cell::OnceCell;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::rc::Rc;
 
 use bstr::ByteSlice;
-use hardpan_git::{Fault, Index, LARGE_FILE, ObjectId, Objects, config, has_git_shape};
+use hardpan_git::{Fault, Index, ObjectId, Objects, config};
+use hardpan_host::LARGE_FILE;
 
-pub(crate) use self::carried::{Carried, Discarded};
 pub use self::commits::{Commit, History};
-pub(crate) use self::notes::{Id, Notes};
-pub(crate) use self::pins::{Pins, StartingCommits};
+pub(crate) use self::dependent_file::{DependentFile, StaysStaged};
+pub(crate) use self::notes::{Discarded, RepositoryRecord, StoredId};
 pub(crate) use self::ref_files::git_folders;
 use self::ref_files::{Format, STASH, STASH_LIST, TABLE_LIST};
 use self::refs::{Refs, object_in, split};
-pub use self::rescue::Resolution;
-pub(crate) use self::reversal::Reversal;
+pub(crate) use self::repositories::{Presence, Repositories};
+pub use self::resolution::Resolution;
+pub(crate) use self::reversal::ReftableUndo;
 pub(crate) use self::roles::{Role, role};
-pub(crate) use self::settle::{migrate, settle};
+pub(crate) use self::scan::{migrate, scan_repositories};
 pub(crate) use self::skipped::{set_skipped, to_skip};
+pub(crate) use self::starting_refs::{StartingCommits, StartingRefs};
 pub(crate) use self::tables::copy_stacks;
-pub(crate) use self::unfinished::{Strength, Tie};
 use crate::Review;
 use crate::manifest::{Entry, RefChange};
-use crate::path_map::PathMap;
-use crate::stage::Staged;
 
 const REMOTES: &str = "refs/remotes";
 /// Git's mode for a symlink.
 const LINK: u32 = 0o120_000;
-
-/// Which sides have a git directory.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Presence {
-    Both,
-    New,
-    Deleted,
-}
-
-/// The git directories that a manifest passes through.
-pub(crate) struct Repositories(PathMap<Found>);
-
-struct Found {
-    folder: Rc<Path>,
-    presence: Presence,
-    /// Read once, so that every check of an adoption is against the same refs.
-    live_refs: OnceCell<(Refs, io::Result<()>)>,
-}
-
-impl Repositories {
-    pub(crate) fn find(staged: &Staged) -> Self {
-        let mut found = PathMap::<Found>::default();
-        for (path, entry) in staged.manifest.entries.iter() {
-            // A new folder counts only under git's own names, or a run could fold any folder out of
-            // the review by adding three names to it.
-            let is_named = || {
-                path.ends_with(".git")
-                    || found
-                        .enclosing(path)
-                        .is_some_and(|(top, _)| path.starts_with(top.join("modules")))
-            };
-            let is_live =
-                entry.was_folder() && has_git_shape(|name| staged.live.has(&path.join(name)));
-            let presence = match entry.is_staged_folder() {
-                true if is_live => Presence::Both,
-                true if is_named()
-                    && has_git_shape(|name| staged.facts(&path.join(name)).is_some()) =>
-                {
-                    Presence::New
-                }
-                false if is_live => Presence::Deleted,
-                _ => continue,
-            };
-            let is_worktree = found
-                .enclosing(path)
-                .is_some_and(|(top, _)| path.parent() == Some(&top.join("worktrees")));
-            if !is_worktree {
-                found.insert(
-                    path,
-                    Found { folder: path.into(), presence, live_refs: OnceCell::new() },
-                );
-            }
-        }
-        Self(found)
-    }
-
-    pub(crate) fn enclosing(&self, path: &Path) -> Option<Rc<Path>> {
-        (!self.0.is_empty()).then(|| self.0.enclosing(path))?.map(|(_, found)| found.folder.clone())
-    }
-
-    pub(crate) fn is_on_both_sides(&self, folder: &Path) -> bool {
-        self.0.get(folder).is_some_and(|found| found.presence == Presence::Both)
-    }
-
-    fn with(&self, wanted: Presence) -> impl Iterator<Item = &Path> {
-        self.0.iter().filter(move |(_, found)| found.presence == wanted).map(|(path, _)| path)
-    }
-}
 
 /// One git directory under review.
 pub(crate) struct Repository<'a> {
@@ -132,7 +65,7 @@ pub(crate) struct Repository<'a> {
     folder: &'a Path,
     presence: Presence,
     format: Format,
-    notes: Cow<'a, Notes>,
+    notes: Cow<'a, RepositoryRecord>,
     /// Its lines in the review, with the role of each.
     members: Vec<(usize, Role)>,
     objects: OnceCell<(Objects<'a>, Result<(), Fault>)>,
@@ -144,7 +77,7 @@ impl<'a> Repository<'a> {
         let presence = review.repositories.0.get(folder).expect("the review found it").presence;
         let format = match presence {
             Presence::New => {
-                let file = review.staged().read(&folder.join("config"), hardpan_git::SMALL_FILE);
+                let file = review.staged().read(&folder.join("config"), hardpan_host::SMALL_FILE);
                 file.and_then(|file| config::parse(&file)).map(|settings| Format::of(&settings))
             }
             // Reading the live refs meets the same error, and reports it.
@@ -152,12 +85,12 @@ impl<'a> Repository<'a> {
         };
         let format = format.unwrap_or_default();
         let mut members = Vec::new();
-        for line in review.lines_within(folder) {
-            if review.lines[line].repository.as_deref() == Some(folder) {
-                members.push((line, role_in(review, folder, format, line)));
+        for item in review.items_within(folder) {
+            if review.items[item].repository.as_deref() == Some(folder) {
+                members.push((item, role_in(review, folder, format, item)));
             }
         }
-        let notes = review.stage.manifest.notes.get(folder);
+        let notes = review.stage.manifest.repositories.get(folder);
         let notes =
             notes.map_or_else(|| Cow::Owned(notes_of_format_1(review, folder)), Cow::Borrowed);
         let (objects, working_tree) = Default::default();
@@ -167,7 +100,7 @@ impl<'a> Repository<'a> {
     fn members(&self, wanted: Role) -> impl Iterator<Item = (usize, &'a Path, &'a Entry)> {
         let review = self.review;
         let members = self.members.iter().filter(move |(_, role)| *role == wanted);
-        members.map(move |&(line, _)| (line, review.lines[line].path.as_path(), review.entry(line)))
+        members.map(move |&(item, _)| (item, review.items[item].path.as_path(), review.entry(item)))
     }
 
     /// The changes to its own refs, by the path that each has as a file.
@@ -175,7 +108,7 @@ impl<'a> Repository<'a> {
         let (review, folder) = (self.review, self.folder);
         let is_own = move |path: &Path| {
             review.repositories.enclosing(path).as_deref() == Some(folder)
-                && review.line_at(path).is_none_or(|line| review.lines[line].repository.is_some())
+                && review.item_at(path).is_none_or(|item| review.items[item].repository.is_some())
         };
         review.stage.manifest.refs.below(folder).filter(move |(path, _)| is_own(path))
     }
@@ -191,7 +124,7 @@ impl<'a> Repository<'a> {
             let live = &self.review.live;
             // The tree remembers each answer, so the swap notices a packed ref that turns loose later.
             for (path, _) in self.ref_changes() {
-                live.facts(path)?;
+                live.stat(path)?;
             }
             Refs::live(live, self.folder, Format::of_live(self.folder)?)
         };
@@ -281,19 +214,19 @@ impl<'a> Repository<'a> {
 
     /// The index at `path` that the first run started from, or else the live one.
     fn base_index(&self, path: &Path) -> Option<Index> {
-        let line = self.review.line_at(path)?;
-        self.index(self.base_content(line, LARGE_FILE))
+        let item = self.review.item_at(path)?;
+        self.index(self.base_content(item, LARGE_FILE))
     }
 
     /// The content that a line's change was made from. A new file has none.
-    fn base_content(&self, line: usize, most: u64) -> Option<Vec<u8>> {
-        self.review.entry(line).base.facts?;
-        self.review.old_content(line, most)
+    fn base_content(&self, item: usize, most: u64) -> Option<Vec<u8>> {
+        self.review.entry(item).base.stat?;
+        self.review.old_content(item, most)
     }
 
     /// The id that this content has as a blob.
-    fn base_id(&self, line: usize, most: u64) -> Option<ObjectId> {
-        let content = self.base_content(line, most)?;
+    fn base_id(&self, item: usize, most: u64) -> Option<ObjectId> {
+        let content = self.base_content(item, most)?;
         Some(hardpan_git::blob_id(self.format.hash, &content))
     }
 
@@ -315,9 +248,9 @@ impl<'a> Repository<'a> {
 }
 
 /// The role of a line's path in a repository of this format.
-fn role_in(review: &Review, folder: &Path, format: Format, line: usize) -> Role {
-    let path = &review.lines[line].path;
-    let has_stack = || review.staged().facts(&split(folder, path).0.join(TABLE_LIST)).is_some();
+fn role_in(review: &Review, folder: &Path, format: Format, item: usize) -> Role {
+    let path = &review.items[item].path;
+    let has_stack = || review.staged().stat(&split(folder, path).0.join(TABLE_LIST)).is_some();
     match role(folder, path) {
         // These are only stubs, which keep older versions of git away.
         Role::Ref | Role::PackedRefs | Role::Log if format.is_reftable => Role::State,
@@ -327,8 +260,8 @@ fn role_in(review: &Review, folder: &Path, format: Format, line: usize) -> Role 
 }
 
 /// Format 1 has no notes, but it kept the list of stashes that a run changed.
-fn notes_of_format_1(review: &Review, folder: &Path) -> Notes {
-    let mut notes = Notes::default();
+fn notes_of_format_1(review: &Review, folder: &Path) -> RepositoryRecord {
+    let mut notes = RepositoryRecord::default();
     let list = folder.join(STASH_LIST);
     if let Some(entry) = review.stage.manifest.entries.get(&list) {
         let lines = |log: Option<Vec<u8>>| {

@@ -1,6 +1,6 @@
 //! What a stage records of a live repository, beside the changes to its files and refs.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use hardpan_git::{ObjectId, reflog};
 use serde::{Deserialize, Serialize};
@@ -9,7 +9,7 @@ use crate::path_map::{PathMap, PathSet};
 use crate::record::Bytes;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Notes {
+pub(crate) struct RepositoryRecord {
     pub(super) is_reftable: bool,
     /// By the folder that has each working tree's `HEAD`.
     pub(super) checkouts: PathMap<Checkout>,
@@ -19,13 +19,16 @@ pub(crate) struct Notes {
     pub(super) damage: Option<String>,
 }
 
+/// The versions of a file that were discarded, each as its content and mode. `None` is a deletion.
+pub(crate) type Discarded = BTreeSet<Option<(StoredId, u32)>>;
+
 /// What a working tree had checked out.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Checkout {
     /// The live `HEAD` that the staged index started from, if that is known.
     pub(super) head: Option<Vec<u8>>,
     /// The commit that the last run ended on.
-    pub(super) commit: Option<Id>,
+    pub(super) commit: Option<StoredId>,
     pub(super) missed: Vec<Missed>,
 }
 
@@ -33,9 +36,9 @@ pub(super) struct Checkout {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Missed {
     /// The commit whose files the run may have seen.
-    pub(super) since: Id,
+    pub(super) since: StoredId,
     /// The commit that was live when the run ended.
-    pub(super) until: Id,
+    pub(super) until: StoredId,
     /// The files and folders that this is true of, from the top of the working tree. `None` is all of them.
     pub(super) names: Option<PathSet>,
 }
@@ -104,15 +107,15 @@ impl LogChange {
 /// The name of a git object, stored in hex.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
-pub(crate) struct Id(pub(crate) ObjectId);
+pub(crate) struct StoredId(pub(crate) ObjectId);
 
-impl From<Id> for String {
-    fn from(id: Id) -> Self {
+impl From<StoredId> for String {
+    fn from(id: StoredId) -> Self {
         id.0.to_string()
     }
 }
 
-impl TryFrom<String> for Id {
+impl TryFrom<String> for StoredId {
     type Error = &'static str;
 
     fn try_from(text: String) -> Result<Self, Self::Error> {

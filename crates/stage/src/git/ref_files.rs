@@ -4,14 +4,15 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use hardpan_git::reftable::table_names;
-use hardpan_git::{Hash, LARGE_FILE, config, hash_of};
+use hardpan_git::{Hash, config, hash_of};
+use hardpan_host::LARGE_FILE;
 use serde::{Deserialize, Serialize};
 
 use crate::error::naming;
 use crate::files::{Kind, Tree};
+use crate::overlay::is_opaque;
 use crate::path_map::PathMap;
 use crate::record::Bytes;
-use crate::run::is_opaque;
 
 pub(super) const TABLES: &str = "reftable";
 pub(super) const TABLE_LIST: &str = "reftable/tables.list";
@@ -48,8 +49,8 @@ pub(super) struct RefFiles(PathMap<Bytes>);
 /// The folders in `tree` that can hold a working tree's `HEAD`: each linked one, and then `folder`.
 pub(crate) fn git_folders(tree: &Tree, folder: &Path) -> io::Result<Vec<PathBuf>> {
     let linked = folder.join("worktrees");
-    let mut folders = match tree.facts(&linked)? {
-        Some(facts) if facts.is_folder() => tree.children(&linked).map_err(naming(&linked))?,
+    let mut folders = match tree.stat(&linked)? {
+        Some(stat) if stat.is_folder() => tree.children(&linked).map_err(naming(&linked))?,
         _ => Vec::new(),
     };
     folders.push(folder.to_owned());
@@ -118,7 +119,7 @@ impl RefFiles {
     }
 
     fn add(&mut self, tree: &Tree, path: &Path, most: u64) -> io::Result<()> {
-        if tree.facts(path)?.is_some_and(|facts| facts.kind == Kind::File) {
+        if tree.stat(path)?.is_some_and(|stat| stat.kind == Kind::File) {
             let content = tree.read_whole(path, most)?;
             self.0.extend(content.map(|content| (path, Bytes(content))));
         }
@@ -129,10 +130,10 @@ impl RefFiles {
         self.add(tree, &git_folder.join("HEAD"), LARGEST_REF)?;
         let folder = git_folder.join("refs");
         let mut loose = Vec::new();
-        let walked = tree.walk(&folder, &mut |path, facts| {
+        let walked = tree.walk(&folder, &mut |path, stat| {
             let name = path.file_name().unwrap_or_default().as_encoded_bytes();
             let is_skipped = name.starts_with(b".") || name.ends_with(b".lock");
-            loose.extend((!facts.is_folder() && !is_skipped).then(|| path.to_owned()));
+            loose.extend((!stat.is_folder() && !is_skipped).then(|| path.to_owned()));
             Ok(())
         });
         walked.map_err(naming(&folder))?;
@@ -151,8 +152,8 @@ impl RefFiles {
 
     /// Removes the files at and below `path` that `upper` deletes or replaces.
     fn remove_covered(&mut self, upper: &Tree, path: &Path) -> io::Result<()> {
-        let Some(facts) = upper.facts(path)? else { return Ok(()) };
-        if !facts.is_folder() || is_opaque(upper, path) || self.0.contains(path) {
+        let Some(stat) = upper.stat(path)? else { return Ok(()) };
+        if !stat.is_folder() || is_opaque(upper, path) || self.0.contains(path) {
             let covered = Vec::from_iter(self.0.within(path).map(|(path, _)| path.to_owned()));
             for path in covered {
                 self.0.remove(&path);

@@ -11,21 +11,10 @@ use super::Repository;
 use super::assess::{Assessment, Verdict};
 use super::ref_files::STASH;
 use super::refs::object_in;
+use super::resolution::Resolution;
 use super::tables::Edits;
 use super::undone::Names;
 use crate::decide::Plan;
-
-/// How to join the two sides of a repository that is in conflict.
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct Resolution {
-    /// The live branch that has the commits of the side that gave way.
-    pub branch: String,
-    /// The working tree to run the commands in.
-    pub folder: PathBuf,
-    /// There are none if there is nothing to join. Each command is given as its words. The next is only to be run if the one before succeeds.
-    pub commands: Vec<Vec<String>>,
-}
 
 fn git(words: &[&str]) -> Vec<String> {
     ["git"].iter().chain(words).map(|&word| word.to_owned()).collect()
@@ -107,7 +96,7 @@ impl Repository<'_> {
     /// Whether the run made this ref, and no live one is in its way.
     fn is_free(&self, path: &Path) -> bool {
         let change = self.review.stage.manifest.refs.get(path);
-        change.is_some_and(|change| change.base.is_none() && !change.doubted)
+        change.is_some_and(|change| change.base.is_none() && !change.is_base_uncertain)
             && self.live_refs().get(path).is_none()
             && !self.is_obstructed(path, &|_| false)
     }

@@ -5,7 +5,8 @@
 
 use std::path::{Path, PathBuf};
 
-use hardpan_git::{LARGE_FILE, Objects, reflog};
+use hardpan_git::{Objects, reflog};
+use hardpan_host::LARGE_FILE;
 use serde::{Deserialize, Serialize};
 
 use super::notes::LogChange;
@@ -19,7 +20,7 @@ use crate::path_map::PathMap;
 
 /// What an adoption did to one repository's tables.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Reversal {
+pub(crate) struct ReftableUndo {
     refs: PathMap<Moved>,
     /// The changes that take its changes to the reflogs back.
     logs: PathMap<LogChange>,
@@ -31,7 +32,7 @@ struct Moved {
     after: Option<Vec<u8>>,
 }
 
-impl Reversal {
+impl ReftableUndo {
     /// Of `edits`, which are about to be made to the `live` refs.
     pub(super) fn of(edits: &Edits, folder: &Path, live: &Refs) -> Self {
         let mut reversal = Self::default();

@@ -7,7 +7,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use hardpan_git::{LARGE_FILE, Repository};
+use hardpan_git::Repository;
+use hardpan_host::LARGE_FILE;
 use rustix::fs::RenameFlags;
 
 use crate::Stage;
@@ -47,7 +48,7 @@ pub(crate) fn set_skipped(
     let path = repository.git_folder.join("index");
     let side = if tree.has(&path) || !is_skipped { tree } else { &live };
     // The run may have deleted or damaged its index, which leaves no bit to clear.
-    let Some(facts) = side.facts(&path)?.filter(|facts| facts.kind == Kind::File) else {
+    let Some(stat) = side.stat(&path)?.filter(|stat| stat.kind == Kind::File) else {
         return Ok(());
     };
     let content = side.read(&path, LARGE_FILE)?.unwrap_or_default();
@@ -62,8 +63,8 @@ pub(crate) fn set_skipped(
     let mut file = tree.create(&draft)?;
     file.write_all(&changed)?;
     // Git looks again at each file that is no older than the index, so this must not get newer.
-    file.set_modified(SystemTime::UNIX_EPOCH + Duration::from_nanos(facts.modified.max(0) as u64))?;
-    tree.set_mode(&draft, facts.mode)?;
+    file.set_modified(SystemTime::UNIX_EPOCH + Duration::from_nanos(stat.modified.max(0) as u64))?;
+    tree.set_mode(&draft, stat.mode)?;
     tree.rename(&draft, tree, &path, RenameFlags::empty())
 }
 

@@ -12,9 +12,9 @@ use hardpan_git::reftable::{LogEntry, LogRecord, RefRecord, Stack, Table};
 use hardpan_git::{Objects, reflog};
 
 use super::notes::LogChange;
-use super::pins::Pins;
 use super::ref_files::{Format, RefFiles, STASH, TABLE_LIST, TABLES};
 use super::refs::{Refs, split};
+use super::starting_refs::StartingRefs;
 use super::store;
 use crate::Stage;
 use crate::error::{At, Result};
@@ -107,7 +107,7 @@ pub(super) fn appended(
     table: &Table,
     format: Format,
 ) -> [(PathBuf, Vec<u8>); 2] {
-    let name = table.file_name(crate::run::now() as u32);
+    let name = table.file_name(crate::clock::now() as u32);
     [
         (git_folder.join(TABLES).join(&name), table.render(format.hash)),
         (git_folder.join(TABLE_LIST), [list, name.as_bytes(), b"\n"].concat()),
@@ -115,7 +115,7 @@ pub(super) fn appended(
 }
 
 /// Puts the run's own copy of each pinned stack in the stage's tree.
-pub(crate) fn copy_stacks(stage: &Stage, pins: &Pins, live: &Tree) -> Result<()> {
+pub(crate) fn copy_stacks(stage: &Stage, pins: &StartingRefs, live: &Tree) -> Result<()> {
     for (folder, pin) in pins.iter().filter(|(_, pin)| pin.live.table_lists().next().is_some()) {
         copy_stacks_of(stage, folder, &pin.live, &stage.tree()?, live)
             .at("copy the refs of", folder)?;
@@ -143,16 +143,17 @@ fn copy_stacks_of(
         tree.make_folders(path.parent().unwrap_or(path), live)?;
         tree.remove(path)?;
         tree.create(path)?.write_all(content)?;
-        tree.set_mode(path, live.facts(path)?.map_or(0o644, |facts| facts.mode))
+        tree.set_mode(path, live.stat(path)?.map_or(0o644, |stat| stat.mode))
     };
     for (path, content) in pinned.iter() {
         write(path, content)?;
     }
-    let Some(notes) = manifest.notes.get(folder) else { return Ok(()) };
+    let Some(notes) = manifest.repositories.get(folder) else { return Ok(()) };
     let format = Format::of_live(folder)?;
     let refs = Refs::parse(pinned, folder, format)?;
     let mut edits = Edits::default();
-    let is_own = |path: &Path| manifest.notes.enclosing(path).is_some_and(|(own, _)| own == folder);
+    let is_own =
+        |path: &Path| manifest.repositories.enclosing(path).is_some_and(|(own, _)| own == folder);
     let changes = manifest.refs.below(folder).filter(|(path, _)| is_own(path));
     edits.refs.extend(changes.map(|(path, change)| (path, change.staged.clone())));
     edits.add_logs(folder, &notes.logs, &refs);

@@ -11,9 +11,9 @@ use bstr::ByteSlice;
 use hardpan_git::{ObjectId, TreeEntry};
 
 use super::Repository;
-use super::notes::{Id, Missed};
+use super::notes::{Missed, StoredId};
 use crate::path_map::PathSet;
-use crate::review::text;
+use crate::text;
 
 /// How many of the missed commits are tried as the one that a staged commit builds on.
 const MOST_MISSED: usize = 200;
@@ -101,7 +101,7 @@ impl Repository<'_> {
         let is_moved = changes.contains(&head)
             || live.branch_of(git_folder).is_some_and(|branch| changes.contains(&branch));
         let since = self.notes.checkouts.get(git_folder)?.commit?;
-        let until = Id(live.commit_of(git_folder)?);
+        let until = StoredId(live.commit_of(git_folder)?);
         (!is_moved && since != until).then_some(Missed { since, until, names: None })
     }
 

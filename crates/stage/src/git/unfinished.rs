@@ -7,9 +7,10 @@ use std::path::Path;
 use bstr::ByteSlice;
 use hardpan_git::{Index, ObjectId, TreeEntry};
 
+use super::dependent_file::{DependentFile, StaysStaged};
 use super::refs::object_in;
 use super::{Presence, Repository};
-use crate::review::LARGEST_TEXT;
+use crate::text::LARGEST_TEXT;
 
 /// What git keeps while an operation is under way, with the operation's name. A rebase comes first,
 /// since it picks and merges too.
@@ -22,26 +23,6 @@ const OPERATIONS: [(&str, &str); 7] = [
     ("REVERT_HEAD", "revert"),
     ("sequencer", "series of picks"),
 ];
-
-/// A staged file that should not go live without its repository.
-#[derive(Clone, Debug)]
-pub(crate) struct Tie {
-    pub(crate) line: usize,
-    /// As a clause.
-    pub(crate) reason: String,
-    pub(crate) strength: Strength,
-}
-
-/// When a tied file stays staged with its repository.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Strength {
-    /// It has conflict markers.
-    Always,
-    /// Git wrote it, from a commit or for a stash, or a stash has what it replaces.
-    UnlessNamed,
-    /// It is the run's own work, which would be in the way of resolving the repository's conflict.
-    InConflict,
-}
 
 impl Repository<'_> {
     /// The operation that a run has left unfinished in its working tree.
@@ -60,12 +41,12 @@ impl Repository<'_> {
 
     fn own_index(&self) -> Option<Index> {
         let path = self.own_git_folder().join("index");
-        self.review.line_at(&path)?;
+        self.review.item_at(&path)?;
         self.index(self.staged_file(&path))
     }
 
     /// The staged files that have conflict markers, and those that git checked out from elsewhere.
-    pub(crate) fn ties(&self) -> Vec<Tie> {
+    pub(crate) fn dependent_files(&self) -> Vec<DependentFile> {
         if self.presence == Presence::Deleted {
             return Vec::new();
         }
@@ -83,55 +64,64 @@ impl Repository<'_> {
         let path = git_folder.join("index");
         // A corrupt index is never adopted, and says nothing of the files.
         let Some(index) = self.index(self.staged_file(&path)) else { return Vec::new() };
-        let mut ties = Vec::new();
+        let mut dependent_files = Vec::new();
         for (name, committed) in &stashed {
             let by_version = self.tie(&index, name, "a stash");
-            ties.extend(by_version.or_else(|| self.tie_of_stashed_edit(name, *committed)));
+            dependent_files
+                .extend(by_version.or_else(|| self.tie_of_stashed_edit(name, *committed)));
         }
         let Some(base) = self.base_index(&path).filter(|_| cause.is_some() || is_on_another_branch)
         else {
-            return ties;
+            return dependent_files;
         };
         for name in base.differences(&index) {
             let by_cause = cause.as_ref().and_then(|cause| self.tie(&index, name, cause));
             let by_branch = || {
-                let line =
-                    self.review.line_at(&self.working_tree().join(OsStr::from_bytes(name)))?;
+                let item =
+                    self.review.item_at(&self.working_tree().join(OsStr::from_bytes(name)))?;
                 let reason = "it was made on other commits than the live files have".to_owned();
-                Some(Tie { line, reason, strength: Strength::InConflict })
+                Some(DependentFile { item, reason, stays_staged: StaysStaged::InConflict })
             };
-            ties.extend(by_cause.or_else(by_branch));
+            dependent_files.extend(by_cause.or_else(by_branch));
         }
-        ties
+        dependent_files
     }
 
-    fn tie(&self, index: &Index, name: &[u8], cause: &str) -> Option<Tie> {
+    fn tie(&self, index: &Index, name: &[u8], cause: &str) -> Option<DependentFile> {
         let review = self.review;
         let path = self.working_tree().join(OsStr::from_bytes(name));
-        let line = review.line_at(&path)?;
+        let item = review.item_at(&path)?;
         if index.is_unmerged(name) {
-            review.entry(line).staged?;
+            review.entry(item).staged?;
             // A file that is too large to look at may have them.
             let content = review.staged().read(&path, LARGEST_TEXT);
             let reason = format!("it has the conflict markers of {cause}");
-            let tie = Tie { line, reason, strength: Strength::Always };
+            let tie = DependentFile { item, reason, stays_staged: StaysStaged::Always };
             return content.is_none_or(|content| has_markers(&content)).then_some(tie);
         }
         let version = index.entry(name);
         let is_gits = version.is_none_or(|version| self.objects().is_live(&version.id))
             && self.is_version(&review.tree, &path, version);
         let reason = format!("this version belongs to {cause}");
-        is_gits.then_some(Tie { line, reason, strength: Strength::UnlessNamed })
+        is_gits.then_some(DependentFile { item, reason, stays_staged: StaysStaged::UnlessNamed })
     }
 
     /// For a stashed file that the run found with an edit of the user's, which only the stash may have now.
-    fn tie_of_stashed_edit(&self, name: &[u8], committed: Option<TreeEntry>) -> Option<Tie> {
-        let line = self.review.line_at(&self.working_tree().join(OsStr::from_bytes(name)))?;
-        self.review.entry(line).base.facts?;
-        let base = self.base_id(line, LARGEST_TEXT);
+    fn tie_of_stashed_edit(
+        &self,
+        name: &[u8],
+        committed: Option<TreeEntry>,
+    ) -> Option<DependentFile> {
+        let item = self.review.item_at(&self.working_tree().join(OsStr::from_bytes(name)))?;
+        self.review.entry(item).base.stat?;
+        let base = self.base_id(item, LARGEST_TEXT);
         let was_committed = committed.is_some_and(|version| base == Some(version.id));
         let reason = "the run has put your uncommitted edit in a stash".to_owned();
-        (!was_committed).then_some(Tie { line, reason, strength: Strength::UnlessNamed })
+        (!was_committed).then_some(DependentFile {
+            item,
+            reason,
+            stays_staged: StaysStaged::UnlessNamed,
+        })
     }
 
     /// The files whose content a run has put away in a stash, each with its committed version if it is tracked.

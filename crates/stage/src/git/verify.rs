@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
 use hardpan_git::refs::{self, Target};
-use hardpan_git::{LARGE_FILE, ObjectId, has_git_shape, reflog};
+use hardpan_git::{ObjectId, has_git_shape, reflog};
+use hardpan_host::LARGE_FILE;
 
 use super::assess::Assessment;
 use super::ref_files::TABLE_LIST;
@@ -20,7 +21,7 @@ impl Repository<'_> {
         let refuse =
             |error: &std::io::Error| format!("the live repository cannot be read: {error}");
         self.load_live_refs().1.as_ref().map_err(refuse)?;
-        if self.review.stage.manifest.notes.contains(self.folder)
+        if self.review.stage.manifest.repositories.contains(self.folder)
             && self.notes.damage.is_none()
             && self.notes.is_reftable != self.format.is_reftable
         {
@@ -66,12 +67,12 @@ impl Repository<'_> {
         let named = |path: &Path, what: &str| {
             format!("{} {what}", path.strip_prefix(self.folder).unwrap_or(path).display())
         };
-        if !has_git_shape(|name| staged.facts(&self.folder.join(name)).is_some()) {
+        if !has_git_shape(|name| staged.stat(&self.folder.join(name)).is_some()) {
             return Err("it is no longer a git directory".to_owned());
         }
         let mut loose = Vec::new();
-        for &(line, role) in &self.members {
-            let (path, Some(facts)) = (&review.lines[line].path, review.entry(line).staged) else {
+        for &(item, role) in &self.members {
+            let (path, Some(stat)) = (&review.items[item].path, review.entry(item).staged) else {
                 continue;
             };
             let names: Vec<_> =
@@ -84,11 +85,11 @@ impl Repository<'_> {
                 {
                     names == [b"refs"]
                 }
-                _ => facts.is_folder(),
+                _ => stat.is_folder(),
             };
-            if facts.kind != if is_folder { Kind::Folder } else { Kind::File }
-                || facts.mode & 0o400 == 0
-                || matches!(role, Role::Index | Role::Log) && facts.size > LARGE_FILE
+            if stat.kind != if is_folder { Kind::Folder } else { Kind::File }
+                || stat.mode & 0o400 == 0
+                || matches!(role, Role::Index | Role::Log) && stat.size > LARGE_FILE
             {
                 return Err(named(path, "is not what git keeps there"));
             }

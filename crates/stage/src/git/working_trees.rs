@@ -9,7 +9,7 @@ use bstr::ByteSlice;
 
 use super::Repository;
 use super::refs::object_in;
-use crate::review::Standing;
+use crate::live_state::LiveState;
 
 /// The files in which git notes the branches that an operation will come back to, one a line, and what
 /// it is doing to them.
@@ -66,8 +66,9 @@ impl Repository<'_> {
 
     /// For a working tree whose `HEAD` the stage sets to `head`.
     fn conflict_with_switch(&self, git_folder: &Path, head: Option<&Vec<u8>>) -> Option<String> {
-        let index = self.review.line_at(&git_folder.join("index"));
-        if index.is_some_and(|line| matches!(self.review.standing(line), Standing::Conflict(_))) {
+        let index = self.review.item_at(&git_folder.join("index"));
+        if index.is_some_and(|item| matches!(self.review.live_state(item), LiveState::Conflict(_)))
+        {
             let what = match head {
                 Some(_) => "switched branch".to_owned(),
                 None => format!("removed {}", self.short_name(&git_folder.join("HEAD"))),
@@ -95,7 +96,7 @@ impl Repository<'_> {
     /// For a working tree whose `HEAD` the stage leaves alone.
     fn conflict_with_live_head(&self, git_folder: &Path) -> Option<String> {
         let live = self.live_refs();
-        let has_index = self.review.line_at(&git_folder.join("index")).is_some();
+        let has_index = self.review.item_at(&git_folder.join("index")).is_some();
         let has_switched = self.has_switched(git_folder);
         if has_switched && (has_index || self.has_left_work_uncommitted(git_folder)) {
             return Some("the live working tree has switched branch".to_owned());
@@ -131,7 +132,7 @@ impl Repository<'_> {
             None => {
                 let index = self.review.stage.manifest.entries.get(&git_folder.join("index"));
                 let written = index.and_then(|index| index.staged);
-                let switched = self.review.live.facts(&head).ok().flatten();
+                let switched = self.review.live.stat(&head).ok().flatten();
                 switched
                     .zip(written)
                     .is_some_and(|(switched, written)| switched.modified > written.modified)

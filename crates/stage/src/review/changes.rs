@@ -4,10 +4,15 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use super::{Level, Mark, Review, Selection, Standing};
+use super::Review;
+use super::selection::Selection;
 use crate::files::{FileStat, Kind};
 use crate::git::{Commit, History, Repository};
+use crate::live_state::LiveState;
 use crate::manifest::Conflict;
+use crate::mark::Level;
+use crate::mark::Mark;
+use crate::obstacle::Obstacle;
 
 /// One thing to decide on.
 #[derive(Clone, Debug, PartialEq)]
@@ -20,7 +25,7 @@ pub struct Change {
     pub is_ignored: bool,
     /// The envelope's verdict.
     pub mark: Option<Mark>,
-    pub(crate) lines: Vec<usize>,
+    pub(crate) items: Vec<usize>,
 }
 
 /// What happened at a path.
@@ -59,27 +64,6 @@ pub enum ChangeKind {
     },
 }
 
-/// What an adoption would do about a change whose live side has moved.
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub enum Obstacle {
-    /// It would merge the two edits.
-    Merges,
-    /// It would keep the live version, for this reason.
-    Conflict {
-        /// As a clause, such as "the live version was deleted".
-        reason: String,
-        /// Whether `--force` would take the staged version.
-        can_be_forced: bool,
-    },
-}
-
-impl From<Conflict> for Obstacle {
-    fn from(conflict: Conflict) -> Self {
-        Self::Conflict { reason: conflict.to_string(), can_be_forced: conflict.can_be_forced() }
-    }
-}
-
 impl Change {
     /// Whether a plain adoption leaves it because of its mark.
     pub fn is_withheld(&self) -> bool {
@@ -92,22 +76,22 @@ impl Review {
     pub fn changes(&self, selection: &Selection) -> Vec<Change> {
         let mut changes = Vec::new();
         let mut folded: BTreeMap<&Path, Vec<usize>> = BTreeMap::new();
-        for index in selection.lines() {
-            let line = &self.lines[index];
+        for index in selection.items() {
+            let item = &self.items[index];
             let unfolded = |top: &&Path| {
                 !selection.unfolds(top)
-                    && (**top != line.path || self.stage.manifest.entries.has_below(top))
+                    && (**top != item.path || self.stage.manifest.entries.has_below(top))
             };
-            match line.repository.as_deref().or(line.tree().filter(unfolded)) {
+            match item.repository.as_deref().or(item.tree().filter(unfolded)) {
                 Some(top) => folded.entry(top).or_default().push(index),
                 None if self.is_implied(index) && !self.hides_unseen(index) => {}
-                None if line.is_touch => {}
+                None if item.is_touch => {}
                 None => changes.push(self.single(index)),
             }
         }
         self.pair_renames(&mut changes);
         self.join_databases(&mut changes);
-        changes.extend(folded.into_iter().map(|(top, lines)| self.fold(top, lines)));
+        changes.extend(folded.into_iter().map(|(top, items)| self.fold(top, items)));
         changes.sort_by(|one, other| one.path.cmp(&other.path));
         changes
     }
@@ -116,10 +100,10 @@ impl Review {
     fn join_databases(&self, changes: &mut Vec<Change>) {
         let mut firsts = BTreeMap::<&Path, usize>::new();
         for change in std::mem::take(changes) {
-            let is_joinable = change.lines.len() == 1 && change.mark.is_none();
-            let database = self.lines[change.lines[0]].database.as_deref().filter(|_| is_joinable);
+            let is_joinable = change.items.len() == 1 && change.mark.is_none();
+            let database = self.items[change.items[0]].database.as_deref().filter(|_| is_joinable);
             match database.map(|database| *firsts.entry(database).or_insert(changes.len())) {
-                Some(first) if first < changes.len() => changes[first].lines.extend(change.lines),
+                Some(first) if first < changes.len() => changes[first].items.extend(change.items),
                 _ => changes.push(change),
             }
         }
@@ -142,29 +126,29 @@ impl Review {
     }
 
     pub(super) fn single(&self, index: usize) -> Change {
-        let (line, entry) = (&self.lines[index], self.entry(index));
-        let what = match (entry.base.facts, entry.staged) {
+        let (item, entry) = (&self.items[index], self.entry(index));
+        let what = match (entry.base.stat, entry.staged) {
             (Some(before), Some(after)) => ChangeKind::Modified { before, after },
             (None, Some(after)) => ChangeKind::Added(after),
             // The base is unknown only in a live folder that cannot be read.
             (before, None) => ChangeKind::Deleted(before.unwrap_or(FileStat::UNKNOWN)),
         };
         Change {
-            path: line.path.clone(),
+            path: item.path.clone(),
             what,
-            is_ignored: line.ignored.is_some(),
-            mark: line.mark.clone(),
-            lines: vec![index],
+            is_ignored: item.ignored.is_some(),
+            mark: item.mark.clone(),
+            items: vec![index],
         }
     }
 
-    fn fold(&self, top: &Path, lines: Vec<usize>) -> Change {
-        let first = &self.lines[lines[0]];
+    fn fold(&self, top: &Path, items: Vec<usize>) -> Change {
+        let first = &self.items[items[0]];
         let (is_ignored, is_repository) = (first.ignored.is_some(), first.repository.is_some());
         let marked =
-            lines.iter().map(|&index| &self.lines[index]).filter(|line| line.is_withheld());
-        let mark = marked.rev().max_by_key(|line| line.level()).and_then(|line| {
-            let (mark, inside) = (line.mark.clone()?, line.path.strip_prefix(top).ok()?.display());
+            items.iter().map(|&index| &self.items[index]).filter(|item| item.is_withheld());
+        let mark = marked.rev().max_by_key(|item| item.level()).and_then(|item| {
+            let (mark, inside) = (item.mark.clone()?, item.path.strip_prefix(top).ok()?.display());
             Some(if is_ignored {
                 Mark { reason: format!("{inside}: {}", mark.reason), ..mark }
             } else {
@@ -173,7 +157,7 @@ impl Review {
         });
         let what = if !is_repository {
             let files = || {
-                lines
+                items
                     .iter()
                     .map(|&index| self.entry(index))
                     .filter(|entry| !entry.is_staged_folder())
@@ -192,13 +176,13 @@ impl Review {
         } else {
             ChangeKind::Repository { events: Repository::new(self, top).events() }
         };
-        Change { path: top.to_owned(), what, is_ignored, mark, lines }
+        Change { path: top.to_owned(), what, is_ignored, mark, items }
     }
 
     /// Whether the line removes a live folder that has gained something since.
-    fn hides_unseen(&self, line: usize) -> bool {
-        let (entry, entries) = (self.entry(line), &self.stage.manifest.entries);
-        let children = || self.live.children(&self.lines[line].path).unwrap_or_default();
+    fn hides_unseen(&self, item: usize) -> bool {
+        let (entry, entries) = (self.entry(item), &self.stage.manifest.entries);
+        let children = || self.live.children(&self.items[item].path).unwrap_or_default();
         entry.was_folder()
             && !entry.is_staged_folder()
             && children().iter().any(|child| !entries.contains(child))
@@ -210,23 +194,25 @@ impl Review {
             return Repository::new(self, &change.path).assess().conflict();
         }
         let mut found = None;
-        for &line in &change.lines {
-            if let Some(tied) = self.ties().get(&line).filter(|tied| tied.is_stuck) {
+        for &item in &change.items {
+            if let Some(tied) = self.dependent_files().get(&item).filter(|tied| tied.is_stuck) {
                 return Some(self.conflict_of_tie(tied));
             }
             // Opening every file of a build tree would make `status` slow. Adoption still does.
             let is_looked_at =
                 !change.is_ignored || !matches!(change.what, ChangeKind::Tree { .. });
-            if let Some(conflict) = is_looked_at.then(|| self.conflict_of_use(line)).flatten() {
+            if let Some(conflict) = is_looked_at.then(|| self.conflict_of_use(item)).flatten() {
                 return Some(conflict.into());
             }
-            match self.standing(line) {
-                Standing::Conflict(Conflict::Changed) if self.merged(line).is_some() => {
+            match self.live_state(item) {
+                LiveState::Conflict(Conflict::Changed) if self.merged(item).is_some() => {
                     found = Some(Obstacle::Merges)
                 }
-                Standing::Conflict(conflict) => return Some(conflict.into()),
-                Standing::Clean if self.hides_unseen(line) => return Some(Conflict::Unseen.into()),
-                Standing::Clean | Standing::Done => {}
+                LiveState::Conflict(conflict) => return Some(conflict.into()),
+                LiveState::Clean if self.hides_unseen(item) => {
+                    return Some(Conflict::Unseen.into());
+                }
+                LiveState::Clean | LiveState::AlreadyApplied => {}
             }
         }
         found

@@ -5,10 +5,11 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use super::{Review, Standing};
+use super::Review;
 use crate::Project;
 use crate::files::sqlite::{self, JOURNAL, LOG};
 use crate::files::{Kind, Tree};
+use crate::live_state::LiveState;
 use crate::manifest::Conflict;
 
 /// How a live file is being used.
@@ -20,7 +21,7 @@ struct Use {
 
 impl Use {
     fn of(project: &Project, live: &Tree, path: &Path) -> Self {
-        if !matches!(live.facts(path), Ok(Some(facts)) if facts.kind == Kind::File) {
+        if !matches!(live.stat(path), Ok(Some(stat)) if stat.kind == Kind::File) {
             return Self { conflict: None, is_database: false };
         }
         let opened = live.open(path);
@@ -65,53 +66,53 @@ pub(crate) fn is_open(project: &Project, live: &Tree, path: &Path) -> io::Result
 impl Review {
     /// Notes which lines are the files of one database.
     pub(super) fn group_databases(&mut self) {
-        for line in 0..self.lines.len() {
-            let Some(database) = sqlite::database_of(&self.lines[line].path) else { continue };
-            if self.lines[line].database.is_none()
-                && self.lines[line].repository.is_none()
+        for item in 0..self.items.len() {
+            let Some(database) = sqlite::database_of(&self.items[item].path) else { continue };
+            if self.items[item].database.is_none()
+                && self.items[item].repository.is_none()
                 && (sqlite::is_database(&self.tree, database)
                     || sqlite::is_database(&self.live, database))
             {
                 let database = Rc::<Path>::from(database);
                 for member in self.lines_of_database(&database) {
-                    self.lines[member].database = Some(database.clone());
+                    self.items[member].database = Some(database.clone());
                 }
             }
         }
     }
 
     fn lines_of_database(&self, database: &Path) -> Vec<usize> {
-        sqlite::files_of(database).iter().filter_map(|path| self.line_at(path)).collect()
+        sqlite::files_of(database).iter().filter_map(|path| self.item_at(path)).collect()
     }
 
     /// The lines that are decided together with this one, itself included.
-    pub(crate) fn companions(&self, line: usize) -> Vec<usize> {
-        let database = self.lines[line].database.as_deref();
-        database.map_or_else(|| vec![line], |database| self.lines_of_database(database))
+    pub(crate) fn companions(&self, item: usize) -> Vec<usize> {
+        let database = self.items[item].database.as_deref();
+        database.map_or_else(|| vec![item], |database| self.lines_of_database(database))
     }
 
     /// Why a line's live file cannot be replaced now, whatever its content. For one of a database's
     /// files, that includes any conflict of the others.
-    pub(crate) fn conflict_of_use(&self, line: usize) -> Option<Conflict> {
-        let path = &self.lines[line].path;
+    pub(crate) fn conflict_of_use(&self, item: usize) -> Option<Conflict> {
+        let path = &self.items[item].path;
         let use_of = |path: &Path| Use::of(&self.stage.project, &self.live, path);
-        let Some(database) = self.lines[line].database.as_deref() else {
+        let Some(database) = self.items[item].database.as_deref() else {
             let found = use_of(path);
             let by_log =
                 || if found.is_database { self.conflict_with_live_log(path) } else { None };
             return found
                 .conflict
                 .or_else(by_log)
-                .filter(|_| self.standing(line) != Standing::Done);
+                .filter(|_| self.live_state(item) != LiveState::AlreadyApplied);
         };
-        let standings = self.companions(line).into_iter().map(|member| self.standing(member));
+        let standings = self.companions(item).into_iter().map(|member| self.live_state(member));
         let standings = Vec::from_iter(standings);
-        if standings.iter().all(|standing| *standing == Standing::Done) {
+        if standings.iter().all(|live_state| *live_state == LiveState::AlreadyApplied) {
             return None;
         }
-        let of_member = |standing: &Standing| match standing {
-            Standing::Conflict(conflict) => Some(*conflict),
-            Standing::Clean | Standing::Done => None,
+        let of_member = |live_state: &LiveState| match live_state {
+            LiveState::Conflict(conflict) => Some(*conflict),
+            LiveState::Clean | LiveState::AlreadyApplied => None,
         };
         self.conflict_with_live_database(database)
             .or_else(|| sqlite::files_of(database).iter().find_map(|path| use_of(path).conflict))
@@ -121,21 +122,21 @@ impl Review {
 
     /// A staged log only fits the version of the database that it was written beside.
     fn conflict_with_live_database(&self, database: &Path) -> Option<Conflict> {
-        if self.line_at(database).is_some() {
+        if self.item_at(database).is_some() {
             return None;
         }
-        let logs = [LOG, JOURNAL].map(|ending| self.line_at(&sqlite::side_file(database, ending)));
-        let written = logs.into_iter().filter_map(|line| self.entry(line?).staged);
+        let logs = [LOG, JOURNAL].map(|ending| self.item_at(&sqlite::side_file(database, ending)));
+        let written = logs.into_iter().filter_map(|item| self.entry(item?).staged);
         let begun = written.map(|log| if log.born == 0 { log.modified } else { log.born }).min()?;
-        let is_same = matches!(self.live.facts(database), Ok(Some(live)) if live.changed <= begun);
+        let is_same = matches!(self.live.stat(database), Ok(Some(live)) if live.changed <= begun);
         (!is_same).then_some(Conflict::LogOfAnother)
     }
 
     /// SQLite would play a live log that the stage knows nothing of over the staged database.
     fn conflict_with_live_log(&self, database: &Path) -> Option<Conflict> {
-        self.line_at(database)?;
+        self.item_at(database)?;
         let is_unknown = match sqlite::pending_logs(&self.live, database) {
-            Ok(logs) => logs.iter().any(|log| self.line_at(log).is_none()),
+            Ok(logs) => logs.iter().any(|log| self.item_at(log).is_none()),
             // What cannot be looked at may be a log.
             Err(_) => true,
         };
@@ -143,13 +144,14 @@ impl Review {
     }
 
     /// The live side files that have to go if the database at this line is replaced by force.
-    pub(crate) fn stale_side_files(&self, line: usize) -> Vec<PathBuf> {
-        let path = &self.lines[line].path;
+    pub(crate) fn stale_side_files(&self, item: usize) -> Vec<PathBuf> {
+        let path = &self.items[item].path;
         if !sqlite::is_database(&self.live, path) {
             return Vec::new();
         }
         let files = sqlite::ENDINGS.map(|ending| sqlite::side_file(path, ending));
-        let is_file = |path: &Path| matches!(self.live.facts(path), Ok(Some(facts)) if facts.kind == Kind::File);
-        files.into_iter().filter(|file| self.line_at(file).is_none() && is_file(file)).collect()
+        let is_file =
+            |path: &Path| matches!(self.live.stat(path), Ok(Some(stat)) if stat.kind == Kind::File);
+        files.into_iter().filter(|file| self.item_at(file).is_none() && is_file(file)).collect()
     }
 }

@@ -1,45 +1,35 @@
 //! A stage's changes, as a person decides on them.
 
-mod changes;
-mod conflict;
-mod in_use;
+pub(crate) mod changes;
+mod dependencies;
+pub(crate) mod in_use;
 mod marks;
-mod patch;
+mod patches;
 mod renames;
-mod selection;
-mod staleness;
-pub(crate) mod text;
-mod ties;
+pub(crate) mod selection;
+pub(crate) mod staleness;
 
 use std::cell::OnceCell;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-pub use self::changes::{Change, ChangeKind, Obstacle};
-pub(crate) use self::conflict::Standing;
-pub(crate) use self::in_use::{first_in_use, is_open};
-pub use self::marks::{Judge, Level, Mark, Subject};
-pub(crate) use self::patch::Blob;
-pub use self::patch::Patch;
-pub use self::selection::Selection;
-pub use self::staleness::Staleness;
-pub use self::text::Hunk;
-pub(crate) use self::text::{LARGEST_TEXT, is_text};
-pub(crate) use self::ties::Tied;
 use crate::Stage;
 use crate::error::{At, Result};
 use crate::files::{FileStat, Kind, Tree};
-use crate::git::{self, Carried, Repositories, Role};
+use crate::git::{self, DependentFile, Repositories, Role};
 use crate::ignored::Ignored;
+use crate::live_state::LiveState;
 use crate::manifest::Entry;
-use crate::stage::{Staged, TREE};
+use crate::mark::{CarriedPath, Judge, Level, Mark, Subject};
+use crate::stage::{StagedView, TREE};
+use crate::text::{self, LARGEST_TEXT};
 
 /// The most that the envelope is shown of a file.
 const LARGEST_JUDGED: u64 = 1 << 20;
 
 /// One staged path that differs from its base.
-pub(crate) struct Line {
+pub(crate) struct Item {
     pub(crate) path: PathBuf,
     /// The outermost ignored path that it is or is in.
     pub(crate) ignored: Option<Rc<Path>>,
@@ -52,7 +42,7 @@ pub(crate) struct Line {
     pub(crate) is_touch: bool,
 }
 
-impl Line {
+impl Item {
     /// The folder that it is shown and decided with.
     pub(crate) fn tree(&self) -> Option<&Path> {
         self.ignored.as_deref().or_else(|| self.mark.as_ref()?.whole.as_deref())
@@ -67,6 +57,16 @@ impl Line {
     }
 }
 
+/// By line.
+pub(crate) type Dependencies = HashMap<usize, Dependency>;
+
+pub(crate) struct Dependency {
+    pub(crate) tie: DependentFile,
+    pub(crate) repository: Rc<Path>,
+    /// Whether a plain adoption would leave the file staged with its repository.
+    is_stuck: bool,
+}
+
 /// A stage, compared with the live files.
 pub struct Review {
     pub(crate) stage: Stage,
@@ -74,12 +74,12 @@ pub struct Review {
     pub(crate) live: Tree,
     pub(crate) repositories: Repositories,
     /// What each held repository carries. It has nothing if no path can release it.
-    pub(crate) carried: HashMap<Rc<Path>, Vec<Carried>>,
+    pub(crate) carried: HashMap<Rc<Path>, Vec<CarriedPath>>,
     /// In the manifest's order.
-    pub(crate) lines: Vec<Line>,
+    pub(crate) items: Vec<Item>,
     /// The hash function of the workspace's repository, which patches name content by.
     hash: OnceCell<hardpan_git::Hash>,
-    ties: OnceCell<ties::Ties>,
+    dependent_files: OnceCell<Dependencies>,
 }
 
 impl Review {
@@ -92,20 +92,22 @@ impl Review {
         let tree = tree.at("open", &stage.folder)?;
         let manifest = &stage.manifest;
         let ignored = Ignored::new(&stage.project, &manifest.roots);
-        let staged = Staged { manifest, tree: &tree, live: &live };
-        let (repositories, mut lines) = (Repositories::find(&staged), Vec::new());
-        for (path, entry) in manifest.entries.iter().filter(|(_, entry)| !entry.is_passage()) {
-            let kind = |facts: Option<FileStat>| facts.map(|facts| facts.kind);
+        let staged = StagedView { manifest, tree: &tree, live: &live };
+        let (repositories, mut items) = (Repositories::find(&staged), Vec::new());
+        for (path, entry) in
+            manifest.entries.iter().filter(|(_, entry)| !entry.is_unchanged_folder())
+        {
+            let kind = |stat: Option<FileStat>| stat.map(|stat| stat.kind);
             let subject = Subject {
                 path,
-                before: kind(entry.base.facts),
+                before: kind(entry.base.stat),
                 after: kind(entry.staged),
                 is_remoded: entry
                     .base
-                    .facts
+                    .stat
                     .zip(entry.staged)
                     .is_some_and(|(before, after)| before.mode != after.mode),
-                has: &|path| staged.facts(path).is_some(),
+                has: &|path| staged.stat(path).is_some(),
                 content: &|| staged.read(path, LARGEST_JUDGED),
                 old_content: &|| live.read(path, LARGEST_JUDGED).ok()?,
             };
@@ -128,7 +130,7 @@ impl Review {
                     && (git::role(folder, path) != Role::Settings
                         || !repositories.is_on_both_sides(folder))
             });
-            lines.push(Line {
+            items.push(Item {
                 path: path.to_owned(),
                 ignored,
                 repository,
@@ -144,9 +146,9 @@ impl Review {
             live,
             repositories,
             carried: HashMap::new(),
-            lines,
+            items,
             hash: OnceCell::new(),
-            ties: OnceCell::new(),
+            dependent_files: OnceCell::new(),
         };
         review.group_databases();
         review.hold_replaced_folders();
@@ -164,40 +166,40 @@ impl Review {
         self.stage
     }
 
-    pub(crate) fn staged(&self) -> Staged<'_> {
-        Staged { manifest: &self.stage.manifest, tree: &self.tree, live: &self.live }
+    pub(crate) fn staged(&self) -> StagedView<'_> {
+        StagedView { manifest: &self.stage.manifest, tree: &self.tree, live: &self.live }
     }
 
-    pub(crate) fn entry(&self, line: usize) -> &Entry {
-        self.stage.manifest.entries.get(&self.lines[line].path).expect("each line has an entry")
+    pub(crate) fn entry(&self, item: usize) -> &Entry {
+        self.stage.manifest.entries.get(&self.items[item].path).expect("each line has an entry")
     }
 
-    pub(crate) fn line_at(&self, path: &Path) -> Option<usize> {
-        self.lines.binary_search_by(|line| line.path.as_path().cmp(path)).ok()
+    pub(crate) fn item_at(&self, path: &Path) -> Option<usize> {
+        self.items.binary_search_by(|item| item.path.as_path().cmp(path)).ok()
     }
 
-    pub(crate) fn standing(&self, line: usize) -> Standing {
-        self.staged().standing(&self.lines[line].path, self.entry(line))
+    pub(crate) fn live_state(&self, item: usize) -> LiveState {
+        self.staged().live_state(&self.items[item].path, self.entry(item))
     }
 
     /// Whether the line is a folder that comes or goes only with what is in it.
-    pub(crate) fn is_implied(&self, line: usize) -> bool {
-        let entry = self.entry(line);
-        (entry.staged.is_none() || entry.base.facts.is_none())
-            && self.stage.manifest.entries.has_below(&self.lines[line].path)
+    pub(crate) fn is_implied(&self, item: usize) -> bool {
+        let entry = self.entry(item);
+        (entry.staged.is_none() || entry.base.stat.is_none())
+            && self.stage.manifest.entries.has_below(&self.items[item].path)
     }
 
     /// What the run changed: the saved base, or else the live file.
-    pub(crate) fn old_content(&self, line: usize, most: u64) -> Option<Vec<u8>> {
-        let path = &self.lines[line].path;
-        self.stage.saved_base(path, self.entry(line)).or_else(|| self.live.read(path, most).ok()?)
+    pub(crate) fn old_content(&self, item: usize, most: u64) -> Option<Vec<u8>> {
+        let path = &self.items[item].path;
+        self.stage.saved_base(path, self.entry(item)).or_else(|| self.live.read(path, most).ok()?)
     }
 
     /// The content and mode that take in both the live and the staged edit of a file.
-    pub(crate) fn merged(&self, line: usize) -> Option<(Vec<u8>, u32)> {
-        let (path, entry) = (&self.lines[line].path, self.entry(line));
-        let (base, staged, live) = (entry.base.facts?, entry.staged?, self.live.facts(path).ok()??);
-        if [base, staged, live].iter().any(|facts| facts.kind != Kind::File) {
+    pub(crate) fn merged(&self, item: usize) -> Option<(Vec<u8>, u32)> {
+        let (path, entry) = (&self.items[item].path, self.entry(item));
+        let (base, staged, live) = (entry.base.stat?, entry.staged?, self.live.stat(path).ok()??);
+        if [base, staged, live].iter().any(|stat| stat.kind != Kind::File) {
             return None;
         }
         let mode = match () {

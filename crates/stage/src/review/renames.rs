@@ -5,8 +5,10 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use bstr::ByteSlice;
 
-use super::{Change, ChangeKind, Review, is_text};
+use super::Review;
+use super::changes::{Change, ChangeKind};
 use crate::files::{Digest, Kind};
+use crate::text::is_text;
 
 /// Beyond this many files on either side, only unedited files are paired.
 const MOST_COMPARED: usize = 100;
@@ -23,27 +25,27 @@ impl Review {
             .filter(|(_, change)| change.mark.is_none() && !change.is_ignored)
         {
             match change.what {
-                ChangeKind::Deleted(facts) if facts.kind == Kind::File && facts.size > 0 => {
-                    deleted.push((index, facts))
+                ChangeKind::Deleted(stat) if stat.kind == Kind::File && stat.size > 0 => {
+                    deleted.push((index, stat))
                 }
-                ChangeKind::Added(facts) if facts.kind == Kind::File && facts.size > 0 => {
-                    added.push((index, facts))
+                ChangeKind::Added(stat) if stat.kind == Kind::File && stat.size > 0 => {
+                    added.push((index, stat))
                 }
                 _ => {}
             }
         }
-        let sizes: HashSet<u64> = deleted.iter().map(|(_, facts)| facts.size).collect();
+        let sizes: HashSet<u64> = deleted.iter().map(|(_, stat)| stat.size).collect();
         let mut by_content: HashMap<Digest, Vec<usize>> = HashMap::new();
         for &(index, _) in deleted.iter().rev() {
-            if let Some(digest) = self.entry(changes[index].lines[0]).base.digest {
+            if let Some(digest) = self.entry(changes[index].items[0]).base.digest {
                 by_content.entry(digest).or_default().push(index);
             }
         }
         let mut pairs = HashMap::new();
-        added.retain(|(index, facts)| {
+        added.retain(|(index, stat)| {
             let digest = sizes
-                .contains(&facts.size)
-                .then(|| Digest::of(&self.tree, &changes[*index].path, facts).ok());
+                .contains(&stat.size)
+                .then(|| Digest::of(&self.tree, &changes[*index].path, stat).ok());
             let from = digest.flatten().and_then(|digest| by_content.get_mut(&digest)?.pop());
             from.map(|from| pairs.insert(from, *index)).is_none()
         });
@@ -71,9 +73,9 @@ impl Review {
             }
         }
         for (&from, &to) in &pairs {
-            let (path, line) = (changes[from].path.clone(), changes[from].lines[0]);
+            let (path, item) = (changes[from].path.clone(), changes[from].items[0]);
             changes[to].what = ChangeKind::Renamed { from: path };
-            changes[to].lines.insert(0, line);
+            changes[to].items.insert(0, item);
         }
         let mut indexes = 0..;
         changes.retain(|_| indexes.next().is_some_and(|index| !pairs.contains_key(&index)));

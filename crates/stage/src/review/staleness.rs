@@ -3,8 +3,9 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use super::{Review, Standing};
+use super::Review;
 use crate::git::Repository;
+use crate::live_state::LiveState;
 use crate::manifest::Conflict;
 
 /// Where a stage hides newer live files.
@@ -24,25 +25,25 @@ impl Review {
         let (mut repositories, mut trees, mut files) =
             (BTreeSet::new(), BTreeSet::<&Path>::new(), Vec::new());
         let entries = &self.stage.manifest.entries;
-        for (index, line) in self.lines.iter().enumerate() {
-            let has_moved = || matches!(self.standing(index), Standing::Conflict(conflict) if conflict != Conflict::TooDeep);
+        for (index, item) in self.items.iter().enumerate() {
+            let has_moved = || matches!(self.live_state(index), LiveState::Conflict(conflict) if conflict != Conflict::TooDeep);
             match (
-                line.repository.as_deref(),
-                line.ignored.as_deref().filter(|top| entries.has_below(top)),
+                item.repository.as_deref(),
+                item.ignored.as_deref().filter(|top| entries.has_below(top)),
             ) {
                 (Some(top), _) => _ = repositories.insert(top),
                 (_, Some(top)) if trees.contains(top) => {}
                 // Nothing can have moved in a tree that the host still lacks.
                 (_, Some(top))
-                    if entries.get(top).is_some_and(|e| e.base.facts.is_none())
+                    if entries.get(top).is_some_and(|e| e.base.stat.is_none())
                         && !self.live.has(top) => {}
                 (_, Some(top)) => {
                     let is_doubled =
-                        self.entry(index).base.facts.is_none() && self.live.has(&line.path);
+                        self.entry(index).base.stat.is_none() && self.live.has(&item.path);
                     trees.extend((is_doubled || has_moved()).then_some(top));
                 }
                 _ => files
-                    .extend((!self.is_implied(index) && has_moved()).then(|| line.path.clone())),
+                    .extend((!self.is_implied(index) && has_moved()).then(|| item.path.clone())),
             }
         }
         repositories.retain(|top| Repository::new(self, top).assess().is_behind());

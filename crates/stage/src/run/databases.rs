@@ -11,7 +11,7 @@ use crate::files::sqlite::{self, Database, JOURNAL, LOG};
 use crate::files::{Digest, Kind, Tree};
 use crate::manifest::{Base, Conflict, Entry, Manifest};
 
-pub(super) fn settle(manifest: &mut Manifest, tree: &Tree, live: &Tree) {
+pub(super) fn record_run(manifest: &mut Manifest, tree: &Tree, live: &Tree) {
     let databases = manifest.entries.paths().filter_map(sqlite::database_of).map(Path::to_owned);
     for database in BTreeSet::from_iter(databases) {
         // What cannot be compared is a change.
@@ -30,12 +30,12 @@ pub(super) fn settle(manifest: &mut Manifest, tree: &Tree, live: &Tree) {
 /// The entry for a database of which only the log has changed. A log fits only that version, so the
 /// two are staged together, and no later run plays it over a newer one.
 fn unchanged(tree: &Tree, live: &Tree, database: &Path) -> io::Result<Option<Entry>> {
-    let Some(staged) = tree.facts(database)? else { return Ok(None) };
+    let Some(staged) = tree.stat(database)? else { return Ok(None) };
     let digest = Digest::of(tree, database, &staged)?;
-    let facts = live.facts(database)?;
-    let now = facts.map(|facts| Digest::of(live, database, &facts)).transpose()?;
-    let doubt = (now != Some(digest)).then_some(Conflict::Changed);
-    let base = Base { facts, digest: Some(digest), doubt, ..Base::default() };
+    let stat = live.stat(database)?;
+    let now = stat.map(|stat| Digest::of(live, database, &stat)).transpose()?;
+    let conflict = (now != Some(digest)).then_some(Conflict::Changed);
+    let base = Base { stat, digest: Some(digest), conflict, ..Base::default() };
     Ok(Some(Entry { staged: Some(staged), base }))
 }
 
@@ -46,18 +46,17 @@ fn was_only_read(
     database: &Path,
 ) -> io::Result<bool> {
     let entries = sqlite::files_of(database).map(|path| manifest.entries.get(&path));
-    let sides = entries.iter().flatten().flat_map(|entry| [entry.staged, entry.base.facts]);
-    if !sqlite::is_database(live, database) || sides.flatten().any(|facts| facts.kind != Kind::File)
-    {
+    let sides = entries.iter().flatten().flat_map(|entry| [entry.staged, entry.base.stat]);
+    if !sqlite::is_database(live, database) || sides.flatten().any(|stat| stat.kind != Kind::File) {
         return Ok(false);
     }
-    let mode = live.facts(database)?.map(|facts| facts.mode);
+    let mode = live.stat(database)?.map(|stat| stat.mode);
     let is_remoded = entries[0].is_some_and(|own| own.staged.map(|staged| staged.mode) != mode);
     if is_remoded || manifest.entries.contains(&sqlite::side_file(database, JOURNAL)) {
         return Ok(false);
     }
-    let open = |side: &Tree, path: &Path| match side.facts(path)? {
-        Some(facts) if facts.kind == Kind::File => side.open(path).map(Some),
+    let open = |side: &Tree, path: &Path| match side.stat(path)? {
+        Some(stat) if stat.kind == Kind::File => side.open(path).map(Some),
         _ => Ok(None),
     };
     let staged = |path: &Path| match manifest.entries.get(path) {
@@ -71,7 +70,7 @@ fn was_only_read(
     let other = Database::new(other, open(live, &log)?)?;
     // A live program may have committed since the run read the log.
     let has_moved = manifest.entries.get(&log).is_some_and(|entry| {
-        entry.base.doubt.is_some() || live.facts(&log).is_ok_and(|now| now != entry.base.facts)
+        entry.base.conflict.is_some() || live.stat(&log).is_ok_and(|now| now != entry.base.stat)
     });
     own.has_content_of(&other, has_moved)
 }

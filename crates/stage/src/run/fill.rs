@@ -69,7 +69,7 @@ pub fn needs_copy(root: &Path) -> bool {
 /// Whether the file system of `folder` has the extended attributes that an overlay's upper layer
 /// needs. Without them the mount can succeed, and removing a folder fail later.
 pub fn can_hold_overlay(folder: &Path) -> bool {
-    fs::getxattr(folder, super::scan::OPAQUE, &mut [0; 0]) != Err(rustix::io::Errno::OPNOTSUPP)
+    fs::getxattr(folder, crate::overlay::OPAQUE, &mut [0; 0]) != Err(rustix::io::Errno::OPNOTSUPP)
 }
 
 pub(super) fn fill(
@@ -110,22 +110,22 @@ impl Filling<'_> {
     fn visit(&mut self, root: &Path, path: &Path) -> Result<()> {
         let (live, tree) = (self.copier.from, self.copier.to);
         // What cannot be seen is not copied, and so is never taken for deleted.
-        let Ok(Some(facts)) = live.facts(path) else { return Ok(()) };
+        let Ok(Some(stat)) = live.stat(path) else { return Ok(()) };
         let is_covered = path != root && self.covered.contains(&path);
         let staged = self.stage.manifest.entries.get(path);
         let copy = match staged {
             Some(_) => None,
-            None => self.copy(path, &facts, is_covered).at("copy", path)?,
+            None => self.copy(path, &stat, is_covered).at("copy", path)?,
         };
         let is_stand_in = is_covered
             && copy.is_some()
             && !self.start.roots.paths().any(|root| root.starts_with(path));
-        if is_stand_in && facts.is_folder() {
+        if is_stand_in && stat.is_folder() {
             // Where no mount covers it, it must not read as empty.
             tree.set_mode(path, 0).at("copy", path)?;
         }
-        self.snapshot.insert(path, Original { live: facts, copy, is_stand_in });
-        if !facts.is_folder() || is_covered || !tree.has_folder(path) {
+        self.snapshot.insert(path, Original { live: stat, copy, is_stand_in });
+        if !stat.is_folder() || is_covered || !tree.has_folder(path) {
             return Ok(());
         }
         for child in live.children(path).unwrap_or_default() {
@@ -140,26 +140,26 @@ impl Filling<'_> {
     fn copy(
         &mut self,
         path: &Path,
-        facts: &FileStat,
+        stat: &FileStat,
         is_covered: bool,
     ) -> io::Result<Option<FileStat>> {
         let tree = self.copier.to;
-        let copied = match facts.kind {
-            Kind::Folder if tree.has_folder(path) => tree.set_mode(path, facts.open_mode()),
+        let copied = match stat.kind {
+            Kind::Folder if tree.has_folder(path) => tree.set_mode(path, stat.open_mode()),
             Kind::File if is_covered => Err(io::ErrorKind::PermissionDenied.into()),
-            _ => self.copier.one(path, facts, path),
+            _ => self.copier.one(path, stat, path),
         };
         match copied {
             // A stand-in fails to open as the original does. Leaving it out would look like a deletion.
             Err(error)
-                if error.kind() == io::ErrorKind::PermissionDenied && facts.kind == Kind::File =>
+                if error.kind() == io::ErrorKind::PermissionDenied && stat.kind == Kind::File =>
             {
-                tree.create(path)?.set_len(facts.size)?;
+                tree.create(path)?.set_len(stat.size)?;
                 tree.set_mode(path, 0)?;
             }
             Err(error) if matches!(error.kind(), io::ErrorKind::NotFound) => return Ok(None),
             copied => copied?,
         }
-        tree.facts(path)
+        tree.stat(path)
     }
 }

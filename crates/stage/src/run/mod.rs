@@ -1,77 +1,36 @@
 //! A stage's part in a run: handing it to the floor, and taking in what was written.
 
-mod arm;
 mod base;
 mod databases;
 mod fill;
+mod prepare;
 mod scan;
+mod start;
 mod sweep;
 
 use std::fs::File;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::time::SystemTime;
 
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-pub(crate) use self::base::is_same;
 pub use self::fill::{can_hold_overlay, needs_copy};
 use self::scan::Scan;
-pub(crate) use self::scan::is_opaque;
+pub use self::start::Start;
 pub(crate) use self::sweep::{WORK, sweep};
+use crate::clock::{boot, now};
 use crate::error::{At, Result};
 use crate::files::{Kind, Tree, Unsynced};
-use crate::git::Pins;
+use crate::git::StartingRefs;
 use crate::manifest::Manifest;
 use crate::path_map::PathSet;
 use crate::record::{self, Durability};
 use crate::rules::Rules;
 use crate::stage::{RUNNING, TREE, UNSWEPT};
+use crate::staging_method::StagingMethod;
 use crate::{Error, Project, Stage, git};
-
-/// How a run's writes are kept from the live files.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum StagingMethod {
-    /// The stage's tree is the upper layer of an overlay.
-    Overlay,
-    /// The stage's tree is filled in with a copy of the live files, and shown in their place.
-    Copy,
-}
-
-impl StagingMethod {
-    /// As `--staging` has it.
-    pub fn name(self) -> &'static str {
-        if self == Self::Copy { "copy" } else { "overlay" }
-    }
-}
-
-/// The beginning of a run. A live path that changes after it is a conflict.
-#[derive(Serialize, Deserialize)]
-pub struct Start {
-    pub(crate) roots: PathSet,
-    envelopes: PathSet,
-    #[serde(default)]
-    rules: Rules,
-    pub(crate) way: StagingMethod,
-    /// In nanoseconds since 1970.
-    pub(crate) time: i64,
-    boot: String,
-    #[serde(default)]
-    pub(crate) pins: Pins,
-    /// The files that are set aside, and that the run's index is told to skip.
-    #[serde(default)]
-    skipped: PathSet,
-    /// Whether its writes are kept. If they are not, nothing needs to know its refs.
-    #[serde(skip)]
-    is_kept: bool,
-    /// Git replaces its index by rename, so this keeps the version that the run starts from.
-    #[serde(skip)]
-    index: Option<(PathBuf, File)>,
-}
 
 /// One thing that a run did, whether or not it left a change.
 #[derive(Clone, Debug, PartialEq)]
@@ -86,19 +45,10 @@ pub struct Written {
 }
 
 impl Written {
-    #[doc(hidden)]
+    /// Makes a census entry from its fields.
     pub fn new(path: PathBuf, kind: Option<Kind>, existed: bool) -> Self {
         Self { path, kind, existed }
     }
-}
-
-pub(crate) fn now() -> i64 {
-    SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_nanos() as i64)
-}
-
-/// Differs after each start of the machine.
-pub(crate) fn boot() -> String {
-    std::fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default().trim().to_owned()
 }
 
 impl Start {
@@ -106,11 +56,11 @@ impl Start {
     pub fn now<'a>(
         project: &Project,
         roots: impl IntoIterator<Item = &'a Path>,
-        way: StagingMethod,
+        method: StagingMethod,
     ) -> Self {
         let index = project.repository.as_ref().and_then(|repository| {
             let (path, live) = (repository.git_folder.join("index"), Tree::live().ok()?);
-            live.facts(&path).ok()?.filter(|index| index.kind == Kind::File)?;
+            live.stat(&path).ok()?.filter(|index| index.kind == Kind::File)?;
             let file = live.open(&path).ok()?;
             Some((path, file))
         });
@@ -119,10 +69,10 @@ impl Start {
             roots,
             envelopes: PathSet::default(),
             rules: Rules::default(),
-            way,
+            method,
             time: now(),
             boot: boot(),
-            pins: Pins::default(),
+            starting_refs: StartingRefs::default(),
             skipped: PathSet::default(),
             is_kept: false,
             index,
@@ -153,12 +103,12 @@ impl Start {
                     [stage.project.workspace.as_path()],
                     StagingMethod::Overlay,
                 );
-                let way = if stage.folder.join(fill::SNAPSHOT).exists() {
+                let method = if stage.folder.join(fill::SNAPSHOT).exists() {
                     StagingMethod::Copy
                 } else {
                     StagingMethod::Overlay
                 };
-                Ok(Some(Self { way, boot: String::new(), index: None, ..start }))
+                Ok(Some(Self { method, boot: String::new(), index: None, ..start }))
             }
             loaded => loaded,
         }
@@ -186,12 +136,12 @@ impl Stage {
         }
         let live = Tree::live().at("open", Path::new("/"))?;
         if start.is_kept {
-            start.pins = Pins::take(self, &live, &start.roots, covered);
+            start.starting_refs = StartingRefs::take(self, &live, &start.roots, covered);
         }
         let aside = self.paths_aside()?;
         if let Some(own) = &self.project.repository
             && !aside.is_empty()
-            && start.pins.has(&own.common_folder)
+            && start.starting_refs.has(&own.common_folder)
         {
             start.skipped = git::to_skip(self, &self.tree()?, &live, &aside)
                 .at("read the index of", &own.worktree)?;
@@ -204,8 +154,8 @@ impl Stage {
             file.metadata()?;
             file.set_modified(SystemTime::now())
         });
-        arm::arm(self, start, covered)?;
-        if !self.is_empty() && start.pins.add_staged(self, &self.tree()?, start.way) {
+        prepare::prepare_tree(self, start, covered)?;
+        if !self.is_empty() && start.starting_refs.add_staged(self, &self.tree()?, start.method) {
             record::save(&marker, start, Durability::Cached)?;
         }
         record::rename(&marker, &self.folder.join(RUNNING), Durability::Cached)?;
@@ -239,9 +189,9 @@ impl Stage {
         let written = files.iter().try_for_each(|(path, content)| {
             let put = || {
                 tree.make_folders(path.parent().unwrap_or(path), &live)?;
-                tree.facts(path)?.map_or(Ok(()), |_| tree.remove(path))?;
+                tree.stat(path)?.map_or(Ok(()), |_| tree.remove(path))?;
                 tree.create(path)?.write_all(content)?;
-                tree.set_mode(path, live.facts(path)?.map_or(0o644, |facts| facts.mode))
+                tree.set_mode(path, live.stat(path)?.map_or(0o644, |stat| stat.mode))
             };
             put().at("stage", path)
         });
@@ -264,15 +214,18 @@ impl Stage {
         let mut census = Vec::new();
         let entries_before = self.manifest.entries.len();
         let refs_before = self.manifest.refs.clone();
-        settle(self, start, Some(&mut census), more_rules)?;
+        record_run(self, start, Some(&mut census), more_rules)?;
         // The run's copy of a stack is hardpan's own writing.
         let have_refs_moved = self.manifest.refs != refs_before;
         census.retain(|written| {
-            !start.pins.is_table(&written.path)
+            !start.starting_refs.is_table(&written.path)
                 || have_refs_moved && self.manifest.entries.contains(&written.path)
         });
         let is_change = |written: &Written| {
-            self.manifest.entries.get(&written.path).is_some_and(|entry| !entry.is_passage())
+            self.manifest
+                .entries
+                .get(&written.path)
+                .is_some_and(|entry| !entry.is_unchanged_folder())
         };
         let has_changed =
             self.manifest.entries.len() != entries_before || census.iter().any(is_change);
@@ -280,7 +233,7 @@ impl Stage {
     }
 }
 
-pub(crate) fn settle(
+pub(crate) fn record_run(
     stage: &mut Stage,
     start: &Start,
     census: Option<&mut Vec<Written>>,
@@ -289,7 +242,7 @@ pub(crate) fn settle(
     stage.set_skipped(start, false)?;
     let tree = stage.tree()?;
     let mut manifest = Scan::new(stage, start, &tree)?.noting(census).run()?;
-    git::settle(&mut manifest, stage, start, &tree)?;
+    git::scan_repositories(&mut manifest, stage, start, &tree)?;
     if manifest == stage.manifest || manifest.entries.is_empty() && stage.is_empty() {
         record::rename(
             &stage.folder.join(RUNNING),
@@ -317,10 +270,10 @@ pub(crate) fn settle(
 }
 
 /// The manifest that the stage would get if its run ended now.
-pub(crate) fn glimpse(stage: &Stage, start: &Start) -> Result<Manifest> {
+pub(crate) fn open_read_only(stage: &Stage, start: &Start) -> Result<Manifest> {
     let Ok(tree) = Tree::at(&stage.folder.join(TREE)) else { return Ok(stage.manifest.clone()) };
     let mut manifest = Scan::new(stage, start, &tree)?.run()?;
-    git::settle(&mut manifest, stage, start, &tree)?;
+    git::scan_repositories(&mut manifest, stage, start, &tree)?;
     manifest.rules.add_all(&start.rules);
     Ok(manifest)
 }

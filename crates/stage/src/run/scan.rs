@@ -6,23 +6,18 @@ use std::path::{Path, PathBuf};
 
 use super::base::Bases;
 use super::fill::{SNAPSHOT, Snapshot};
-use super::{StagingMethod, Start, Written, databases};
+use super::{Start, Written, databases};
 use crate::Stage;
 use crate::error::{At, Result};
 use crate::files::{FileStat, Kind, Tree, is_too_deep};
 use crate::manifest::{Conflict, Entry, Manifest};
+use crate::overlay::is_opaque;
 use crate::path_map::PathSet;
 use crate::record;
+use crate::staging_method::StagingMethod;
 
-/// Marks a folder of an upper layer as hiding the live one.
-pub(super) const OPAQUE: &str = "user.overlay.opaque";
 /// Each line has an inode and the mode that it had before it was opened up to be read.
 pub(super) const MODES: &str = "modes";
-
-/// Whether this folder of an upper layer hides the live one.
-pub(crate) fn is_opaque(tree: &Tree, folder: &Path) -> bool {
-    tree.has_attribute(folder, OPAQUE, Some(b"y"))
-}
 
 pub(super) struct Scan<'a> {
     stage: &'a Stage,
@@ -51,7 +46,7 @@ pub(super) struct Above {
     pub(super) live: Option<FileStat>,
     /// The run removed or replaced the folder, so its live children are gone without marks of their own.
     pub(super) is_opaque: bool,
-    pub(super) doubt: Option<Conflict>,
+    pub(super) conflict: Option<Conflict>,
     /// The folder appeared during the run, but before the run wrote to it. That may only mean that
     /// another run made it, so the doubt is not extended to new paths, which overwrite nothing.
     pub(super) spares_additions: bool,
@@ -60,7 +55,7 @@ pub(super) struct Above {
 impl<'a> Scan<'a> {
     pub(super) fn new(stage: &'a Stage, start: &'a Start, tree: &'a Tree) -> Result<Self> {
         let live = Tree::live().at("open", Path::new("/"))?;
-        let snapshot = match start.way {
+        let snapshot = match start.method {
             StagingMethod::Copy => {
                 Some(record::load(&stage.folder.join(SNAPSHOT))?.unwrap_or_default())
             }
@@ -107,7 +102,7 @@ impl<'a> Scan<'a> {
             }
         }
         self.keep_unseen_deletions();
-        databases::settle(&mut self.manifest, self.tree, &self.live);
+        databases::record_run(&mut self.manifest, self.tree, &self.live);
         if let Some(census) = self.census {
             let vanished = self.stage.manifest.entries.iter().filter(|(path, old)| {
                 old.staged.is_some()
@@ -143,31 +138,30 @@ impl<'a> Scan<'a> {
     fn connect(&mut self, root: &Path, roots: &PathSet) {
         for above in root.ancestors().skip(1).filter(|above| roots.enclosing(above).is_some()) {
             if let (None, Ok(Some(live))) =
-                (self.manifest.entries.get(above), self.live.facts(above))
+                (self.manifest.entries.get(above), self.live.stat(above))
             {
-                self.manifest.entries.insert(above, Entry::passage(live));
+                self.manifest.entries.insert(above, Entry::unchanged_folder(live));
             }
         }
     }
 
     /// What the run left at `path`, which is made readable if the run made it otherwise.
     fn staged(&mut self, path: &Path) -> io::Result<Option<FileStat>> {
-        let Some(mut facts) = self.tree.facts(path)?.filter(|facts| facts.kind != Kind::Special)
-        else {
+        let Some(mut stat) = self.tree.stat(path)?.filter(|stat| stat.kind != Kind::Special) else {
             return Ok(None);
         };
-        facts.mode = self.modes.get(&facts.inode).copied().unwrap_or(facts.mode);
-        if let Some(mode) = facts.locked_mode().filter(|_| !self.stage.is_running) {
+        stat.mode = self.modes.get(&stat.inode).copied().unwrap_or(stat.mode);
+        if let Some(mode) = stat.locked_mode().filter(|_| !self.stage.is_running) {
             // Noted first, so that a kill cannot turn our own chmod into the run's.
             let mut log = std::fs::File::options()
                 .append(true)
                 .create(true)
                 .open(self.stage.folder.join(MODES))?;
-            log.write_all(format!("{} {mode}\n", facts.inode).as_bytes())?;
-            self.modes.insert(facts.inode, mode);
-            self.tree.set_mode(path, facts.open_mode())?;
+            log.write_all(format!("{} {mode}\n", stat.inode).as_bytes())?;
+            self.modes.insert(stat.inode, mode);
+            self.tree.set_mode(path, stat.open_mode())?;
         }
-        Ok(Some(facts))
+        Ok(Some(stat))
     }
 
     fn visit(
@@ -180,7 +174,7 @@ impl<'a> Scan<'a> {
         let visit = Visit {
             path,
             staged,
-            live: self.live.facts(path).map_err(|_| Conflict::Unreadable),
+            live: self.live.stat(path).map_err(|_| Conflict::Unreadable),
             above,
         };
         if bases.is_untouched_copy(&visit) {
@@ -197,7 +191,7 @@ impl<'a> Scan<'a> {
         let mut below = bases.below(&visit, &entry);
         below.is_opaque = !entry.is_staged_folder()
             || above.is_opaque
-            || self.start.way == StagingMethod::Overlay && is_opaque(self.tree, path);
+            || self.start.method == StagingMethod::Overlay && is_opaque(self.tree, path);
 
         let mut children = BTreeSet::new();
         if entry.is_staged_folder() {
@@ -207,14 +201,14 @@ impl<'a> Scan<'a> {
             }
         }
         let own = children.len();
-        if live_folder.is_some() && (below.is_opaque || self.start.way == StagingMethod::Copy) {
+        if live_folder.is_some() && (below.is_opaque || self.start.method == StagingMethod::Copy) {
             match bases.seen_children(path, &self.live) {
                 Ok(seen) => children.extend(seen),
-                Err(_) => entry.base.doubt = Some(Conflict::Unreadable),
+                Err(_) => entry.base.conflict = Some(Conflict::Unreadable),
             }
         }
         if is_too_deep(path) && !children.is_empty() {
-            entry.base.doubt = Some(Conflict::TooDeep);
+            entry.base.conflict = Some(Conflict::TooDeep);
             children.clear();
         }
         if is_change || entry.is_staged_folder() {
@@ -234,11 +228,11 @@ impl<'a> Scan<'a> {
 
     fn note(&mut self, path: &Path, entry: &Entry) {
         let before =
-            self.stage.manifest.entries.get(path).map_or(entry.base.facts, |old| old.staged);
+            self.stage.manifest.entries.get(path).map_or(entry.base.stat, |old| old.staged);
         let is_written = match (before, entry.staged) {
             (None, None) => false,
             (Some(before), Some(after)) if before.is_folder() && after.is_folder() => {
-                before.mode != after.mode && !entry.is_passage()
+                before.mode != after.mode && !entry.is_unchanged_folder()
             }
             (Some(before), Some(after)) => !before.is_same_version(&after),
             _ => true,

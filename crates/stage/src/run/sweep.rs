@@ -42,17 +42,17 @@ fn sweep_folder(manifest: &Manifest, tree: &Tree, folder: &Path) -> io::Result<(
         };
         let is_due = || {
             Ok::<_, io::Error>(
-                tree.facts(&path)?.is_some_and(|found| found.mode != staged.open_mode()),
+                tree.stat(&path)?.is_some_and(|found| found.mode != staged.open_mode()),
             )
         };
         if (staged.is_folder() || staged.locked_mode().is_some()) && is_due()? {
             tree.set_mode(&path, staged.open_mode())?;
         }
         if staged.is_folder()
-            && entry.is_some_and(|entry| entry.base.doubt != Some(Conflict::TooDeep))
+            && entry.is_some_and(|entry| entry.base.conflict != Some(Conflict::TooDeep))
         {
             // The manifest lists what a replaced folder hides, and a file made live later is not hidden.
-            match rustix::fs::fremovexattr(tree.open_folder(&path)?, scan::OPAQUE) {
+            match rustix::fs::fremovexattr(tree.open_folder(&path)?, crate::overlay::OPAQUE) {
                 Ok(()) | Err(Errno::NODATA | Errno::OPNOTSUPP) => {}
                 Err(errno) => return Err(errno.into()),
             }

@@ -11,7 +11,7 @@ use super::{Names, Step, Transaction};
 use crate::Project;
 use crate::error::{At, Result};
 use crate::files::{Digest, Tree, sqlite};
-use crate::review::is_open;
+use crate::review::in_use::is_open;
 
 impl Step {
     /// The database that the step's path belongs to, if it is any of a database's files.

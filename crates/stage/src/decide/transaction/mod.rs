@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::{At, Result};
 use crate::files::{Copier, Digest, FileStat, Linking, Tree, Unsynced};
-use crate::git::Reversal;
+use crate::git::ReftableUndo;
 use crate::path_map::{PathMap, PathSet};
 use crate::{Error, Project, record};
 
@@ -33,7 +33,8 @@ pub(super) struct Transaction {
     is_kept_first: bool,
     /// What the steps do to each reftable repository, for an undo.
     #[serde(default)]
-    pub(super) reversals: PathMap<Reversal>,
+    #[serde(rename = "reversals")]
+    pub(super) reftable_undos: PathMap<ReftableUndo>,
     /// Whether a file is replaced even if a program has it open for writing.
     #[serde(default)]
     pub(super) is_forced: bool,
@@ -92,11 +93,11 @@ pub(super) struct Names<'a> {
 impl Transaction {
     pub(super) fn new() -> Self {
         Self {
-            token: format!("{:x}", crate::run::now()),
+            token: format!("{:x}", crate::clock::now()),
             steps: Vec::new(),
             remodes: PathMap::default(),
             is_kept_first: true,
-            reversals: PathMap::default(),
+            reftable_undos: PathMap::default(),
             is_forced: false,
         }
     }
@@ -104,7 +105,7 @@ impl Transaction {
     /// Adds a step, and opens its folder if that is read-only.
     pub(super) fn add(&mut self, live: &Tree, step: Step) -> io::Result<()> {
         if let Some(parent) = step.path.parent().filter(|parent| !self.remodes.contains(parent))
-            && let Some(mode) = live.facts(parent)?.and_then(|folder| folder.locked_mode())
+            && let Some(mode) = live.stat(parent)?.and_then(|folder| folder.locked_mode())
         {
             self.remodes.insert(parent, Remode { before: Some(mode), after: Some(mode) });
         }
@@ -132,10 +133,10 @@ impl Transaction {
     /// Gives the owner every right to the paths that have a mode on this side.
     pub(super) fn open_up(&self, live: &Tree, side: fn(&Remode) -> Option<u32>) -> Result<()> {
         for (path, _) in self.remodes.iter().filter(|(_, remode)| side(remode).is_some()) {
-            let open = |facts: FileStat| {
-                facts.locked_mode().map_or(Ok(()), |_| live.set_mode(path, facts.open_mode()))
+            let open = |stat: FileStat| {
+                stat.locked_mode().map_or(Ok(()), |_| live.set_mode(path, stat.open_mode()))
             };
-            live.facts(path).and_then(|found| found.map_or(Ok(()), open)).at("open up", path)?;
+            live.stat(path).and_then(|found| found.map_or(Ok(()), open)).at("open up", path)?;
         }
         Ok(())
     }
@@ -143,7 +144,7 @@ impl Transaction {
     fn set_modes(&self, live: &Tree, side: fn(&Remode) -> Option<u32>) -> Result<()> {
         for (path, remode) in self.remodes.iter().rev() {
             if let Some(mode) = side(remode)
-                && live.facts(path).at("look at", path)?.is_some_and(|found| found.mode != mode)
+                && live.stat(path).at("look at", path)?.is_some_and(|found| found.mode != mode)
             {
                 live.set_mode(path, mode).at("set the mode of", path)?;
             }
@@ -165,7 +166,7 @@ impl Transaction {
             };
             let mut make = || {
                 build(index, path, &draft, &mut unsynced)?;
-                let inode = live.facts(&draft)?.ok_or(Errno::NOENT)?.inode;
+                let inode = live.stat(&draft)?.ok_or(Errno::NOENT)?.inode;
                 let (versions, content) =
                     (Digest::of_versions(live, &draft)?, Digest::of_tree(live, &draft, path)?);
                 Ok::<_, io::Error>(Placed { inode, versions, content })

@@ -9,12 +9,12 @@ use super::{Leftovers, Names, Step};
 use crate::Project;
 use crate::files::{Copier, Digest, Linking, Tree, Unsynced, rebased};
 use crate::manifest::Conflict;
-use crate::review::{first_in_use, is_open};
+use crate::review::in_use::{first_in_use, is_open};
 
 impl Names<'_> {
     fn holds_placed(&self, live: &Tree, path: &Path) -> io::Result<bool> {
         Ok(live
-            .facts(path)?
+            .stat(path)?
             .zip(self.step.placed)
             .is_some_and(|(found, placed)| found.inode == placed.inode))
     }
@@ -25,7 +25,7 @@ impl Names<'_> {
             .into_iter()
             .take(1 + usize::from(self.step.placed.is_some()));
         for path in swappable.filter(|_| self.step.before.is_some()) {
-            if live.facts(path)?.is_some() && !self.holds_placed(live, path)? {
+            if live.stat(path)?.is_some() && !self.holds_placed(live, path)? {
                 return Ok(Some(path));
             }
         }
@@ -39,7 +39,7 @@ impl Names<'_> {
             |path| Ok::<_, io::Error>(Some(Digest::of_versions(live, path)?) == *before);
         let is_waiting = self.holds_placed(live, &self.draft)?;
         let is_done =
-            if *places { self.holds_placed(live, path)? } else { live.facts(path)?.is_none() };
+            if *places { self.holds_placed(live, path)? } else { live.stat(path)?.is_none() };
         if before.is_some() && !is_done && self.displaced(live)?.is_none() {
             if !is_checked(path)? || *places && !is_waiting {
                 return Ok(false);
@@ -51,7 +51,7 @@ impl Names<'_> {
         } else if is_waiting {
             // Stopped halfway through an exchange made of two steps, the path may be a second link.
             let is_second_link =
-                before.is_some() && live.facts(path)?.is_some() && is_checked(path)?;
+                before.is_some() && live.stat(path)?.is_some() && is_checked(path)?;
             match is_second_link {
                 true => live.rename(&self.draft, live, path, RenameFlags::empty())?,
                 false if !rename_if_free(live, &self.draft, path)? => return Ok(false),
@@ -103,11 +103,11 @@ impl Names<'_> {
     fn was_swapped(&self, live: &Tree) -> io::Result<bool> {
         let Step { path, before, places, placed, .. } = self.step;
         if !places {
-            return Ok(live.facts(path)?.is_none());
+            return Ok(live.stat(path)?.is_none());
         }
         let is_as_before = match before {
             Some(before) => Digest::of_versions(live, path)? == *before,
-            None => live.facts(path)?.is_none(),
+            None => live.stat(path)?.is_none(),
         };
         Ok(placed.is_some() && !is_as_before && !self.holds_placed(live, &self.draft)?)
     }
@@ -251,7 +251,7 @@ fn exchange(live: &Tree, new: &Path, path: &Path, spare: &Path) -> io::Result<()
 fn rename_if_free(live: &Tree, from: &Path, to: &Path) -> io::Result<bool> {
     match live.rename(from, live, to, RenameFlags::NOREPLACE) {
         Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Ok(false),
-        Err(error) if error.kind() == io::ErrorKind::InvalidInput && live.facts(to)?.is_some() => {
+        Err(error) if error.kind() == io::ErrorKind::InvalidInput && live.stat(to)?.is_some() => {
             Ok(false)
         }
         Err(error) if error.kind() == io::ErrorKind::InvalidInput => {

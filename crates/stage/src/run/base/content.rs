@@ -3,12 +3,15 @@
 use std::io::{self, Read, Seek};
 use std::path::Path;
 
-use hardpan_git::{LARGE_FILE, ObjectId, Objects};
+use hardpan_git::{ObjectId, Objects};
+use hardpan_host::LARGE_FILE;
 
 use super::Bases;
 use crate::files::{Digest, FileStat, Kind, Tree, as_index};
 use crate::manifest::{Base, Conflict, Entry};
-use crate::review::{LARGEST_TEXT, is_text, text};
+use crate::text;
+use crate::text::LARGEST_TEXT;
+use crate::text::is_text;
 
 /// Past this, a live file that was only touched counts as changed.
 const LARGEST_DIGESTED: u64 = 64 << 20;
@@ -31,11 +34,11 @@ impl Bases<'_> {
     pub(super) fn with_live_changes_seen(
         &self,
         path: &Path,
-        facts: &FileStat,
+        stat: &FileStat,
         start: Vec<u8>,
     ) -> io::Result<Vec<u8>> {
         if self.snapshot.is_some()
-            || self.live.facts(path)?.is_none_or(|live| live.is_same_version(facts))
+            || self.live.stat(path)?.is_none_or(|live| live.is_same_version(stat))
         {
             return Ok(start);
         }
@@ -49,7 +52,7 @@ impl Bases<'_> {
         let tree = self
             .ignored
             .working_tree(path)
-            .filter(|_| self.start.is_kept || !self.start.pins.is_empty())?;
+            .filter(|_| self.start.is_kept || !self.start.starting_refs.is_empty())?;
         let repository = tree.repository.as_ref()?;
         self.commits.of(&repository.common_folder, &repository.git_folder)
     }
@@ -61,16 +64,16 @@ impl Bases<'_> {
         entry: &mut Entry,
         live: Option<FileStat>,
     ) -> io::Result<()> {
-        let Some(facts) =
-            entry.base.facts.filter(|facts| matches!(facts.kind, Kind::File | Kind::Link))
+        let Some(stat) =
+            entry.base.stat.filter(|stat| matches!(stat.kind, Kind::File | Kind::Link))
         else {
             return Ok(());
         };
-        let is_edit = facts.kind == Kind::File
-            && entry.staged.is_some_and(|staged| staged.kind == Kind::File);
-        let is_current = entry.base.doubt.is_none() && live == Some(facts);
+        let is_edit =
+            stat.kind == Kind::File && entry.staged.is_some_and(|staged| staged.kind == Kind::File);
+        let is_current = entry.base.conflict.is_none() && live == Some(stat);
         let content = match is_current {
-            true if is_edit && facts.size <= LARGEST_TEXT => {
+            true if is_edit && stat.size <= LARGEST_TEXT => {
                 self.live.read(path, LARGEST_TEXT).ok().flatten()
             }
             false if is_edit => {
@@ -83,15 +86,15 @@ impl Bases<'_> {
             if is_text(&content) || path.ends_with("index") {
                 self.save(&entry.base, &content)?;
             }
-        } else if is_current && facts.size <= LARGEST_DIGESTED {
-            entry.base.digest = Digest::of(&self.live, path, &facts).ok();
+        } else if is_current && stat.size <= LARGEST_DIGESTED {
+            entry.base.digest = Digest::of(&self.live, path, &stat).ok();
         }
         // The file may have been saved while it was being read, and git's version is not this file's.
-        if entry.base.doubt.is_none()
-            && self.live.facts(path)? != Some(facts)
+        if entry.base.conflict.is_none()
+            && self.live.stat(path)? != Some(stat)
             && entry.base.digest.is_some()
         {
-            entry.base.doubt = Some(Conflict::Changed);
+            entry.base.conflict = Some(Conflict::Changed);
             entry.base.digest = entry.base.digest.filter(|_| !is_current);
         }
         Ok(())
@@ -121,7 +124,7 @@ impl Bases<'_> {
             // later commit. Otherwise it has thrown away edits that the run may have built on.
             let first = self.starting_commit(path)?;
             let hex = id.to_string();
-            let stored = self.live.facts(&store.join(&hex[..2]).join(&hex[2..])).ok()?;
+            let stored = self.live.stat(&store.join(&hex[..2]).join(&hex[2..])).ok()?;
             let is_later = |now| now != first && objects.contains(now, first);
             let is_new = stored.is_some_and(|stored| self.has_moved(&stored))
                 || self

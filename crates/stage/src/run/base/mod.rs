@@ -14,8 +14,8 @@ use super::fill::Snapshot;
 use super::scan::{Above, Visit};
 use crate::Stage;
 use crate::error::{At, Result};
-use crate::files::{Digest, FileStat, Kind, Tree};
-use crate::git::{Id, StartingCommits};
+use crate::files::{Digest, FileStat, Kind, Tree, could_be_same, is_same};
+use crate::git::{StartingCommits, StoredId};
 use crate::ignored::Ignored;
 use crate::manifest::{Base, Conflict, Entry};
 use crate::path_map::PathSet;
@@ -51,8 +51,8 @@ impl<'a> Bases<'a> {
             live,
             snapshot,
             ignored,
-            commits: StartingCommits::new(&start.pins, start.time),
-            has_rebooted: start.boot != super::boot(),
+            commits: StartingCommits::new(&start.starting_refs, start.time),
+            has_rebooted: start.boot != crate::clock::boot(),
         })
     }
 
@@ -95,22 +95,25 @@ impl<'a> Bases<'a> {
             Some(original) => Some(original.live),
             None => visit.live.ok().flatten().filter(|_| self.snapshot.is_none()),
         };
-        let own = if self.old(visit.path).is_some_and(|old| !old.is_passage()) {
+        let own = if self.old(visit.path).is_some_and(|old| !old.is_unchanged_folder()) {
             None
         } else {
-            entry.base.doubt
+            entry.base.conflict
         };
-        let doubt = own.map(|doubt| if doubt.can_be_forced() { Conflict::Folder } else { doubt });
+        let conflict =
+            own.map(|conflict| if conflict.can_be_forced() { Conflict::Folder } else { conflict });
         let live = live.filter(FileStat::is_folder);
         let came_first = |(live, staged): (FileStat, FileStat)| {
             let appeared = if live.born > self.start.time { live.born } else { live.changed };
             appeared <= staged.born || !self.was_copied_up(visit.path)
         };
-        let (doubt, spares_additions) = match visit.above.doubt {
+        let (conflict, spares_additions) = match visit.above.conflict {
             Some(inherited) => (Some(inherited), visit.above.spares_additions),
-            None => (doubt, doubt.is_some() && live.zip(visit.staged).is_some_and(came_first)),
+            None => {
+                (conflict, conflict.is_some() && live.zip(visit.staged).is_some_and(came_first))
+            }
         };
-        Above { live, is_opaque: false, doubt, spares_additions }
+        Above { live, is_opaque: false, conflict, spares_additions }
     }
 
     /// The path's entry, and whether it is a change.
@@ -118,22 +121,23 @@ impl<'a> Bases<'a> {
         let (path, old) = (visit.path, self.old(visit.path));
         let is_folder = visit.staged.is_some_and(|staged| staged.is_folder());
         // The live folder may only be elsewhere for a moment.
-        if let Some(old) = old.filter(|old| old.is_passage() && is_folder && visit.live == Ok(None))
+        if let Some(old) =
+            old.filter(|old| old.is_unchanged_folder() && is_folder && visit.live == Ok(None))
         {
             return Ok((old.clone(), true));
         }
-        let kept = old.filter(|old| !old.is_passage()).map(|old| old.base.clone());
+        let kept = old.filter(|old| !old.is_unchanged_folder()).map(|old| old.base.clone());
         let is_fresh = kept.is_none();
         let mut entry =
             Entry { staged: visit.staged, base: kept.unwrap_or_else(|| self.fresh_base(visit)) };
-        if let (Some(staged), Some(base)) = (&mut entry.staged, entry.base.facts)
+        if let (Some(staged), Some(base)) = (&mut entry.staged, entry.base.stat)
             && staged.is_folder()
             && base.is_folder()
         {
-            let unchanged = old.filter(|old| old.is_passage()).and_then(|old| old.staged);
+            let unchanged = old.filter(|old| old.is_unchanged_folder()).and_then(|old| old.staged);
             // The folder's mode in the stage is only as new as the run that first passed through it.
             if unchanged.is_some_and(|old| old.mode == staged.mode)
-                || is_fresh && entry.base.doubt.is_some()
+                || is_fresh && entry.base.conflict.is_some()
             {
                 staged.mode = base.mode;
             }
@@ -143,18 +147,18 @@ impl<'a> Bases<'a> {
         let live = visit.live.ok().flatten();
         let is_ignored = self
             .ignored
-            .top(path, entry.staged.or(live).is_some_and(|facts| facts.is_folder()))
+            .top(path, entry.staged.or(live).is_some_and(|stat| stat.is_folder()))
             .is_some();
         if is_fresh
             && let Some(staged) = entry.staged
-            && let Some((facts, content)) = self.index_at_start(path)?
+            && let Some((stat, content)) = self.index_at_start(path)?
         {
             let digest = Some(Digest::of_bytes(path, &content));
-            entry.base = Base { facts: Some(facts), digest, doubt: None, ..entry.base };
+            entry.base = Base { stat: Some(stat), digest, conflict: None, ..entry.base };
             if self.matches_base(path, &staged, &entry.base)? {
                 return Ok((entry, false));
             }
-            let content = self.with_live_changes_seen(path, &facts, content)?;
+            let content = self.with_live_changes_seen(path, &stat, content)?;
             entry.base.digest = Some(Digest::of_bytes(path, &content));
             self.save(&entry.base, &content)?;
         }
@@ -164,11 +168,11 @@ impl<'a> Bases<'a> {
                     && !path.parent().is_some_and(|parent| self.live.has_folder(parent)) =>
             {
                 // What the run deleted may come back with its folder.
-                entry.base.doubt.get_or_insert(Conflict::Folder);
+                entry.base.conflict.get_or_insert(Conflict::Folder);
                 true
             }
-            (None, None) => visit.live.is_err() || !is_fresh && entry.base.facts.is_some(),
-            (None, Some(_)) => entry.base.facts.is_some(),
+            (None, None) => visit.live.is_err() || !is_fresh && entry.base.stat.is_some(),
+            (None, Some(_)) => entry.base.stat.is_some(),
             // Build tools go by times, so in their trees a newer time is a change.
             (Some(staged), Some(live)) if is_ignored && staged.modified != live.modified => true,
             (Some(staged), Some(live))
@@ -177,12 +181,12 @@ impl<'a> Bases<'a> {
                 false
             }
             (Some(staged), _) => {
-                entry.base.doubt.is_some() || !self.matches_base(path, &staged, &entry.base)?
+                entry.base.conflict.is_some() || !self.matches_base(path, &staged, &entry.base)?
             }
         };
         if is_change && is_fresh && !is_ignored {
             entry.base.commit =
-                self.starting_commit(path).filter(|_| !entry.is_staged_folder()).map(Id);
+                self.starting_commit(path).filter(|_| !entry.is_staged_folder()).map(StoredId);
             if entry.base.digest.is_none() {
                 self.add_content(path, &mut entry, live)?;
             }
@@ -193,7 +197,7 @@ impl<'a> Bases<'a> {
                 .zip(entry.staged)
                 .is_none_or(|(old, new)| !old.is_same_version(&new));
         if self.has_rebooted && is_rewritten {
-            entry.base.doubt = Some(Conflict::Torn);
+            entry.base.conflict = Some(Conflict::Torn);
         }
         Ok((entry, is_change))
     }
@@ -213,15 +217,15 @@ impl<'a> Bases<'a> {
         }
         if let Some(snapshot) = self.snapshot {
             return Base {
-                facts: snapshot.get(path).map(|original| original.live),
+                stat: snapshot.get(path).map(|original| original.live),
                 parent,
                 ..Base::default()
             };
         }
-        let doubt = match visit.live {
+        let conflict = match visit.live {
             Err(conflict) => Some(conflict),
             Ok(None) if above.spares_additions => None,
-            Ok(_) if above.doubt.is_some() => above.doubt,
+            Ok(_) if above.conflict.is_some() => above.conflict,
             Ok(None) => self.was_deleted_meanwhile(visit).then_some(Conflict::Deleted),
             Ok(Some(live)) if !self.has_moved(&live) => None,
             Ok(Some(live))
@@ -234,7 +238,7 @@ impl<'a> Bases<'a> {
             }
             Ok(Some(_)) => Some(Conflict::Changed),
         };
-        Base { facts: visit.live.ok().flatten(), parent, doubt, ..Base::default() }
+        Base { stat: visit.live.ok().flatten(), parent, conflict, ..Base::default() }
     }
 
     fn was_copied_up(&self, path: &Path) -> bool {
@@ -264,31 +268,11 @@ impl<'a> Bases<'a> {
 
     /// Whether a run has put back what the path first held.
     fn matches_base(&self, path: &Path, staged: &FileStat, base: &Base) -> io::Result<bool> {
-        Ok(match base.facts.zip(base.digest) {
-            Some((facts, digest)) if could_be_same(path, staged, &facts) => {
+        Ok(match base.stat.zip(base.digest) {
+            Some((stat, digest)) if could_be_same(path, staged, &stat) => {
                 Digest::of(self.tree, path, staged)? == digest
             }
             _ => false,
         })
     }
-}
-
-fn could_be_same(path: &Path, one: &FileStat, other: &FileStat) -> bool {
-    let is_index = path.ends_with("index");
-    one.kind == other.kind
-        && one.mode == other.mode
-        && (one.size == other.size || one.is_folder() || is_index)
-}
-
-/// Whether `path` is the same kind of thing in two trees, with the same mode and content.
-pub(crate) fn is_same(
-    path: &Path,
-    staged: (&Tree, &FileStat),
-    live: (&Tree, &FileStat),
-) -> io::Result<bool> {
-    if !could_be_same(path, staged.1, live.1) {
-        return Ok(false);
-    }
-    let own = Digest::of(staged.0, path, staged.1)?;
-    Ok(Digest::of(live.0, path, live.1).is_ok_and(|other| other == own))
 }

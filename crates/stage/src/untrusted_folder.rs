@@ -11,9 +11,9 @@ use crate::files::{Kind, Tree};
 use crate::stage::TREE;
 
 /// A folder that a run has written to. Paths in it start with `/`.
-pub struct Remains(Tree);
+pub struct UntrustedFolder(Tree);
 
-impl Remains {
+impl UntrustedFolder {
     /// Of a private folder.
     pub fn at(folder: &Path) -> Result<Self> {
         Tree::at(folder).map(Self).at("open", folder)
@@ -26,7 +26,7 @@ impl Remains {
 
     /// A regular file's content, if it has at most `most` bytes.
     pub fn read(&self, path: &Path, most: u64) -> Option<Vec<u8>> {
-        self.0.facts(path).ok()?.filter(|facts| facts.kind == Kind::File)?;
+        self.0.stat(path).ok()?.filter(|stat| stat.kind == Kind::File)?;
         self.0.read(path, most).ok()?
     }
 
@@ -43,10 +43,10 @@ impl Remains {
     /// Of a run that has ended: everything in it but the folders that hold something, and what `is_placed` picks.
     pub fn list(&self, is_placed: &dyn Fn(&Path) -> bool) -> Result<Vec<(PathBuf, Kind)>> {
         let mut found: Vec<(PathBuf, Kind)> = Vec::new();
-        let walked = self.0.walk(Path::new("/"), &mut |path, facts| {
+        let walked = self.0.walk(Path::new("/"), &mut |path, stat| {
             found.pop_if(|(above, _)| path.starts_with(above));
-            found.extend((!is_placed(path)).then(|| (path.to_owned(), facts.kind)));
-            facts.locked_mode().map_or(Ok(()), |_| self.0.set_mode(path, facts.open_mode()))
+            found.extend((!is_placed(path)).then(|| (path.to_owned(), stat.kind)));
+            stat.locked_mode().map_or(Ok(()), |_| self.0.set_mode(path, stat.open_mode()))
         });
         walked.map(|()| found).at("read", Path::new("a private folder"))
     }
@@ -54,5 +54,5 @@ impl Remains {
 
 /// Gives a live file this content at once, and mode 0600.
 pub fn replace_live(path: &Path, content: &[u8]) -> Result<()> {
-    Remains(Tree::live().at("open", path)?).replace(path, content)
+    UntrustedFolder(Tree::live().at("open", path)?).replace(path, content)
 }

@@ -10,7 +10,8 @@ use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
 use hardpan_git::reftable::LogEntry;
-use hardpan_git::{LARGE_FILE, ObjectId, has_git_shape};
+use hardpan_git::{ObjectId, has_git_shape};
+use hardpan_host::LARGE_FILE;
 use serde::{Deserialize, Serialize};
 
 use super::ref_files::{Format, RefFiles, TABLE_LIST};
@@ -18,11 +19,11 @@ use super::refs::Refs;
 use crate::Stage;
 use crate::files::{Tree, is_too_deep};
 use crate::path_map::{PathMap, PathSet};
-use crate::run::StagingMethod;
+use crate::staging_method::StagingMethod;
 
 /// By git directory.
 #[derive(Default, Serialize, Deserialize)]
-pub(crate) struct Pins(PathMap<Pin>);
+pub(crate) struct StartingRefs(PathMap<Pin>);
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Pin {
@@ -31,7 +32,7 @@ pub(super) struct Pin {
     pub(super) staged: Option<RefFiles>,
 }
 
-impl Pins {
+impl StartingRefs {
     /// Reads the refs of the repositories that a run will stage: the workspace's, those at the top of
     /// other `roots`, those that earlier runs changed, and the submodules of each.
     pub(crate) fn take(stage: &Stage, live: &Tree, roots: &PathSet, covered: &[&Path]) -> Self {
@@ -41,7 +42,7 @@ impl Pins {
         };
         let mut folders = BTreeSet::from_iter(roots.paths().map(|root| root.join(".git")));
         folders.extend(stage.project.repository.iter().map(|own| own.common_folder.clone()));
-        folders.extend(stage.manifest.notes.paths().map(Path::to_owned));
+        folders.extend(stage.manifest.repositories.paths().map(Path::to_owned));
         let mut waiting = Vec::from_iter(folders);
         let mut pins = PathMap::default();
         while let Some(folder) = waiting.pop() {
@@ -60,13 +61,13 @@ impl Pins {
 
     /// Reads what the run will see of the repositories that earlier runs changed, now that `tree` is
     /// ready for it. Returns whether there are any.
-    pub(crate) fn add_staged(&mut self, stage: &Stage, tree: &Tree, way: StagingMethod) -> bool {
+    pub(crate) fn add_staged(&mut self, stage: &Stage, tree: &Tree, method: StagingMethod) -> bool {
         let folders = Vec::from_iter(self.0.paths().map(Path::to_owned));
         let mut has_any = false;
         for folder in folders.iter().filter(|folder| stage.manifest.entries.contains(folder)) {
             let Some(pin) = self.0.get_mut(folder) else { continue };
             let seen =
-                Format::of_live(folder).and_then(|how| view(&pin.live, tree, way, folder, how));
+                Format::of_live(folder).and_then(|how| view(&pin.live, tree, method, folder, how));
             // What cannot be read now is reported when the run ends, unless the run mends it.
             pin.staged = seen.ok();
             has_any = true;
@@ -104,11 +105,11 @@ impl Pins {
 pub(super) fn view(
     live: &RefFiles,
     tree: &Tree,
-    way: StagingMethod,
+    method: StagingMethod,
     folder: &Path,
     format: Format,
 ) -> io::Result<RefFiles> {
-    match way {
+    match method {
         StagingMethod::Overlay => live.under(tree, folder, format),
         StagingMethod::Copy => RefFiles::read(tree, folder, format),
     }
@@ -132,14 +133,14 @@ fn add_submodules(live: &Tree, folder: &Path, found: &mut Vec<PathBuf>) {
 
 /// Says which commit each live working tree had checked out when a run began.
 pub(crate) struct StartingCommits<'a> {
-    pins: &'a Pins,
+    pins: &'a StartingRefs,
     time: i64,
     known: RefCell<HashMap<PathBuf, Option<ObjectId>>>,
     current: RefCell<HashMap<PathBuf, Option<ObjectId>>>,
 }
 
 impl<'a> StartingCommits<'a> {
-    pub(crate) fn new(pins: &'a Pins, time: i64) -> Self {
+    pub(crate) fn new(pins: &'a StartingRefs, time: i64) -> Self {
         Self { pins, time, known: RefCell::default(), current: RefCell::default() }
     }
 
@@ -176,7 +177,7 @@ pub(super) fn commit_at(
     let live = Tree::live()?;
     let refs = Refs::live(&live, folder, format)?;
     let file = git_folder.join(if format.is_reftable { TABLE_LIST } else { "logs/HEAD" });
-    if live.facts(&file)?.is_none_or(|facts| facts.changed <= time) {
+    if live.stat(&file)?.is_none_or(|stat| stat.changed <= time) {
         return Ok(refs.commit_of(git_folder));
     }
     let log = match format.is_reftable {

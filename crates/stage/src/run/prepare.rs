@@ -4,19 +4,20 @@ use std::path::Path;
 
 use rustix::fs::FileType;
 
-use super::{StagingMethod, Start, fill};
+use super::{Start, fill};
 use crate::error::{At, Result};
 use crate::files::Tree;
 use crate::manifest::Entry;
+use crate::staging_method::StagingMethod;
 use crate::{Stage, git};
 
-pub(super) fn arm(stage: &Stage, start: &Start, covered: &[&Path]) -> Result<()> {
+pub(super) fn prepare_tree(stage: &Stage, start: &Start, covered: &[&Path]) -> Result<()> {
     let live = Tree::live().at("open", Path::new("/"))?;
-    if stage.is_empty() && start.way == StagingMethod::Overlay {
-        return git::copy_stacks(stage, &start.pins, &live);
+    if stage.is_empty() && start.method == StagingMethod::Overlay {
+        return git::copy_stacks(stage, &start.starting_refs, &live);
     }
     let (tree, entries) = (stage.tree()?, &stage.manifest.entries);
-    match start.way {
+    match start.method {
         StagingMethod::Copy => fill::fill(stage, start, &tree, &live, covered)?,
         StagingMethod::Overlay => {
             let in_folder = |path: &Path| {
@@ -32,7 +33,7 @@ pub(super) fn arm(stage: &Stage, start: &Start, covered: &[&Path]) -> Result<()>
             }
         }
     }
-    git::copy_stacks(stage, &start.pins, &live)?;
+    git::copy_stacks(stage, &start.starting_refs, &live)?;
     for (path, entry) in entries.iter().rev() {
         if let Some(mode) = entry.staged.and_then(|staged| staged.locked_mode())
             && start.roots.enclosing(path).is_some()

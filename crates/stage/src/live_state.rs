@@ -2,31 +2,31 @@
 
 use std::path::Path;
 
+use crate::files::is_same;
 use crate::files::{Digest, FileStat};
 use crate::manifest::{Conflict, Entry};
-use crate::run::is_same;
-use crate::stage::Staged;
+use crate::stage::StagedView;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Standing {
+pub(crate) enum LiveState {
     Clean,
     /// The live side already is as the change would make it.
-    Done,
+    AlreadyApplied,
     Conflict(Conflict),
 }
 
-impl Staged<'_> {
-    pub(crate) fn standing(&self, path: &Path, entry: &Entry) -> Standing {
-        let Ok(live) = self.live.facts(path) else {
-            return Standing::Conflict(Conflict::Unreadable);
+impl StagedView<'_> {
+    pub(crate) fn live_state(&self, path: &Path, entry: &Entry) -> LiveState {
+        let Ok(live) = self.live.stat(path) else {
+            return LiveState::Conflict(Conflict::Unreadable);
         };
         let Some(conflict) = entry
             .base
-            .doubt
+            .conflict
             .or_else(|| self.above(path, entry))
             .or_else(|| self.own(path, entry, live))
         else {
-            return Standing::Clean;
+            return LiveState::Clean;
         };
         let is_done = match (entry.staged, live) {
             // A folder that is missing may only be elsewhere, and come back with what is to be deleted.
@@ -39,7 +39,7 @@ impl Staged<'_> {
             }
             _ => false,
         };
-        if is_done { Standing::Done } else { Standing::Conflict(conflict) }
+        if is_done { LiveState::AlreadyApplied } else { LiveState::Conflict(conflict) }
     }
 
     /// Whether the entry is a file or link with the live one's mode and content.
@@ -47,7 +47,7 @@ impl Staged<'_> {
         let sides = entry
             .staged
             .filter(|staged| !staged.is_folder())
-            .zip(self.live.facts(path).ok().flatten());
+            .zip(self.live.stat(path).ok().flatten());
         sides.is_some_and(|(staged, live)| {
             is_same(path, (self.tree, &staged), (self.live, &live)).unwrap_or(false)
         })
@@ -57,11 +57,11 @@ impl Staged<'_> {
         let parent = path.parent()?;
         let is_intact = match entry.base.parent {
             Some(identity) => {
-                matches!(self.live.facts(parent), Ok(Some(live)) if live.is_folder() && live.identity() == identity)
+                matches!(self.live.stat(parent), Ok(Some(live)) if live.is_folder() && live.identity() == identity)
             }
             None => match self.manifest.entries.get(parent) {
-                Some(above) if above.is_passage() => self.live.has_folder(parent),
-                Some(made) => !matches!(self.standing(parent, made), Standing::Conflict(_)),
+                Some(above) if above.is_unchanged_folder() => self.live.has_folder(parent),
+                Some(made) => !matches!(self.live_state(parent, made), LiveState::Conflict(_)),
                 None => true,
             },
         };
@@ -69,7 +69,7 @@ impl Staged<'_> {
     }
 
     fn own(&self, path: &Path, entry: &Entry, live: Option<FileStat>) -> Option<Conflict> {
-        let (base, live) = match (entry.base.facts, live) {
+        let (base, live) = match (entry.base.stat, live) {
             (None, None) => return None,
             (Some(_), None) => return Some(Conflict::Deleted),
             // Two new folders of the same name just merge.

@@ -7,7 +7,7 @@ use std::time::SystemTime;
 
 use rustix::fs::{XattrFlags, fgetxattr, flistxattr, fsetxattr};
 
-use super::Want;
+use super::Desired;
 use crate::files::{Copier, FileStat, Kind, Tree, rebased};
 use crate::path_map::PathMap;
 
@@ -15,24 +15,24 @@ use crate::path_map::PathMap;
 /// owner is left open: the transaction sets those modes last.
 pub(super) fn build(
     copier: &mut Copier,
-    wants: &PathMap<Want>,
+    desired: &PathMap<Desired>,
     (path, draft): (&Path, &Path),
     on_each: &mut dyn FnMut(),
 ) -> io::Result<()> {
     let live = copier.to;
-    for (inside, want) in wants.within(path) {
+    for (inside, want) in desired.within(path) {
         let target = rebased(inside, path, draft);
         match want {
-            Want::Absent => {}
-            Want::Folder(mode) => copier.one(
+            Desired::Absent => {}
+            Desired::Folder(mode) => copier.one(
                 inside,
                 &FileStat { kind: Kind::Folder, mode: *mode, ..FileStat::UNKNOWN },
                 &target,
             )?,
-            Want::Staged(facts) => {
-                copier.one(inside, &FileStat { mode: facts.open_mode(), ..*facts }, &target)?
+            Desired::Staged(stat) => {
+                copier.one(inside, &FileStat { mode: stat.open_mode(), ..*stat }, &target)?
             }
-            Want::Content(content, mode) => {
+            Desired::Content(content, mode) => {
                 let mut file = live.create(&target)?;
                 file.write_all(content)?;
                 file.set_permissions(std::fs::Permissions::from_mode(mode | 0o400))?;
@@ -84,7 +84,7 @@ fn open_both(
     other: &Path,
 ) -> io::Result<Option<(std::fs::File, std::fs::File)>> {
     let is_file =
-        |path| Ok::<_, io::Error>(live.facts(path)?.is_some_and(|facts| facts.kind == Kind::File));
+        |path| Ok::<_, io::Error>(live.stat(path)?.is_some_and(|stat| stat.kind == Kind::File));
     Ok(if is_file(one)? && is_file(other)? {
         live.open(one).ok().zip(live.open(other).ok())
     } else {

@@ -9,19 +9,19 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::{At, Result};
 use crate::files::{Digest, FileStat, Tree, remove_all};
-use crate::git::{Discarded, Notes};
+use crate::git::{Discarded, RepositoryRecord};
 use crate::manifest::{Base, Entry, Manifest, RefChange};
 use crate::path_map::{PathMap, PathSet, is_below};
 use crate::record::{self, Durability};
-use crate::review::LARGEST_TEXT;
 use crate::rules::Rules;
 use crate::stage::{BASES, MANIFEST, TREE, UNSWEPT, may_exist};
+use crate::text::LARGEST_TEXT;
 use crate::{Error, Stage};
 
 /// What a decision does with an entry.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub(crate) enum Fate {
+pub(crate) enum Disposition {
     /// It leaves, and replaces exactly its base.
     Adopted,
     /// It leaves in any other way.
@@ -32,7 +32,7 @@ pub(crate) enum Fate {
     Above,
 }
 
-impl Fate {
+impl Disposition {
     fn leaves(self) -> bool {
         matches!(self, Self::Adopted | Self::Dropped)
     }
@@ -40,35 +40,35 @@ impl Fate {
 
 /// The part of a manifest that a decision concerns, as it was before.
 #[derive(Debug, Serialize, Deserialize)]
-pub(super) struct Handover {
+pub(super) struct Changeset {
     roots: PathSet,
     envelopes: PathSet,
     #[serde(default)]
     rules: Rules,
-    entries: PathMap<(Fate, Entry)>,
+    entries: PathMap<(Disposition, Entry)>,
     refs: PathMap<RefChange>,
     #[serde(default)]
-    notes: PathMap<Notes>,
+    notes: PathMap<RepositoryRecord>,
     /// What the decision adds to the manifest's list of that name.
     #[serde(default)]
     pub(super) discarded: PathMap<Discarded>,
 }
 
-impl Handover {
+impl Changeset {
     pub(super) fn new(
         manifest: &Manifest,
-        fates: &PathMap<Fate>,
+        dispositions: &PathMap<Disposition>,
         refs: PathMap<RefChange>,
         repositories: &PathSet,
     ) -> Self {
-        let mut notes = manifest.notes.clone();
+        let mut notes = manifest.repositories.clone();
         notes.retain(|folder, _| repositories.contains(folder));
         let concerned = manifest.entries.iter().filter_map(|(path, entry)| {
-            let fate = fates
+            let disposition = dispositions
                 .get(path)
                 .copied()
-                .or_else(|| fates.has_below(path).then_some(Fate::Above))?;
-            Some((path, (fate, entry.clone())))
+                .or_else(|| dispositions.has_below(path).then_some(Disposition::Above))?;
+            Some((path, (disposition, entry.clone())))
         });
         Self {
             roots: manifest.roots.clone(),
@@ -86,7 +86,7 @@ impl Handover {
     }
 
     pub(super) fn takes(&self, path: &Path) -> bool {
-        self.entries.get(path).is_some_and(|(fate, _)| fate.leaves())
+        self.entries.get(path).is_some_and(|(disposition, _)| disposition.leaves())
     }
 
     pub(super) fn leaving(&self) -> Vec<PathBuf> {
@@ -95,28 +95,31 @@ impl Handover {
 
     /// The manifest of a stage that holds just the entries that leave.
     pub(super) fn into_manifest(self) -> Manifest {
-        let entries = self.entries.iter().map(|(path, (fate, entry))| match entry.base.facts {
-            Some(live) if *fate == Fate::Above && live.is_folder() => (path, Entry::passage(live)),
-            _ => (path, entry.clone()),
-        });
+        let entries =
+            self.entries.iter().map(|(path, (disposition, entry))| match entry.base.stat {
+                Some(live) if *disposition == Disposition::Above && live.is_folder() => {
+                    (path, Entry::unchanged_folder(live))
+                }
+                _ => (path, entry.clone()),
+            });
         Manifest {
             entries: entries.collect(),
             roots: self.roots,
             envelopes: self.envelopes,
             rules: self.rules,
             refs: self.refs,
-            notes: self.notes,
+            repositories: self.notes,
             discarded: PathMap::default(),
         }
     }
 
     /// The size of the files that leave, and of those they replace.
     pub(super) fn bytes(&self) -> u64 {
-        let leaving = self.entries.iter().filter(|(_, (fate, _))| fate.leaves());
+        let leaving = self.entries.iter().filter(|(_, (disposition, _))| disposition.leaves());
         leaving
-            .flat_map(|(_, (_, entry))| [entry.staged, entry.base.facts])
+            .flat_map(|(_, (_, entry))| [entry.staged, entry.base.stat])
             .flatten()
-            .map(|facts| facts.size)
+            .map(|stat| stat.size)
             .sum()
     }
 
@@ -124,35 +127,41 @@ impl Handover {
     pub(super) fn take_out(&self, stage: &mut Stage, kept: &Path) -> Result<()> {
         let live = Tree::live().at("open", Path::new("/"))?;
         let manifest = &mut stage.manifest;
-        manifest
-            .entries
-            .retain(|path, _| self.entries.get(path).is_none_or(|(fate, _)| !fate.leaves()));
+        manifest.entries.retain(|path, _| {
+            self.entries.get(path).is_none_or(|(disposition, _)| !disposition.leaves())
+        });
         manifest.refs.retain(|path, _| !self.refs.contains(path));
-        manifest.notes.retain(|folder, _| !self.notes.contains(folder));
+        manifest.repositories.retain(|folder, _| !self.notes.contains(folder));
         for (path, versions) in self.discarded.iter() {
             let earlier = manifest.discarded.remove(path).unwrap_or_default();
             manifest.discarded.insert(path, &earlier | versions);
         }
-        for (path, (_, entry)) in self.entries.iter().filter(|(_, (fate, _))| fate.leaves()) {
+        for (path, (_, entry)) in
+            self.entries.iter().filter(|(_, (disposition, _))| disposition.leaves())
+        {
             if manifest.entries.has_below(path) {
-                let folders = [live.facts(path).ok().flatten(), entry.base.facts, entry.staged];
+                let folders = [live.stat(path).ok().flatten(), entry.base.stat, entry.staged];
                 manifest.entries.extend(
                     folders
                         .into_iter()
                         .flatten()
                         .find(FileStat::is_folder)
-                        .map(|folder| (path, Entry::passage(folder))),
+                        .map(|folder| (path, Entry::unchanged_folder(folder))),
                 );
             }
         }
         manifest.drop_dead_ends();
-        for (path, _) in self.entries.iter().filter(|(_, (fate, _))| *fate == Fate::Split) {
+        for (path, _) in
+            self.entries.iter().filter(|(_, (disposition, _))| *disposition == Disposition::Split)
+        {
             rebase_on_live(stage, &live, path).at("record the new base of", path)?;
         }
         let hand_over = || {
             fs::write(stage.folder.join(UNSWEPT), "")?;
-            let (from, to) =
-                (Tree::made_at(&stage.folder.join(TREE))?, Tree::made_at(&kept.join(TREE))?);
+            let (from, to) = (
+                Tree::open_or_create(&stage.folder.join(TREE))?,
+                Tree::open_or_create(&kept.join(TREE))?,
+            );
             self.transfer(&from, &to, &|folder| stage.manifest.entries.contains(folder))?;
             if stage.is_empty() { move_bases(&stage.folder, kept) } else { Ok(()) }
         };
@@ -167,8 +176,8 @@ impl Handover {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(()),
             opened => opened?,
         };
-        let files = self.entries.iter().filter(|(_, (fate, entry))| {
-            fate.leaves() && entry.staged.is_some_and(|staged| !staged.is_folder())
+        let files = self.entries.iter().filter(|(_, (disposition, entry))| {
+            disposition.leaves() && entry.staged.is_some_and(|staged| !staged.is_folder())
         });
         files.map(|(path, _)| path).try_for_each(|path| tree.remove(path))
     }
@@ -183,23 +192,26 @@ impl Handover {
             ..Manifest::default()
         };
         let mut yielded = PathMap::default();
-        self.entries.retain(|path, (fate, entry)| {
+        self.entries.retain(|path, (disposition, entry)| {
             let is_filled = || {
                 manifest
                     .entries
                     .below(path)
-                    .any(|(_, below)| below.staged.is_some() && !below.is_passage())
+                    .any(|(_, below)| below.staged.is_some() && !below.is_unchanged_folder())
             };
             let stays = match manifest.entries.enclosing(path) {
                 Some((found, now)) if found == path && now == entry => true,
                 Some((found, now)) if found == path => {
-                    now.is_passage() && (entry.is_staged_folder() || !is_filled())
+                    now.is_unchanged_folder() && (entry.is_staged_folder() || !is_filled())
                 }
                 Some((_, above)) => above.is_staged_folder(),
                 None => true,
             };
-            if !stays && fate.leaves() && entry.staged.is_some_and(|staged| !staged.is_folder()) {
-                yielded.insert(path, Fate::Dropped);
+            if !stays
+                && disposition.leaves()
+                && entry.staged.is_some_and(|staged| !staged.is_folder())
+            {
+                yielded.insert(path, Disposition::Dropped);
             }
             stays
         });
@@ -209,28 +221,30 @@ impl Handover {
     /// Checks that putting the entries back would overwrite nothing that was staged since.
     pub(super) fn check_put_back(&self, manifest: &Manifest) -> Result<()> {
         // What a later run did in a repository builds on the state without these changes.
-        if let Some(folder) = self.notes.paths().find(|folder| manifest.notes.contains(folder)) {
+        if let Some(folder) =
+            self.notes.paths().find(|folder| manifest.repositories.contains(folder))
+        {
             return Err(Error::Restaged(folder.to_owned()));
         }
-        for (path, (fate, entry)) in self.entries.iter() {
+        for (path, (disposition, entry)) in self.entries.iter() {
             let is_free = match manifest.entries.get(path) {
                 None => true,
-                Some(now) if *fate == Fate::Above => {
+                Some(now) if *disposition == Disposition::Above => {
                     now.is_staged_folder() == entry.is_staged_folder()
                 }
-                Some(now) if *fate == Fate::Split => now
+                Some(now) if *disposition == Disposition::Split => now
                     .staged
                     .zip(entry.staged)
                     .is_some_and(|(now, then)| now.is_same_version(&then)),
-                Some(now) if !now.is_passage() => {
-                    now.is_staged_folder() && entry.is_staged_folder() && now.base.facts.is_none()
+                Some(now) if !now.is_unchanged_folder() => {
+                    now.is_staged_folder() && entry.is_staged_folder() && now.base.stat.is_none()
                 }
                 Some(_) => {
                     entry.is_staged_folder()
                         || manifest
                             .entries
                             .below(path)
-                            .all(|(_, below)| below.staged.is_none() || below.is_passage())
+                            .all(|(_, below)| below.staged.is_none() || below.is_unchanged_folder())
                 }
             };
             if !is_free {
@@ -243,27 +257,27 @@ impl Handover {
     /// Puts the entries back in the stage, with their content from the folder `kept`.
     pub(super) fn put_back(&self, stage: &mut Stage, kept: &Path) -> Result<()> {
         let live = Tree::live().at("open", Path::new("/"))?;
-        let found = |path: &Path| live.facts(path).ok().flatten();
+        let found = |path: &Path| live.stat(path).ok().flatten();
         let manifest = &mut stage.manifest;
-        for (path, (fate, entry)) in self.entries.iter() {
+        for (path, (disposition, entry)) in self.entries.iter() {
             let mut entry = entry.clone();
-            match fate {
-                Fate::Above if manifest.entries.contains(path) => continue,
-                Fate::Split if !manifest.entries.contains(path) => continue,
+            match disposition {
+                Disposition::Above if manifest.entries.contains(path) => continue,
+                Disposition::Split if !manifest.entries.contains(path) => continue,
                 // The live files are as they were again, but as new inodes with new times.
-                Fate::Adopted | Fate::Split => {
+                Disposition::Adopted | Disposition::Split => {
                     let parent = path.parent().and_then(found).map(|folder| folder.identity());
                     entry.base.parent = entry.base.parent.and(parent).or(entry.base.parent);
-                    entry.base.facts = entry.base.facts.and(found(path)).or(entry.base.facts);
+                    entry.base.stat = entry.base.stat.and(found(path)).or(entry.base.stat);
                 }
-                Fate::Above | Fate::Dropped => {}
+                Disposition::Above | Disposition::Dropped => {}
             }
             manifest.entries.insert(path, entry);
         }
         let is_made = |path: &Path| {
-            self.entries
-                .get(path)
-                .is_some_and(|(fate, entry)| *fate == Fate::Adopted && !entry.was_folder())
+            self.entries.get(path).is_some_and(|(disposition, entry)| {
+                *disposition == Disposition::Adopted && !entry.was_folder()
+            })
         };
         manifest.entries.retain(|path, entry| {
             entry.base.parent = entry.base.parent.filter(|_| !path.parent().is_some_and(is_made));
@@ -273,7 +287,9 @@ impl Handover {
         manifest.envelopes.extend(self.envelopes.paths().map(|file| (file, ())));
         manifest.rules.add_all(&self.rules);
         manifest.refs.extend(self.refs.iter().map(|(path, change)| (path, change.clone())));
-        manifest.notes.extend(self.notes.iter().map(|(folder, notes)| (folder, notes.clone())));
+        manifest
+            .repositories
+            .extend(self.notes.iter().map(|(folder, notes)| (folder, notes.clone())));
         for (path, versions) in self.discarded.iter() {
             let left = manifest.discarded.remove(path).map(|all| &all - versions);
             manifest
@@ -287,10 +303,12 @@ impl Handover {
             .at("write to", &stage.folder)?;
         record::save(&stage.folder.join(MANIFEST), &stage.manifest, Durability::Synced)?;
         let hand_back = || {
-            let (from, to) =
-                (Tree::made_at(&kept.join(TREE))?, Tree::made_at(&stage.folder.join(TREE))?);
-            for (path, _) in self.entries.iter().filter(|(path, (fate, entry))| {
-                fate.leaves() && !entry.is_staged_folder() && to.has_folder(path)
+            let (from, to) = (
+                Tree::open_or_create(&kept.join(TREE))?,
+                Tree::open_or_create(&stage.folder.join(TREE))?,
+            );
+            for (path, _) in self.entries.iter().filter(|(path, (disposition, entry))| {
+                disposition.leaves() && !entry.is_staged_folder() && to.has_folder(path)
             }) {
                 to.remove(path)?;
             }
@@ -305,11 +323,11 @@ impl Handover {
     /// for other entries' sake or the other side has it already.
     fn transfer(&self, from: &Tree, to: &Tree, stays: &dyn Fn(&Path) -> bool) -> io::Result<()> {
         let mut moved = None;
-        for (path, (fate, entry)) in self.entries.iter() {
+        for (path, (disposition, entry)) in self.entries.iter() {
             let is_movable = if entry.is_staged_folder() {
                 !stays(path)
             } else {
-                fate.leaves() && entry.staged.is_some()
+                disposition.leaves() && entry.staged.is_some()
             };
             if is_movable
                 && !moved.is_some_and(|top| is_below(path, top))
@@ -327,11 +345,11 @@ impl Handover {
 
 /// Makes the live file the base of its entry.
 fn rebase_on_live(stage: &mut Stage, live: &Tree, path: &Path) -> io::Result<()> {
-    let (facts, content) = (live.facts(path)?, live.read(path, LARGEST_TEXT)?.unwrap_or_default());
+    let (stat, content) = (live.stat(path)?, live.read(path, LARGEST_TEXT)?.unwrap_or_default());
     let digest = Digest::of_bytes(path, &content);
     stage.save_base(digest, &content)?;
     if let Some(entry) = stage.manifest.entries.get_mut(path) {
-        entry.base = Base { facts, digest: Some(digest), ..entry.base };
+        entry.base = Base { stat, digest: Some(digest), ..entry.base };
     }
     Ok(())
 }

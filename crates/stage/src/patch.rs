@@ -5,14 +5,13 @@ use std::io::Write as _;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use hardpan_git::{Hash, blob_id, config, hash_of};
+use hardpan_git::{Hash, blob_id};
 
-use super::text::{self, Hunk, LARGEST_TEXT, is_text};
-use super::{Change, ChangeKind, Review};
 use crate::files::{FileStat, Kind};
+use crate::text::{self, Hunk, LARGEST_TEXT, is_text};
 
 /// Larger files are named, and left out of the patch.
-const LARGEST: u64 = 64 << 20;
+pub(crate) const LARGEST: u64 = 64 << 20;
 
 /// One file's part of a patch.
 #[derive(Debug)]
@@ -37,10 +36,10 @@ pub(crate) struct Blob {
     pub(crate) content: Option<Vec<u8>>,
 }
 
-struct Side {
-    name: Vec<u8>,
-    facts: FileStat,
-    content: Option<Vec<u8>>,
+pub(crate) struct Side {
+    pub(crate) name: Vec<u8>,
+    pub(crate) stat: FileStat,
+    pub(crate) content: Option<Vec<u8>>,
 }
 
 impl Side {
@@ -50,67 +49,21 @@ impl Side {
             _ => Kind::File,
         };
         let size = content.as_ref().map_or(0, |content| content.len() as u64);
-        let facts = FileStat { kind, mode: mode & 0o777, size, ..FileStat::UNKNOWN };
+        let stat = FileStat { kind, mode: mode & 0o777, size, ..FileStat::UNKNOWN };
         let content = content.filter(|_| size <= LARGEST);
-        Self { name: name.to_vec(), facts, content }
+        Self { name: name.to_vec(), stat, content }
     }
 
     fn git_mode(&self) -> &'static str {
-        match self.facts.kind {
+        match self.stat.kind {
             Kind::Link => "120000",
-            _ if self.facts.mode & 0o100 != 0 => "100755",
+            _ if self.stat.mode & 0o100 != 0 => "100755",
             _ => "100644",
         }
     }
 
     fn is_in_git(&self) -> bool {
-        matches!(self.facts.kind, Kind::File | Kind::Link)
-    }
-}
-
-impl Review {
-    /// A change as a patch against the version that the run started from, or else the live one.
-    /// Changing a path's kind takes two parts. A repository or a folded tree has none.
-    pub fn patches(&self, change: &Change) -> Vec<Patch> {
-        let first = change.lines[0];
-        let last =
-            if matches!(change.what, ChangeKind::Renamed { .. }) { change.lines[1] } else { first };
-        let side = |line: usize, facts, content| {
-            let path = &self.lines[line].path;
-            let name = path.strip_prefix(&self.stage.project.workspace).unwrap_or(path);
-            Side { name: name.as_os_str().as_bytes().to_vec(), facts, content }
-        };
-        if matches!(change.what, ChangeKind::Tree { .. } | ChangeKind::Repository { .. }) {
-            return Vec::new();
-        }
-        let old = self
-            .entry(first)
-            .base
-            .facts
-            .map(|facts| side(first, facts, self.old_content(first, LARGEST)));
-        let new = self
-            .entry(last)
-            .staged
-            .map(|facts| side(last, facts, self.tree.read(&change.path, LARGEST).ok().flatten()));
-        let hash = self.hash();
-        match (old.as_ref(), new.as_ref()) {
-            (Some(old), Some(new)) if old.facts.kind != new.facts.kind => {
-                vec![Patch::new(Some(old), None, hash), Patch::new(None, Some(new), hash)]
-            }
-            (None, None) => Vec::new(),
-            (old, new) => vec![Patch::new(old, new, hash)],
-        }
-    }
-
-    fn hash(&self) -> Hash {
-        let repository = self.stage.project.repository.as_ref();
-        *self.hash.get_or_init(|| {
-            hash_of(
-                &repository
-                    .and_then(|found| config::read(&found.common_folder.join("config")).ok())
-                    .unwrap_or_default(),
-            )
-        })
+        matches!(self.stat.kind, Kind::File | Kind::Link)
     }
 }
 
@@ -122,7 +75,7 @@ impl Patch {
         Self { applies: false, new: Vec::new(), ..Self::new(old.as_ref(), new.as_ref(), hash) }
     }
 
-    fn new(old: Option<&Side>, new: Option<&Side>, hash: Hash) -> Self {
+    pub(crate) fn new(old: Option<&Side>, new: Option<&Side>, hash: Hash) -> Self {
         let sides = || old.into_iter().chain(new);
         let (from, to) = (sides().next().expect("a side"), sides().next_back().expect("a side"));
         let (a, b) = (quoted("a/", &from.name), quoted("b/", &to.name));
@@ -219,21 +172,21 @@ impl Patch {
 
 fn note(old: Option<&Side>, new: Option<&Side>) -> Option<String> {
     let side = new.or(old)?;
-    let noun = if side.facts.is_folder() { "folder" } else { "FIFO" };
+    let noun = if side.stat.is_folder() { "folder" } else { "FIFO" };
     let unread = old.into_iter().chain(new).find(|side| side.is_in_git() && side.content.is_none());
     Some(match (old, new, unread) {
-        (_, _, Some(side)) if side.facts.size > LARGEST => {
-            format!("{} bytes, too large to show", side.facts.size)
+        (_, _, Some(side)) if side.stat.size > LARGEST => {
+            format!("{} bytes, too large to show", side.stat.size)
         }
         (_, _, Some(_)) => "one version cannot be read".to_owned(),
         (None, _, _) if !side.is_in_git() => format!("new {noun}"),
         (_, None, _) if !side.is_in_git() => format!("deleted {noun}"),
         (Some(old), Some(new), _)
-            if (old.facts.mode ^ new.facts.mode) & !0o111 != 0
-                || old.facts.mode != new.facts.mode
+            if (old.stat.mode ^ new.stat.mode) & !0o111 != 0
+                || old.stat.mode != new.stat.mode
                     && (!new.is_in_git() || old.git_mode() == new.git_mode()) =>
         {
-            format!("mode {:o} -> {:o}", old.facts.mode, new.facts.mode)
+            format!("mode {:o} -> {:o}", old.stat.mode, new.stat.mode)
         }
         _ => return None,
     })
