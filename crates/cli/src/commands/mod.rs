@@ -7,6 +7,7 @@ mod clean;
 mod diff;
 mod discard;
 mod doctor;
+mod flags;
 mod gate;
 mod halt;
 pub(crate) mod hook;
@@ -17,19 +18,18 @@ mod part;
 mod pick;
 mod prove;
 mod receipts;
+mod report_file;
 pub(crate) mod run;
 mod status;
 mod trust;
 mod undo;
 mod why;
 
-use std::fs::File;
-use std::io::{self, Write};
-use std::path::PathBuf;
+use clap::Subcommand;
+use hardpan::{Error, ErrorKind, Workspace};
 
-use clap::{Args, Subcommand};
-use hardpan::{DEFAULT_STAGE, Error, ErrorKind, Workspace};
-
+use self::flags::{Format, StageName};
+use self::report_file::ReportFile;
 use crate::render::{Notices, Paths};
 
 #[derive(Subcommand)]
@@ -120,42 +120,6 @@ pub(crate) fn exit_code_for(error: &Error) -> u8 {
         ErrorKind::Conflict => 1,
         ErrorKind::Denied => 3,
         _ => 2,
-    }
-}
-
-#[derive(Args)]
-struct StageName {
-    /// Use this stage
-    #[arg(long, default_value = DEFAULT_STAGE)]
-    name: String,
-}
-
-#[derive(Args)]
-struct Format {
-    /// Print JSON
-    #[arg(long)]
-    json: bool,
-}
-
-/// A file for a report. It is opened before any run, which could put a link there under a `write` grant.
-struct ReportFile(Option<File>);
-
-impl ReportFile {
-    fn create(path: Option<PathBuf>) -> Result<Self, Error> {
-        path.map(File::create).transpose().map(Self).map_err(|error| Self::failed(&error))
-    }
-
-    fn write(self, text: impl FnOnce() -> String) -> Result<(), Error> {
-        self.0
-            .map_or(Ok(()), |mut file| file.write_all(text().as_bytes()))
-            .map_err(|error| Self::failed(&error))
-    }
-
-    fn failed(error: &io::Error) -> Error {
-        Error::refused(
-            format!("cannot write the report: {error}"),
-            "name a file that you can write",
-        )
     }
 }
 

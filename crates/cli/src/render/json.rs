@@ -8,6 +8,7 @@ use hardpan::{
     Adoption, Called, Change, ChangeKind, Direction, Error, Hint, Level, Obstacle, Origin, Report,
     Review, Written,
 };
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::listing::{line_counts, noun};
@@ -15,9 +16,9 @@ use super::summary::command_line;
 use super::{Output, Paths, escaped};
 
 /// One line of JSON, in which nothing can act on a terminal.
-pub(crate) fn text(value: &Value) -> String {
+pub(crate) fn text(value: &impl Serialize) -> String {
     let mut text = String::new();
-    for character in value.to_string().chars() {
+    for character in hardpan_protocol::to_value(value).to_string().chars() {
         if character.is_ascii_graphic()
             || escaped(character.encode_utf8(&mut [0; 4]).as_bytes()).starts_with(character)
         {
@@ -32,7 +33,7 @@ pub(crate) fn text(value: &Value) -> String {
 }
 
 /// Prints `value`, and returns exit code 0.
-pub(crate) fn print(value: &Value) -> Result<u8, Error> {
+pub(crate) fn print(value: &impl Serialize) -> Result<u8, Error> {
     Output::print([text(value).trim_end().to_owned()])
 }
 

@@ -1,14 +1,12 @@
 //! One line for each change.
 
-use anstyle::{AnsiColor, Style};
+use anstyle::Style;
 use hardpan::{Change, ChangeKind, Kind, Obstacle, Review};
 
+use super::style::QUIET;
+pub(super) use super::style::{ADDED, REMOVED, WARNING};
 use super::{Output, Paths, counted};
 
-pub(super) const ADDED: Style = AnsiColor::Green.on_default();
-pub(super) const REMOVED: Style = AnsiColor::Red.on_default();
-pub(super) const WARNING: Style = AnsiColor::Yellow.on_default().bold();
-const QUIET: Style = Style::new().dimmed();
 /// One long name should not push every other line's detail off the screen.
 const WIDEST_COLUMN: usize = 48;
 /// From this size on, a line gives it, so that what has filled a disk can be found.

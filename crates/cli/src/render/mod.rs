@@ -13,6 +13,7 @@ mod patch;
 mod paths;
 pub(crate) mod prove;
 pub(crate) mod receipts;
+mod style;
 mod summary;
 
 use std::io::Write;
