@@ -1,4 +1,4 @@
-//! Queries to the stub resolver.
+//! Fuzzes the stub resolver with arbitrary queries.
 
 #![no_main]
 

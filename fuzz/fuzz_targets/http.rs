@@ -1,7 +1,9 @@
-//! What follows the start of an HTTP request.
+//! Fuzzes the check of HTTP hosts, with arbitrary bytes after a valid request line.
 
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| hardpan_egress::fuzz::stream(
-    &[b"GET / HTTP/1.1\r\n", bytes].concat()
-));
+const REQUEST_LINE: &[u8] = b"GET / HTTP/1.1\r\n";
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    hardpan_egress::fuzz::stream(&[REQUEST_LINE, bytes].concat());
+});

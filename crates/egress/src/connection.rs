@@ -1,122 +1,133 @@
-//! One connection, from its verdict to its end.
+//! One connection, from its verdict to its end. Each is served on a thread of its own.
 
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpStream};
 use std::os::fd::OwnedFd;
 
-use hardpan_envelope::{Denial, HostName, Network, Origin};
+use hardpan_envelope::{Denial, HostName, Network};
 
-use crate::dial::Dialler;
-use crate::inspect::{Inspector, Objection};
-use crate::ledger::Ledger;
-use crate::proxy::Proxies;
-use crate::relay::{self, Budget, Ending};
-use crate::{Direction, Recorder};
+use crate::SocketFactory;
+use crate::contacts::{ContactLog, Direction, EntryId, Recorder};
+use crate::dial::Dialer;
+use crate::inspect::Inspector;
+use crate::proxy::settings::ProxySettings;
+use crate::relay::{self, BufferBudget};
+use crate::shutdown::ShutdownSignal;
+use crate::tcp;
 
-/// What all of a run's connections have in common.
-pub(crate) struct Shared {
+/// What the event loop and all of a run's connections have in common.
+pub(crate) struct Context {
     pub(crate) network: Network,
-    pub(crate) ledger: Ledger,
-    pub(crate) ending: Ending,
-    pub(crate) socket_inside: Box<dyn Fn(bool) -> io::Result<OwnedFd> + Send + Sync>,
-    dialler: Dialler,
-    budget: Budget,
+    pub(crate) contacts: ContactLog,
+    pub(crate) shutdown: ShutdownSignal,
+    socket_factory: SocketFactory,
+    dialer: Dialer,
+    budget: BufferBudget,
 }
 
-pub(crate) fn over_limit(what: &str, most: usize) -> Denial {
-    Denial::new(
-        "network.limits".to_owned(),
-        Origin::BuiltIn("the relay's limits"),
-        format!("the run is past the limit of {most} {what}"),
-        "split the work among several runs".to_owned(),
-    )
-}
-
-impl Shared {
+impl Context {
     pub(crate) fn new(
         network: Network,
-        proxies: Proxies,
-        socket_inside: Box<dyn Fn(bool) -> io::Result<OwnedFd> + Send + Sync>,
+        proxies: ProxySettings,
+        socket_factory: SocketFactory,
         recorder: Recorder,
     ) -> io::Result<Self> {
         Ok(Self {
             network,
-            socket_inside,
-            ledger: Ledger::new(recorder),
-            ending: Ending::new()?,
-            dialler: Dialler::new(proxies),
-            budget: Budget::default(),
+            contacts: ContactLog::new(recorder),
+            shutdown: ShutdownSignal::new()?,
+            socket_factory,
+            dialer: Dialer::new(proxies),
+            budget: BufferBudget::default(),
         })
     }
 
-    pub(crate) fn let_out(&self, inside: &TcpStream, host: &HostName, port: u16) {
-        let route = self
-            .network
-            .verdict(host, port)
-            .and_then(|rule| Ok((rule, self.dialler.route(&self.network, rule, (host, port))?)));
-        let verdict = route.as_ref().map(|(rule, _)| rule.origin.clone()).map_err(Denial::clone);
-        let (Some(entry), Ok((_, route))) =
-            (self.ledger.note(Direction::Out, (host, Some(port)), verdict), route)
-        else {
-            return relay::reset(inside);
+    /// Makes a TCP socket in the run's network namespace, of the family of `address`.
+    pub(crate) fn socket_inside(&self, address: IpAddr) -> io::Result<OwnedFd> {
+        (self.socket_factory)(address.is_ipv6())
+    }
+
+    /// Serves a connection that the run has made to `host` and `port`.
+    pub(crate) fn serve_outbound(&self, inside: &TcpStream, host: &HostName, port: u16) {
+        // The name is judged before it is resolved, since a DNS query could itself carry data out.
+        let rule = match self.network.verdict(host, port) {
+            Ok(rule) => rule,
+            Err(denial) => return self.deny(inside, host, port, denial),
         };
+        let route = match self.dialer.route(&self.network, rule, host, port) {
+            Ok(route) => route,
+            Err(denial) => return self.deny(inside, host, port, denial),
+        };
+
+        // The contact is recorded before it is made.
+        let entry = self.contacts.record_allowed(Direction::Out, host, port, rule.origin.clone());
+        let Some(entry) = entry else { return tcp::reset_on_close(inside) };
+        let outside = match self.dialer.dial(route, host, port) {
+            Ok(outside) => outside,
+            Err(error) => return self.fail(inside, entry, &error),
+        };
+
+        let accepts = |claimed: &HostName| self.accepts_name(host, port, claimed);
+        let inspector = Inspector::new(&accepts);
+        let outcome = relay::run(inside, &outside, Some(inspector), &self.shutdown, &self.budget);
+        drop(outside);
+
+        self.contacts.add_bytes(entry, outcome.sent, outcome.received);
+        if let Some(violation) = outcome.violation {
+            let denial = violation.denial(host, port);
+            self.contacts.record_denied(Direction::Out, host, Some(port), denial);
+        }
+    }
+
+    /// Serves a connection that a program on the host has made to the published `port`.
+    pub(crate) fn serve_inbound(&self, outside: &TcpStream, port: u16) {
+        let published = self.network.publish.iter().find(|(published, _)| *published == port);
+        let Some((_, origin)) = published else { return };
+
+        let localhost = HostName::Name("localhost".to_owned());
+        let entry = self.contacts.record_allowed(Direction::In, &localhost, port, origin.clone());
+        let Some(entry) = entry else { return };
+        let inside = match self.connect_to_loopback_inside(port) {
+            Ok(inside) => inside,
+            Err(error) => return self.fail(outside, entry, &error),
+        };
+
+        let outcome = relay::run(&inside, outside, None, &self.shutdown, &self.budget);
+        self.contacts.add_bytes(entry, outcome.sent, outcome.received);
+    }
+
+    /// Whether a connection to `host` may name `claimed` in its SNI or `Host` header.
+    fn accepts_name(&self, host: &HostName, port: u16, claimed: &HostName) -> bool {
         // Behind an address, or on this machine, there is no name to compare with.
-        let accepts = |claimed: &HostName| match host {
-            HostName::Name(_) if !host.is_localhost() => claimed == host,
-            _ => self.network.denial(claimed, Some(port)).is_none(),
-        };
-        let mut inspector = Inspector::new(&accepts);
-        let outside = route.and_then(|route| self.dialler.dial(&route, (host, port)));
-        if let Some(objection) =
-            self.relay(entry, inside, outside, &mut |bytes| inspector.observe(bytes))
-        {
-            self.ledger.note(Direction::Out, (host, Some(port)), Err(objection.denial(host, port)));
+        if matches!(host, HostName::Address(_)) || host.is_localhost() {
+            return self.network.denial(claimed, Some(port)).is_none();
         }
+        claimed == host
     }
 
-    pub(crate) fn let_in(&self, outside: &TcpStream, port: u16) {
-        let origin = self
-            .network
-            .publish
-            .iter()
-            .find(|(published, _)| *published == port)
-            .map(|(_, origin)| origin.clone());
-        let host = HostName::Name("localhost".to_owned());
-        let Some(entry) = origin
-            .and_then(|origin| self.ledger.note(Direction::In, (&host, Some(port)), Ok(origin)))
-        else {
-            return;
-        };
-        let connect = |address: IpAddr| {
-            let socket = (self.socket_inside)(address.is_ipv6())?;
+    /// Connects to a server in the run, which may listen on either loopback address. If it listens on
+    /// neither, the error is the one for IPv4.
+    fn connect_to_loopback_inside(&self, port: u16) -> io::Result<TcpStream> {
+        let connect = |address: IpAddr| -> io::Result<TcpStream> {
+            let socket = self.socket_inside(address)?;
             rustix::net::connect(&socket, &SocketAddr::new(address, port))?;
-            io::Result::Ok(TcpStream::from(socket))
+            Ok(TcpStream::from(socket))
         };
-        match connect(Ipv4Addr::LOCALHOST.into())
-            .or_else(|error| connect(Ipv6Addr::LOCALHOST.into()).map_err(|_| error))
-        {
-            Ok(inside) => _ = self.relay(entry, &inside, outside.try_clone(), &mut |_| Ok(())),
-            Err(error) => {
-                self.ledger.note_failure(entry, &error);
-                relay::reset(outside);
-            }
+        match connect(Ipv4Addr::LOCALHOST.into()) {
+            Ok(stream) => Ok(stream),
+            Err(ipv4_error) => connect(Ipv6Addr::LOCALHOST.into()).map_err(|_| ipv4_error),
         }
     }
 
-    fn relay(
-        &self,
-        entry: usize,
-        inside: &TcpStream,
-        outside: io::Result<TcpStream>,
-        observe: &mut dyn FnMut(&[u8]) -> Result<(), Objection>,
-    ) -> Option<Objection> {
-        let outside = outside
-            .inspect_err(|error| self.ledger.note_failure(entry, error))
-            .inspect_err(|_| relay::reset(inside))
-            .ok()?;
-        let (bytes, objection) =
-            relay::between([inside, &outside], observe, (&self.ending, &self.budget));
-        self.ledger.add_bytes(entry, bytes);
-        objection
+    /// Ends an outbound connection that the envelope does not allow.
+    fn deny(&self, inside: &TcpStream, host: &HostName, port: u16, denial: Denial) {
+        self.contacts.record_denied(Direction::Out, host, Some(port), denial);
+        tcp::reset_on_close(inside);
+    }
+
+    /// Ends a connection that was allowed, and whose other side could not be reached.
+    fn fail(&self, client: &TcpStream, entry: EntryId, error: &io::Error) {
+        self.contacts.set_failure(entry, error);
+        tcp::reset_on_close(client);
     }
 }

@@ -1,4 +1,7 @@
-//! Resolve once, check the address, dial that address.
+//! Connecting to an allowed host from outside the run.
+//!
+//! A name is resolved once, its addresses are checked, and those same addresses are dialled. So a DNS
+//! answer that changes between the check and the connection (DNS rebinding) gains nothing.
 
 use std::collections::HashMap;
 use std::io;
@@ -8,149 +11,215 @@ use std::time::{Duration, Instant};
 
 use hardpan_envelope::{Denial, HostName, HostRule, Network};
 
-use crate::proxy::{Proxies, Proxy};
+use crate::proxy::Proxy;
+use crate::proxy::settings::ProxySettings;
+use crate::tcp;
 
-const REMEMBERED_FOR: Duration = Duration::from_secs(30);
-/// For each address but the last, which gets longer.
-const PATIENCE: Duration = Duration::from_secs(3);
-pub(crate) const LAST_PATIENCE: Duration = Duration::from_secs(30);
+/// How long a name's addresses are used before it is resolved again.
+const CACHE_LIFETIME: Duration = Duration::from_secs(30);
 
-/// An address, and whether it is one of this machine's own.
-type Found = (IpAddr, bool);
+/// Addresses that are reserved for documentation (RFC 5737 and RFC 3849), which no machine should have.
+const UNASSIGNED_IPV4: Ipv4Addr = Ipv4Addr::new(192, 0, 2, 255);
+const UNASSIGNED_IPV6: Ipv6Addr = Ipv6Addr::new(0x2001, 0xdb8, 0, 0, 0, 0, 0, 0xffff);
+const DISCARD_PORT: u16 = 9;
 
+/// One of the addresses that a name resolves to.
+#[derive(Clone, Copy)]
+struct Resolved {
+    address: IpAddr,
+    /// Whether it is one of this machine's own addresses.
+    is_own: bool,
+}
+
+struct CacheEntry {
+    resolved_at: Instant,
+    addresses: Vec<Resolved>,
+}
+
+/// How a host that is allowed can be reached.
 pub(crate) enum Route<'a> {
+    /// At one of these addresses, each of which has been checked.
     Direct(Vec<IpAddr>),
-    Through(&'a Proxy),
+    /// Through the user's proxy.
+    Proxy(&'a Proxy),
+    /// Not at all, since its name could not be resolved. That is a failure, and not a denial.
+    Unresolved(io::Error),
 }
 
-pub(crate) struct Dialler {
-    proxies: Proxies,
-    resolve: fn(&HostName) -> io::Result<Vec<Found>>,
-    resolved: Mutex<HashMap<HostName, (Instant, Vec<Found>)>>,
+/// Resolves names and makes connections for all of a run's threads.
+pub(crate) struct Dialer {
+    proxies: ProxySettings,
+    /// The resolver, which tests replace.
+    resolve: fn(&HostName) -> io::Result<Vec<Resolved>>,
+    cache: Mutex<HashMap<HostName, CacheEntry>>,
 }
 
-fn resolve(host: &HostName) -> io::Result<Vec<Found>> {
-    let addresses = match host {
-        HostName::Address(address) => vec![*address],
-        _ if host.is_localhost() => vec![Ipv4Addr::LOCALHOST.into(), Ipv6Addr::LOCALHOST.into()],
-        HostName::Name(name) => {
-            (name.as_str(), 0).to_socket_addrs()?.map(|found| found.ip().to_canonical()).collect()
-        }
-    };
-    Ok(addresses.into_iter().map(|address| (address, is_own(address))).collect())
-}
-
-/// Neither way sends anything.
-fn is_own(address: IpAddr) -> bool {
-    let (any, nobodys): (IpAddr, IpAddr) = match address {
-        IpAddr::V4(_) => (Ipv4Addr::UNSPECIFIED.into(), Ipv4Addr::new(192, 0, 2, 255).into()),
-        IpAddr::V6(_) => (
-            Ipv6Addr::UNSPECIFIED.into(),
-            Ipv6Addr::new(0x2001, 0xdb8, 0, 0, 0, 0, 0, 0xffff).into(),
-        ),
-    };
-    let binds = |address| UdpSocket::bind((address, 0));
-    let source = || {
-        binds(any)
-            .and_then(|socket| socket.connect((address, 9)).and_then(|()| socket.local_addr()))
-    };
-    // Some hosts let a program bind any address at all.
-    binds(address).is_ok()
-        && (binds(nobodys).is_err() || source().is_ok_and(|source| source.ip() == address))
-}
-
-pub(crate) fn connect(addresses: &[SocketAddr]) -> io::Result<TcpStream> {
-    let (last, others) =
-        addresses.split_last().ok_or_else(|| io::Error::other("the name has no address"))?;
-    let early =
-        others.iter().find_map(|address| TcpStream::connect_timeout(address, PATIENCE).ok());
-    early.map_or_else(|| TcpStream::connect_timeout(last, LAST_PATIENCE), Ok)
-}
-
-impl Dialler {
-    pub(crate) fn new(proxies: Proxies) -> Self {
-        Self { proxies, resolve, resolved: Mutex::default() }
+impl Dialer {
+    pub(crate) fn new(proxies: ProxySettings) -> Self {
+        Self { proxies, resolve: resolve_on_host, cache: Mutex::default() }
     }
 
-    fn resolved(&self) -> MutexGuard<'_, HashMap<HostName, (Instant, Vec<Found>)>> {
-        self.resolved.lock().expect("no holder panics")
-    }
-
-    /// The outer error is a verdict, and the inner one a failure to resolve.
+    /// Resolves a host whose name `rule` allows, and checks the addresses that it leads to.
     pub(crate) fn route(
         &self,
         network: &Network,
         rule: &HostRule,
-        (host, port): (&HostName, u16),
-    ) -> Result<io::Result<Route<'_>>, Denial> {
-        let remembered = self
-            .resolved()
-            .get(host)
-            .filter(|(time, _)| time.elapsed() < REMEMBERED_FOR)
-            .map(|(_, found)| found.clone());
-        let found = remembered.map_or_else(
-            || {
-                (self.resolve)(host).inspect(|found| {
-                    _ = self.resolved().insert(host.clone(), (Instant::now(), found.clone()))
-                })
-            },
-            Ok,
-        );
-        let (mut allowed, mut denial) = (Vec::new(), None);
-        for &(address, is_own) in found.iter().flatten() {
+        host: &HostName,
+        port: u16,
+    ) -> Result<Route<'_>, Denial> {
+        let proxy = self.proxies.for_host(host, port);
+        let addresses = match (self.resolve_cached(host), proxy) {
+            (Ok(addresses), _) => addresses,
+            // Behind a proxy, it is often only the proxy that can resolve outside names.
+            (Err(_), Some(proxy)) => return Ok(Route::Proxy(proxy)),
+            (Err(error), None) => return Ok(Route::Unresolved(error)),
+        };
+
+        let mut allowed = Vec::new();
+        let mut first_denial = None;
+        for Resolved { address, is_own } in addresses {
             match network.admits(rule, (host, port), address, is_own) {
                 Ok(()) => allowed.push(address),
-                Err(first) => _ = denial.get_or_insert(first),
+                Err(denial) => first_denial = first_denial.or(Some(denial)),
             }
         }
-        // A proxy resolves the name again, so it could pick any of the addresses.
-        match (self.proxies.for_host(host, port), denial) {
-            (Some(proxy), None) => Ok(Ok(Route::Through(proxy))),
-            (proxy, Some(denial)) if proxy.is_some() || allowed.is_empty() => Err(denial),
-            _ => Ok(found.map(|_| Route::Direct(allowed))),
+
+        match (proxy, first_denial) {
+            (Some(proxy), None) => Ok(Route::Proxy(proxy)),
+            // A proxy resolves the name again, so it could pick the address that is denied.
+            (Some(_), Some(denial)) => Err(denial),
+            (None, Some(denial)) if allowed.is_empty() => Err(denial),
+            (None, _) => Ok(Route::Direct(allowed)),
         }
     }
 
-    pub(crate) fn dial(
-        &self,
-        route: &Route,
-        (host, port): (&HostName, u16),
-    ) -> io::Result<TcpStream> {
+    /// Connects to `host` and `port` by a route from [`Dialer::route`].
+    pub(crate) fn dial(&self, route: Route, host: &HostName, port: u16) -> io::Result<TcpStream> {
         let addresses = match route {
-            Route::Through(proxy) => return proxy.tunnel(host, port),
             Route::Direct(addresses) => addresses,
+            Route::Proxy(proxy) => return proxy.tunnel(host, port),
+            Route::Unresolved(error) => return Err(error),
         };
-        let stream = connect(&Vec::from_iter(
-            addresses.iter().map(|&address| SocketAddr::new(address, port)),
-        ))?;
-        // The next connection starts with the address that worked.
-        let reached = stream.peer_addr().ok().map(|peer| peer.ip());
-        self.resolved()
-            .get_mut(host)
-            .into_iter()
-            .for_each(|(_, found)| found.sort_by_key(|(address, _)| Some(*address) != reached));
+        let targets: Vec<_> =
+            addresses.into_iter().map(|address| SocketAddr::new(address, port)).collect();
+        let stream = tcp::connect(&targets)?;
+
+        // The next connection starts with the address that worked. A peer that has hung up already
+        // has no address (ENOTCONN), which the relay will find out for itself.
+        if let Ok(peer) = stream.peer_addr()
+            && let Some(entry) = self.cache().get_mut(host)
+        {
+            entry.addresses.sort_by_key(|resolved| resolved.address != peer.ip());
+        }
         Ok(stream)
     }
+
+    fn resolve_cached(&self, host: &HostName) -> io::Result<Vec<Resolved>> {
+        if let Some(entry) = self.cache().get(host)
+            && entry.resolved_at.elapsed() < CACHE_LIFETIME
+        {
+            return Ok(entry.addresses.clone());
+        }
+
+        // The cache is unlocked meanwhile, so that one slow name does not hold up the others.
+        let addresses = (self.resolve)(host)?;
+        let entry = CacheEntry { resolved_at: Instant::now(), addresses: addresses.clone() };
+        self.cache().insert(host.clone(), entry);
+        Ok(addresses)
+    }
+
+    fn cache(&self) -> MutexGuard<'_, HashMap<HostName, CacheEntry>> {
+        self.cache.lock().expect("no holder panics")
+    }
+}
+
+/// Resolves a name with the host's own resolver.
+fn resolve_on_host(host: &HostName) -> io::Result<Vec<Resolved>> {
+    let addresses: Vec<IpAddr> = match host {
+        HostName::Address(address) => vec![*address],
+        HostName::Name(_) if host.is_localhost() => {
+            vec![Ipv4Addr::LOCALHOST.into(), Ipv6Addr::LOCALHOST.into()]
+        }
+        HostName::Name(name) => {
+            let found = (name.as_str(), 0).to_socket_addrs()?;
+            // An IPv4 address that is written as IPv6 has to meet the rules for IPv4.
+            found.map(|address| address.ip().to_canonical()).collect()
+        }
+    };
+    let resolved = |address| Resolved { address, is_own: is_own_address(address) };
+    Ok(addresses.into_iter().map(resolved).collect())
+}
+
+/// Whether `address` belongs to this machine. Finding that out sends no packet.
+fn is_own_address(address: IpAddr) -> bool {
+    // As a rule, the kernel lets a program bind only to the machine's own addresses.
+    let can_bind = |address: IpAddr| UdpSocket::bind((address, 0)).is_ok();
+    if !can_bind(address) {
+        return false;
+    }
+    let unassigned = match address {
+        IpAddr::V4(_) => UNASSIGNED_IPV4.into(),
+        IpAddr::V6(_) => UNASSIGNED_IPV6.into(),
+    };
+    if !can_bind(unassigned) {
+        return true;
+    }
+
+    // With `ip_nonlocal_bind`, any address at all can be bound. But the route to one of the machine's
+    // own addresses has that same address as its source. With no route, it is not the machine's own.
+    source_address_for(address).is_ok_and(|source| source == address)
+}
+
+/// The address that the kernel would send from, to reach `destination`. Connecting a UDP socket only
+/// looks up the route.
+fn source_address_for(destination: IpAddr) -> io::Result<IpAddr> {
+    let any: IpAddr = match destination {
+        IpAddr::V4(_) => Ipv4Addr::UNSPECIFIED.into(),
+        IpAddr::V6(_) => Ipv6Addr::UNSPECIFIED.into(),
+    };
+    let socket = UdpSocket::bind((any, 0))?;
+    socket.connect((destination, DISCARD_PORT))?;
+    Ok(socket.local_addr()?.ip())
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    /// Reads the addresses out of the name: `10-0-0-1.example.org` has 10.0.0.1. Nothing is dialled.
-    fn stand_in(host: &HostName) -> io::Result<Vec<Found>> {
+    /// Reads the addresses out of the name: `10-0-0-1.example.org` has 10.0.0.1, and a label `own`
+    /// makes them this machine's. Nothing is looked up or dialled.
+    fn fake_resolver(host: &HostName) -> io::Result<Vec<Resolved>> {
         let name = host.to_string();
-        let address = |label: &str| {
-            label.replace('-', ".").parse().or_else(|_| label.replace('-', ":").parse()).ok()
-        };
-        let addresses =
-            name.split('.').filter_map(address).map(|address: IpAddr| address.to_canonical());
-        Ok(addresses.map(|address| (address, name.contains("own"))).collect())
+        let is_own = name.contains("own");
+        let mut addresses = Vec::new();
+        for label in name.split('.') {
+            let as_ipv4 = label.replace('-', ".").parse::<IpAddr>();
+            let as_ipv6 = label.replace('-', ":").parse::<IpAddr>();
+            if let Ok(address) = as_ipv4.or(as_ipv6) {
+                addresses.push(Resolved { address: address.to_canonical(), is_own });
+            }
+        }
+        Ok(addresses)
+    }
+
+    /// The addresses that would be dialled for `name`, or the rule that denies it.
+    fn verdict_on(network: &Network, name: &str) -> String {
+        let dialer = Dialer { resolve: fake_resolver, ..Dialer::new(ProxySettings::default()) };
+        let host = HostName::parse(name).unwrap();
+        let rule = network.verdict(&host, 443).unwrap();
+        match dialer.route(network, rule, &host, 443) {
+            Ok(Route::Direct(addresses)) => {
+                let addresses: Vec<_> = addresses.iter().map(IpAddr::to_string).collect();
+                addresses.join(" ")
+            }
+            Ok(Route::Proxy(_) | Route::Unresolved(_)) => panic!("{name} has no direct route"),
+            Err(denial) => denial.rule,
+        }
     }
 
     #[test]
     fn each_class_of_address_gets_its_verdict() {
-        for (addresses, is_exact, more, expected) in [
+        for (addresses, is_exact, also_allowed, expected) in [
             ("203-0-113-7", false, "", "203.0.113.7"),
             ("2001-db8--7", false, "", "2001:db8::7"),
             ("127-0-0-1", true, "", "network.addresses"),
@@ -176,22 +245,12 @@ mod tests {
             ("203-0-113-9", true, "203.0.113.9", "network.deny"),
         ] {
             let name = format!("{addresses}.example.org");
-            let allow = [if is_exact { &name } else { "*.example.org" }, more];
-            let network =
-                Network::of(allow.into_iter().filter(|entry| !entry.is_empty()), ["203.0.113.9"])
-                    .unwrap();
-            let (dialler, host) = (
-                Dialler { resolve: stand_in, ..Dialler::new(Proxies::default()) },
-                HostName::parse(&name).unwrap(),
-            );
-            let verdict =
-                match dialler.route(&network, network.verdict(&host, 443).unwrap(), (&host, 443)) {
-                    Ok(Ok(Route::Direct(addresses))) => {
-                        Vec::from_iter(addresses.iter().map(IpAddr::to_string)).join(" ")
-                    }
-                    other => other.err().unwrap().rule,
-                };
-            assert_eq!(verdict, expected, "{name} with {more}");
+            let mut allow = vec![if is_exact { name.as_str() } else { "*.example.org" }];
+            if !also_allowed.is_empty() {
+                allow.push(also_allowed);
+            }
+            let network = Network::of(allow, ["203.0.113.9"]).unwrap();
+            assert_eq!(verdict_on(&network, &name), expected, "{name} with {also_allowed}");
         }
     }
 }

@@ -1,31 +1,46 @@
-//! What the targets under `fuzz/` check, for each parser of a run's bytes. Each panics on a fault.
+//! The properties that the targets under `fuzz/` check, for each parser of a run's bytes. Each
+//! function panics if its property does not hold.
+
+use std::net::Ipv4Addr;
 
 use hardpan_envelope::HostName;
 
 use crate::dns;
-use crate::inspect::{Inspector, Objection};
+use crate::inspect::{Inspector, Violation};
 
-/// A reply is to the same query, is small, and has an address only for the allowed name.
+/// The one name that is allowed in these checks.
+const ALLOWED: &str = "allowed.example";
+
+/// Checks that the reply to a DNS query has the query's ID, fits in a plain UDP message, and has an
+/// address only for the allowed name.
 pub fn query(bytes: &[u8]) {
     let mut is_allowed = false;
     let reply = dns::answer(bytes, |name, _| {
-        is_allowed = name.to_string() == "allowed.example";
-        is_allowed.then_some([127, 128, 0, 1].into())
+        is_allowed = name.to_string() == ALLOWED;
+        is_allowed.then_some(Ipv4Addr::new(127, 128, 0, 1))
     });
-    if let Some(reply) = reply {
-        assert!(reply[..2] == bytes[..2] && reply.len() <= 512);
-        assert!(is_allowed || reply[6..8] == [0, 0]);
+    let Some(reply) = reply else { return };
+
+    assert_eq!(reply[..2], bytes[..2], "the ID");
+    assert!(reply.len() <= 512);
+    if !is_allowed {
+        assert_eq!(reply[6..8], [0, 0], "the count of answers");
     }
 }
 
-/// The verdict does not depend on how the stream is cut.
+/// Checks that the verdict on what a run sends does not depend on how the stream is cut into reads.
 pub fn stream(bytes: &[u8]) {
-    let whole = verdict_on(bytes, usize::MAX);
-    assert_eq!([verdict_on(bytes, 1), verdict_on(bytes, 5)], [whole.clone(), whole]);
+    let whole = inspect_in_chunks(bytes, usize::MAX);
+    assert_eq!(inspect_in_chunks(bytes, 1), whole);
+    assert_eq!(inspect_in_chunks(bytes, 5), whole);
 }
 
-pub(crate) fn verdict_on(stream: &[u8], size: usize) -> Result<(), Objection> {
-    let accepts = |host: &HostName| host.to_string() == "allowed.example";
+/// The verdict on `stream` if it arrives `chunk_size` bytes at a time.
+pub(crate) fn inspect_in_chunks(stream: &[u8], chunk_size: usize) -> Result<(), Violation> {
+    let accepts = |host: &HostName| host.to_string() == ALLOWED;
     let mut inspector = Inspector::new(&accepts);
-    stream.chunks(size).try_for_each(|piece| inspector.observe(piece))
+    for chunk in stream.chunks(chunk_size) {
+        inspector.observe(chunk)?;
+    }
+    Ok(())
 }

@@ -1,19 +1,30 @@
 //! Lets a run reach its allowed hosts, with no proxy settings.
 //!
-//! A stub resolver in the run's network namespace answers each allowed name with an address of its own
-//! on the run's loopback (`dns`). A listener there takes the connection (`switchboard`), which is then
-//! made afresh from outside (`dial`) and relayed (`relay`). Other names are never looked up.
+//! A connection goes through these modules, in this order:
+//!
+//! 1. `event_loop` waits on sockets that were made in the run's network namespace.
+//! 2. `dns` answers a lookup of an allowed name with an address on the run's own loopback, which
+//!    `names` hands out. Any other name gets NXDOMAIN, and no query for it leaves the machine.
+//! 3. `connection` takes the connection to that address, and asks the envelope for a verdict.
+//! 4. `dial` resolves the name on the host, checks each address, and connects, through `proxy` if the
+//!    user has one.
+//! 5. `relay` copies the bytes, while `inspect` checks the SNI or `Host` header in them.
+//!
+//! `contacts` records each verdict.
 
 mod connection;
+mod contacts;
 mod dial;
 mod dns;
-#[doc(hidden)]
+mod event_loop;
 pub mod fuzz;
 mod inspect;
-mod ledger;
+mod limits;
+mod names;
 mod proxy;
 mod relay;
-mod switchboard;
+mod shutdown;
+mod tcp;
 
 use std::io;
 use std::net::{Ipv4Addr, Ipv6Addr, TcpListener, UdpSocket};
@@ -24,88 +35,110 @@ use std::time::Duration;
 
 use hardpan_envelope::{Host, Network};
 
-use self::connection::Shared;
-pub use self::ledger::{Contact, Direction};
-use self::proxy::Proxies;
+use self::connection::Context;
+pub use self::contacts::{Contact, Direction, Recorder};
+use self::event_loop::EventLoop;
+pub use self::names::Names;
+use self::proxy::settings::ProxySettings;
 
-/// How long data that a run has sent may take to get out after its end.
+/// How long data that a run has sent may take to get out after the run's end.
 const TIME_TO_DRAIN: Duration = Duration::from_secs(2);
 
 /// Why a run's network cannot be provided.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    /// The host's port is taken, or privileged.
+    /// This port on the host is taken, or privileged.
     #[error("cannot publish port {0}: {1}")]
     Publish(u16, io::Error),
-    /// The variable's value is left out, since it may have a password.
+    /// This variable has a proxy URL that hardpan cannot use. The URL is left out of the message,
+    /// since it may have a password.
     #[error("{0} is not an http:// or socks5:// proxy")]
     Proxy(&'static str),
 }
 
-/// Sockets in a run's network namespace.
+/// Makes a TCP socket in the run's network namespace: for IPv6 if it is given `true`, and otherwise
+/// for IPv4.
+pub type SocketFactory = Box<dyn Fn(bool) -> io::Result<OwnedFd> + Send + Sync>;
+
+/// Sockets that were made in a run's network namespace. A socket stays in the namespace that it was
+/// made in, so hardpan can serve these from outside.
 pub struct Inside {
-    /// Where its lookups arrive.
+    /// The socket at which the run's DNS queries arrive.
     pub resolver: UdpSocket,
-    /// For [`Network::fixed_addresses`].
+    /// The listeners for what the run reaches with no lookup, such as [`Network::fixed_addresses`].
     pub listeners: Vec<TcpListener>,
-    /// Makes one more TCP socket there: for IPv6, or else for IPv4.
-    pub socket: Box<dyn Fn(bool) -> io::Result<OwnedFd> + Send + Sync>,
+    /// Makes further sockets in the namespace, as names are looked up and published ports are used.
+    pub socket: SocketFactory,
 }
 
-/// Is told of each kind of contact before the first one is made. Returning false prevents it.
-pub type Recorder = Box<dyn Fn(&Contact) -> bool + Send + Sync>;
-
-/// The names that a run has looked up, each with the address that it was given.
-pub type Names = Vec<(std::net::IpAddr, hardpan_envelope::HostName)>;
-
-/// A run's way out, which costs nothing until it is started.
+/// The resolver and relay of one run. It has no thread until [`Egress::start`].
 pub struct Egress<'a> {
     network: &'a Network,
-    proxies: Proxies,
+    proxies: ProxySettings,
+    /// The listeners on the host's loopback, for the published ports.
     published: Vec<TcpListener>,
-    running: Option<(Arc<Shared>, JoinHandle<Names>)>,
+    running: Option<Running>,
+}
+
+struct Running {
+    context: Arc<Context>,
+    event_loop: JoinHandle<Names>,
 }
 
 impl<'a> Egress<'a> {
-    /// Takes the ports to publish, and reads the host's proxy settings.
+    /// Binds the ports to publish, and reads the host's proxy settings.
     pub fn new(network: &'a Network, host: &Host) -> Result<Self, Error> {
         let mut published = Vec::new();
         for &(port, _) in &network.publish {
-            published.push(
-                TcpListener::bind((Ipv4Addr::LOCALHOST, port))
-                    .map_err(|error| Error::Publish(port, error))?,
-            );
-            published.extend(TcpListener::bind((Ipv6Addr::LOCALHOST, port)));
+            let ipv4 = TcpListener::bind((Ipv4Addr::LOCALHOST, port))
+                .map_err(|error| Error::Publish(port, error))?;
+            published.push(ipv4);
+
+            // A host may have IPv6 turned off. The port is then published on IPv4 alone.
+            if let Ok(ipv6) = TcpListener::bind((Ipv6Addr::LOCALHOST, port)) {
+                published.push(ipv6);
+            }
         }
-        let proxies =
-            if network.allow.is_empty() { Proxies::default() } else { Proxies::of(host)? };
+
+        // A malformed proxy variable must not stop a run that has no use for a proxy.
+        let proxies = if network.allow.is_empty() {
+            ProxySettings::default()
+        } else {
+            ProxySettings::from_environment(host)?
+        };
         Ok(Self { network, proxies, published, running: None })
     }
 
-    /// Starts answering and relaying, on threads of its own.
+    /// Starts answering lookups and relaying connections, on threads of its own.
     pub fn start(&mut self, inside: Inside, recorder: Recorder) -> io::Result<()> {
-        let shared = Arc::new(Shared::new(
-            self.network.clone(),
-            std::mem::take(&mut self.proxies),
-            inside.socket,
-            recorder,
-        )?);
-        let board = switchboard::Switchboard::new(
-            shared.clone(),
-            inside.resolver,
-            inside.listeners,
-            std::mem::take(&mut self.published),
-        )?;
-        self.running = Some((shared, std::thread::Builder::new().spawn(|| board.run())?));
+        let proxies = std::mem::take(&mut self.proxies);
+        let context = Context::new(self.network.clone(), proxies, inside.socket, recorder)?;
+        let context = Arc::new(context);
+
+        let published = std::mem::take(&mut self.published);
+        let event_loop =
+            EventLoop::new(Arc::clone(&context), inside.resolver, inside.listeners, published)?;
+        let event_loop = std::thread::Builder::new().spawn(|| event_loop.run())?;
+
+        self.running = Some(Running { context, event_loop });
         Ok(())
     }
 
-    /// For when the run's processes are gone. Closes every connection: at once if the run was
-    /// halted, and otherwise once what it sent is out.
+    /// Closes every connection, and returns the run's contacts and the names that it looked up. Call
+    /// it once the run's processes are gone.
+    ///
+    /// If the run was halted, the connections close at once. Otherwise what the run sent is given
+    /// time to get out.
     pub fn finish(self, is_halted: bool) -> (Vec<Contact>, Names) {
-        let Some((shared, board)) = self.running else { return Default::default() };
-        shared.ending.begin(if is_halted { Duration::ZERO } else { TIME_TO_DRAIN });
-        let names = board.join().unwrap_or_default();
-        (shared.ledger.contacts(), names)
+        let Some(Running { context, event_loop }) = self.running else {
+            return (Vec::new(), Names::new());
+        };
+
+        let grace = if is_halted { Duration::ZERO } else { TIME_TO_DRAIN };
+        context.shutdown.begin(grace);
+
+        // If the thread panicked, only the names are lost. They serve to word a denial, not to decide one.
+        let names = event_loop.join().unwrap_or_default();
+        (context.contacts.to_vec(), names)
     }
 }

@@ -1,194 +1,263 @@
-//! Copying bytes both ways, until both sides are done.
+//! Copying bytes both ways between the run's socket and the outside one, until both sides are done.
 
 use std::io::{self, ErrorKind, Read, Write};
 use std::net::{Shutdown, TcpStream};
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
-use std::sync::OnceLock;
+use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::time::{Duration, Instant};
 
-use rustix::event::{EventfdFlags, PollFd, PollFlags, Timespec, eventfd, poll};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::retry_on_intr;
 
-use crate::inspect::Objection;
+use crate::inspect::{Inspector, Violation};
+use crate::shutdown::ShutdownSignal;
+use crate::tcp;
 
-/// A buffer starts small, and doubles each time that a read fills it.
-const SMALLEST_BUFFER: usize = 4 * 1024;
-const LARGEST_BUFFER: usize = 256 * 1024;
-/// What all of a run's buffers together may grow by.
-const MOST_GROWTH: usize = 16 << 20;
+/// A buffer starts at this size, and doubles each time that a read fills it.
+const MIN_BUFFER_SIZE: usize = 4 * 1024;
+const MAX_BUFFER_SIZE: usize = 256 * 1024;
+/// How many bytes all of a run's buffers together may grow by.
+const MAX_TOTAL_GROWTH: usize = 16 << 20;
 
+/// Counts how far a run's buffers have grown, so that many connections cannot use up hardpan's memory.
 #[derive(Default)]
-pub(crate) struct Budget(AtomicUsize);
-
-/// Readable once the run has ended.
-pub(crate) struct Ending {
-    signal: OwnedFd,
-    deadline: OnceLock<Instant>,
+pub(crate) struct BufferBudget {
+    used: AtomicUsize,
 }
 
-impl AsFd for Ending {
-    fn as_fd(&self) -> BorrowedFd<'_> {
-        self.signal.as_fd()
-    }
-}
-
-impl Ending {
-    pub(crate) fn new() -> io::Result<Self> {
-        Ok(Self { signal: eventfd(0, EventfdFlags::CLOEXEC)?, deadline: OnceLock::new() })
+impl BufferBudget {
+    /// Takes `bytes` from the budget, and returns whether it had that many left.
+    fn try_reserve(&self, bytes: usize) -> bool {
+        let add = |used: usize| (used + bytes <= MAX_TOTAL_GROWTH).then_some(used + bytes);
+        self.used.fetch_update(Relaxed, Relaxed, add).is_ok()
     }
 
-    pub(crate) fn begin(&self, grace: Duration) {
-        let _ = self.deadline.set(Instant::now() + grace);
-        let _ = rustix::io::write(self, &1u64.to_ne_bytes());
-    }
-
-    fn left(&self) -> Option<Duration> {
-        self.deadline.get().map(|deadline| deadline.saturating_duration_since(Instant::now()))
-    }
-
-    pub(crate) fn has_begun(&self) -> bool {
-        self.deadline.get().is_some()
-    }
-
-    pub(crate) fn is_over(&self) -> bool {
-        self.left() == Some(Duration::ZERO)
-    }
-
-    /// Whether every relay has had the time to notice that.
-    pub(crate) fn is_long_over(&self) -> bool {
-        self.deadline.get().is_some_and(|deadline| deadline.elapsed() > Duration::from_millis(40))
+    fn release(&self, bytes: usize) {
+        self.used.fetch_sub(bytes, Relaxed);
     }
 }
 
-/// Makes closing the stream an error for its peer, which an orderly end would not be.
-pub(crate) fn reset(stream: &TcpStream) {
-    let _ = rustix::net::sockopt::set_socket_linger(stream, Some(Duration::ZERO));
+/// How a relayed connection went.
+pub(crate) struct Outcome {
+    /// How many bytes the run sent.
+    pub(crate) sent: u64,
+    /// How many bytes the run received.
+    pub(crate) received: u64,
+    /// Why the inspector cut the connection off, if it did.
+    pub(crate) violation: Option<Violation>,
 }
 
-/// One direction.
-struct Flow<'a> {
-    from: &'a TcpStream,
-    to: &'a TcpStream,
-    budget: &'a Budget,
-    buffer: Vec<u8>,
-    /// What is read, and not yet written.
-    waiting: std::ops::Range<usize>,
-    total: u64,
-    is_done: bool,
-    is_broken: bool,
-}
+/// Relays one connection to its end. `inspector` sees what the run sends before it is passed on.
+pub(crate) fn run(
+    inside: &TcpStream,
+    outside: &TcpStream,
+    inspector: Option<Inspector>,
+    shutdown: &ShutdownSignal,
+    budget: &BufferBudget,
+) -> Outcome {
+    let mut relay = Relay {
+        sending: Flow::new(inside, outside, budget),
+        receiving: Flow::new(outside, inside, budget),
+        inspector,
+        shutdown,
+    };
+    let violation = relay.copy_until_done().err();
 
-impl Flow<'_> {
-    fn interest(&self) -> Option<PollFd<'_>> {
-        let (stream, flags) = if self.waiting.is_empty() {
-            (self.from, PollFlags::IN)
-        } else {
-            (self.to, PollFlags::OUT)
-        };
-        (!self.is_done).then(|| PollFd::new(stream, flags))
+    // After an orderly close, a peer would take the part that it has got for the whole.
+    if relay.sending.is_open() || relay.has_read_failed() {
+        tcp::reset_on_close(inside);
+        tcp::reset_on_close(outside);
     }
+    Outcome { sent: relay.sending.total, received: relay.receiving.total, violation }
+}
 
-    /// Does what it can without blocking.
-    fn advance(
-        &mut self,
-        observe: &mut dyn FnMut(&[u8]) -> Result<(), Objection>,
-    ) -> Result<(), Objection> {
-        let is_passing = |error: &io::Error| {
-            matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted)
-        };
-        if self.waiting.is_empty() {
-            let size = self.buffer.len();
-            let take = |used: usize| Some(used + size).filter(|&used| used <= MOST_GROWTH);
-            if self.waiting.end == size
-                && size < LARGEST_BUFFER
-                && self.budget.0.fetch_update(Relaxed, Relaxed, take).is_ok()
-            {
-                self.buffer.resize(2 * size, 0);
+/// Both directions of one connection.
+struct Relay<'a, 'i> {
+    /// From the run to the outside.
+    sending: Flow<'a>,
+    /// From the outside to the run.
+    receiving: Flow<'a>,
+    inspector: Option<Inspector<'i>>,
+    shutdown: &'a ShutdownSignal,
+}
+
+/// Which directions can make progress without blocking.
+struct Readiness {
+    can_send: bool,
+    can_receive: bool,
+}
+
+impl Relay<'_, '_> {
+    fn copy_until_done(&mut self) -> Result<(), Violation> {
+        while !self.is_done() {
+            // If the sockets cannot be polled, all that is left is to end the connection.
+            let Ok(readiness) = self.wait() else { break };
+
+            if readiness.can_receive {
+                self.receiving.advance(None)?;
             }
-            match self.from.read(&mut self.buffer) {
-                Ok(0) => (self.is_done, _) = (true, self.to.shutdown(Shutdown::Write)),
-                Ok(length) => self.waiting = observe(&self.buffer[..length]).map(|()| 0..length)?,
-                Err(error) if is_passing(&error) => {}
-                Err(_) => (self.is_done, self.is_broken) = (true, true),
-            }
-        }
-        if !self.waiting.is_empty() {
-            match self.to.write(&self.buffer[self.waiting.clone()]) {
-                Ok(length) => {
-                    (self.waiting.start, self.total) =
-                        (self.waiting.start + length, self.total + length as u64)
-                }
-                Err(error) if is_passing(&error) => {}
-                Err(_) => (self.is_done, self.is_broken) = (true, true),
+            // The deadline may have passed during the wait. Nothing leaves a run after that.
+            if readiness.can_send && !self.shutdown.is_past_deadline() {
+                self.sending.advance(self.inspector.as_mut())?;
             }
         }
         Ok(())
+    }
+
+    fn is_done(&self) -> bool {
+        if self.shutdown.is_past_deadline() || self.has_read_failed() {
+            return true;
+        }
+        // A side that cannot be written to may still have sent something, which is delivered first.
+        // But once the run has ended, nobody is there to receive it.
+        let has_more_to_receive = self.receiving.is_open() && !self.shutdown.has_begun();
+        !self.sending.is_open() && !has_more_to_receive
+    }
+
+    fn has_read_failed(&self) -> bool {
+        self.sending.state == State::ReadFailed || self.receiving.state == State::ReadFailed
+    }
+
+    /// Blocks until a direction can make progress, the run ends, or the deadline passes.
+    fn wait(&self) -> io::Result<Readiness> {
+        let mut fds = Vec::new();
+        let sending = self.sending.add_to_poll(&mut fds);
+        let receiving = self.receiving.add_to_poll(&mut fds);
+
+        // The shutdown signal stays readable, so once it has fired the deadline takes its place.
+        let timeout = match self.shutdown.time_left() {
+            Some(left) => Some(Timespec::try_from(left).map_err(io::Error::other)?),
+            None => {
+                fds.push(PollFd::new(self.shutdown, PollFlags::IN));
+                None
+            }
+        };
+        retry_on_intr(|| poll(&mut fds, timeout.as_ref()))?;
+
+        let is_ready = |index: usize| !fds[index].revents().is_empty();
+        Ok(Readiness {
+            can_send: sending.is_some_and(is_ready),
+            can_receive: receiving.is_some_and(is_ready),
+        })
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum State {
+    Open,
+    /// The source has closed its side, and the destination has been told.
+    Closed,
+    ReadFailed,
+    WriteFailed,
+}
+
+/// One direction of a connection.
+struct Flow<'a> {
+    source: &'a TcpStream,
+    destination: &'a TcpStream,
+    budget: &'a BufferBudget,
+    buffer: Vec<u8>,
+    /// The part of the buffer that has been read, and not yet written.
+    pending: Range<usize>,
+    /// How many bytes have been written.
+    total: u64,
+    state: State,
+}
+
+impl<'a> Flow<'a> {
+    fn new(source: &'a TcpStream, destination: &'a TcpStream, budget: &'a BufferBudget) -> Self {
+        // The two ends have already decided how to group their bytes, so Nagle's algorithm would
+        // only add delay.
+        let configured = source.set_nonblocking(true).and_then(|()| source.set_nodelay(true));
+        Self {
+            source,
+            destination,
+            budget,
+            buffer: vec![0; MIN_BUFFER_SIZE],
+            pending: 0..0,
+            total: 0,
+            state: if configured.is_ok() { State::Open } else { State::ReadFailed },
+        }
+    }
+
+    fn is_open(&self) -> bool {
+        self.state == State::Open
+    }
+
+    /// Adds the socket that this direction waits for to `fds`, and returns its index there.
+    fn add_to_poll(&self, fds: &mut Vec<PollFd<'a>>) -> Option<usize> {
+        if !self.is_open() {
+            return None;
+        }
+        if self.pending.is_empty() {
+            fds.push(PollFd::new(self.source, PollFlags::IN));
+        } else {
+            fds.push(PollFd::new(self.destination, PollFlags::OUT));
+        }
+        Some(fds.len() - 1)
+    }
+
+    /// Reads and writes as much as one call of each allows, without blocking.
+    fn advance(&mut self, inspector: Option<&mut Inspector>) -> Result<(), Violation> {
+        if self.pending.is_empty() {
+            self.grow_buffer_if_filled();
+            self.read(inspector)?;
+        }
+        if !self.pending.is_empty() {
+            self.write();
+        }
+        Ok(())
+    }
+
+    fn grow_buffer_if_filled(&mut self) {
+        let size = self.buffer.len();
+        let was_filled = self.pending.end == size;
+        if !was_filled || size >= MAX_BUFFER_SIZE {
+            return;
+        }
+        let is_reserved = self.budget.try_reserve(size);
+        if is_reserved {
+            self.buffer.resize(2 * size, 0);
+        }
+    }
+
+    fn read(&mut self, inspector: Option<&mut Inspector>) -> Result<(), Violation> {
+        match self.source.read(&mut self.buffer) {
+            Ok(0) => {
+                // This fails if the destination is gone (ENOTCONN), which the other direction finds.
+                let _ = self.destination.shutdown(Shutdown::Write);
+                self.state = State::Closed;
+            }
+            Ok(length) => {
+                // Bytes that the inspector refuses never become pending, so they are never sent.
+                if let Some(inspector) = inspector {
+                    inspector.observe(&self.buffer[..length])?;
+                }
+                self.pending = 0..length;
+            }
+            Err(error) if is_transient(&error) => {}
+            Err(_) => self.state = State::ReadFailed,
+        }
+        Ok(())
+    }
+
+    fn write(&mut self) {
+        match self.destination.write(&self.buffer[self.pending.clone()]) {
+            Ok(length) => {
+                self.pending.start += length;
+                self.total += length as u64;
+            }
+            Err(error) if is_transient(&error) => {}
+            Err(_) => self.state = State::WriteFailed,
+        }
     }
 }
 
 impl Drop for Flow<'_> {
     fn drop(&mut self) {
-        self.budget.0.fetch_sub(self.buffer.len() - SMALLEST_BUFFER, Relaxed);
+        self.budget.release(self.buffer.len() - MIN_BUFFER_SIZE);
     }
 }
 
-/// Shows `observe` what the run sends, before passing it on. Returns how many bytes the run sent and
-/// received, and why it was cut off, if it was.
-pub(crate) fn between(
-    [inside, outside]: [&TcpStream; 2],
-    observe: &mut dyn FnMut(&[u8]) -> Result<(), Objection>,
-    (ending, budget): (&Ending, &Budget),
-) -> ((u64, u64), Option<Objection>) {
-    let mut flows = [(inside, outside), (outside, inside)].map(|(from, to)| {
-        // The two ends have already decided how to group their bytes.
-        let is_ready = from.set_nonblocking(true).and_then(|()| from.set_nodelay(true)).is_ok();
-        Flow {
-            from,
-            to,
-            budget,
-            buffer: vec![0; SMALLEST_BUFFER],
-            waiting: 0..0,
-            total: 0,
-            is_done: !is_ready,
-            is_broken: !is_ready,
-        }
-    });
-    let mut objection = None;
-    while objection.is_none() && !ending.is_over() {
-        let [sent, received] = &flows;
-        // A side that has failed can still have sent something, which the other flow delivers first.
-        if sent.is_done && (received.is_done || ending.has_begun())
-            || flows.iter().any(|flow| flow.is_broken && flow.waiting.is_empty())
-        {
-            break;
-        }
-        let (wanted, left) = ([sent.interest(), received.interest()], ending.left());
-        let mut polled: Vec<_> = wanted
-            .iter()
-            .flatten()
-            .cloned()
-            .chain(left.is_none().then(|| PollFd::new(ending, PollFlags::IN)))
-            .collect();
-        if retry_on_intr(|| {
-            poll(&mut polled, left.and_then(|left| Timespec::try_from(left).ok()).as_ref())
-        })
-        .is_err()
-        {
-            break;
-        }
-        let mut results = polled.iter().map(|polled| !polled.revents().is_empty());
-        let [can_send, can_receive] =
-            wanted.each_ref().map(|wanted| wanted.is_some() && results.next() == Some(true));
-        if can_receive {
-            let _ = flows[1].advance(&mut |_| Ok(()));
-        }
-        objection = (can_send && !ending.is_over())
-            .then(|| flows[0].advance(observe))
-            .and_then(Result::err);
-    }
-    if !flows[0].is_done || flows.iter().any(|flow| flow.is_broken && flow.waiting.is_empty()) {
-        [inside, outside].into_iter().for_each(reset);
-    }
-    ((flows[0].total, flows[1].total), objection)
+fn is_transient(error: &io::Error) -> bool {
+    matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted)
 }

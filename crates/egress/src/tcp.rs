@@ -1,0 +1,36 @@
+//! Opening and aborting TCP connections.
+
+use std::io::{self, Read};
+use std::net::{SocketAddr, TcpStream};
+use std::time::Duration;
+
+/// How long an address gets to answer while there are others left to try.
+const SHORT_TIMEOUT: Duration = Duration::from_secs(3);
+/// How long the last address gets to answer.
+pub(crate) const LONG_TIMEOUT: Duration = Duration::from_secs(30);
+
+/// Connects to the first of `addresses` that answers. If none does, the error is the last one's.
+pub(crate) fn connect(addresses: &[SocketAddr]) -> io::Result<TcpStream> {
+    let Some((last, others)) = addresses.split_last() else {
+        return Err(io::Error::other("the name has no address"));
+    };
+    for address in others {
+        if let Ok(stream) = TcpStream::connect_timeout(address, SHORT_TIMEOUT) {
+            return Ok(stream);
+        }
+    }
+    TcpStream::connect_timeout(last, LONG_TIMEOUT)
+}
+
+/// Makes closing the stream send a reset, so that its peer sees an error and not an orderly end.
+pub(crate) fn reset_on_close(stream: &TcpStream) {
+    // If this fails the stream still closes, and only the peer's error is lost.
+    let _ = rustix::net::sockopt::set_socket_linger(stream, Some(Duration::ZERO));
+}
+
+/// Reads exactly `N` bytes, and leaves the rest in the socket.
+pub(crate) fn read_array<const N: usize>(stream: &mut TcpStream) -> io::Result<[u8; N]> {
+    let mut bytes = [0; N];
+    stream.read_exact(&mut bytes)?;
+    Ok(bytes)
+}
