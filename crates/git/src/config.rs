@@ -7,23 +7,23 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use gix_config::parse::{EventRef, Events};
-
 use hardpan_host::{Unreadable, if_present, read_if_present};
 
-/// For one file, and for a file with all that it includes.
+/// The most that is read of one file, and of a file together with all that it includes.
 const MOST_BYTES: u64 = 16 << 20;
+/// The most files that are read when includes are followed.
 const MOST_FILES: usize = 1000;
 
 /// One line of a config file.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Setting {
-    /// In lower case.
+    /// The name of its section, in lower case.
     pub section: String,
     /// The quoted part of the section's header.
     pub subsection: Option<Vec<u8>>,
-    /// In lower case.
+    /// Its own name, in lower case.
     pub key: String,
-    /// `None` for a key that stands alone, which means true.
+    /// Its value. This is `None` for a key that stands alone, which means true.
     pub value: Option<Vec<u8>>,
 }
 
@@ -35,30 +35,50 @@ impl Setting {
 
     /// The value as a path: `~/` is `home`, and a relative one starts from `base`.
     pub fn path(&self, home: &Path, base: &Path) -> Option<PathBuf> {
-        let path = Path::new(OsStr::from_bytes(self.value.as_deref().filter(|v| !v.is_empty())?));
-        Some(path.strip_prefix("~").map_or_else(|_| base.join(path), |rest| home.join(rest)))
+        let value = self.value.as_deref().filter(|value| !value.is_empty())?;
+        let path = Path::new(OsStr::from_bytes(value));
+        match path.strip_prefix("~") {
+            Ok(in_home) => Some(home.join(in_home)),
+            Err(_) => Some(base.join(path)),
+        }
+    }
+
+    fn is_include(&self) -> bool {
+        self.is("include", "path") || self.is("includeif", "path")
+    }
+
+    fn has_header_of(&self, other: &Self) -> bool {
+        self.section == other.section && self.subsection == other.subsection
     }
 }
 
-/// `None` if git would refuse the file.
+/// The settings in a config file, in order, or `None` if git would refuse the file.
 pub fn parse(content: &[u8]) -> Option<Vec<Setting>> {
-    let lower = |name: &[u8]| String::from_utf8_lossy(name).to_ascii_lowercase();
-    let (mut settings, mut current, mut written) =
-        (Vec::new(), Setting::default(), None::<Vec<u8>>);
-    for event in Events::from_bytes(content, None).ok()?.iter() {
+    let lower_case = |name: &[u8]| String::from_utf8_lossy(name).to_ascii_lowercase();
+    let events = Events::from_bytes(content, None).ok()?;
+
+    let mut settings = Vec::new();
+    let mut current = Setting::default();
+    // What has been read of the value so far. It stays `None` for a key without `=`.
+    let mut raw_value: Option<Vec<u8>> = None;
+    for event in events.iter() {
         match event {
             EventRef::SectionHeader { name, subsection_name, .. } => {
-                current.section = lower(name);
+                current.section = lower_case(name);
                 current.subsection = subsection_name.map(|name| name.to_vec());
             }
-            EventRef::SectionValueName(name) => current.key = lower(name),
-            EventRef::KeyValueSeparator => written = Some(Vec::new()),
-            EventRef::ValueNotDone(part) => written.get_or_insert_default().extend_from_slice(part),
+            EventRef::SectionValueName(name) => current.key = lower_case(name),
+            EventRef::KeyValueSeparator => raw_value = Some(Vec::new()),
+            // A backslash continues this value on the next line.
+            EventRef::ValueNotDone(part) => {
+                raw_value.get_or_insert_default().extend_from_slice(part);
+            }
             EventRef::Value(end) | EventRef::ValueDone(end) => {
-                let value = written.take().map(|start| [&start[..], end].concat());
-                let value = value.map(|value| gix_config::value::normalize(&value[..]).to_vec());
+                let raw = raw_value.take().map(|start| [&start[..], end].concat());
+                let value = raw.map(|raw| gix_config::value::normalize(&raw[..]).to_vec());
                 settings.push(Setting { value, ..current.clone() });
             }
+            // Comments, spaces and newlines.
             _ => {}
         }
     }
@@ -67,7 +87,8 @@ pub fn parse(content: &[u8]) -> Option<Vec<Setting>> {
 
 /// The settings of a live file, without those that it includes. A missing file has none.
 pub fn read(path: &Path) -> Result<Vec<Setting>, Unreadable> {
-    parse_live(path, &read_if_present(path, MOST_BYTES)?.unwrap_or_default())
+    let content = read_if_present(path, MOST_BYTES)?.unwrap_or_default();
+    parse_live(path, &content)
 }
 
 fn parse_live(path: &Path, content: &[u8]) -> Result<Vec<Setting>, Unreadable> {
@@ -82,26 +103,29 @@ pub fn read_with_includes(
     home: &Path,
 ) -> Result<Vec<(PathBuf, Vec<Setting>)>, Unreadable> {
     let mut found = Vec::new();
+    // This is a stack, so files go on it in reverse.
     let mut waiting: Vec<_> = files.iter().rev().cloned().collect();
-    let mut seen = HashSet::new();
-    let mut bytes = 0;
+    let mut followed = HashSet::new();
+    let mut total_bytes = 0;
     while let Some(file) = waiting.pop() {
         let content = read_if_present(&file, MOST_BYTES)?.unwrap_or_default();
-        bytes += content.len() as u64;
-        if found.len() == MOST_FILES || bytes > MOST_BYTES {
+        total_bytes += content.len() as u64;
+        if found.len() == MOST_FILES || total_bytes > MOST_BYTES {
             let limits = format!("{MOST_FILES} files or {} MiB", MOST_BYTES >> 20);
             let cause = io::Error::other(format!("git's config has more than {limits} in all"));
             return Err(Unreadable::new(&file, cause));
         }
         let settings = parse_live(&file, &content)?;
-        let base = file.parent().unwrap_or(&file);
-        let includes =
-            settings.iter().filter(|s| s.is("include", "path") || s.is("includeif", "path"));
-        let includes: Vec<_> = includes.filter_map(|setting| setting.path(home, base)).collect();
+
+        let folder = file.parent().unwrap_or(&file);
+        let includes = settings.iter().filter(|setting| setting.is_include());
+        let includes: Vec<_> = includes.filter_map(|setting| setting.path(home, folder)).collect();
         if !includes.is_empty() {
             // Files can include each other in a ring, under a longer name at each turn.
-            let folder = if_present(base, base.canonicalize())?;
-            if seen.insert((folder, file.file_name().map(OsStr::to_owned))) {
+            let real_folder = if_present(folder, folder.canonicalize())?;
+            let name = file.file_name().map(OsStr::to_owned);
+            let is_first_visit = followed.insert((real_folder, name));
+            if is_first_visit {
                 waiting.extend(includes.into_iter().rev());
             }
         }
@@ -110,34 +134,24 @@ pub fn read_with_includes(
     Ok(found)
 }
 
-/// The value that counts for `section.key`.
+/// The value of `section.key`. Where it is set more than once, git takes the last.
 pub fn last<'a>(settings: &'a [Setting], section: &str, key: &str) -> Option<&'a [u8]> {
-    settings.iter().rfind(|s| s.is(section, key) && s.subsection.is_none())?.value.as_deref()
+    let is_wanted = |setting: &&Setting| setting.is(section, key) && setting.subsection.is_none();
+    settings.iter().rfind(is_wanted)?.value.as_deref()
 }
 
 /// A config file with exactly these settings.
 pub fn render(settings: &[Setting]) -> Vec<u8> {
-    fn push_quoted(file: &mut Vec<u8>, text: &[u8]) {
-        file.push(b'"');
-        for &byte in text {
-            match byte {
-                b'"' | b'\\' => file.extend([b'\\', byte]),
-                b'\n' => file.extend(b"\\n"),
-                _ => file.push(byte),
-            }
-        }
-        file.push(b'"');
-    }
     let mut file = Vec::new();
-    for group in
-        settings.chunk_by(|a, b| (&a.section, &a.subsection) == (&b.section, &b.subsection))
-    {
-        file.extend(format!("[{}", group[0].section).bytes());
-        if let Some(subsection) = &group[0].subsection {
+    for group in settings.chunk_by(Setting::has_header_of) {
+        let Setting { section, subsection, .. } = &group[0];
+        file.extend(format!("[{section}").bytes());
+        if let Some(subsection) = subsection {
             file.push(b' ');
             push_quoted(&mut file, subsection);
         }
         file.extend(b"]\n");
+
         for Setting { key, value, .. } in group {
             file.extend(format!("\t{key}").bytes());
             if let Some(value) = value {
@@ -148,6 +162,18 @@ pub fn render(settings: &[Setting]) -> Vec<u8> {
         }
     }
     file
+}
+
+fn push_quoted(file: &mut Vec<u8>, text: &[u8]) {
+    file.push(b'"');
+    for &byte in text {
+        match byte {
+            b'"' | b'\\' => file.extend([b'\\', byte]),
+            b'\n' => file.extend(b"\\n"),
+            _ => file.push(byte),
+        }
+    }
+    file.push(b'"');
 }
 
 #[cfg(test)]

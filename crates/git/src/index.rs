@@ -1,4 +1,7 @@
 //! The index, compared and merged by what it says rather than by its bytes.
+//!
+//! Even `git status` rewrites the index, to refresh the `stat` data that it caches for each file. So
+//! two index files count as equal here if they give each path the same object, mode and flags.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::panic::catch_unwind;
@@ -8,12 +11,13 @@ use bstr::{BStr, ByteSlice};
 use gix_index::entry::{Flags, Mode, Stage};
 use gix_index::{Entry, State};
 
-use crate::{Hash, ObjectId, TreeEntry};
+use crate::tree_entry::TreeEntry;
+use crate::{Hash, ObjectId};
 
 /// Bounds what a forged count in the file can make the parser allocate.
 const MOST_ALLOCATION: usize = 1 << 30;
-/// The flags that mean something, as opposed to caching something.
-const MEANINGFUL: Flags = Flags::STAGE_MASK
+/// The flags that change what git does with an entry, as opposed to caching something.
+const MEANINGFUL_FLAGS: Flags = Flags::STAGE_MASK
     .union(Flags::ASSUME_VALID)
     .union(Flags::INTENT_TO_ADD)
     .union(Flags::SKIP_WORKTREE);
@@ -21,76 +25,102 @@ const MEANINGFUL: Flags = Flags::STAGE_MASK
 /// A parsed index. Two are equal if they differ only in cached stat data and extensions.
 pub struct Index {
     state: State,
-    /// The file's checksum, if most entries are in a shared file that this one only amends.
-    split: Option<ObjectId>,
+    /// The file's checksum, if this is a split index: one that only amends a `sharedindex` file.
+    split_checksum: Option<ObjectId>,
 }
 
-type Meaning = (ObjectId, Mode, Flags);
-
-fn meaning(entry: &Entry) -> Meaning {
-    (entry.id, entry.mode, entry.flags & MEANINGFUL)
+/// An entry without what git only caches in it.
+#[derive(PartialEq)]
+struct Meaning {
+    id: ObjectId,
+    mode: Mode,
+    flags: Flags,
 }
+
+impl Meaning {
+    fn of(entry: &Entry) -> Self {
+        Self { id: entry.id, mode: entry.mode, flags: entry.flags & MEANINGFUL_FLAGS }
+    }
+}
+
+/// The entries of an index by their path. A path in a merge conflict has up to three.
+struct ByPath<'a>(BTreeMap<&'a BStr, &'a [Entry]>);
 
 impl Index {
-    /// The index of a repository that has none.
+    /// The index of a repository that has no index file.
     pub fn empty(hash: Hash) -> Self {
-        Self { state: State::new(hash), split: None }
+        Self { state: State::new(hash), split_checksum: None }
     }
 
-    /// `None` if git would refuse the file. Of a split index, this is only the part in the file.
+    /// Parses an index file, or gives `None` if git would refuse it. Of a split index, this is only
+    /// the part in the file.
     pub fn parse(content: &[u8], hash: Hash) -> Option<Self> {
-        let (body, checksum) = content.split_at(content.len().checked_sub(hash.len_in_bytes())?);
+        let body_size = content.len().checked_sub(hash.len_in_bytes())?;
+        let (body, stored_checksum) = content.split_at(body_size);
         let mut hasher = gix_hash::hasher(hash);
         hasher.update(body);
-        let computed = hasher.try_finalize().ok()?;
-        // `index.skipHash` writes zeroes.
-        if checksum != computed.as_bytes() && checksum != hash.null().as_bytes() {
+        let checksum = hasher.try_finalize().ok()?;
+        // With `index.skipHash`, git writes zeroes in place of the checksum.
+        if stored_checksum != checksum.as_bytes() && stored_checksum != hash.null().as_bytes() {
             return None;
         }
+
         let options = gix_index::decode::Options {
             thread_limit: Some(1),
             alloc_limit_bytes: Some(MOST_ALLOCATION),
             ..Default::default()
         };
-        let parse =
-            || State::from_bytes(content, SystemTime::UNIX_EPOCH.into(), hash, options).ok();
-        let (state, _) = catch_unwind(parse).ok()??;
-        Some(Self { split: state.link().map(|_| computed), state })
+        // The parser can panic on a forged file, which is then no index.
+        let parsed = catch_unwind(|| {
+            State::from_bytes(content, SystemTime::UNIX_EPOCH.into(), hash, options)
+        });
+        let Ok(Ok((state, _))) = parsed else { return None };
+
+        let is_split = state.link().is_some();
+        Some(Self { state, split_checksum: is_split.then_some(checksum) })
     }
 
     /// Whether the file lists every path itself, as a split or sparse index does not.
     pub fn is_whole(&self) -> bool {
-        self.split.is_none() && !self.state.is_sparse()
-    }
-
-    fn meanings(&self) -> impl Iterator<Item = (&BStr, Meaning)> {
-        self.state.entries().iter().map(|entry| (entry.path(&self.state), meaning(entry)))
+        self.split_checksum.is_none() && !self.state.is_sparse()
     }
 
     /// Bytes that are the same for exactly the indexes that are equal.
     pub fn identity(&self) -> Vec<u8> {
         let mut identity = Vec::new();
-        for (path, (id, mode, flags)) in self.meanings() {
-            let (mode, flags) = (mode.bits().to_be_bytes(), flags.bits().to_be_bytes());
-            identity.extend([id.as_bytes(), &mode, &flags, path, &[0]].concat());
+        for (path, Meaning { id, mode, flags }) in self.meanings() {
+            identity.extend(id.as_bytes());
+            identity.extend(mode.bits().to_be_bytes());
+            identity.extend(flags.bits().to_be_bytes());
+            identity.extend(path.as_bytes());
+            identity.push(0);
         }
-        identity.extend(self.split.iter().flat_map(|checksum| checksum.as_bytes()));
+        if let Some(checksum) = &self.split_checksum {
+            identity.extend(checksum.as_bytes());
+        }
         identity
     }
 
     /// Each path with its content. A path in a merge conflict comes several times.
     pub fn entries(&self) -> impl Iterator<Item = (&[u8], TreeEntry)> {
-        let promised = |flags: Flags| flags.contains(Flags::INTENT_TO_ADD);
-        self.meanings()
-            .filter(move |(_, (_, _, flags))| !promised(*flags))
-            .map(|(path, (id, mode, _))| (path.as_bytes(), TreeEntry { id, mode: mode.bits() }))
+        let entries = self.state.entries().iter();
+        entries.filter_map(|entry| Some((entry.path(&self.state).as_bytes(), content_of(entry)?)))
+    }
+
+    /// What is at `path`, unless that is in a merge conflict.
+    pub fn entry(&self, path: &[u8]) -> Option<TreeEntry> {
+        content_of(self.find(path, Stage::Unconflicted)?)
     }
 
     /// The trees that the index has cached, which git commits without looking at the entries.
     pub fn cached_trees(&self) -> Vec<ObjectId> {
-        let (mut found, mut waiting) = (Vec::new(), Vec::from_iter(self.state.tree()));
+        let mut found = Vec::new();
+        let mut waiting = Vec::from_iter(self.state.tree());
         while let Some(tree) = waiting.pop() {
-            found.extend(tree.num_entries.map(|_| tree.id));
+            // Git drops the count of a tree that is out of date, and ignores its id.
+            if tree.num_entries.is_some() {
+                found.push(tree.id);
+            }
             waiting.extend(&tree.children);
         }
         found
@@ -102,19 +132,10 @@ impl Index {
             || self.state.path_is_directory(path.into())
     }
 
-    /// What is at `path`, unless that is in a merge conflict.
-    pub fn entry(&self, path: &[u8]) -> Option<TreeEntry> {
-        let entry = self.state.entry_by_path_and_stage(path.into(), Stage::Unconflicted)?;
-        let is_promised = entry.flags.contains(Flags::INTENT_TO_ADD);
-        (!is_promised).then_some(TreeEntry { id: entry.id, mode: entry.mode.bits() })
-    }
-
     /// Whether `path` is in a merge conflict.
     pub fn is_unmerged(&self, path: &[u8]) -> bool {
         let stages = [Stage::Base, Stage::Ours, Stage::Theirs];
-        stages
-            .into_iter()
-            .any(|stage| self.state.entry_by_path_and_stage(path.into(), stage).is_some())
+        stages.into_iter().any(|stage| self.find(path, stage).is_some())
     }
 
     /// Whether any path is in a merge conflict.
@@ -122,14 +143,27 @@ impl Index {
         self.state.entries().iter().any(|entry| entry.stage() != Stage::Unconflicted)
     }
 
-    /// Whether git is told not to look at the file at `path`.
+    /// Whether `path` has the `skip-worktree` bit, which tells git not to look at the file.
     pub fn is_skipped(&self, path: &[u8]) -> bool {
-        let entry = self.state.entry_by_path_and_stage(path.into(), Stage::Unconflicted);
+        let entry = self.find(path, Stage::Unconflicted);
         entry.is_some_and(|entry| entry.flags.contains(Flags::SKIP_WORKTREE))
     }
 
-    /// The index file with the `skip-worktree` bit of these paths set or cleared. `None` if the index
-    /// is not whole.
+    /// The content that the file at `path` had when git last saw it unchanged, and its ctime then.
+    pub fn last_seen(&self, path: &[u8]) -> Option<(ObjectId, Duration)> {
+        let entry = self.find(path, Stage::Unconflicted)?;
+        let ctime = Duration::new(entry.stat.ctime.secs.into(), entry.stat.ctime.nsecs);
+        Some((entry.id, ctime))
+    }
+
+    /// The paths whose entries differ between this index and `other`, in order.
+    pub fn differences<'a>(&'a self, other: &'a Self) -> Vec<&'a [u8]> {
+        let paths = self.by_path().differences(&other.by_path());
+        paths.into_iter().map(|path| path.as_bytes()).collect()
+    }
+
+    /// The index file with the `skip-worktree` bit of these paths set or cleared. It is `None` if the
+    /// index is not whole.
     pub fn with_skipped(mut self, paths: &[&[u8]], is_skipped: bool) -> Option<Vec<u8>> {
         if !self.is_whole() {
             return None;
@@ -137,6 +171,7 @@ impl Index {
         for (entry, path) in self.state.entries_mut_with_paths() {
             if paths.contains(&path.as_bytes()) {
                 entry.flags.set(Flags::SKIP_WORKTREE, is_skipped);
+                // These two flags are in a second field, which is written only if `EXTENDED` is set.
                 let is_extended =
                     entry.flags.intersects(Flags::SKIP_WORKTREE | Flags::INTENT_TO_ADD);
                 entry.flags.set(Flags::EXTENDED, is_extended);
@@ -145,99 +180,128 @@ impl Index {
         render(self.state)
     }
 
-    /// The content that the file at `path` had when git last saw it unchanged, and when that was.
-    pub fn last_seen(&self, path: &[u8]) -> Option<(ObjectId, Duration)> {
-        let entry = self.state.entry_by_path_and_stage(path.into(), Stage::Unconflicted)?;
-        Some((entry.id, Duration::new(entry.stat.ctime.secs.into(), entry.stat.ctime.nsecs)))
-    }
-
-    fn by_path(&self) -> BTreeMap<&BStr, &[Entry]> {
-        let groups =
-            self.state.entries().chunk_by(|a, b| a.path(&self.state) == b.path(&self.state));
-        groups.map(|group| (group[0].path(&self.state), group)).collect()
-    }
-
-    /// The paths whose entries differ between the two.
-    pub fn differences<'a>(&'a self, other: &'a Self) -> Vec<&'a [u8]> {
-        let (own, others) = (self.by_path(), other.by_path());
-        let paths: BTreeSet<_> = own.keys().chain(others.keys()).copied().collect();
-        let differs = |path: &&BStr| !same(own.get(path), others.get(path));
-        paths.into_iter().filter(differs).map(|path| path.as_bytes()).collect()
-    }
-
-    /// An index file with the changes from `base` to `theirs` applied to this one. `None` if
-    /// both sides changed the same path, or an index is not whole.
+    /// An index file with the changes from `base` to `theirs` applied to this one. It is `None` if the
+    /// two sides changed one path in different ways, or an index is not whole.
     pub fn merged(&self, base: &Self, theirs: &Self) -> Option<Vec<u8>> {
         if !(self.is_whole() && base.is_whole() && theirs.is_whole()) {
             return None;
         }
-        let (mut merged, in_base, in_theirs) = (self.by_path(), base.by_path(), theirs.by_path());
-        for path in base.differences(theirs).into_iter().map(BStr::new) {
-            if !same(merged.get(path), in_base.get(path))
-                && !same(merged.get(path), in_theirs.get(path))
-            {
+        let base = base.by_path();
+        let theirs = theirs.by_path();
+
+        let mut merged = self.by_path();
+        for path in base.differences(&theirs) {
+            let is_conflict =
+                !merged.agrees_with(&base, path) && !merged.agrees_with(&theirs, path);
+            if is_conflict {
                 return None;
             }
-            match in_theirs.get(path) {
-                Some(entries) => merged.insert(path, entries),
-                None => merged.remove(path),
-            };
+            merged.take_from(&theirs, path);
         }
-        self.assemble(&merged)
+        merged.render(self.state.object_hash())
     }
 
-    /// An index file with those changes to this one that `one` and `other` have both made. `None` if
-    /// there are none, or an index is not whole.
+    /// An index file with those changes to this one that `one` and `other` have both made. It is `None`
+    /// if there are none, or an index is not whole.
     pub fn with_shared_changes(&self, one: &Self, other: &Self) -> Option<Vec<u8>> {
         if !(self.is_whole() && one.is_whole() && other.is_whole()) {
             return None;
         }
+        let one = one.by_path();
+        let other = other.by_path();
+
         let mut changed = self.by_path();
-        let in_one = one.by_path();
-        let in_other = other.by_path();
-        let mut shared = Vec::from_iter(self.differences(one).into_iter().map(BStr::new));
-        shared.retain(|path| same(in_one.get(path), in_other.get(path)));
-        for &path in &shared {
-            match in_one.get(path) {
-                Some(entries) => changed.insert(path, entries),
-                None => changed.remove(path),
-            };
+        let mut paths = changed.differences(&one);
+        paths.retain(|path| one.agrees_with(&other, path));
+        if paths.is_empty() {
+            return None;
         }
-        if shared.is_empty() { None } else { self.assemble(&changed) }
+        for path in paths {
+            changed.take_from(&one, path);
+        }
+        changed.render(self.state.object_hash())
     }
 
-    /// `None` if one of the paths is in another.
-    fn assemble(&self, paths: &BTreeMap<&BStr, &[Entry]>) -> Option<Vec<u8>> {
-        let mut state = State::new(self.state.object_hash());
-        for (path, entries) in paths {
-            let mut folders = path.rfind_iter("/").map(|slash| path[..slash].as_bstr());
-            if entries[0].stage() == Stage::Unconflicted && folders.any(|f| paths.contains_key(f)) {
+    fn find(&self, path: &[u8], stage: Stage) -> Option<&Entry> {
+        self.state.entry_by_path_and_stage(path.into(), stage)
+    }
+
+    fn meanings(&self) -> impl Iterator<Item = (&BStr, Meaning)> {
+        self.state.entries().iter().map(|entry| (entry.path(&self.state), Meaning::of(entry)))
+    }
+
+    fn by_path(&self) -> ByPath<'_> {
+        // An index is sorted by path, so the entries of one path are next to each other.
+        let state = &self.state;
+        let groups = state.entries().chunk_by(|one, next| one.path(state) == next.path(state));
+        ByPath(groups.map(|group| (group[0].path(state), group)).collect())
+    }
+}
+
+impl PartialEq for Index {
+    fn eq(&self, other: &Self) -> bool {
+        self.meanings().eq(other.meanings()) && self.split_checksum == other.split_checksum
+    }
+}
+
+impl<'a> ByPath<'a> {
+    fn meanings_at(&self, path: &BStr) -> impl Iterator<Item = Meaning> {
+        let entries = self.0.get(path).copied().unwrap_or_default();
+        entries.iter().map(Meaning::of)
+    }
+
+    /// Whether both say the same of `path`, which includes that neither has it.
+    fn agrees_with(&self, other: &Self, path: &BStr) -> bool {
+        self.meanings_at(path).eq(other.meanings_at(path))
+    }
+
+    fn differences(&self, other: &Self) -> Vec<&'a BStr> {
+        let paths: BTreeSet<&BStr> = self.0.keys().chain(other.0.keys()).copied().collect();
+        paths.into_iter().filter(|path| !self.agrees_with(other, path)).collect()
+    }
+
+    /// Makes `path` what it is in `other`.
+    fn take_from(&mut self, other: &Self, path: &'a BStr) {
+        match other.0.get(path) {
+            Some(entries) => self.0.insert(path, entries),
+            None => self.0.remove(path),
+        };
+    }
+
+    /// An index file with these entries. It is `None` if one path is both a file and a folder, which
+    /// git allows only in a merge conflict.
+    fn render(&self, hash: Hash) -> Option<Vec<u8>> {
+        let mut state = State::new(hash);
+        for (path, entries) in &self.0 {
+            if entries[0].stage() == Stage::Unconflicted && self.has_file_above(path) {
                 return None;
             }
             for entry in *entries {
-                let flags = entry.flags & (MEANINGFUL | Flags::EXTENDED);
-                // Empty stat data makes git look at the file again.
+                let flags = entry.flags & (MEANINGFUL_FLAGS | Flags::EXTENDED);
+                // Empty stat data makes git look at the file again. The map keeps the order that an
+                // index needs, which is all that is dangerous about this call.
                 state.dangerously_push_entry(Default::default(), entry.id, flags, entry.mode, path);
             }
         }
         render(state)
     }
+
+    fn has_file_above(&self, path: &BStr) -> bool {
+        path.rfind_iter("/").any(|slash| self.0.contains_key(path[..slash].as_bstr()))
+    }
 }
 
+/// What a commit would record for `entry`. One from `git add --intent-to-add` has no content yet.
+fn content_of(entry: &Entry) -> Option<TreeEntry> {
+    if entry.flags.contains(Flags::INTENT_TO_ADD) {
+        return None;
+    }
+    Some(TreeEntry { id: entry.id, mode: entry.mode.bits() })
+}
+
+/// The content of an index file, or `None` if `state` cannot be written as one.
 fn render(state: State) -> Option<Vec<u8>> {
     let mut content = Vec::new();
     gix_index::File::from_state(state, "").write_to(&mut content, Default::default()).ok()?;
     Some(content)
-}
-
-fn same(one: Option<&&[Entry]>, other: Option<&&[Entry]>) -> bool {
-    let meanings =
-        |entries: Option<&&[Entry]>| entries.map(|e| Vec::from_iter(e.iter().map(meaning)));
-    meanings(one) == meanings(other)
-}
-
-impl PartialEq for Index {
-    fn eq(&self, other: &Self) -> bool {
-        self.meanings().eq(other.meanings()) && self.split == other.split
-    }
 }

@@ -4,17 +4,19 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use crate::{Hash, config};
 use hardpan_host::{SMALL_FILE, Unreadable, if_present, read_if_present};
 
-/// A live working tree and its git directories, with links resolved.
+use crate::{Hash, config};
+
+/// A live working tree and its git directories, with symlinks resolved.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Repository {
     /// The top level of the working tree.
     pub worktree: PathBuf,
-    /// Holds this working tree's `HEAD` and index.
+    /// Git's `$GIT_DIR`, which holds this working tree's `HEAD` and index.
     pub git_folder: PathBuf,
-    /// Holds the objects, branches and config. It differs from `git_folder` in a linked worktree.
+    /// Git's `$GIT_COMMON_DIR`, which holds the objects, branches and config. It differs from
+    /// `git_folder` in a linked worktree.
     pub common_folder: PathBuf,
 }
 
@@ -23,44 +25,59 @@ impl Repository {
     pub fn is_top_level(folder: &Path) -> Result<bool, Unreadable> {
         let dot_git = folder.join(".git");
         let Some(found) = if_present(&dot_git, dot_git.metadata())? else { return Ok(false) };
+        if found.is_file() {
+            return Ok(true);
+        }
         let head = dot_git.join("HEAD");
-        Ok(found.is_file() || if_present(&head, head.metadata())?.is_some())
+        Ok(if_present(&head, head.metadata())?.is_some())
     }
 
     /// The repository whose top level is `worktree`, if there is one.
-    ///
-    /// A `.git` file or link can name any folder, so it counts only if that folder points back.
     pub fn at(worktree: &Path) -> Result<Option<Self>, Unreadable> {
-        let mut git_folder = worktree.join(".git");
-        let Some(found) = if_present(&git_folder, git_folder.symlink_metadata())? else {
-            return Ok(None);
-        };
-        if !found.is_dir() {
-            if let Some(pointer) = read_path(&git_folder, b"gitdir: ")? {
-                git_folder = worktree.join(pointer);
-            }
-            match if_present(&git_folder, git_folder.canonicalize())? {
-                Some(named) if points_back(&named, worktree)? => git_folder = named,
-                _ => return Ok(None),
-            }
-        }
+        let Some(git_folder) = git_folder_of(worktree)? else { return Ok(None) };
         let common_folder = common_folder(&git_folder).to_owned();
         Ok(Some(Self { worktree: worktree.to_owned(), git_folder, common_folder }))
+    }
+}
+
+/// The git directory that the `.git` in `worktree` is, or leads to.
+///
+/// A `.git` file or symlink can name any folder, so it counts only if that folder points back.
+fn git_folder_of(worktree: &Path) -> Result<Option<PathBuf>, Unreadable> {
+    let dot_git = worktree.join(".git");
+    let Some(found) = if_present(&dot_git, dot_git.symlink_metadata())? else { return Ok(None) };
+    if found.is_dir() {
+        return Ok(Some(dot_git));
+    }
+
+    let named = match read_path(&dot_git, b"gitdir: ")? {
+        Some(pointer) => worktree.join(pointer),
+        None => dot_git,
+    };
+    match if_present(&named, named.canonicalize())? {
+        Some(git_folder) if points_back(&git_folder, worktree)? => Ok(Some(git_folder)),
+        Some(_) | None => Ok(None),
     }
 }
 
 /// The git directory that `git_folder` is a linked worktree of, or else itself. This goes by the
 /// folder's place, since its `commondir` file could name anything.
 pub fn common_folder(git_folder: &Path) -> &Path {
-    let worktrees = git_folder.parent().filter(|parent| parent.ends_with("worktrees"));
-    let common = worktrees.and_then(Path::parent);
     // Whatever can be seen of `git_folder` was reached through `common`, so `exists` can look there.
-    common.filter(|common| has_git_shape(|name| common.join(name).exists())).unwrap_or(git_folder)
+    if let Some(worktrees) = git_folder.parent()
+        && worktrees.ends_with("worktrees")
+        && let Some(common) = worktrees.parent()
+        && has_git_shape(|name| common.join(name).exists())
+    {
+        return common;
+    }
+    git_folder
 }
 
-/// Whether a folder with these children is one that git takes for a git directory, by any name.
+/// Whether git takes a folder for a git directory, whatever its name. `has` says whether the folder
+/// has a child of a given name.
 pub fn has_git_shape(has: impl Fn(&str) -> bool) -> bool {
-    has("HEAD") && (has("commondir") || has("objects") && has("refs"))
+    has("HEAD") && (has("commondir") || (has("objects") && has("refs")))
 }
 
 /// The hash function of a repository with these settings.
@@ -71,36 +88,40 @@ pub fn hash_of(settings: &[config::Setting]) -> Hash {
     }
 }
 
+/// Whether `git_folder` names `worktree` as its working tree. A linked worktree's git directory does
+/// so in its `gitdir` file, and a submodule's in `core.worktree`.
 fn points_back(git_folder: &Path, worktree: &Path) -> Result<bool, Unreadable> {
-    let leads_to = |path: &Path, goal: &Path| {
-        // The last name is not resolved: it may be the very link that led here.
-        let path = git_folder.join(path);
-        let resolved = match path.file_name().zip(path.parent()) {
-            Some((name, parent)) if name == ".git" => {
-                parent.canonicalize().map(|top| top.join(name))
-            }
-            _ => path.canonicalize(),
-        };
-        // `goal` can be resolved, so a path that cannot is another one.
-        resolved.is_ok_and(|resolved| resolved == goal)
-    };
     if let Some(pointer) = read_path(&git_folder.join("gitdir"), b"")? {
-        return Ok(leads_to(&pointer, &worktree.join(".git")));
+        return Ok(resolves_to(&git_folder.join(pointer), &worktree.join(".git")));
     }
-    // A submodule's `core.worktree` moves to the second file when sparse checkout is turned on.
+    // `core.worktree` moves to the second file when sparse checkout is turned on.
     for file in ["config", "config.worktree"] {
         let settings = config::read(&git_folder.join(file))?;
-        let named = config::last(&settings, "core", "worktree");
-        if named.is_some_and(|named| leads_to(Path::new(OsStr::from_bytes(named)), worktree)) {
+        if let Some(named) = config::last(&settings, "core", "worktree")
+            && resolves_to(&git_folder.join(OsStr::from_bytes(named)), worktree)
+        {
             return Ok(true);
         }
     }
     Ok(false)
 }
 
+/// Whether `path` is `goal`, once its symlinks are resolved.
+fn resolves_to(path: &Path, goal: &Path) -> bool {
+    let resolved = match path.parent() {
+        // A last name of `.git` is not resolved: it may be the very symlink that led here.
+        Some(parent) if path.ends_with(".git") => parent.canonicalize().map(|top| top.join(".git")),
+        _ => path.canonicalize(),
+    };
+    // `goal` can be resolved, so a path that cannot is another one.
+    resolved.is_ok_and(|resolved| resolved == goal)
+}
+
+/// The path that follows `prefix` in `file`, if there is such a file and it starts so.
 fn read_path(file: &Path, prefix: &[u8]) -> Result<Option<PathBuf>, Unreadable> {
     let Some(content) = read_if_present(file, SMALL_FILE)? else { return Ok(None) };
-    Ok(content.strip_prefix(prefix).map(|path| OsStr::from_bytes(path.trim_ascii_end()).into()))
+    let Some(path) = content.strip_prefix(prefix) else { return Ok(None) };
+    Ok(Some(OsStr::from_bytes(path.trim_ascii_end()).into()))
 }
 
 #[cfg(test)]

@@ -1,4 +1,4 @@
-//! Refs, as git's `files` backend stores them.
+//! Refs, as git's `files` backend stores them: each in a loose file, or many in `packed-refs`.
 
 use std::collections::BTreeMap;
 
@@ -9,14 +9,14 @@ use crate::ObjectId;
 /// What a ref holds.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Target {
-    /// An object.
+    /// The id of an object.
     Object(ObjectId),
-    /// The name of another ref.
+    /// The name of another ref, as `HEAD` usually has.
     Symbolic(Vec<u8>),
 }
 
 impl Target {
-    /// Reads a loose ref's file.
+    /// Parses the content of a loose ref's file.
     pub fn parse(content: &[u8]) -> Option<Self> {
         let content = content.trim_ascii_end();
         match content.strip_prefix(b"ref:").map(<[u8]>::trim_ascii) {
@@ -47,7 +47,7 @@ pub fn is_valid_name(name: &[u8]) -> bool {
     name.starts_with(b"refs/") && gix_index::validate::reference::name(name.into()).is_ok()
 }
 
-/// Whether `name` is one like `HEAD` or `ORIG_HEAD`, which lies outside `refs/`.
+/// Whether `name` is that of a root ref: one like `HEAD` or `ORIG_HEAD`, which lies outside `refs/`.
 pub fn is_root_name(name: &[u8]) -> bool {
     !name.is_empty() && name.iter().all(|byte| matches!(byte, b'A'..=b'Z' | b'_' | b'-'))
 }
@@ -59,7 +59,10 @@ pub fn unpack(packed: &[u8]) -> Option<BTreeMap<&[u8], ObjectId>> {
         return None;
     }
     let mut refs = BTreeMap::new();
-    for line in packed.lines().filter(|line| !line.starts_with(b"#") && !line.starts_with(b"^")) {
+    for line in packed.lines() {
+        if line.starts_with(b"#") || is_peeled_line(line) {
+            continue;
+        }
         let (id, name) = line.split_once_str(" ")?;
         let id = ObjectId::from_hex(id).ok()?;
         if is_valid_name(name) {
@@ -69,18 +72,28 @@ pub fn unpack(packed: &[u8]) -> Option<BTreeMap<&[u8], ObjectId>> {
     Some(refs)
 }
 
-/// The `packed-refs` file without the refs that `deleted` picks.
-pub fn repack_without(packed: &[u8], deleted: impl Fn(&[u8]) -> bool) -> Vec<u8> {
-    let mut keeping = true;
-    let keep = |line: &&[u8]| {
-        // A line that starts with `^` belongs to the ref before it.
-        if !line.starts_with(b"^") {
-            keeping =
-                !line.trim_ascii_end().split_once_str(" ").is_some_and(|(_, name)| deleted(name));
+/// The `packed-refs` file without the refs that `is_deleted` picks by name.
+pub fn repack_without(packed: &[u8], is_deleted: impl Fn(&[u8]) -> bool) -> Vec<u8> {
+    let mut repacked = Vec::new();
+    let mut is_kept = true;
+    for line in packed.lines_with_terminator() {
+        // A peeled line stays or goes with the ref before it.
+        if !is_peeled_line(line) {
+            is_kept = match line.trim_ascii_end().split_once_str(" ") {
+                Some((_id, name)) => !is_deleted(name),
+                None => true,
+            };
         }
-        keeping
-    };
-    packed.lines_with_terminator().filter(keep).flatten().copied().collect()
+        if is_kept {
+            repacked.extend(line);
+        }
+    }
+    repacked
+}
+
+/// Whether a line of `packed-refs` gives the object that the annotated tag before it leads to.
+fn is_peeled_line(line: &[u8]) -> bool {
+    line.starts_with(b"^")
 }
 
 #[cfg(test)]

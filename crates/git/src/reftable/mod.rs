@@ -16,18 +16,22 @@ use std::collections::BTreeMap;
 
 use bstr::ByteSlice;
 
+pub use crate::reflog::LogEntry;
 use crate::refs::Target;
 use crate::{Hash, ObjectId};
 
 const MAGIC: &[u8] = b"REFT";
+
+// The types of a block that hold records.
 const REF_BLOCK: u8 = b'r';
 const LOG_BLOCK: u8 = b'g';
+
 /// A block starts with its type, and three bytes of length.
 const BLOCK_HEADER: usize = 4;
 /// After its copy of the header, the footer has five positions and a CRC-32.
 const FOOTER_TAIL: usize = 5 * 8 + 4;
 
-/// The types of a record. A log record has only the first two.
+// The types of a record. A log record has only the first two.
 const DELETION: u8 = 0;
 const VALUE: u8 = 1;
 const PEELED_VALUE: u8 = 2;
@@ -35,20 +39,15 @@ const SYMBOLIC: u8 = 3;
 
 /// The most bytes in a name, an address or a message. By default git's own limit is below 4 KiB.
 const LONGEST_TEXT: usize = 1 << 20;
-/// Git compacts a stack so that its height is about the logarithm of its size.
+/// The most tables in a stack. Git compacts a stack so that its height is about the logarithm of its size.
 const MOST_TABLES: usize = 10_000;
+/// Linux's limit on the name of a file.
+const LONGEST_FILE_NAME: usize = 255;
 
 /// Why a table or a list of tables cannot be read.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[error("corrupt reftable: {0}")]
 pub struct Corrupt(pub &'static str);
-
-impl std::fmt::Display for Corrupt {
-    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
-        write!(out, "corrupt reftable: {}", self.0)
-    }
-}
-
-impl std::error::Error for Corrupt {}
 
 /// One file of a stack.
 #[derive(Clone, Debug, PartialEq)]
@@ -57,9 +56,9 @@ pub struct Table {
     pub min_update_index: u64,
     /// The number of the last update that it covers.
     pub max_update_index: u64,
-    /// What it says of refs.
+    /// The refs that it sets or deletes.
     pub refs: Vec<RefRecord>,
-    /// What it says of reflogs.
+    /// The reflog entries that it adds or deletes.
     pub logs: Vec<LogRecord>,
 }
 
@@ -70,7 +69,7 @@ pub struct RefRecord {
     pub name: Vec<u8>,
     /// The update that last changed it, which lies in the table's range.
     pub update_index: u64,
-    /// `None` is a deletion.
+    /// What the ref holds, or `None` if the record deletes it.
     pub target: Option<Target>,
     /// For an annotated tag, the object that it leads to.
     pub peeled: Option<ObjectId>,
@@ -83,30 +82,21 @@ pub struct LogRecord {
     pub name: Vec<u8>,
     /// The entry's place in the log. A deletion has that of the entry which it removes.
     pub update_index: u64,
-    /// `None` is a deletion.
+    /// The entry, or `None` if the record deletes it.
     pub entry: Option<LogEntry>,
 }
 
-/// One move of a ref. An entry with two null ids only records that the log exists.
-#[derive(Clone, Debug, PartialEq)]
-pub struct LogEntry {
-    /// The value before.
-    pub old: ObjectId,
-    /// The value after.
-    pub new: ObjectId,
-    /// Who moved it.
-    pub name: Vec<u8>,
-    /// Their address, without angle brackets.
-    pub email: Vec<u8>,
-    /// Seconds since 1970.
-    pub time: u64,
-    /// The time zone as stored. The format says minutes, but git 2.47 writes `-0230` as -230.
-    pub zone: i16,
-    /// Why. Git ends it with a newline.
-    pub message: Vec<u8>,
-}
-
 impl Table {
+    /// A table for the one update `update_index`, which has no records yet.
+    pub fn empty(update_index: u64) -> Self {
+        Self {
+            min_update_index: update_index,
+            max_update_index: update_index,
+            refs: Vec::new(),
+            logs: Vec::new(),
+        }
+    }
+
     /// Reads a table of a repository that uses `hash`. It refuses a text over 1 MiB, and records
     /// that would take over 512 MiB in all.
     ///
@@ -140,7 +130,7 @@ pub fn table_names(list: &[u8]) -> Result<Vec<String>, Corrupt> {
     let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() || b"-_.".contains(byte);
     let mut names = Vec::new();
     for line in list.split_str("\n").filter(|line| !line.is_empty()) {
-        if line.len() > 255 || line.starts_with(b".") || !line.iter().all(is_plain) {
+        if line.len() > LONGEST_FILE_NAME || line.starts_with(b".") || !line.iter().all(is_plain) {
             return Err(Corrupt("the list of tables has a line that is not a file's name"));
         }
         if names.len() == MOST_TABLES {
@@ -151,7 +141,7 @@ pub fn table_names(list: &[u8]) -> Result<Vec<String>, Corrupt> {
     Ok(names)
 }
 
-/// What a stack of tables says in all.
+/// The refs and reflogs that a stack of tables adds up to.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Stack {
     /// The refs that exist, by name.

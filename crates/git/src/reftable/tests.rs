@@ -1,4 +1,4 @@
-//! The oracle is git, which has to be 2.45 or later.
+//! Checks the reader and the writer against git itself, which has to be 2.45 or later.
 
 use std::fs;
 use std::path::PathBuf;
@@ -14,7 +14,7 @@ struct Repository {
 }
 
 impl Repository {
-    /// It has two commits, and an annotated tag `v1`.
+    /// Makes a repository with two commits, and an annotated tag `v1`.
     fn new(hash: Hash) -> Self {
         let repository = Self { scratch: tempfile::tempdir().unwrap(), hash };
         let format = if hash == Hash::Sha1 { "sha1" } else { "sha256" };
@@ -163,18 +163,14 @@ fn git_reads_and_extends_what_was_rendered() {
         let logs = (first..=last).map(|index| move_of_main(index, head, "moved")).collect();
         let both = Table { min_update_index: first, max_update_index: last, refs, logs };
 
-        let empty = |index| Table {
-            min_update_index: index,
-            max_update_index: index,
-            refs: Vec::new(),
-            logs: Vec::new(),
-        };
         let dropped = LogRecord { entry: None, ..move_of_main(first, head, "") };
-        let only_logs =
-            Table { logs: vec![dropped, move_of_main(last + 1, head, "last")], ..empty(last + 1) };
-        let only_refs = Table { refs: vec![branch("8", last + 2, None)], ..empty(last + 2) };
+        let only_logs = Table {
+            logs: vec![dropped, move_of_main(last + 1, head, "last")],
+            ..Table::empty(last + 1)
+        };
+        let only_refs = Table { refs: vec![branch("8", last + 2, None)], ..Table::empty(last + 2) };
 
-        for table in [both, only_logs, only_refs, empty(last + 3)] {
+        for table in [both, only_logs, only_refs, Table::empty(last + 3)] {
             repository.append(&table);
             stack.push(table);
             repository.assert_is(&stack, &["refs/heads/main"]);
@@ -239,9 +235,7 @@ fn a_damaged_table_is_refused_or_read_as_one_that_can_be_rendered() {
 #[test]
 fn a_small_table_cannot_stand_for_a_vast_one() {
     // Each key takes a few bytes, and repeats 900 KB of the one before.
-    let table =
-        Table { min_update_index: 1, max_update_index: 1, refs: Vec::new(), logs: Vec::new() };
-    let empty = table.render(Hash::Sha1);
+    let empty = Table::empty(1).render(Hash::Sha1);
     let (header, footer) = empty.split_at(24);
     let shared = 900_000;
     let mut records =

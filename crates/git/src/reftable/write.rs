@@ -10,19 +10,25 @@ use super::{
 use crate::Hash;
 use crate::refs::Target;
 
-/// Git's default.
+/// The block size that git uses by default.
 const USUAL_BLOCK_SIZE: usize = 4096;
-/// A length has three bytes.
+/// The largest length that fits in a block's three bytes for it.
 const LARGEST_BLOCK_SIZE: usize = (1 << 24) - 1;
 /// More than what a block with one record has besides that record's key and value.
 const OVERHEAD: usize = 64;
-/// Each such record has its whole key, so that a reader can start at it.
+/// One record in this many is a restart point: it has its whole key, so that a reader can start at it.
 const RESTART_INTERVAL: usize = 16;
-/// Their count has two bytes.
+/// The most restart points that fit in a block's two bytes for their count.
 const MOST_RESTARTS: usize = u16::MAX as usize;
 
-/// A record's type and encoded value, by its key.
-type Records = BTreeMap<Vec<u8>, (u8, Vec<u8>)>;
+/// All of a record but its key.
+struct Value {
+    record_type: u8,
+    encoded: Vec<u8>,
+}
+
+/// Records by their keys, in the order that a table needs.
+type Records = BTreeMap<Vec<u8>, Value>;
 
 pub(super) fn table(table: &Table, hash: Hash) -> Vec<u8> {
     let refs: Records =
@@ -32,16 +38,21 @@ pub(super) fn table(table: &Table, hash: Hash) -> Vec<u8> {
 
     // Git reads one block size's worth of a log block. Filling only half of that leaves room for
     // content that grows when it is deflated.
-    let sizes = refs.iter().chain(&logs).map(|(key, (_, value))| key.len() + value.len());
-    let block_size = USUAL_BLOCK_SIZE.max(2 * (sizes.max().unwrap_or(0) + OVERHEAD));
+    let sizes = refs.iter().chain(&logs).map(|(key, value)| key.len() + value.encoded.len());
+    let largest_record = sizes.max().unwrap_or(0);
+    let block_size = USUAL_BLOCK_SIZE.max(2 * (largest_record + OVERHEAD));
     assert!(block_size <= LARGEST_BLOCK_SIZE, "a record is too large for any block");
 
     let header = header(table, hash, block_size);
     let mut file = header.clone();
     for (number, block) in blocks(REF_BLOCK, &refs, header.len(), block_size).iter().enumerate() {
-        file.resize(file.len().max(number * block_size), 0);
+        // Each ref block after the first starts at a multiple of the block size.
+        if number > 0 {
+            file.resize(file.len().max(number * block_size), 0);
+        }
         file.extend(block);
     }
+
     // The first block's position is that of the file's header.
     let log_position = if refs.is_empty() || logs.is_empty() { 0 } else { file.len() };
     let before_logs = if refs.is_empty() { header.len() } else { 0 };
@@ -50,14 +61,19 @@ pub(super) fn table(table: &Table, hash: Hash) -> Vec<u8> {
         file.extend(deflate(&block[BLOCK_HEADER..]));
     }
 
+    file.extend(footer(header, log_position));
+    file
+}
+
+fn footer(header: Vec<u8>, log_position: usize) -> Vec<u8> {
     let mut footer = header;
-    // The ref index, the objects, their index, the logs and their index.
+    // These are the positions of the ref index, the objects, their index, the logs and their index.
     for position in [0, 0, 0, log_position as u64, 0] {
         footer.extend(position.to_be_bytes());
     }
-    file.extend(&footer);
-    file.extend(crc32fast::hash(&footer).to_be_bytes());
-    file
+    let checksum = crc32fast::hash(&footer);
+    footer.extend(checksum.to_be_bytes());
+    footer
 }
 
 fn header(table: &Table, hash: Hash, block_size: usize) -> Vec<u8> {
@@ -72,7 +88,7 @@ fn header(table: &Table, hash: Hash, block_size: usize) -> Vec<u8> {
     header
 }
 
-fn ref_value(table: &Table, record: &RefRecord) -> (u8, Vec<u8>) {
+fn ref_value(table: &Table, record: &RefRecord) -> Value {
     let range = table.min_update_index..=table.max_update_index;
     assert!(range.contains(&record.update_index), "a ref's update is outside its table's range");
     let mut value = varint(record.update_index - table.min_update_index);
@@ -92,16 +108,18 @@ fn ref_value(table: &Table, record: &RefRecord) -> (u8, Vec<u8>) {
             PEELED_VALUE
         }
     };
-    (record_type, value)
+    Value { record_type, encoded: value }
 }
 
-/// The update's number is inverted, so that the newest entry sorts first.
+/// The ref's name, a NUL and the update's number. That is inverted, so that the newest entry sorts first.
 fn log_key(record: &LogRecord) -> Vec<u8> {
     [&record.name[..], &[0], &(!record.update_index).to_be_bytes()].concat()
 }
 
-fn log_value(record: &LogRecord) -> (u8, Vec<u8>) {
-    let Some(entry) = &record.entry else { return (DELETION, Vec::new()) };
+fn log_value(record: &LogRecord) -> Value {
+    let Some(entry) = &record.entry else {
+        return Value { record_type: DELETION, encoded: Vec::new() };
+    };
     let fields = [
         entry.old.as_bytes(),
         entry.new.as_bytes(),
@@ -111,7 +129,7 @@ fn log_value(record: &LogRecord) -> (u8, Vec<u8>) {
         &entry.zone.to_be_bytes(),
         &text(&entry.message),
     ];
-    (VALUE, fields.concat())
+    Value { record_type: VALUE, encoded: fields.concat() }
 }
 
 /// Packs records into blocks of at most `capacity` bytes. The first one also counts the `before`
@@ -119,11 +137,12 @@ fn log_value(record: &LogRecord) -> (u8, Vec<u8>) {
 fn blocks(kind: u8, records: &Records, before: usize, capacity: usize) -> Vec<Vec<u8>> {
     let mut blocks = Vec::new();
     let mut block = Block { before, ..Block::default() };
-    for (key, (record_type, value)) in records {
-        if block.count > 0 && !block.has_room(key.len() + value.len(), capacity) {
-            blocks.push(std::mem::take(&mut block).finish(kind));
+    for (key, value) in records {
+        if block.count > 0 && !block.has_room(key.len() + value.encoded.len(), capacity) {
+            blocks.push(block.finish(kind));
+            block = Block::default();
         }
-        block.push(key, *record_type, value);
+        block.push(key, value);
     }
     if block.count > 0 {
         blocks.push(block.finish(kind));
@@ -131,6 +150,7 @@ fn blocks(kind: u8, records: &Records, before: usize, capacity: usize) -> Vec<Ve
     blocks
 }
 
+/// A block that is being filled.
 #[derive(Default)]
 struct Block<'a> {
     /// How many bytes precede it and count in its length and offsets.
@@ -148,7 +168,7 @@ impl<'a> Block<'a> {
         used + size + OVERHEAD <= capacity && self.restarts.len() < MOST_RESTARTS
     }
 
-    fn push(&mut self, key: &'a [u8], record_type: u8, value: &[u8]) {
+    fn push(&mut self, key: &'a [u8], value: &Value) {
         if self.count.is_multiple_of(RESTART_INTERVAL) {
             self.restarts.push(self.before + BLOCK_HEADER + self.records.len());
             self.last_key = &[];
@@ -156,9 +176,9 @@ impl<'a> Block<'a> {
         let shared = key.iter().zip(self.last_key).take_while(|(new, last)| new == last).count();
         let suffix = &key[shared..];
         self.records.extend(varint(shared as u64));
-        self.records.extend(varint((suffix.len() as u64) << 3 | u64::from(record_type)));
+        self.records.extend(varint((suffix.len() as u64) << 3 | u64::from(value.record_type)));
         self.records.extend(suffix);
-        self.records.extend(value);
+        self.records.extend(&value.encoded);
         self.last_key = key;
         self.count += 1;
     }
@@ -176,7 +196,7 @@ fn three_bytes(number: usize) -> [u8; 3] {
     low
 }
 
-/// Seven bits a byte, highest first. Each byte that has a successor counts one more.
+/// Encodes a number in seven bits a byte, highest first. Each byte that has a successor counts one more.
 pub(super) fn varint(mut number: u64) -> Vec<u8> {
     let mut bytes = vec![(number & 0x7f) as u8];
     while number >= 0x80 {
@@ -187,6 +207,7 @@ pub(super) fn varint(mut number: u64) -> Vec<u8> {
     bytes
 }
 
+/// Encodes bytes, preceded by their count.
 fn text(content: &[u8]) -> Vec<u8> {
     [&varint(content.len() as u64), content].concat()
 }

@@ -1,0 +1,139 @@
+//! Reads commits and tags, and walks history.
+
+use std::collections::{BinaryHeap, HashMap};
+
+use gix_object::{CommitRef, Kind, TagRef};
+
+use super::{Object, Objects};
+use crate::ObjectId;
+
+/// The parts of a commit that history and trees are walked by.
+pub(super) struct Commit {
+    pub(super) tree: ObjectId,
+    parents: Vec<ObjectId>,
+    /// When it was committed, in seconds since 1970.
+    time: i64,
+}
+
+impl Objects<'_> {
+    /// Follows `id` through any number of annotated tags. Returns the id at the end, and that object
+    /// if it can be read.
+    fn find_peeled(&self, mut id: ObjectId) -> (ObjectId, Option<Object>) {
+        loop {
+            let found = self.find(&id);
+            if let Some(Object { kind: Kind::Tag, data }) = &found
+                && let Ok(tag) = TagRef::from_bytes(data, self.hash)
+            {
+                id = tag.target();
+                continue;
+            }
+            return (id, found);
+        }
+    }
+
+    /// The object that `id` tags, through any number of tags, or else `id` itself.
+    pub fn peel(&self, id: ObjectId) -> ObjectId {
+        let (peeled, _object) = self.find_peeled(id);
+        peeled
+    }
+
+    /// The commit that `id` is or tags.
+    pub(super) fn commit(&self, id: ObjectId) -> Option<Commit> {
+        let (_, Some(Object { kind: Kind::Commit, data })) = self.find_peeled(id) else {
+            return None;
+        };
+        let commit = CommitRef::from_bytes(&data, self.hash).ok()?;
+        // The time only orders a walk, so a commit with a bad date can count as the oldest.
+        let time = commit.time().map_or(0, |time| time.seconds);
+        Some(Commit { tree: commit.tree(), parents: commit.parents().collect(), time })
+    }
+
+    /// A commit's author, as `Name <address>`, and its message.
+    pub fn author_and_message(&self, id: ObjectId) -> Option<(String, String)> {
+        let object = self.find(&id)?;
+        let commit = CommitRef::from_bytes(&object.data, self.hash).ok()?;
+        let author = commit.author().ok()?;
+        Some((format!("{} <{}>", author.name, author.email), commit.message.to_string()))
+    }
+
+    /// Whether `id` is a commit, as the tip of a branch has to be.
+    pub fn is_commit(&self, id: &ObjectId) -> bool {
+        self.find(id).is_some_and(|object| object.kind == Kind::Commit)
+    }
+
+    /// The parents of a commit, in order. One that cannot be read has none.
+    pub fn parents(&self, id: ObjectId) -> Vec<ObjectId> {
+        self.commit(id).map(|commit| commit.parents).unwrap_or_default()
+    }
+
+    /// The commits that `tip` leads to and `known` do not, like `git rev-list TIP --not KNOWN…`.
+    ///
+    /// With badly set clocks, it may list some that `known` lead to as well, but it never leaves one out.
+    pub fn commits_beyond(&self, tip: ObjectId, known: &[ObjectId]) -> Vec<ObjectId> {
+        let mut walk =
+            RevWalk { objects: self, is_known: HashMap::new(), queue: BinaryHeap::new() };
+        for &id in known {
+            walk.push(id, true);
+        }
+        walk.push(tip, false);
+
+        let mut found = Vec::new();
+        let mut oldest_found = i64::MAX;
+        while let Some(commit) = walk.queue.pop() {
+            if !commit.is_known {
+                found.push(commit.id);
+                oldest_found = oldest_found.min(commit.time);
+            } else if commit.time < oldest_found && walk.queue.iter().all(|next| next.is_known) {
+                // All that is left is known, and too old to lead to a commit that was found.
+                break;
+            }
+            for parent in commit.parents {
+                walk.push(parent, commit.is_known);
+            }
+        }
+
+        found.retain(|id| !walk.is_known[id]);
+        found
+    }
+
+    /// Whether `descendant` is `ancestor` or builds on it, as `git branch --contains` asks.
+    pub fn contains(&self, descendant: ObjectId, ancestor: ObjectId) -> bool {
+        self.commit(ancestor).is_some() && self.commits_beyond(ancestor, &[descendant]).is_empty()
+    }
+}
+
+/// A walk through history, from the newest commit to the oldest.
+struct RevWalk<'a> {
+    objects: &'a Objects<'a>,
+    /// For each commit that has been reached, whether a known commit leads to it.
+    is_known: HashMap<ObjectId, bool>,
+    queue: BinaryHeap<QueuedCommit>,
+}
+
+/// The fields are in the order that the queue sorts by: the newest commit comes out first, and of two
+/// from the same second, a known one.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct QueuedCommit {
+    time: i64,
+    is_known: bool,
+    id: ObjectId,
+    parents: Vec<ObjectId>,
+}
+
+impl RevWalk<'_> {
+    fn push(&mut self, id: ObjectId, is_known: bool) {
+        let needs_visit = match self.is_known.get(&id) {
+            None => true,
+            // A commit is visited again when it turns out to be known, to pass that on.
+            Some(&was_known) => is_known && !was_known,
+        };
+        if !needs_visit {
+            return;
+        }
+
+        self.is_known.insert(id, is_known);
+        if let Some(Commit { time, parents, .. }) = self.objects.commit(id) {
+            self.queue.push(QueuedCommit { time, is_known, id, parents });
+        }
+    }
+}

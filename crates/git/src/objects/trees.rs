@@ -1,0 +1,120 @@
+//! Looks up a path in a commit, and compares the trees of two commits.
+
+use std::collections::BTreeMap;
+
+use gix_object::TreeRef;
+
+use super::{Fault, Objects};
+use crate::ObjectId;
+use crate::tree_entry::TreeEntry;
+
+/// A few small trees can name billions of paths, so comparing two gives up past this many.
+const MOST_PATHS: usize = 2_000_000;
+const LONGEST_PATH: usize = 4096;
+
+/// The entries of one tree, by name.
+type Entries = BTreeMap<Vec<u8>, TreeEntry>;
+
+/// A folder that is still to be compared, with its tree on each side that has one.
+struct FolderPair {
+    /// The folder's path with a slash at its end, or nothing for the top level.
+    prefix: Vec<u8>,
+    old: Option<ObjectId>,
+    new: Option<ObjectId>,
+}
+
+/// What two trees have under one name.
+struct EntryPair {
+    name: Vec<u8>,
+    old: Option<TreeEntry>,
+    new: Option<TreeEntry>,
+}
+
+impl Objects<'_> {
+    /// What a commit has at `path`.
+    pub fn entry_at(&self, commit: ObjectId, path: &[u8]) -> Option<TreeEntry> {
+        let mut entry = TreeEntry { id: self.commit(commit)?.tree, mode: TreeEntry::TREE };
+        for name in path.split(|&byte| byte == b'/') {
+            // Git can check nothing out from a corrupt tree.
+            let mut children = self.entries_of(as_tree(Some(entry))).ok()?;
+            entry = children.remove(name)?;
+        }
+        Some(entry)
+    }
+
+    /// Calls `visit` for each file that differs between two commits, like `git diff-tree -r`. It gets
+    /// the path, the old entry and the new one. If `old` is `None` or cannot be read, every file is new.
+    pub fn compare(
+        &self,
+        old: Option<ObjectId>,
+        new: ObjectId,
+        mut visit: impl FnMut(&[u8], Option<TreeEntry>, Option<TreeEntry>),
+    ) -> Result<(), Fault> {
+        let tree_of = |id| self.commit(id).map(|commit| commit.tree);
+        let new_top = tree_of(new).ok_or(Fault::Missing(new))?;
+        let old_top = old.and_then(tree_of);
+
+        let mut waiting = vec![FolderPair { prefix: Vec::new(), old: old_top, new: Some(new_top) }];
+        let mut compared = 0;
+        while let Some(folder) = waiting.pop() {
+            let old_entries = self.entries_of(folder.old)?;
+            let new_entries = self.entries_of(folder.new)?;
+            compared += old_entries.len() + new_entries.len();
+            if compared > MOST_PATHS || folder.prefix.len() > LONGEST_PATH {
+                return Err(Fault::TooLarge);
+            }
+
+            // A name can be a file on one side and a folder on the other. Then both steps apply.
+            for EntryPair { name, old, new } in differing_entries(old_entries, new_entries) {
+                let path = [&folder.prefix[..], &name].concat();
+                if as_file(old) != as_file(new) {
+                    visit(&path, as_file(old), as_file(new));
+                }
+                if as_tree(old) != as_tree(new) {
+                    let prefix = [&path[..], b"/"].concat();
+                    waiting.push(FolderPair { prefix, old: as_tree(old), new: as_tree(new) });
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn entries_of(&self, tree: Option<ObjectId>) -> Result<Entries, Fault> {
+        let Some(id) = tree else { return Ok(Entries::new()) };
+        // A partial clone lacks trees on purpose, which must not hide the others.
+        let Some(object) = self.find(&id) else { return Ok(Entries::new()) };
+
+        let tree = TreeRef::from_bytes(&object.data, self.hash).map_err(|_| Fault::Corrupt(id))?;
+        let entries = tree.entries.iter().map(|entry| {
+            let mode =
+                if entry.mode.is_tree() { TreeEntry::TREE } else { entry.mode.value().into() };
+            (entry.filename.to_vec(), TreeEntry { id: entry.oid.to_owned(), mode })
+        });
+        Ok(entries.collect())
+    }
+}
+
+/// The names whose entries differ: first those that the new tree has, then the deleted ones.
+fn differing_entries(mut old_entries: Entries, new_entries: Entries) -> Vec<EntryPair> {
+    let mut pairs = Vec::new();
+    for (name, new) in new_entries {
+        let old = old_entries.remove(&name);
+        if old != Some(new) {
+            pairs.push(EntryPair { name, old, new: Some(new) });
+        }
+    }
+    for (name, old) in old_entries {
+        pairs.push(EntryPair { name, old: Some(old), new: None });
+    }
+    pairs
+}
+
+/// The entry, unless it is a folder.
+fn as_file(entry: Option<TreeEntry>) -> Option<TreeEntry> {
+    entry.filter(|entry| !entry.is_tree())
+}
+
+/// The entry's tree, if it is a folder.
+fn as_tree(entry: Option<TreeEntry>) -> Option<ObjectId> {
+    entry.filter(TreeEntry::is_tree).map(|entry| entry.id)
+}
