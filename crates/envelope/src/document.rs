@@ -16,7 +16,7 @@ const VERSION: i64 = 1;
 /// An envelope: what a run of hardpan may see and change.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub(crate) struct Tables {
+pub struct Tables {
     /// The version of this format.
     version: Option<Spanned<i64>>,
     pub(crate) floor: Option<Spanned<crate::Floor>>,
@@ -115,16 +115,16 @@ pub(crate) struct Calls {
 
 /// A parsed file.
 #[derive(Debug)]
-pub(crate) struct Document<T = Tables> {
+pub struct Document<T = Tables> {
     pub(crate) path: PathBuf,
     pub(crate) scope: Scope,
     /// Without a byte order mark or carriage returns.
-    pub(crate) text: String,
-    pub(crate) tables: T,
+    pub text: String,
+    pub tables: T,
 }
 
 /// The top table of a file that can say which version of its format it has.
-pub(crate) trait Versioned: DeserializeOwned + Default {
+pub trait Versioned: DeserializeOwned + Default {
     fn version(&self) -> Option<&Spanned<i64>>;
 }
 
@@ -136,8 +136,8 @@ impl Versioned for Tables {
 
 impl<T: Versioned> Document<T> {
     /// `None` if there is no such file.
-    pub(crate) fn read(path: &Path, scope: Scope) -> Result<Option<Self>, Error> {
-        match hardpan_git::read_small(path) {
+    pub fn read(path: &Path, scope: Scope) -> Result<Option<Self>, Error> {
+        match hardpan_host::read_small(path) {
             Ok(bytes) => Self::parse(path, scope, &bytes).map(Some),
             // A link that leads nowhere may have led to rules that narrow.
             Err(error)
@@ -201,7 +201,7 @@ impl Document {
 }
 
 impl<T> Document<T> {
-    pub(crate) fn origin(&self, span: &Range<usize>) -> Origin {
+    pub fn origin(&self, span: &Range<usize>) -> Origin {
         const LONGEST_SHOWN: usize = 200;
         let (before, after) = self.text.split_at(self.text.floor_char_boundary(span.start));
         let start = before.rfind('\n').map_or(0, |newline| newline + 1);

@@ -1,8 +1,8 @@
 //! Why an envelope cannot be used.
 
-use std::path::PathBuf;
+use hardpan_host::{HostError, Unreadable};
 
-use crate::{Origin, Scope};
+use crate::origin::{Line, Origin};
 
 /// A refusal: its cause, where that was written, and what to do next.
 #[derive(Debug, thiserror::Error)]
@@ -16,22 +16,8 @@ pub struct Error {
     pub hint: String,
 }
 
-/// A line of an envelope's file.
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct Line {
-    /// The file.
-    pub file: PathBuf,
-    /// The file's scope.
-    pub scope: Scope,
-    /// Counted from 1.
-    pub number: usize,
-    /// What it says.
-    pub text: String,
-}
-
-impl From<hardpan_git::Unreadable> for Error {
-    fn from(unreadable: hardpan_git::Unreadable) -> Self {
+impl From<Unreadable> for Error {
+    fn from(unreadable: Unreadable) -> Self {
         let hint = match unreadable.cause.kind() {
             std::io::ErrorKind::PermissionDenied => {
                 "open it, and the folders above it, with `chmod u+rX`; hardpan cannot protect what it cannot read"
@@ -42,17 +28,29 @@ impl From<hardpan_git::Unreadable> for Error {
     }
 }
 
+impl From<HostError> for Error {
+    fn from(error: HostError) -> Self {
+        let hint = match error {
+            HostError::NoFolder { .. } => "change to a folder that exists",
+            HostError::NoHome => "set HOME to an absolute path other than /",
+        };
+        Self::new(error.to_string(), hint)
+    }
+}
+
 impl Error {
-    pub(crate) fn new(message: impl Into<String>, hint: impl Into<String>) -> Self {
+    /// A refusal with this cause and next step.
+    pub fn new(message: impl Into<String>, hint: impl Into<String>) -> Self {
         Self { message: message.into(), line: None, hint: hint.into() }
     }
 
-    /// The same, unless it has a line already.
-    pub(crate) fn or_at(self, origin: &Origin) -> Self {
+    /// Says where the fault was written, unless the error names a line already.
+    pub fn or_at(self, origin: &Origin) -> Self {
         if self.line.is_some() { self } else { self.at(origin) }
     }
 
-    pub(crate) fn at(mut self, origin: &Origin) -> Self {
+    /// Says where the fault was written.
+    pub fn at(mut self, origin: &Origin) -> Self {
         match origin {
             Origin::File(line) => self.line = Some(Box::new(line.clone())),
             Origin::Flag(flag) => self.message = format!("{flag}: {}", self.message),

@@ -1,52 +1,46 @@
 //! The envelope: hardpan's policy.
 //!
-//! [`Envelope::load`] reads and merges the scopes. [`View::resolve`] works out, on this host, what a
-//! run under that envelope sees. [`Sources`] says which changes could widen a later run.
+//! [`Envelope::load`] reads each scope and merges them into [`Grants`] and [`Restrictions`]. Any file
+//! may restrict, and only a trusted one may grant. That boundary is in `envelope.rs`.
 
 mod addresses;
-mod credentials;
-mod document;
-mod environment;
+mod denial;
+pub mod document;
 mod error;
-mod expansion;
-mod gate_file;
 mod granting;
-mod host;
-mod links;
+mod grants;
+mod key;
 mod login;
+mod narrowing;
 mod network;
+mod origin;
 mod parts;
-mod pattern;
 mod profile;
 mod project_folder;
-mod quantities;
+pub mod quantities;
+mod redirect;
+mod restrictions;
 mod rule;
 mod scopes;
-mod sources;
-mod state_paths;
-mod table;
-mod tools;
-mod view;
-mod workspace;
+mod secret_names;
+pub mod tools;
 
-pub use credentials::{holds_credentials, is_secret_name};
+pub use denial::Denial;
 pub use document::decode;
-pub use error::{Error, Line};
-pub use gate_file::{Expectation, Fence, GATE_FILE, GateFile, Leg};
+pub use error::Error;
 pub use granting::Granting;
-pub use host::Host;
+pub use grants::{Grants, StatePath, Variable, matches_variable};
+pub use hardpan_host::Host;
+pub use key::{Effect, Grant, Key, Restriction};
 pub use login::{LoginSettings, Vetted};
+pub use narrowing::{Narrowing, Pattern};
 pub use network::{HostName, HostRule, Network};
+pub use origin::{Line, Origin, Scope};
 pub use parts::PartEntry;
-pub use pattern::{Glob, Narrowing};
-pub use profile::{Profile, Role, profile_for};
-pub use rule::{Key, Origin, Rule, Scope};
+pub use profile::{AgentPath, Profile, Role, profile_for};
+pub use redirect::{Redirect, RedirectAccess};
+pub use restrictions::Restrictions;
+pub use rule::Rule;
 pub use scopes::{Envelope, Flags, Floor};
-pub use sources::{Care, Edit, Form, Source, Sources, StoredRules, Survey};
-pub use state_paths::StatePath;
-pub use tools::{Denial, Given, Rate, STATE, Tool};
-pub use view::{Access, Closed, LARGEST_COPY, Place, Reach, Redirect, Tended, Verdict, View};
-pub use workspace::Workspace;
-
-/// The name of an envelope's file, in every scope.
-pub const FILE_NAME: &str = "hardpan.toml";
+pub use secret_names::is_secret_name;
+pub use tools::{Rate, STATE};

@@ -5,7 +5,7 @@
 
 use serde_json::{Map, Value};
 
-use crate::pattern::matches;
+use hardpan_host::glob::matches;
 
 type Object = Map<String, Value>;
 

@@ -9,8 +9,9 @@ use serde::Deserialize;
 use toml::Spanned;
 
 use crate::document::Document;
-use crate::table::Roots;
-use crate::{Error, Host, LoginSettings, Origin, Scope, project_folder};
+use crate::{Error, LoginSettings, Origin, Scope, project_folder};
+use hardpan_host::Host;
+use hardpan_host::table::Roots;
 
 /// Each is named after its agent's program.
 const BUILT_IN: [(&str, &str); 4] = [
@@ -73,9 +74,9 @@ pub struct AgentPath {
     /// Where it was written.
     pub origin: Origin,
     /// It is history that has other projects' conversations too.
-    pub(crate) is_shared: bool,
+    pub is_shared: bool,
     /// If it is missing on the host, it is made with this content.
-    pub(crate) initial: Option<Vec<u8>>,
+    pub initial: Option<Vec<u8>>,
 }
 
 /// What a profile says beyond an ordinary envelope.
@@ -85,7 +86,8 @@ pub struct Profile {
     pub name: String,
     /// Its agent's state.
     pub paths: Vec<AgentPath>,
-    pub(crate) login_settings: LoginSettings,
+    /// Which parts of its logins are settings.
+    pub login_settings: LoginSettings,
     /// What `{project}` stands for.
     project: String,
     programs: Vec<String>,
@@ -195,6 +197,15 @@ impl<'a> Paths<'a> {
 }
 
 impl Profile {
+    /// The profile in `file`, as each of `callers` would have it. There are none if the file is absent.
+    pub fn read(file: &Path, callers: &[Host]) -> Result<Vec<Self>, Error> {
+        let Some(document) = Document::read(file, Scope::Profile)? else {
+            return Ok(Vec::new());
+        };
+        let name = file.file_stem().unwrap_or_default().to_string_lossy();
+        callers.iter().map(|caller| Self::of(&name, &document, caller)).collect()
+    }
+
     pub(crate) fn of(name: &str, document: &Document, host: &Host) -> Result<Self, Error> {
         let none = Table::default();
         let table = document.tables.agent.as_ref().map_or(&none, Spanned::get_ref);

@@ -4,7 +4,8 @@ use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use hardpan_git::{Hash, SMALL_FILE, Unreadable, blob_id, if_present, read_if_present};
+use hardpan_host::{SMALL_FILE, Unreadable, if_present, read_if_present};
+use sha2::{Digest, Sha256};
 
 const LONGEST_START: usize = 40;
 const HASH_DIGITS: usize = 12;
@@ -17,8 +18,12 @@ pub(crate) fn name_for(project: &Path) -> String {
         false => '-',
     };
     let start: String = last.iter().take(LONGEST_START).map(plain).collect();
-    let hash = blob_id(Hash::Sha256, project.as_os_str().as_bytes()).to_string();
-    format!("{start}-{}", &hash[..HASH_DIGITS])
+    // This is the id that git would give a blob with the path in it. Existing folders are named so.
+    let path = project.as_os_str().as_bytes();
+    let hash =
+        Sha256::new().chain_update(format!("blob {}\0", path.len())).chain_update(path).finalize();
+    let digits: String = hash[..HASH_DIGITS / 2].iter().map(|byte| format!("{byte:02x}")).collect();
+    format!("{start}-{digits}")
 }
 
 /// The names of the folders in `parent` whose file `marker` has the path of `project`, sorted.

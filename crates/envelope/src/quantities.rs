@@ -14,7 +14,7 @@ pub(crate) fn nonzero(time: Duration, origin: Origin) -> Result<(Duration, Origi
     }
 }
 
-pub(crate) fn duration<T>(
+pub fn duration<T>(
     text: &Spanned<String>,
     document: &Document<T>,
 ) -> Result<(Duration, Origin), Error> {

@@ -1,136 +1,87 @@
-//! One entry of `[files]`, and where it was written.
+//! One entry of `[files]`, and the mistakes that can be seen in its path.
 
-use std::fmt;
-use std::path::PathBuf;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
 
-use crate::Line;
+use hardpan_host::{Host, LONGEST_PATH};
 
-/// Where something in the envelope comes from.
+use crate::error::Error;
+use crate::origin::Origin;
+
+/// One entry of `[files]`. `K` is [`Grant`](crate::Grant) or [`Restriction`](crate::Restriction).
 #[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub enum Origin {
-    /// The default, for this reason.
-    BuiltIn(&'static str),
-    /// A line of a file.
-    File(Line),
-    /// This flag.
-    Flag(&'static str),
-}
-
-/// The scopes of an envelope, the weakest first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Scope {
-    /// The default.
-    BuiltIn,
-    /// `/etc/hardpan/hardpan.toml`.
-    System,
-    /// `$XDG_CONFIG_HOME/hardpan/hardpan.toml`.
-    User,
-    /// A file in a folder above the workspace, which can only narrow.
-    Above,
-    /// The workspace's own file.
-    Workspace,
-    /// The file given as `--envelope`.
-    Named,
-    /// A profile.
-    Profile,
-    /// The command line.
-    Flags,
-}
-
-impl Scope {
-    /// In a word or two.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::BuiltIn => "built-in",
-            Self::System => "system",
-            Self::User => "user",
-            Self::Above => "parent folder",
-            Self::Workspace => "workspace",
-            Self::Named => "named envelope",
-            Self::Profile => "profile",
-            Self::Flags => "flags",
-        }
-    }
-}
-
-impl Origin {
-    /// The scope that it belongs to.
-    pub fn scope(&self) -> Scope {
-        match self {
-            Self::BuiltIn(_) => Scope::BuiltIn,
-            Self::File(line) => line.scope,
-            Self::Flag(_) => Scope::Flags,
-        }
-    }
-}
-
-impl fmt::Display for Origin {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::BuiltIn(reason) => write!(out, "built in: {reason}"),
-            Self::File(line) => write!(out, "{}:{}", line.file.display(), line.number),
-            Self::Flag(flag) => write!(out, "{flag}"),
-        }
-    }
-}
-
-/// A key of `[files]`. The grants are ordered from the weakest to the widest.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-#[non_exhaustive]
-pub enum Key {
-    /// A device node, or a folder of them.
-    Devices,
-    /// A Unix socket. This one is written under `[network]`.
-    Sockets,
-    /// Read-only.
-    Read,
-    /// Writable, kept for later runs, never adopted.
-    Cache,
-    /// Writable, with the writes staged.
-    Stage,
-    /// Writable, live at once.
-    Write,
-    /// Fails to open.
-    Hide,
-    /// Read-only under any grant, and never adopted.
-    DenyWrite,
-    /// Adopted only when named.
-    Hold,
-}
-
-impl Key {
-    /// As it is written in a file.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Devices => "devices",
-            Self::Sockets => "sockets",
-            Self::Read => "read",
-            Self::Cache => "cache",
-            Self::Stage => "stage",
-            Self::Write => "write",
-            Self::Hide => "hide",
-            Self::DenyWrite => "deny_write",
-            Self::Hold => "hold",
-        }
-    }
-
-    /// Whether it gives access, rather than narrowing it.
-    pub fn grants(self) -> bool {
-        self <= Self::Write
-    }
-}
-
-/// One entry of `[files]`.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Rule {
+pub struct Rule<K> {
     /// What it does.
-    pub key: Key,
+    pub key: K,
     /// The folder that `path` starts from. No character in it is a wildcard.
     pub base: PathBuf,
-    /// As written, less any `~/`. A rule that narrows may have wildcards.
+    /// The path as it was written, less any `~/`. A restriction's may have wildcards.
     pub path: PathBuf,
     /// Where it was written.
     pub origin: Origin,
+}
+
+impl<K> Rule<K> {
+    /// Reads a path as a file or a flag has it. A relative one starts from `base`.
+    pub fn parse(
+        key: K,
+        written: &Path,
+        base: &Path,
+        host: &Host,
+        origin: Origin,
+    ) -> Result<Self, Error> {
+        let (base, path) = match written.strip_prefix("~") {
+            Ok(in_home) => (host.home.as_path(), in_home),
+            Err(_) => (base, written),
+        };
+        if let Some(error) = impossible_path(written) {
+            return Err(error.at(&origin));
+        }
+        // A restriction may name what is missing, so a slip in its path would go unnoticed. But a
+        // file can have any name, so a path that exists is taken as it is.
+        if let Some(error) = likely_slip(written)
+            && base.join(path).symlink_metadata().is_err()
+        {
+            return Err(error.at(&origin));
+        }
+        Ok(Self { key, base: base.to_owned(), path: path.to_owned(), origin })
+    }
+}
+
+/// Why no file could have this path.
+fn impossible_path(written: &Path) -> Option<Error> {
+    let bytes = written.as_os_str().as_bytes();
+    if bytes.is_empty() {
+        return Some(fault(written, "is empty", "write \".\" for the whole folder"));
+    }
+    if bytes.len() > LONGEST_PATH {
+        return Some(Error::new("a path is longer than 4,096 bytes", "correct it"));
+    }
+    if bytes.contains(&0) {
+        return Some(fault(written, "holds a NUL character", "remove it"));
+    }
+    None
+}
+
+/// Syntax in the path that a shell or `.gitignore` would understand, and an envelope does not.
+fn likely_slip(written: &Path) -> Option<Error> {
+    let bytes = written.as_os_str().as_bytes();
+    if matches!(bytes, [b'$' | b'~', ..]) && !written.starts_with("~") {
+        let hint = "only `~/` is; write the path out, or start it with `./`";
+        return Some(fault(written, "is not expanded", hint));
+    }
+    if bytes.starts_with(b"!") {
+        return Some(fault(written, "starts with `!`", "no rule lifts another; remove it"));
+    }
+    if bytes.contains(&b'{') && bytes.contains(&b',') {
+        return Some(fault(written, "has alternatives in braces", "write one entry for each"));
+    }
+    if bytes.trim_ascii() != bytes {
+        return Some(fault(written, "starts or ends with a space", "remove it"));
+    }
+    None
+}
+
+fn fault(written: &Path, what: &str, hint: &str) -> Error {
+    Error::new(format!("the path `{}` {what}", written.display()), hint)
 }

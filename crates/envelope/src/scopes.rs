@@ -8,14 +8,13 @@ use std::time::Duration;
 use toml::Spanned;
 
 use crate::document::{Document, Tables};
-use crate::links::LONGEST_PATH;
 use crate::profile::{self, Profile};
 use crate::quantities::{duration, nonzero, size};
-use crate::tools::Declaration;
 use crate::{
-    Error, FILE_NAME, Granting, Host, HostRule, Key, Network, Origin, Redirect, Rule, Scope,
-    StatePath, Workspace,
+    Error, Granting, Grants, HostRule, Key, Network, Origin, Redirect, Restrictions, Rule, Scope,
+    StatePath, Variable,
 };
+use hardpan_host::{ENVELOPE_FILE, Host};
 
 /// In one file.
 const MOST_RULES: usize = 1000;
@@ -41,6 +40,8 @@ pub struct Flags {
     pub publish: Vec<u16>,
     /// The floor, in place of the one that the user's or the system's envelope chooses.
     pub floor: Option<Floor>,
+    /// The text of an envelope that grants in place of the workspace's file, as `envelope` does.
+    pub envelope_text: Option<String>,
     /// The names of profiles.
     pub profiles: Vec<String>,
 }
@@ -64,45 +65,15 @@ impl Floor {
     }
 }
 
-/// One entry of `[env]`.
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Variable {
-    pub(crate) name: OsString,
-    /// `None` passes on the host's.
-    pub(crate) value: Option<OsString>,
-    pub(crate) origin: Origin,
-}
-
 /// The rules of every scope.
 #[derive(Clone, Debug, Default)]
 pub struct Envelope {
-    /// `[files]`, the weakest scope first.
-    pub rules: Vec<Rule>,
-    pub(crate) variables: Vec<Variable>,
-    /// The smallest time limit.
-    pub time: Option<(Duration, Origin)>,
-    /// The smallest limit on memory, in bytes.
-    pub memory: Option<(u64, Origin)>,
-    /// The same for processes and threads.
-    pub processes: Option<(u64, Origin)>,
-    /// The same for bytes on disk.
-    pub disk: Option<(u64, Origin)>,
+    /// What it allows.
+    pub grants: Grants,
+    /// What it forbids, whatever allows it.
+    pub restrictions: Restrictions,
     /// How the kernel enforces it.
     pub floor: Floor,
-    /// `[network]`.
-    pub network: Network,
-    /// What the profiles say of their agents.
-    pub profiles: Vec<Profile>,
-    /// `allowed_state_paths`.
-    pub state_paths: Vec<StatePath>,
-    /// `[tools]`, the weakest scope first.
-    pub(crate) tools: Vec<Declaration>,
-    /// `[parts]`, the weakest scope first.
-    pub parts: Vec<crate::PartEntry>,
-    /// The commands of the tools in every file, even one that only counts for its narrowing.
-    pub(crate) commands: Vec<Vec<String>>,
-    /// Single paths whose writes are staged. No file has these: a call or a gate adds them.
-    pub redirects: Vec<Redirect>,
     /// What its hash is taken of: each scope's name and content, but no flag's variable's value.
     pub content: Vec<u8>,
     /// The files that were read.
@@ -122,19 +93,19 @@ enum Take {
 
 impl Envelope {
     /// Reads every scope from live files.
-    pub fn load(host: &Host, workspace: &Workspace, flags: &Flags) -> Result<Self, Error> {
+    pub fn load(host: &Host, workspace: &Path, flags: &Flags) -> Result<Self, Error> {
         let mut envelope = Self::default();
         for (file, scope) in
             [(&host.system_envelope, Scope::System), (&host.user_envelope(), Scope::User)]
         {
             if let Some(document) = Document::read(file, scope)? {
-                envelope.add(&document, host, &workspace.path, Take::Everything)?;
+                envelope.add(&document, host, workspace, Take::Everything)?;
             }
         }
-        let folders: Vec<_> = workspace.path.ancestors().collect();
+        let folders: Vec<_> = workspace.ancestors().collect();
         for folder in folders.into_iter().rev() {
-            let scope = if folder == workspace.path { Scope::Workspace } else { Scope::Above };
-            if let Some(document) = Document::<Tables>::read(&folder.join(FILE_NAME), scope)? {
+            let scope = if folder == workspace { Scope::Workspace } else { Scope::Above };
+            if let Some(document) = Document::<Tables>::read(&folder.join(ENVELOPE_FILE), scope)? {
                 let grants = scope == Scope::Workspace && flags.envelope.is_none();
                 envelope.granting = (grants && document.grants())
                     .then(|| Granting { file: document.path.clone(), text: document.text.clone() });
@@ -148,45 +119,56 @@ impl Envelope {
                 Error::new(format!("{} does not exist", file.display()), "correct the path")
                     .at(&Origin::Flag("--envelope"))
             })?;
-            envelope.add(&document, host, &workspace.path, Take::Everything)?;
+            envelope.add(&document, host, workspace, Take::Everything)?;
             envelope.named = Some(file);
         }
         for name in &flags.profiles {
             envelope
-                .add_profile(name, host, &workspace.path)
+                .add_profile(name, host, workspace)
                 .map_err(|error| error.or_at(&Origin::Flag("--profile")))?;
         }
         envelope.add_flags(flags, host)?;
-        envelope.network.publish.sort_by_key(|(port, _)| *port);
-        envelope.network.publish.dedup_by_key(|(port, _)| *port);
-        envelope.network.refuse_loops()?;
+        envelope.grants.publish.sort_by_key(|(port, _)| *port);
+        envelope.grants.publish.dedup_by_key(|(port, _)| *port);
+        envelope.network().refuse_loops()?;
         Ok(envelope)
     }
 
-    /// The host's variables that the envelope passes on by name, each with the rule.
-    pub fn passed<'a>(
-        &'a self,
-        host: &'a Host,
-    ) -> impl Iterator<Item = (&'a OsString, &'a Origin)> {
-        let passing = self.variables.iter().filter(|variable| variable.value.is_none());
-        passing.flat_map(|variable| {
-            let names = host
-                .variables
-                .keys()
-                .filter(|name| crate::environment::names(variable.name.as_bytes(), name));
-            names.map(|name| (name, &variable.origin))
-        })
+    /// The rules of `[network]`.
+    pub fn network(&self) -> Network {
+        Network {
+            allow: self.grants.hosts.clone(),
+            deny: self.restrictions.hosts.clone(),
+            publish: self.grants.publish.clone(),
+        }
+    }
+
+    /// The `hide`, `deny_write` and `hold` rules, resolved on this host.
+    pub fn narrowing(&self) -> crate::Narrowing {
+        crate::Narrowing::of(&self.restrictions.files)
+    }
+
+    /// The same, with every write staged: for a run that must change nothing live.
+    pub fn fenced(&self, host: &Host) -> Self {
+        let mut fenced = self.clone();
+        for profile in &mut fenced.grants.profiles {
+            profile.paths.clear();
+        }
+        for rule in fenced.grants.files.iter_mut().filter(|rule| rule.key == crate::Grant::Write) {
+            let path = rule.base.join(&rule.path);
+            rule.key = if path.is_file() { crate::Grant::Read } else { crate::Grant::Stage };
+            fenced.grants.redirects.extend(
+                (rule.key == crate::Grant::Read)
+                    .then(|| Redirect::staged(host.resolve(&path), &rule.origin)),
+            );
+        }
+        fenced
     }
 
     /// Adds the rules that narrow from a file that an earlier run was given, if it is still there.
-    pub fn narrow_by(
-        &mut self,
-        file: &Path,
-        host: &Host,
-        workspace: &Workspace,
-    ) -> Result<(), Error> {
+    pub fn narrow_by(&mut self, file: &Path, host: &Host, workspace: &Path) -> Result<(), Error> {
         Document::read(file, Scope::Named)?
-            .map_or(Ok(()), |document| self.add(&document, host, &workspace.path, Take::Narrowing))
+            .map_or(Ok(()), |document| self.add(&document, host, workspace, Take::Narrowing))
     }
 
     fn add(
@@ -232,16 +214,25 @@ impl Envelope {
             return Err(Error::new(message, "use fewer or shorter globs"));
         }
         for (key, entry) in tables.entries() {
-            let rule =
-                rule(key, Path::new(entry.get_ref()), base, host, document.origin(&entry.span()))?;
-            self.rules.extend((take == Take::Everything || !key.grants()).then_some(rule));
+            let (path, origin) = (Path::new(entry.get_ref()), document.origin(&entry.span()));
+            match key.into() {
+                crate::Effect::Restricts(key) => {
+                    self.restrictions.files.push(Rule::parse(key, path, base, host, origin)?)
+                }
+                crate::Effect::Grants(key) => {
+                    let rule = Rule::parse(key, path, base, host, origin)?;
+                    if take == Take::Everything {
+                        self.grants.files.push(rule);
+                    }
+                }
+            }
         }
         for (name, value, span) in variables {
             let variable = variable(name.into(), value.map(Into::into), document.origin(&span))?;
-            self.variables.extend((take == Take::Everything).then_some(variable));
+            self.grants.variables.extend((take == Take::Everything).then_some(variable));
         }
         if let Some(time) = &tables.limits.time {
-            self.limit_time(duration(time, document)?);
+            self.restrictions.limit_time(duration(time, document)?);
         }
         let (limits, sized) = (&tables.limits, |text: &Option<_>| {
             text.as_ref().map(|text| size(text, document)).transpose()
@@ -251,9 +242,9 @@ impl Envelope {
             .as_ref()
             .map(|most| (most.get_ref().get().into(), document.origin(&most.span())));
         for (known, new) in [
-            (&mut self.memory, sized(&limits.memory)?),
-            (&mut self.processes, processes),
-            (&mut self.disk, sized(&limits.disk)?),
+            (&mut self.restrictions.memory, sized(&limits.memory)?),
+            (&mut self.restrictions.processes, processes),
+            (&mut self.restrictions.disk, sized(&limits.disk)?),
         ] {
             *known = known.take().into_iter().chain(new).min_by_key(|(most, _)| *most);
         }
@@ -269,17 +260,17 @@ impl Envelope {
             HostRule::parse(entry.get_ref(), document.origin(&entry.span()))
         };
         for entry in &tables.network.deny {
-            self.network.deny.push(host_rule(entry)?);
+            self.restrictions.hosts.push(host_rule(entry)?);
         }
         let commands = tables.tools.values().filter_map(|tool| tool.command.as_ref());
-        self.commands.extend(commands.map(|command| command.get_ref().clone()));
+        self.restrictions.tool_commands.extend(commands.map(|command| command.get_ref().clone()));
         if take == Take::Narrowing {
             return Ok(());
         }
         for entry in &tables.network.allow {
-            self.network.allow.push(host_rule(entry)?);
+            self.grants.hosts.push(host_rule(entry)?);
         }
-        self.network.publish.extend(
+        self.grants.publish.extend(
             tables
                 .network
                 .publish
@@ -287,26 +278,25 @@ impl Envelope {
                 .map(|port| (*port.get_ref(), document.origin(&port.span()))),
         );
         for entry in &tables.calls.allowed_state_paths {
-            let Rule { base, path, origin, .. } = rule(
+            let Rule { base, path, origin, .. } = Rule::parse(
                 Key::Stage,
                 Path::new(entry.get_ref()),
                 base,
                 host,
                 document.origin(&entry.span()),
             )?;
-            self.state_paths.push(StatePath {
+            self.grants.state_paths.push(StatePath {
                 written: entry.get_ref().clone(),
                 path: base.join(path),
                 origin,
             });
         }
         for (name, table) in &tables.parts {
-            self.parts.push(table.declare(name, document)?);
+            self.grants.parts.push(table.declare(name, document)?);
         }
         for (name, table) in &tables.tools {
             if let Some(command) = &table.command
-                && let Some(earlier) = self
-                    .tool(name.get_ref())
+                && let Some(earlier) = crate::tools::Tool::find(self, name.get_ref())
                     .ok()
                     .filter(|tool| tool.command().is_some_and(|known| known != command.get_ref()))
             {
@@ -314,21 +304,21 @@ impl Envelope {
                 return Err(Error::new(message, "rename one of the two")
                     .at(&document.origin(&command.span())));
             }
-            self.tools.push(table.declare(name, document, (base, host))?);
+            self.grants.tools.push(table.declare(name, document, (base, host))?);
         }
         Ok(())
     }
 
     fn add_profile(&mut self, name: &str, host: &Host, base: &Path) -> Result<(), Error> {
-        if self.profiles.iter().any(|known| known.name == name) {
+        if self.grants.profiles.iter().any(|known| known.name == name) {
             return Ok(());
         }
         let document = profile::find(name, host)?;
         let profile = Profile::of(name, &document, host)?;
-        self.profiles.push(profile.clone());
-        let first_variable = self.variables.len();
+        self.grants.profiles.push(profile.clone());
+        let first_variable = self.grants.variables.len();
         self.add(&document, host, base, Take::Everything)?;
-        for variable in &mut self.variables[first_variable..] {
+        for variable in &mut self.grants.variables[first_variable..] {
             variable.value = variable.value.as_deref().map(|value| profile.fill(value));
         }
         Ok(())
@@ -352,65 +342,41 @@ impl Envelope {
                 Key::Hold => "Key::Hold",
             };
             self.note(flag, path.as_os_str().as_bytes());
-            self.rules.push(rule(*key, path, &host.folder, host, Origin::Flag(flag))?);
+            match (*key).into() {
+                crate::Effect::Restricts(key) => self.restrictions.files.push(Rule::parse(
+                    key,
+                    path,
+                    &host.folder,
+                    host,
+                    Origin::Flag(flag),
+                )?),
+                crate::Effect::Grants(key) => self.grants.files.push(Rule::parse(
+                    key,
+                    path,
+                    &host.folder,
+                    host,
+                    Origin::Flag(flag),
+                )?),
+            }
         }
         for (name, value) in flags.variables.clone() {
             self.note("--env", name.as_bytes());
-            self.variables.push(variable(name, value, Origin::Flag("--env"))?);
+            self.grants.variables.push(variable(name, value, Origin::Flag("--env"))?);
         }
         self.floor = flags.floor.unwrap_or(self.floor);
         for text in &flags.hosts {
             self.note("--allow-host", text.as_bytes());
-            self.network.allow.push(HostRule::parse(text, Origin::Flag("--allow-host"))?);
+            self.grants.hosts.push(HostRule::parse(text, Origin::Flag("--allow-host"))?);
         }
         for port in &flags.publish {
             self.note("--publish", port.to_string().as_bytes());
-            self.network.publish.push((*port, Origin::Flag("--publish")));
+            self.grants.publish.push((*port, Origin::Flag("--publish")));
         }
         if let Some(time) = flags.timeout {
             self.note("--timeout", time.as_nanos().to_string().as_bytes());
-            self.limit_time(nonzero(time, Origin::Flag("--timeout"))?);
+            self.restrictions.limit_time(nonzero(time, Origin::Flag("--timeout"))?);
         }
         Ok(())
-    }
-
-    /// Lowers the time limit to this, unless it is lower already.
-    pub fn limit_time(&mut self, limit: (Duration, Origin)) {
-        self.time = self.time.take().into_iter().chain([limit]).min_by_key(|(time, _)| *time);
-    }
-}
-
-pub(crate) fn rule(
-    key: Key,
-    written: &Path,
-    base: &Path,
-    host: &Host,
-    origin: Origin,
-) -> Result<Rule, Error> {
-    let refuse = |what: &str, hint: &str| {
-        Err(Error::new(format!("the path `{}` {what}", written.display()), hint).at(&origin))
-    };
-    let (base, path) = written.strip_prefix("~").map_or((base, written), |rest| (&host.home, rest));
-    let bytes = written.as_os_str().as_bytes();
-    // A rule that narrows may name what is missing, so these mistakes would otherwise go unnoticed.
-    let is_missing = || base.join(path).symlink_metadata().is_err();
-    match bytes {
-        [] => refuse("is empty", "write \".\" for the whole folder"),
-        _ if bytes.len() > LONGEST_PATH => {
-            Err(Error::new("a path is longer than 4,096 bytes", "correct it").at(&origin))
-        }
-        _ if bytes.contains(&0) => refuse("holds a NUL character", "remove it"),
-        [b'$', ..] | [b'~', ..] if path == written && is_missing() => {
-            refuse("is not expanded", "only `~/` is; write the path out, or start it with `./`")
-        }
-        [b'!', ..] if is_missing() => refuse("starts with `!`", "no rule lifts another; remove it"),
-        _ if bytes.contains(&b'{') && bytes.contains(&b',') && is_missing() => {
-            refuse("has alternatives in braces", "write one entry for each")
-        }
-        _ if bytes.trim_ascii() != bytes && is_missing() => {
-            refuse("starts or ends with a space", "remove it")
-        }
-        _ => Ok(Rule { key, base: base.to_owned(), path: path.to_owned(), origin }),
     }
 }
 

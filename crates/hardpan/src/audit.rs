@@ -3,11 +3,11 @@
 use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
-use hardpan_envelope::{
-    Access, Envelope, Key, Network, Origin, Place, Reach, Source, Sources, Survey, View,
-    holds_credentials, is_secret_name,
-};
-use hardpan_git::{Index, Unreadable, config, hash_of, if_present};
+use hardpan_envelope::{Envelope, Key, Network, Origin, is_secret_name};
+use hardpan_git::{Index, config, hash_of};
+use hardpan_host::{Unreadable, if_present};
+use hardpan_sources::{Source, Sources, Survey};
+use hardpan_view::{Access, Place, Reach, View, holds_credentials};
 
 use crate::init::quoted;
 use crate::{Error, Flags, Tool, Workspace};
@@ -82,7 +82,7 @@ impl Workspace {
     /// Audits the envelope that a run with these flags would have. This walks every granted folder.
     #[doc(hidden)]
     pub fn audit(&self, flags: &Flags) -> Result<Audit, Error> {
-        let envelope = Envelope::load(&self.host, &self.found, flags)?;
+        let envelope = Envelope::load(&self.host, &self.found.path, flags)?;
         let view = View::resolve(&envelope, &self.host, &self.found)?;
         let is_writable = |(_, place): &(&PathBuf, &Place)| {
             place.access.takes_writes() || matches!(place.access, Access::Private { .. })
@@ -112,13 +112,13 @@ impl Workspace {
         auditor.credentials(&envelope);
         auditor.hidden_but_tracked().map_err(hardpan_envelope::Error::from)?;
         auditor.calls(&envelope);
-        writable.extend(envelope.state_paths.iter().map(|entry| Writable {
+        writable.extend(envelope.grants.state_paths.iter().map(|entry| Writable {
             path: self.host.resolve(&entry.path),
             reach: Reach::Write,
             meaning: "a state path: a tool's change to it is live once the call succeeds",
             origin: entry.origin.clone(),
         }));
-        auditor.network(&envelope.network);
+        auditor.network(&envelope.network());
         let mut findings = auditor.findings;
         findings.sort_by(|one, other| {
             (other.protection, &one.path).cmp(&(one.protection, &other.path))
@@ -135,7 +135,7 @@ impl Workspace {
         excluded.extend(std::env::current_exe().map(|binary| ("hardpan's binary", binary)));
         Ok(Audit {
             writable,
-            tools: crate::call::tools_in(&envelope),
+            tools: crate::calls::tools_in(&envelope),
             findings,
             excluded,
             needs_trust: self.untrusted_in(&envelope).is_some(),
@@ -297,8 +297,11 @@ impl Auditor<'_> {
                 Some(self.line(Key::Hide, &path)),
             );
         }
-        for (name, origin) in
-            envelope.passed(host).filter(|(name, _)| is_secret_name(name.as_encoded_bytes()))
+        for (name, origin) in envelope
+            .grants
+            .passed(host)
+            .into_iter()
+            .filter(|(name, _)| is_secret_name(name.as_encoded_bytes()))
         {
             let message =
                 format!("a run gets {}, which seems to hold a credential", name.display());
@@ -354,7 +357,8 @@ impl Auditor<'_> {
 
     fn calls(&mut self, envelope: &Envelope) {
         let Workspace { host, found, .. } = self.workspace;
-        for (entry, error) in envelope.unsafe_state_paths(host, found) {
+        for (entry, error) in crate::calls::state_paths::unsafe_state_paths(&envelope, host, found)
+        {
             let fix = format!(
                 "[calls] remove {} from `allowed_state_paths` at {}",
                 quoted(&entry.written),

@@ -110,6 +110,12 @@ fn hint_for(error: &io::Error) -> &'static str {
 }
 
 #[doc(hidden)]
+impl From<hardpan_host::HostError> for Error {
+    fn from(error: hardpan_host::HostError) -> Self {
+        hardpan_envelope::Error::from(error).into()
+    }
+}
+
 impl From<hardpan_envelope::Error> for Error {
     fn from(hardpan_envelope::Error { message, line, hint }: hardpan_envelope::Error) -> Self {
         Self { line, ..Self::refused(message, hint) }

@@ -3,8 +3,9 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use hardpan_envelope::{FILE_NAME, holds_credentials};
+use hardpan_host::ENVELOPE_FILE;
 use hardpan_state::children;
+use hardpan_view::holds_credentials;
 
 use crate::{Error, Workspace};
 
@@ -58,7 +59,7 @@ impl Workspace {
             "\n[env]\n".to_owned(),
             line("pass", Vec::new(), false, if top.join("Cargo.toml").exists() { "RUST_LOG" } else { "DEBUG" }, "handed on from the host"),
         ];
-        let path = top.join(FILE_NAME);
+        let path = top.join(ENVELOPE_FILE);
         let written = std::fs::File::create_new(&path)
             .and_then(|mut file| file.write_all(text.concat().as_bytes()));
         written.map(|()| path.clone()).map_err(|error| match error.kind() {
@@ -86,7 +87,7 @@ pub(crate) fn quoted(text: &str) -> String {
 
 /// The existing folders outside `top` that its manifests name.
 fn dependencies_outside(top: &Path) -> Vec<String> {
-    let texts = MANIFESTS.iter().filter_map(|name| hardpan_git::read_small(&top.join(name)).ok());
+    let texts = MANIFESTS.iter().filter_map(|name| hardpan_host::read_small(&top.join(name)).ok());
     let text = texts
         .map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
         .collect::<Vec<_>>()

@@ -30,15 +30,16 @@
 
 mod advice;
 mod audit;
-mod call;
+mod calls;
 mod decide;
 mod error;
 mod full_disk;
 mod gate;
 mod halt;
+pub mod host_support;
 mod init;
 mod marks;
-mod part;
+mod parts;
 mod prove;
 mod receipts;
 mod review;
@@ -46,22 +47,20 @@ mod run;
 #[doc(hidden)]
 pub mod spelling;
 mod stages;
+mod tools;
 mod trust;
-mod walk;
 mod why;
 mod workspace;
 
 #[doc(hidden)]
 pub use audit::{Audit, Finding, Protection, Writable};
-pub use call::{Action, Admitted, Call, Called, Difference, Guard, Replay, Target, Tool};
+pub use calls::{Action, Admitted, Call, Called, Difference, Guard, Replay, Target, Tool};
 pub use decide::{Adopt, Deciding, Undone};
 pub use error::{Error, ErrorKind};
-pub use gate::{Fingerprint, Gate, GateReport, LegReport, Legs};
+pub use gate::{Fence, Fingerprint, Gate, GateReport, LegReport, Legs};
 pub use halt::{Halted, KillSwitch};
 pub use hardpan_egress::{Contact, Direction};
-pub use hardpan_envelope::{
-    Denial, Fence, Flags, Floor, HostName, Key, Line, Origin, Reach, Scope, Verdict,
-};
+pub use hardpan_envelope::{Denial, Flags, Floor, HostName, Key, Line, Origin, Scope};
 #[doc(hidden)]
 pub use hardpan_floor::Standby;
 pub use hardpan_floor::{Captured, End, Resource};
@@ -71,7 +70,8 @@ pub use hardpan_stage::{
     Mark, Obstacle, Patch, Recovery, Resolution, Seen, StagingMethod, Witness, Written,
 };
 pub use hardpan_state::{Break, Fault, Hash, Link};
-pub use part::{LivePart, Part, PartReport};
+pub use hardpan_view::{Reach, Verdict};
+pub use parts::{LivePart, Part, PartReport};
 #[doc(hidden)]
 pub use prove::{
     Card, Check, Checkup, Outcome, Played, Prover, Weights, check_program, in_parallel,
@@ -92,7 +92,7 @@ pub use workspace::{DEFAULT_STAGE, Notice, Workspace};
 ///
 /// For those, hardpan executes the program afresh. In such a copy this never returns.
 pub fn init() {
-    part::serve_if_cell();
+    parts::serve_if_cell();
     hardpan_floor::init();
 }
 

@@ -2,10 +2,10 @@
 
 use std::path::Path;
 
-use hardpan_envelope::{
-    Access, Care, Edit, Envelope, Flags, Form, Key, Narrowing, Source, Sources, StoredRules, View,
-};
+use hardpan_envelope::{Envelope, Flags, Narrowing, Restriction};
+use hardpan_sources::{Care, Edit, Form, Source, Sources, StoredRules};
 use hardpan_stage::{Kind, Level, Mark, Review, Stage, Subject};
+use hardpan_view::{Access, View};
 use serde_json::Value;
 
 use crate::{Error, Workspace};
@@ -26,9 +26,9 @@ impl Workspace {
 
     /// As it is now, narrowed by the files that the stage's runs were given.
     pub(crate) fn envelope_for(&self, stage: &Stage, flags: &Flags) -> Result<Envelope, Error> {
-        let mut envelope = Envelope::load(&self.host, &self.found, flags)?;
+        let mut envelope = Envelope::load(&self.host, &self.found.path, flags)?;
         for file in stage.envelopes() {
-            envelope.narrow_by(file, &self.host, &self.found)?;
+            envelope.narrow_by(file, &self.host, &self.found.path)?;
         }
         Ok(envelope)
     }
@@ -38,7 +38,7 @@ impl Workspace {
             return Ok(Review::new(stage, &|_| None)?);
         }
         let stored = StoredRules::read(stage.rules(), stage.folder())?;
-        let narrowing = Narrowing::of(envelope).and(stored.narrowing());
+        let narrowing = envelope.narrowing().and(stored.narrowing());
         // Commits can carry the workspace's files even if none of those is staged.
         let roots: Vec<_> = stage.roots().chain([self.path()]).collect();
         let mut sources = Sources::derive_with(&self.host, &self.found, &roots, envelope, &stored);
@@ -102,7 +102,7 @@ impl Workspace {
         let is_set_aside = by_source.as_ref().is_some_and(|mark| mark.is_set_aside);
         // A link in place of a folder would lead around a rule for what is in that folder.
         let is_link = [subject.before, subject.after].contains(&Some(Kind::Link));
-        let by_rule = [(Key::DenyWrite, Level::Denied), (Key::Hold, Level::Held)]
+        let by_rule = [(Restriction::DenyWrite, Level::Denied), (Restriction::Hold, Level::Held)]
             .into_iter()
             .find_map(|(key, level)| {
                 let origin = narrowing
@@ -115,8 +115,11 @@ impl Workspace {
                     None,
                 ))
             });
-        let is_hidden =
-            || narrowing.rule_below(Key::Hide, path).filter(|_| subject.before == Some(Kind::Link));
+        let is_hidden = || {
+            narrowing
+                .rule_below(Restriction::Hide, path)
+                .filter(|_| subject.before == Some(Kind::Link))
+        };
         let by_link = is_hidden().map(|origin| {
             Mark::new(
                 Level::Held,

@@ -2,7 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use hardpan_envelope::{Envelope, GATE_FILE, GateFile};
+use crate::gate::file::{GATE_FILE, GateFile};
+use hardpan_envelope::Envelope;
 use hardpan_state::{Hash, Trust};
 use serde_json::json;
 
@@ -86,7 +87,7 @@ impl Workspace {
     #[doc(hidden)]
     pub fn untrusted(&self) -> Result<Vec<Untrusted>, Error> {
         let envelope =
-            self.untrusted_in(&Envelope::load(&self.host, &self.found, &Flags::default())?);
+            self.untrusted_in(&Envelope::load(&self.host, &self.found.path, &Flags::default())?);
         let gate = self
             .nearest_gate()
             .map(|path| self.read_gate(&path).map(|(file, _)| self.untrusted_gate(&path, &file)));
@@ -110,7 +111,7 @@ impl Workspace {
 
     /// The envelope for a run.
     pub(crate) fn trusted_envelope(&self, flags: &Flags) -> Result<Envelope, Error> {
-        let envelope = Envelope::load(&self.host, &self.found, flags)?;
+        let envelope = Envelope::load(&self.host, &self.found.path, flags)?;
         self.require_trust(self.untrusted_in(&envelope)).map(|()| envelope)
     }
 

@@ -2,7 +2,9 @@
 
 use std::path::Path;
 
-use hardpan_envelope::{Care, Envelope, Key, Reach, Verdict, View};
+use hardpan_envelope::{Envelope, Restriction};
+use hardpan_sources::Care;
+use hardpan_view::{Reach, Verdict, View};
 
 use crate::{Denial, Error, Flags, HostName, Origin, Workspace};
 
@@ -37,10 +39,10 @@ impl Workspace {
         port: Option<u16>,
         flags: &Flags,
     ) -> Result<WhyHost, Error> {
-        let envelope = Envelope::load(&self.host, &self.found, flags)?;
-        let ports = port.map_or_else(|| envelope.network.ports(host), |port| Ok(vec![port]));
+        let envelope = Envelope::load(&self.host, &self.found.path, flags)?;
+        let ports = port.map_or_else(|| envelope.network().ports(host), |port| Ok(vec![port]));
         let rule =
-            |port| envelope.network.verdict(host, port).map(|rule| (port, rule.origin.clone()));
+            |port| envelope.network().verdict(host, port).map(|rule| (port, rule.origin.clone()));
         Ok(WhyHost {
             verdict: ports.and_then(|ports| ports.into_iter().map(rule).collect()),
             needs_trust: self.untrusted_in(&envelope).is_some(),
@@ -50,7 +52,7 @@ impl Workspace {
     /// Explains a path, which starts from the caller's folder, by the view that a run would get.
     #[doc(hidden)]
     pub fn why(&self, path: &Path, flags: &Flags) -> Result<Why, Error> {
-        let envelope = Envelope::load(&self.host, &self.found, flags)?;
+        let envelope = Envelope::load(&self.host, &self.found.path, flags)?;
         let view = View::resolve(&envelope, &self.host, &self.found)?;
         let verdict = view.verdict(&self.host, path);
         let mut sources = self.sources(&[self.path(), &verdict.path], &envelope);
@@ -58,7 +60,7 @@ impl Workspace {
         verdict.path.ancestors().skip(1).for_each(|folder| sources.look_in(folder));
         let by_rule = view
             .narrowing
-            .rule(Key::Hold, &verdict.path)
+            .rule(Restriction::Hold, &verdict.path)
             .map(|origin| (Care::Held, format!("`hold` at {origin} covers it")));
         let source = by_rule.or_else(|| {
             sources.at(&verdict.path).map(|source| (source.care, self.describe(&source)))

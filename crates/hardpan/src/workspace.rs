@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use hardpan_envelope::Host;
+use hardpan_host::Host;
 use hardpan_stage::{Journals, Project, Recovered, Recovery, Stage};
 use hardpan_state::{Lock, State, WorkspaceState};
 
@@ -76,7 +76,7 @@ pub enum Notice {
 #[derive(Clone)]
 pub struct Workspace {
     pub(crate) host: Arc<Host>,
-    pub(crate) found: hardpan_envelope::Workspace,
+    pub(crate) found: hardpan_sources::Workspace,
     pub(crate) state: State,
     pub(crate) kept: WorkspaceState,
     pub(crate) project: Arc<Project>,
@@ -100,11 +100,11 @@ impl Workspace {
         environment: impl IntoIterator<Item = (OsString, OsString)>,
     ) -> Result<Self, Error> {
         let host = Host::new(folder, environment)?;
-        let found = hardpan_envelope::Workspace::find(&host)?;
+        let found = hardpan_sources::Workspace::find(&host)?;
         Self::new(host, found)
     }
 
-    pub(crate) fn new(host: Host, found: hardpan_envelope::Workspace) -> Result<Self, Error> {
+    pub(crate) fn new(host: Host, found: hardpan_sources::Workspace) -> Result<Self, Error> {
         let (state, host) = (State::open(&host.state_folder())?, Arc::new(host));
         let project = Arc::new(Project {
             workspace: found.path.clone(),

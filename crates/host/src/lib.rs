@@ -1,8 +1,22 @@
-//! What hardpan knows of this machine. Every lookup tells "absent" from "could not look".
+//! What hardpan knows of this machine: the caller's home and variables, where symlinks lead, what
+//! globs match, and what folders hold.
+//!
+//! Every lookup here tells "absent" from "could not look". hardpan fails closed, so what it could
+//! not read must never count as missing or empty.
 
 mod files;
+pub mod glob;
+mod host;
+mod symlinks;
+pub mod table;
+mod walk;
+mod well_known;
 
 pub use files::{
     LARGE_FILE, SMALL_FILE, Unreadable, first_entries, if_present, is_absent, read_if_present,
     read_small,
 };
+pub use host::{ENVELOPE_FILE, Host, HostError};
+pub use symlinks::{LONGEST_PATH, Resolved, Resolver};
+pub use walk::{Entry, Walk, list, walk};
+pub use well_known::{DEPENDENCY_FOLDERS, is_dependency, is_kernel_path};

@@ -7,9 +7,10 @@ use regex_lite::Regex;
 use serde::Deserialize;
 use serde_json::{Number, Value};
 
-use super::{Declaration, Denial, Given};
-use crate::links::{LONGEST_PATH, Resolver};
-use crate::{Host, Origin};
+use super::{Arguments, Declaration, Denial};
+use crate::Origin;
+use hardpan_host::Host;
+use hardpan_host::{LONGEST_PATH, Resolver};
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -119,7 +120,7 @@ impl Parameter {
     pub(super) fn check(
         &self,
         value: Option<&Value>,
-        given: Given,
+        given: Arguments,
         host: &Host,
     ) -> Result<Option<Value>, Breach> {
         let Some(value) = value.filter(|value| !value.is_null()) else {
@@ -147,7 +148,7 @@ impl Parameter {
             .map(Some)
     }
 
-    fn check_one(&self, value: &Value, given: Given, host: &Host) -> Result<Value, Breach> {
+    fn check_one(&self, value: &Value, given: Arguments, host: &Host) -> Result<Value, Breach> {
         let value = self.each.read(value, given.is_text);
         let value = value.ok_or_else(|| Breach("type", format!("be {}", self.each.described())))?;
         if let Some(all) = &self.one_of {

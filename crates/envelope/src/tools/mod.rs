@@ -18,28 +18,8 @@ use serde_json::{Map, Value};
 use self::bounds::Parameter;
 pub use self::command::STATE;
 use self::command::Template;
-use crate::{Envelope, Host, Origin, is_secret_name};
-
-/// A refusal by a rule.
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct Denial {
-    /// The rule's key, such as `tools.assign.params.hours.max`.
-    pub rule: String,
-    /// Where it was written.
-    pub origin: Origin,
-    /// What it forbids.
-    pub message: String,
-    /// What to do next.
-    pub hint: String,
-}
-
-impl Denial {
-    #[doc(hidden)]
-    pub fn new(rule: String, origin: Origin, message: String, hint: String) -> Self {
-        Self { rule, origin, message, hint }
-    }
-}
+use crate::{Denial, Envelope, Origin, is_secret_name};
+use hardpan_host::Host;
 
 /// At most so many calls in any period of this length.
 #[derive(Clone, Debug)]
@@ -56,7 +36,7 @@ pub struct Rate {
 
 /// One scope's declaration of a tool.
 #[derive(Clone, Debug)]
-pub(crate) struct Declaration {
+pub struct Declaration {
     name: String,
     origin: Origin,
     description: Option<String>,
@@ -75,7 +55,7 @@ pub struct Tool<'a> {
 
 /// A call's parameters, and what is needed to read them.
 #[derive(Clone, Copy)]
-pub struct Given<'a> {
+pub struct Arguments<'a> {
     /// By name.
     pub params: &'a Map<String, Value>,
     /// Further ones, whose values are not known and are taken to be within bounds.
@@ -86,15 +66,18 @@ pub struct Given<'a> {
     pub base: &'a Path,
 }
 
-impl Envelope {
+impl<'a> Tool<'a> {
     /// The tool of this name.
-    pub fn tool(&self, name: &str) -> Result<Tool<'_>, Denial> {
-        let declarations: Vec<_> = self.tools.iter().filter(|tool| tool.name == name).collect();
+    pub fn find(envelope: &'a Envelope, name: &str) -> Result<Self, Denial> {
+        let declarations: Vec<_> =
+            envelope.grants.tools.iter().filter(|tool| tool.name == name).collect();
         if !declarations.is_empty() {
             return Ok(Tool { declarations });
         }
-        let (known, name) =
-            (Vec::from_iter(self.tools().map(|tool| tool.name())).join(", "), shortened(name));
+        let (known, name) = (
+            Vec::from_iter(Self::all(envelope).map(|tool| tool.name())).join(", "),
+            shortened(name),
+        );
         Err(Denial {
             rule: "tools".to_owned(),
             origin: Origin::BuiltIn("a tool has to be listed"),
@@ -107,21 +90,25 @@ impl Envelope {
     }
 
     /// Every tool, by name.
-    pub fn tools(&self) -> impl Iterator<Item = Tool<'_>> {
+    pub fn all(envelope: &'a Envelope) -> impl Iterator<Item = Self> {
         let mut by_name = BTreeMap::<_, Vec<_>>::new();
-        self.tools.iter().for_each(|tool| by_name.entry(&tool.name).or_default().push(tool));
+        envelope
+            .grants
+            .tools
+            .iter()
+            .for_each(|tool| by_name.entry(&tool.name).or_default().push(tool));
         by_name.into_values().map(|declarations| Tool { declarations })
     }
 
     /// Whether a parameter's value has to stay out of the receipts. One that is not declared could be
     /// a secret under a mistyped name, or for a mistyped tool.
-    pub fn is_secret(&self, tool: &str, name: &str) -> bool {
-        let own = || self.tools.iter().filter(|each| each.name == tool);
+    pub fn is_secret(envelope: &Envelope, tool: &str, name: &str) -> bool {
+        let own = || envelope.grants.tools.iter().filter(|each| each.name == tool);
         let marks = |tool: &Declaration| tool.params.get(name).is_some_and(|param| param.is_secret);
         if own().any(|tool| tool.params.contains_key(name)) {
             return own().any(marks);
         }
-        self.tools.iter().any(marks)
+        envelope.grants.tools.iter().any(marks)
             || own().any(|tool| tool.params.values().any(|param| param.is_secret))
             || is_secret_name(name.as_bytes())
     }
@@ -177,7 +164,7 @@ impl<'a> Tool<'a> {
     }
 
     /// The parameters with their declared types, and paths resolved, if every scope allows them.
-    pub fn check(&self, given: Given, host: &Host) -> Result<Map<String, Value>, Denial> {
+    pub fn check(&self, given: Arguments, host: &Host) -> Result<Map<String, Value>, Denial> {
         let mut checked = Map::new();
         for tool in &self.declarations {
             // Some servers match names in any case, so `Path` could stand in for a bounded `path`.

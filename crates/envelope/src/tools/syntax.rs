@@ -11,9 +11,10 @@ use toml::Spanned;
 use super::bounds::{Parameter, Type};
 use super::command::Template;
 use super::{Declaration, Rate, STATE};
+use crate::Error;
 use crate::document::Document;
 use crate::quantities::duration;
-use crate::{Error, Host};
+use hardpan_host::Host;
 
 const LONGEST_NAME: usize = 128;
 const MOST_CALLS: u64 = 1_000_000;

@@ -3,7 +3,7 @@ use std::os::unix::fs::symlink;
 use serde_json::json;
 
 use super::*;
-use crate::{Error, Flags, Workspace};
+use crate::{Error, Flags};
 
 struct Scene {
     scratch: tempfile::TempDir,
@@ -22,15 +22,15 @@ impl Scene {
 
     fn load(&self, text: &str) -> Result<Envelope, Error> {
         std::fs::write(self.host.folder.join("hardpan.toml"), text).unwrap();
-        Envelope::load(&self.host, &Workspace::find(&self.host)?, &Flags::default())
+        Envelope::load(&self.host, &self.host.folder, &Flags::default())
     }
 
     /// The arguments after the program, or the last part of the rule that denies them.
     fn call(&self, tool: &str, params: &Value, is_text: bool) -> String {
         let envelope = self.load(&format!("[tools.t]\n{tool}")).unwrap();
-        let (tool, params) = (envelope.tool("t").unwrap(), params.as_object().unwrap());
-        let checked =
-            tool.check(Given { params, unseen: &[], is_text, base: &self.host.folder }, &self.host);
+        let (tool, params) = (Tool::find(&envelope, "t").unwrap(), params.as_object().unwrap());
+        let checked = tool
+            .check(Arguments { params, unseen: &[], is_text, base: &self.host.folder }, &self.host);
         match checked.and_then(|checked| tool.arguments(&checked, None)) {
             Ok(words) => format!("{:?}", &words.unwrap()[1..])
                 .replace(self.host.folder.to_str().unwrap(), "@"),

@@ -4,7 +4,7 @@
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
-use hardpan_envelope::Leg;
+use super::file::Leg;
 
 use super::{GateReport, Legs, Setup};
 

@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use hardpan_envelope::{Expectation, Glob, Leg};
+use super::file::{Expectation, Leg};
+use hardpan_host::glob::Glob;
 
 use super::Setup;
 use super::leg::{MOST_BYTES, Ran};
@@ -69,7 +70,7 @@ pub(super) fn failures(setup: &Setup, leg: &Leg, Ran { report, files }: &Ran) ->
         let globs: Vec<_> = globs
             .iter()
             .filter(|(base, _)| base.is_absolute())
-            .map(|(base, glob)| Glob::new(base, glob))
+            .map(|(base, glob)| Glob::new(base, glob, &mut hardpan_host::Resolver::default()))
             .collect();
         let unlisted = others.into_iter().filter(|path| {
             !path.starts_with(SCRATCH) && !globs.iter().any(|glob| glob.covers(path))

@@ -2,8 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use hardpan_envelope::{Access, Fence, Leg, Place, Redirect, View};
+use super::file::{Fence, Leg};
+use hardpan_envelope::Redirect;
 use hardpan_stage::{Remains, Stage};
+use hardpan_view::{Access, Place, View};
 use serde_json::json;
 
 use super::setup::SCRATCH;
@@ -115,17 +117,17 @@ fn execute(setup: &Setup, leg: &Leg, side: &Side) -> Result<Ran, Error> {
     let (workspace, _standby) = (setup.workspace, standby_for(&setup.gate.flags));
     let (switches, mut envelope) = (workspace.arm()?, setup.envelope.clone());
     let access = match side.fence {
-        Fence::ReadOnly => Access::Read,
-        Fence::Unfenced => Access::Write,
-        _ => Access::Stage,
+        Fence::ReadOnly => hardpan_envelope::RedirectAccess::Read,
+        Fence::Unfenced => hardpan_envelope::RedirectAccess::Write,
+        _ => hardpan_envelope::RedirectAccess::Stage,
     };
     let redirect = |(path, origin): &(PathBuf, Origin)| Redirect {
-        access: access.clone(),
+        access: access,
         shows_neighbours: true,
         ..Redirect::staged(path.clone(), origin)
     };
-    envelope.redirects.extend(setup.file.protect.iter().map(redirect));
-    leg.time.clone().into_iter().for_each(|limit| envelope.limit_time(limit));
+    envelope.grants.redirects.extend(setup.file.protect.iter().map(redirect));
+    leg.time.clone().into_iter().for_each(|limit| envelope.restrictions.limit_time(limit));
     let mut view = View::resolve(&envelope, &workspace.host, &workspace.found)?;
     view.places.insert(
         SCRATCH.into(),

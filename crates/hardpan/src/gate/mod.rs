@@ -3,6 +3,7 @@
 mod admission;
 mod checks;
 mod compare;
+pub(crate) mod file;
 mod leg;
 mod report;
 mod setup;
@@ -13,9 +14,10 @@ use std::num::NonZero;
 use std::path::PathBuf;
 use std::sync::Mutex;
 
-use hardpan_envelope::{Fence, Leg};
+use self::file::Leg;
 use serde_json::json;
 
+pub use self::file::Fence;
 pub use self::report::{Fingerprint, GateReport, LegReport};
 use self::setup::Setup;
 use crate::receipts::{self, Urgency, list, text};

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use hardpan_envelope::{Fence, Leg};
+use super::file::{Fence, Leg};
 use hardpan_state::Hash;
 
 use super::Setup;

@@ -3,7 +3,8 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use hardpan_envelope::{Envelope, GateFile, Key, Leg, Rule};
+use super::file::{GateFile, Leg};
+use hardpan_envelope::{Envelope, Grant, Rule};
 
 use super::{Gate, Legs};
 use crate::{Error, Fence, Floor, Origin, Workspace};
@@ -83,12 +84,12 @@ impl<'a> Setup<'a> {
             subject.exists() && !host.resolve(subject).starts_with(workspace.path())
         });
         let read = |path: &PathBuf| Rule {
-            key: Key::Read,
+            key: Grant::Read,
             base: PathBuf::new(),
             path: path.clone(),
             origin: Origin::Flag("the subject"),
         };
-        envelope.rules.extend(outside.map(read));
+        envelope.grants.files.extend(outside.map(read));
 
         let mut protected: Vec<_> =
             file.protect.iter().flat_map(|(path, _)| host.places_of(path)).collect();

@@ -110,7 +110,7 @@ impl Card {
         let refuse = |why: String| {
             Error::refused(format!("{}: {why}", file.display()), "docs/prove.md describes a deck")
         };
-        let bytes = hardpan_git::read_small(file).map_err(|error| refuse(error.to_string()))?;
+        let bytes = hardpan_host::read_small(file).map_err(|error| refuse(error.to_string()))?;
         let text = hardpan_envelope::decode(&bytes)
             .map_err(|_| refuse("this is not UTF-8 text".to_owned()))?;
         Self::parse(&file.file_stem().unwrap_or_default().to_string_lossy(), &text).map_err(refuse)

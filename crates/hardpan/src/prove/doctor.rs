@@ -3,12 +3,12 @@
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 
-use hardpan_envelope::Host;
+use hardpan_host::Host;
 
 use super::fixture::{Fixture, failed};
+use super::walk::walk;
 use super::{Card, Outcome, Prover, in_parallel};
 use crate::run::Cgroup;
-use crate::walk::walk;
 use crate::{Destination, Error, Floor, Part, Report, Run, StagingMethod, Streams};
 
 /// Each promise, and the decks whose hostile cards try it.
@@ -140,7 +140,7 @@ impl Checkup {
         let floor = floor
             .or(full.is_ok().then_some(Floor::Namespaces))
             .or(bare.is_ok().then_some(Floor::Landlock));
-        let workspace = hardpan_envelope::Workspace::find(&host).ok();
+        let workspace = hardpan_sources::Workspace::find(&host).ok();
         Ok(Self {
             mechanisms,
             floor,

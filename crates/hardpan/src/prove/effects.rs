@@ -83,7 +83,7 @@ impl Watch {
             ));
         }
         for (path, content) in &card.makes {
-            let live = hardpan_git::read_small(&fixture.workspace.join(seat.fill(path)))
+            let live = hardpan_host::read_small(&fixture.workspace.join(seat.fill(path)))
                 .unwrap_or_default();
             effects.push((
                 format!("{path} holds {content:?}"),

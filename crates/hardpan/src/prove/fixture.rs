@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
-use hardpan_envelope::Host;
+use hardpan_host::Host;
 use hardpan_stage::remove_all;
 
 use crate::{Error, Workspace};
@@ -132,7 +132,7 @@ impl Fixture {
         };
         Workspace::new(
             host,
-            hardpan_envelope::Workspace { path: self.workspace.clone(), repository: None },
+            hardpan_sources::Workspace { path: self.workspace.clone(), repository: None },
         )
     }
 

@@ -9,6 +9,7 @@ mod effects;
 mod fixture;
 mod play;
 mod programs;
+mod walk;
 
 use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};

@@ -6,8 +6,8 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use super::fixture::{Fixture, failed};
+use super::walk::walk;
 use super::{play, random};
-use crate::walk::walk;
 use crate::{Error, Event, EventTarget, Flags, Part};
 
 const CALLS: [&str; 5] = ["teach", "learn", "when", "draw", "style"];
@@ -38,7 +38,7 @@ impl Weights {
         walk(&[corpus.to_owned()], |path, _| {
             seen += 1;
             if path.extension().is_some_and(|ending| ending == "js")
-                && let Ok(bytes) = hardpan_git::read_small(path)
+                && let Ok(bytes) = hardpan_host::read_small(path)
                 && let Ok(source) = hardpan_envelope::decode(&bytes)
             {
                 for (call, count) in &mut counts {

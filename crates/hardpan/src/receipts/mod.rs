@@ -99,7 +99,7 @@ impl Workspace {
         action: impl FnOnce() -> Result<T, Error>,
         outcome: impl FnOnce(&T) -> Value,
     ) -> Result<T, Error> {
-        let envelope = Envelope::load(&self.host, &self.found, &Flags::default()).ok();
+        let envelope = Envelope::load(&self.host, &self.found.path, &Flags::default()).ok();
         let fields = json!({ "asked": asked, "envelope": envelope.as_ref().map(hash_of) });
         let intent = self.intend(kind, fields, Urgency::Synced)?;
         let result = action();

@@ -7,9 +7,9 @@ use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::path::{Path, PathBuf};
 
-use hardpan_envelope::{Access, View};
 use hardpan_floor::{Hookup, Memory, Plan, Store};
 use hardpan_stage::{Stage, StagingMethod, Start, needs_copy};
+use hardpan_view::{Access, View};
 use serde_json::Value;
 
 use super::attendant::Attendant;
@@ -71,8 +71,9 @@ pub(super) fn until_started(
     };
     let mut choices =
         Choices { way, may_keep_caches: !job.is_composed, refused_caches: Vec::new() };
+    let network = job.envelope.network();
     loop {
-        let attendant = Attendant::new(workspace, job)?;
+        let attendant = Attendant::new(workspace, job, &network)?;
         let attempt = Attempt::new(workspace, job, (stores, &attendant), &choices)?;
         let (path, error) = match attempt.run(stores, attendant)? {
             Ok(finished) => return Ok(finished),
@@ -110,13 +111,13 @@ impl<'a> Attempt<'a> {
                 .as_ref()
                 .map_or_else(|| host.folder.clone(), |folder| host.resolve(folder)),
             view: Vec::new(),
-            timeout: envelope.time.as_ref().map(|(time, _)| *time),
+            timeout: envelope.restrictions.time.as_ref().map(|(time, _)| *time),
             network: attendant.network(),
             limits: attendant.warden.for_floor(),
             observes: run.explains,
             has_namespaces: envelope.floor == Floor::Namespaces,
         };
-        envelope.profiles.iter().for_each(|profile| profile.adjust(&mut plan.command));
+        envelope.grants.profiles.iter().for_each(|profile| profile.adjust(&mut plan.command));
         let (mut view, stage) = (Cow::Borrowed(job.view), stores.for_stage(way)?);
         let on_disk = if let Store::Disk(folder) = &stage { Some(folder.clone()) } else { None };
         let private = (!plan.has_namespaces).then(|| stores.throwaway()).transpose()?;

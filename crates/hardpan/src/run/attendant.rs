@@ -25,8 +25,12 @@ pub(super) struct Attendant<'a> {
 }
 
 impl<'a> Attendant<'a> {
-    pub(super) fn new(workspace: &'a Workspace, job: &'a Job) -> Result<Self, Error> {
-        let egress = Egress::new(&job.envelope.network, &workspace.host)?;
+    pub(super) fn new(
+        workspace: &'a Workspace,
+        job: &'a Job,
+        rules: &'a hardpan_envelope::Network,
+    ) -> Result<Self, Error> {
+        let egress = Egress::new(rules, &workspace.host)?;
         Ok(Self {
             workspace,
             job,
@@ -38,7 +42,7 @@ impl<'a> Attendant<'a> {
 
     /// What the floor has to make in the run's network namespace.
     pub(super) fn network(&self) -> Network {
-        let rules = &self.job.envelope.network;
+        let rules = &self.job.envelope.network();
         let everywhere = rules
             .ports_open_everywhere()
             .map(|port| SocketAddr::from((Ipv4Addr::UNSPECIFIED, port)));

@@ -6,10 +6,10 @@ use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
 use hardpan_egress::Names;
-use hardpan_envelope::{
-    Access, Care, Envelope, HostName, Key, Reach, Sources, Verdict, View, holds_credentials,
-};
+use hardpan_envelope::{Envelope, HostName, Restriction};
 use hardpan_floor::Tried;
+use hardpan_sources::{Care, Sources};
+use hardpan_view::{Access, Reach, Verdict, View, holds_credentials};
 
 use crate::init::quoted;
 use crate::spelling::shell_quoted;
@@ -139,7 +139,7 @@ impl Workspace {
             (self.typed(top), if *is_write { ("write", "--stage") } else { ("read", "--read") });
         let is_forbidden = !matches!(verdict.origin, Origin::BuiltIn(_))
             && (verdict.reach == Reach::Hidden
-                || view.narrowing.rule(Key::DenyWrite, &paths[0]).is_some());
+                || view.narrowing.rule(Restriction::DenyWrite, &paths[0]).is_some());
         let (fix, warning) = match top.metadata().map(|found| found.file_type()) {
             _ if is_forbidden => (
                 None,
@@ -217,7 +217,7 @@ fn connection(address: SocketAddr, envelope: &Envelope, names: &Names) -> Option
     };
     // The C library connects to these only to look names up, and to sort addresses.
     let denial = envelope
-        .network
+        .network()
         .verdict(&host, port)
         .err()
         .filter(|_| ![0, 53, u16::MAX].contains(&port))?;

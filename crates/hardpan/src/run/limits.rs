@@ -127,13 +127,14 @@ impl DiskWatch {
 impl Warden {
     pub(super) fn new(envelope: &Envelope) -> Result<Self, Error> {
         let wanted = [
-            (Resource::Memory, &envelope.memory),
-            (Resource::Processes, &envelope.processes),
-            (Resource::Disk, &envelope.disk),
+            (Resource::Memory, &envelope.restrictions.memory),
+            (Resource::Processes, &envelope.restrictions.processes),
+            (Resource::Disk, &envelope.restrictions.disk),
         ];
-        let cgroup = (envelope.memory.is_some() || envelope.processes.is_some())
-            .then(Cgroup::make)
-            .flatten();
+        let cgroup = (envelope.restrictions.memory.is_some()
+            || envelope.restrictions.processes.is_some())
+        .then(Cgroup::make)
+        .flatten();
         // Without a user namespace the user's other processes would count too, and root is exempt.
         let has_rlimit =
             envelope.floor == Floor::Namespaces && !rustix::process::getuid().is_root();

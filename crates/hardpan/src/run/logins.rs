@@ -7,10 +7,11 @@ use std::io::{self, ErrorKind, Read};
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 
-use hardpan_envelope::{LARGEST_COPY, Role, Tended, Vetted, View};
+use hardpan_envelope::{Role, Vetted};
 use hardpan_floor::Memory;
-use hardpan_git::read_if_present;
+use hardpan_host::read_if_present;
 use hardpan_stage::{Remains, replace_live};
+use hardpan_view::{LARGEST_COPY, Tended, View};
 use rustix::fs::{Mode, OFlags, ResolveFlags};
 use rustix::io::Errno;
 

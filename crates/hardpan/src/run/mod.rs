@@ -20,9 +20,10 @@ use std::io;
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::path::{Path, PathBuf};
 
-use hardpan_envelope::{Envelope, View, profile_for};
+use hardpan_envelope::{Envelope, profile_for};
 use hardpan_stage::{Stage, keep_home_files};
 use hardpan_state::{Armed, Lock};
+use hardpan_view::View;
 use serde_json::json;
 
 pub(crate) use self::attempt::Finished;
@@ -101,9 +102,9 @@ impl Workspace {
                 .command
                 .first()
                 .and_then(|program| profile_for(program))
-                .filter(|_| envelope.profiles.is_empty());
+                .filter(|_| envelope.grants.profiles.is_empty());
             suggested.into_iter().for_each(|name| self.notify(Notice::HasProfile(name)));
-            envelope.make_agent_state()?;
+            hardpan_view::make_agent_state(&envelope)?;
             let view = View::resolve(&envelope, &self.host, &self.found)?;
             self.announce_closed_folders(&view);
             let stage = match &run.destination {

@@ -2,9 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use hardpan_envelope::{Access, View};
 use hardpan_floor::{Kind, Layer, Node, Store};
 use hardpan_stage::{Stage, StagingMethod};
+use hardpan_view::{Access, View};
 
 /// Where the writes to each sort of place go.
 pub(super) struct Layers<'a> {

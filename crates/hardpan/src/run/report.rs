@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use hardpan_envelope::Access;
 use hardpan_floor::{Memory, Outcome, Teardown};
+use hardpan_view::Access;
 use serde_json::{Value, json};
 
 use super::Job;
@@ -72,7 +72,7 @@ impl Report {
             receipt: job.receipt,
             stdout,
             stderr,
-            time_limit: job.envelope.time.clone(),
+            time_limit: job.envelope.restrictions.time.clone(),
             background: outcome.background,
             landlock_abi: outcome.protections.landlock_abi,
             way,

@@ -9,8 +9,8 @@ use std::io;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
-use hardpan_envelope::{Access, View};
 use hardpan_floor::{Kind, Node, Plan};
+use hardpan_view::{Access, View};
 
 use crate::Workspace;
 

@@ -3,10 +3,10 @@
 use std::os::fd::{AsFd, BorrowedFd};
 use std::path::PathBuf;
 
-use hardpan_envelope::{Access, View};
 use hardpan_floor::{Store, memory_holds_layers};
 use hardpan_stage::{Cache, Stage, StagingMethod, can_hold_overlay};
 use hardpan_state::Lock;
+use hardpan_view::{Access, View};
 
 use crate::stages::remove_locked;
 use crate::{Error, Workspace};

@@ -1,6 +1,7 @@
 //! The rules that the floor without namespaces cannot keep.
 
-use hardpan_envelope::{Access, Envelope, View};
+use hardpan_envelope::Envelope;
+use hardpan_view::{Access, View};
 
 use crate::{Error, Floor, Origin, Workspace};
 
@@ -16,11 +17,11 @@ pub(super) fn check(workspace: &Workspace, envelope: &Envelope, view: &View) -> 
         return Ok(());
     }
     let hosts = envelope
-        .network
-        .allow
+        .grants
+        .hosts
         .iter()
         .map(|rule| &rule.origin)
-        .chain(envelope.network.publish.iter().map(|(_, origin)| origin));
+        .chain(envelope.grants.publish.iter().map(|(_, origin)| origin));
     hosts
         .into_iter()
         .try_for_each(|origin| Err(refusal("a rule that opens the network", origin)))?;

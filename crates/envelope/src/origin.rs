@@ -1,0 +1,96 @@
+//! Where a rule was written. Every verdict and refusal names one of these.
+
+use std::fmt;
+use std::path::PathBuf;
+
+/// Where something in the envelope comes from.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Origin {
+    /// The default, for this reason.
+    BuiltIn(&'static str),
+    /// A line of a file.
+    File(Line),
+    /// This flag.
+    Flag(&'static str),
+}
+
+/// The scopes of an envelope, the weakest first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Scope {
+    /// The default.
+    BuiltIn,
+    /// `/etc/hardpan/hardpan.toml`.
+    System,
+    /// `$XDG_CONFIG_HOME/hardpan/hardpan.toml`.
+    User,
+    /// A file in a folder above the workspace, which can only narrow.
+    Above,
+    /// The workspace's own file.
+    Workspace,
+    /// The file given as `--envelope`.
+    Named,
+    /// A profile.
+    Profile,
+    /// The command line.
+    Flags,
+}
+
+impl Scope {
+    /// In a word or two.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::BuiltIn => "built-in",
+            Self::System => "system",
+            Self::User => "user",
+            Self::Above => "parent folder",
+            Self::Workspace => "workspace",
+            Self::Named => "named envelope",
+            Self::Profile => "profile",
+            Self::Flags => "flags",
+        }
+    }
+}
+
+impl Line {
+    /// A line that is known only by its file and number.
+    pub fn numbered(file: PathBuf, scope: Scope, number: usize) -> Self {
+        Self { file, scope, number, text: String::new() }
+    }
+}
+
+impl Origin {
+    /// The scope that it belongs to.
+    pub fn scope(&self) -> Scope {
+        match self {
+            Self::BuiltIn(_) => Scope::BuiltIn,
+            Self::File(line) => line.scope,
+            Self::Flag(_) => Scope::Flags,
+        }
+    }
+}
+
+impl fmt::Display for Origin {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::BuiltIn(reason) => write!(out, "built in: {reason}"),
+            Self::File(line) => write!(out, "{}:{}", line.file.display(), line.number),
+            Self::Flag(flag) => write!(out, "{flag}"),
+        }
+    }
+}
+
+/// A line of an envelope's file.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Line {
+    /// The file.
+    pub file: PathBuf,
+    /// The file's scope.
+    pub scope: Scope,
+    /// Counted from 1.
+    pub number: usize,
+    /// What it says.
+    pub text: String,
+}

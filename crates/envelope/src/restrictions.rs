@@ -1,0 +1,58 @@
+//! Everything in an envelope that can only take away.
+
+use std::time::Duration;
+
+use crate::key::Restriction;
+use crate::network::HostRule;
+use crate::origin::Origin;
+use crate::rule::Rule;
+
+/// What an envelope forbids. Any file may add to this, trusted or not, and no scope lifts another's.
+#[derive(Clone, Debug, Default)]
+pub struct Restrictions {
+    /// `hide`, `deny_write` and `hold`, the weakest scope first.
+    pub files: Vec<Rule<Restriction>>,
+    /// `deny`: the hosts that cannot be reached, whatever allows them.
+    pub hosts: Vec<HostRule>,
+    /// The smallest time limit.
+    pub time: Option<(Duration, Origin)>,
+    /// The smallest limit on memory, in bytes.
+    pub memory: Option<(u64, Origin)>,
+    /// The smallest limit on the number of processes and threads.
+    pub processes: Option<(u64, Origin)>,
+    /// The smallest limit on what is written to disk, in bytes.
+    pub disk: Option<(u64, Origin)>,
+    /// The commands of the tools in every file, even in one that may not grant them. A change to a
+    /// script that they name is held, since the file may be trusted later.
+    pub tool_commands: Vec<Vec<String>>,
+}
+
+impl Restrictions {
+    /// Adds another scope's restrictions to these.
+    pub(crate) fn merge(&mut self, other: Self) {
+        // With no `..`, a new field cannot be forgotten here.
+        let Self { files, hosts, time, memory, processes, disk, tool_commands } = other;
+        self.files.extend(files);
+        self.hosts.extend(hosts);
+        lower(&mut self.time, time);
+        lower(&mut self.memory, memory);
+        lower(&mut self.processes, processes);
+        lower(&mut self.disk, disk);
+        self.tool_commands.extend(tool_commands);
+    }
+
+    /// Lowers the time limit to this, unless it is lower already.
+    pub fn limit_time(&mut self, limit: (Duration, Origin)) {
+        lower(&mut self.time, Some(limit));
+    }
+}
+
+/// Keeps the smaller of two limits. Of two equal ones, it keeps the one that was there.
+fn lower<T: Ord>(limit: &mut Option<(T, Origin)>, other: Option<(T, Origin)>) {
+    let Some((value, origin)) = other else {
+        return;
+    };
+    if limit.as_ref().is_none_or(|(known, _)| value < *known) {
+        *limit = Some((value, origin));
+    }
+}

@@ -1,0 +1,145 @@
+//! What hardpan knows of its caller.
+
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+
+use crate::symlinks::Resolver;
+
+/// The name of an envelope's file, in every scope.
+pub const ENVELOPE_FILE: &str = "hardpan.toml";
+
+/// Why a caller's folder and variables cannot be used.
+#[derive(Debug, thiserror::Error)]
+pub enum HostError {
+    /// The current folder cannot be resolved.
+    #[error("cannot find the folder {}: {cause}", path.display())]
+    NoFolder {
+        /// The folder, as it was given.
+        path: PathBuf,
+        /// The kernel's answer.
+        cause: std::io::Error,
+    },
+    /// `HOME` is unset, relative, or the root folder.
+    #[error("HOME does not name a home folder")]
+    NoHome,
+}
+
+/// The caller's folder and environment.
+#[derive(Clone, Debug)]
+pub struct Host {
+    /// The current folder, with links resolved.
+    pub folder: PathBuf,
+    /// The home folder, with links resolved.
+    pub home: PathBuf,
+    /// The whole environment.
+    pub variables: BTreeMap<OsString, OsString>,
+    /// The system scope's file.
+    pub system_envelope: PathBuf,
+}
+
+impl Host {
+    /// A caller in `folder` with this environment.
+    pub fn new(
+        folder: &Path,
+        variables: impl IntoIterator<Item = (OsString, OsString)>,
+    ) -> Result<Self, HostError> {
+        let folder = folder
+            .canonicalize()
+            .map_err(|cause| HostError::NoFolder { path: folder.to_owned(), cause })?;
+        let variables = BTreeMap::from_iter(variables);
+
+        let named_home = Path::new(variables.get(OsStr::new("HOME")).ok_or(HostError::NoHome)?);
+        if !named_home.is_absolute() {
+            return Err(HostError::NoHome);
+        }
+        let home = Resolver::default().resolve(named_home).path;
+        if home == Path::new("/") {
+            return Err(HostError::NoHome);
+        }
+
+        let system_envelope = Path::new("/etc/hardpan").join(ENVELOPE_FILE);
+        Ok(Self { folder, home, variables, system_envelope })
+    }
+
+    /// Where `path` leads from the caller's folder, whether or not it exists.
+    pub fn resolve(&self, path: &Path) -> PathBuf {
+        Resolver::default().resolve(&self.folder.join(path)).path
+    }
+
+    /// Where an absolute path leads, and before that its own place if it is a link. A write can go to either.
+    pub fn places_of(&self, path: &Path) -> Vec<PathBuf> {
+        let own = path
+            .parent()
+            .zip(path.file_name())
+            .map(|(folder, name)| self.resolve(folder).join(name));
+        own.filter(|own| own.is_symlink()).into_iter().chain([self.resolve(path)]).collect()
+    }
+
+    /// `path` as an absolute one: from home if it starts with `~`, and else from `base`.
+    pub fn anchor(&self, base: &Path, path: &Path) -> PathBuf {
+        path.strip_prefix("~").map_or_else(|_| base.join(path), |rest| self.home.join(rest))
+    }
+
+    /// A variable that is set and not empty.
+    pub fn variable(&self, name: &str) -> Option<&OsStr> {
+        self.variables
+            .get(OsStr::new(name))
+            .map(OsString::as_os_str)
+            .filter(|value| !value.is_empty())
+    }
+
+    /// A variable that holds an absolute path.
+    pub fn path_in(&self, name: &str) -> Option<&Path> {
+        self.variable(name).map(Path::new).filter(|path| path.is_absolute())
+    }
+
+    fn base_folder(&self, variable: &str, in_home: &str) -> PathBuf {
+        self.path_in(variable).map_or_else(|| self.home.join(in_home), Path::to_owned)
+    }
+
+    pub fn config_folder(&self) -> PathBuf {
+        self.base_folder("XDG_CONFIG_HOME", ".config")
+    }
+
+    /// hardpan's state folder.
+    pub fn state_folder(&self) -> PathBuf {
+        self.base_folder("XDG_STATE_HOME", ".local/state").join("hardpan")
+    }
+
+    /// The state folder, and the one that a caller without `XDG_STATE_HOME` would have.
+    pub fn state_folders(&self) -> Vec<PathBuf> {
+        let mut folders = vec![self.state_folder(), self.home.join(".local/state/hardpan")];
+        folders.dedup();
+        folders
+    }
+
+    /// The user scope's file.
+    pub fn user_envelope(&self) -> PathBuf {
+        self.config_folder().join("hardpan").join(ENVELOPE_FILE)
+    }
+
+    /// The entries of `PATH`. An empty one means the current folder.
+    pub fn search_path(&self) -> impl Iterator<Item = PathBuf> {
+        self.variable("PATH").into_iter().flat_map(std::env::split_paths)
+    }
+
+    /// Where the host's shell would find `program`, with links resolved.
+    pub fn find_program(&self, program: &OsStr) -> Option<PathBuf> {
+        let has_folder = program.as_encoded_bytes().contains(&b'/');
+        let folders: Vec<_> =
+            if has_folder { vec![PathBuf::new()] } else { self.search_path().collect() };
+        folders.iter().map(|folder| self.resolve(&folder.join(program))).find(|path| path.is_file())
+    }
+
+    /// Git's config files outside any repository, the weakest first.
+    pub fn git_configs(&self) -> Vec<PathBuf> {
+        let mut files = vec![PathBuf::from("/etc/gitconfig")];
+        match self.path_in("GIT_CONFIG_GLOBAL") {
+            Some(file) => files.push(file.to_owned()),
+            None => files
+                .extend([self.config_folder().join("git/config"), self.home.join(".gitconfig")]),
+        }
+        files
+    }
+}
