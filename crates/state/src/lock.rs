@@ -6,8 +6,8 @@ use std::path::Path;
 use rustix::fs::{self, FlockOperation, Mode, OFlags};
 use rustix::io::{Errno, retry_on_intr};
 
-use crate::folder::make_folders;
-use crate::{Error, failed};
+use crate::error::{Error, failed};
+use crate::files::make_folders;
 
 /// An exclusive lock on a folder, held until dropped. Its holder may remove the folder.
 #[derive(Debug)]
@@ -20,41 +20,47 @@ impl AsFd for Lock {
 }
 
 impl Drop for Lock {
-    /// Closing would not do: a process that another thread is starting has a copy for a moment.
     fn drop(&mut self) {
+        // Closing alone would not do: a process that another thread is starting has a copy of the
+        // descriptor for a moment. If this fails, the lock still ends when the last copy is closed.
         let _ = fs::flock(&self.0, FlockOperation::Unlock);
     }
 }
 
 impl Lock {
-    /// Makes the folder if need be and locks it, unless another process holds it.
+    /// Makes the folder if need be and locks it. Returns `None` if the lock has another holder.
     pub fn try_on(folder: &Path) -> Result<Option<Self>, Error> {
-        Self::take(folder, FlockOperation::NonBlockingLockExclusive)
+        Self::acquire(folder, FlockOperation::NonBlockingLockExclusive)
     }
 
     /// Makes the folder if need be and locks it, waiting for any other holder.
     pub fn wait_on(folder: &Path) -> Result<Self, Error> {
-        let lock = Self::take(folder, FlockOperation::LockExclusive)?;
+        let lock = Self::acquire(folder, FlockOperation::LockExclusive)?;
         Ok(lock.expect("a blocking lock is never refused"))
     }
 
-    fn take(folder: &Path, operation: FlockOperation) -> Result<Option<Self>, Error> {
+    fn acquire(folder: &Path, operation: FlockOperation) -> Result<Option<Self>, Error> {
         // NFS locks only files that are open for writing, so the folder itself will not do.
         let path = folder.join("lock");
         let flags = OFlags::RDWR | OFlags::CREATE | OFlags::NOFOLLOW | OFlags::CLOEXEC;
         loop {
             let file = match fs::open(&path, flags, Mode::RUSR | Mode::WUSR) {
+                Ok(file) => file,
                 Err(Errno::NOENT) => {
                     make_folders(folder)?;
                     continue;
                 }
-                opened => opened.map_err(failed("lock", folder))?,
+                Err(errno) => return Err(failed("lock", folder)(errno)),
             };
+
             match retry_on_intr(|| fs::flock(&file, operation)) {
+                Ok(()) => {}
                 Err(Errno::WOULDBLOCK) => return Ok(None),
-                locked => locked.map_err(failed("lock", folder))?,
+                Err(errno) => return Err(failed("lock", folder)(errno)),
             }
-            // The previous holder may have moved or removed the folder meanwhile.
+
+            // The previous holder may have moved or removed the folder meanwhile. Then this is a lock
+            // on a file that no other process will find, and the next round makes a new one.
             let inode = fs::fstat(&file).map_err(failed("lock", folder))?.st_ino;
             if fs::lstat(&path).is_ok_and(|named| named.st_ino == inode) {
                 return Ok(Some(Self(file)));

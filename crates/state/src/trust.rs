@@ -1,72 +1,94 @@
-//! Which content of a workspace's envelope the user has approved.
+//! Which content of a workspace's envelope or gate the user has approved.
+//!
+//! A record is a header line, and then the approved text. A record or a folder that cannot be read
+//! approves nothing, which is the safe side, so reading returns no errors.
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
-use crate::folder::{children, make_folders, name_for};
-use crate::{Error, State, failed};
+use crate::error::Error;
+use crate::files::{children, hashed_name, make_folders, write_atomically};
+use crate::folder::State;
 
 /// The first line of each record.
 const HEADER: &str = "# hardpan trust, format 1\n";
 /// How that line starts in any version.
 const ANY_HEADER: &str = "# hardpan trust, format ";
 
-/// The approvals of one project: for each of its worktrees, the content that was approved last.
+/// The approvals of one file of a project: for each worktree, the content that was approved last.
 pub struct Trust {
+    /// The folder that has one record for each worktree.
     folder: PathBuf,
-    own: PathBuf,
+    /// The record of the caller's worktree.
+    own_record: PathBuf,
 }
 
 impl State {
-    /// `project` is what the worktrees of a repository have in common.
+    /// The approvals of a file, as seen from `workspace`. `project` identifies the file, and is the same
+    /// in every worktree of a repository.
     pub fn trust(&self, project: &Path, workspace: &Path) -> Trust {
-        let folder = self.path().join("trust").join(name_for(project));
-        Trust { own: folder.join(name_for(workspace)), folder }
+        let folder = self.path().join("trust").join(hashed_name(project));
+        let own_record = folder.join(hashed_name(workspace));
+        Trust { folder, own_record }
     }
-}
-
-/// A record that cannot be read approves nothing, which is the safe side.
-fn read(record: &Path) -> Option<String> {
-    Some(fs::read_to_string(record).ok()?.strip_prefix(HEADER)?.to_owned())
 }
 
 impl Trust {
     /// Whether exactly this content is approved, here or in another worktree.
     pub fn covers(&self, text: &str) -> bool {
-        let has = |record: &PathBuf| read(record).is_some_and(|approved| approved == text);
-        has(&self.own) || children(&self.folder).is_ok_and(|all| all.iter().any(has))
+        let approves = |record: &PathBuf| approved_text(record).as_deref() == Some(text);
+        approves(&self.own_record) || self.records().iter().any(approves)
     }
 
-    /// What was approved last, preferring this worktree's.
+    /// What was approved last in this worktree, or else in any other.
     pub fn last(&self) -> Option<String> {
-        let newest = || {
-            children(&self.folder)
-                .ok()?
-                .into_iter()
-                .max_by_key(|record| record.metadata().and_then(|found| found.modified()).ok())
-        };
-        read(&self.own).or_else(|| read(&newest()?))
+        if let Some(text) = approved_text(&self.own_record) {
+            return Some(text);
+        }
+        let newest = self.records().into_iter().max_by_key(|record| modified(record))?;
+        approved_text(&newest)
     }
 
     /// Approves this content, in place of what this worktree approved before.
     pub fn approve(&self, text: &str) -> Result<(), Error> {
         self.refuse_unknown_format()?;
         make_folders(&self.folder)?;
+
+        // The dot keeps the draft from being listed as a record.
         let draft = self.folder.join(format!(".{}", std::process::id()));
-        fs::write(&draft, format!("{HEADER}{text}"))
-            .and_then(|()| fs::rename(&draft, &self.own))
-            .map_err(failed("write", &self.own))
+        write_atomically(&self.own_record, &draft, &format!("{HEADER}{text}"))
     }
 
-    /// A later version's record may say more than this one could, so it is never replaced. A damaged one is.
-    fn refuse_unknown_format(&self) -> Result<(), Error> {
-        let Ok(content) = fs::read(&self.own) else { return Ok(()) };
-        let content = String::from_utf8_lossy(&content);
-        match content.strip_prefix(ANY_HEADER).and_then(|rest| rest.split_once('\n')) {
-            Some((found, _)) if !content.starts_with(HEADER) => {
-                Err(Error::Format { path: self.own.clone(), found: format!("{found:.20}") })
-            }
-            _ => Ok(()),
-        }
+    /// The record of each worktree, or none if the folder cannot be listed.
+    fn records(&self) -> Vec<PathBuf> {
+        children(&self.folder).unwrap_or_default()
     }
+
+    /// Fails if a later version wrote this worktree's record, which may say more than this one could.
+    /// A record that is missing, unreadable or damaged may be replaced.
+    fn refuse_unknown_format(&self) -> Result<(), Error> {
+        let Ok(content) = fs::read(&self.own_record) else { return Ok(()) };
+        let content = String::from_utf8_lossy(&content);
+
+        if !content.starts_with(HEADER)
+            && let Some(rest) = content.strip_prefix(ANY_HEADER)
+            && let Some((format, _)) = rest.split_once('\n')
+        {
+            let found = format!("{format:.20}");
+            return Err(Error::Format { path: self.own_record.clone(), found });
+        }
+        Ok(())
+    }
+}
+
+/// The text that a record approves, or `None` if it cannot be read or has another header.
+fn approved_text(record: &Path) -> Option<String> {
+    let content = fs::read_to_string(record).ok()?;
+    content.strip_prefix(HEADER).map(str::to_owned)
+}
+
+/// When a record was written. One that cannot be looked at has `None`, and so sorts as the oldest.
+fn modified(record: &Path) -> Option<SystemTime> {
+    record.metadata().and_then(|metadata| metadata.modified()).ok()
 }

@@ -1,108 +1,93 @@
-//! One record of the log. Its first and last fields have a fixed form, so that following the chain
-//! takes no JSON parser.
+//! One line of the log.
+//!
+//! Its first and last fields have a fixed form, so that following the chain takes no JSON parser:
+//!
+//! ```text
+//! {"format":1,"number":7,"previous":"<hash>",<the record's own fields>,"hash":"<hash>"}
+//! ```
+//!
+//! The last hash is of all the bytes before `,"hash":`.
 
-use std::fmt;
 use std::str::FromStr;
 
-use sha2::{Digest, Sha256};
+use crate::hash::{HASH_DIGITS, Hash};
 
-const START: &str = "{\"format\":1,\"number\":";
-/// How a record of any version starts.
-const ANY_START: &str = "{\"format\":";
-const PREVIOUS: &str = ",\"previous\":\"";
-const OWN: &str = ",\"hash\":\"";
-const END: &str = "\"}";
-const DIGITS: usize = 64;
-
-/// A SHA-256, in lower-case hex.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Hash([u8; DIGITS]);
-
-impl Hash {
-    /// What the first record follows.
-    pub const ZERO: Self = Self([b'0'; DIGITS]);
-
-    /// The hash of these bytes.
-    pub fn of(bytes: &[u8]) -> Self {
-        let digest = Sha256::digest(bytes);
-        let half = |at: usize| {
-            if at.is_multiple_of(2) { digest[at / 2] >> 4 } else { digest[at / 2] & 15 }
-        };
-        Self(std::array::from_fn(|at| b"0123456789abcdef"[usize::from(half(at))]))
-    }
-
-    fn from_hex(digits: &[u8]) -> Option<Self> {
-        let is_hex = digits.iter().all(|digit| matches!(digit, b'0'..=b'9' | b'a'..=b'f'));
-        digits.try_into().ok().filter(|_| is_hex).map(Self)
-    }
-}
-
-impl FromStr for Hash {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        Self::from_hex(text.to_ascii_lowercase().as_bytes()).ok_or("a hash is 64 hex digits")
-    }
-}
-
-impl fmt::Display for Hash {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        out.write_str(str::from_utf8(&self.0).expect("hex digits are text"))
-    }
-}
+/// How a line of any version starts.
+const BEFORE_FORMAT: &str = "{\"format\":";
+const BEFORE_NUMBER: &str = "{\"format\":1,\"number\":";
+const BEFORE_PREVIOUS: &str = ",\"previous\":\"";
+const BEFORE_HASH: &str = ",\"hash\":\"";
+const AFTER_HASH: &str = "\"}";
 
 /// A record's place in the chain.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Link {
-    /// Counted from 1.
+    /// The record's number, counted from 1.
     pub number: u64,
-    /// What the next record follows.
+    /// The record's hash, which the next record names as `previous`.
     pub hash: Hash,
 }
 
 impl Link {
-    pub(super) const ORIGIN: Self = Self { number: 0, hash: Hash::ZERO };
+    /// What the first record follows.
+    pub(super) const START: Self = Self { number: 0, hash: Hash::ZERO };
 
-    /// The record after this one, with its newline. `fields` are JSON, without the braces.
+    /// The line of the record after this one, with its newline. `fields` are JSON, without the braces.
     pub(super) fn next_line(self, fields: &str) -> String {
-        let sealed = format!("{START}{}{PREVIOUS}{}\",{fields}", self.number + 1, self.hash);
-        format!("{sealed}{OWN}{}{END}\n", Hash::of(sealed.as_bytes()))
+        let number = self.number + 1;
+        let previous = self.hash;
+        let hashed = format!("{BEFORE_NUMBER}{number}{BEFORE_PREVIOUS}{previous}\",{fields}");
+        let hash = Hash::of(hashed.as_bytes());
+        format!("{hashed}{BEFORE_HASH}{hash}{AFTER_HASH}\n")
     }
 }
 
-/// The version that a line gives for itself, if that is not the one written here.
-pub(super) fn other_format(line: &[u8]) -> Option<u32> {
-    let rest = line.strip_prefix(ANY_START.as_bytes())?;
-    let digits = &rest[..rest.iter().position(|byte| !byte.is_ascii_digit())?];
-    str::from_utf8(digits).ok()?.parse().ok().filter(|&format| format > 1)
-}
-
-/// What a line says of itself.
+/// What a line says of its place in the chain.
 pub(super) struct Line<'a> {
     pub(super) link: Link,
     pub(super) previous: Hash,
-    sealed: &'a [u8],
+    /// The bytes that `link.hash` should be the hash of.
+    hashed: &'a [u8],
 }
 
 impl<'a> Line<'a> {
-    /// `line` has no newline.
+    /// Takes apart a line that has no newline. Returns `None` if it does not have a record's form.
     pub(super) fn parse(line: &'a [u8]) -> Option<Self> {
-        let (rest, hash) = line.strip_suffix(END.as_bytes())?.split_last_chunk::<DIGITS>()?;
-        let sealed = rest.strip_suffix(OWN.as_bytes())?;
-        let rest = sealed.strip_prefix(START.as_bytes())?;
-        let (number, rest) = rest.split_at(rest.iter().position(|&byte| byte == b',')?);
-        let number =
-            str::from_utf8(number).ok()?.parse().ok().filter(|&number| number < u64::MAX)?;
-        let previous = rest.strip_prefix(PREVIOUS.as_bytes())?.get(..DIGITS)?;
-        Some(Self {
-            link: Link { number, hash: Hash::from_hex(hash)? },
-            previous: Hash::from_hex(previous)?,
-            sealed,
-        })
+        let rest = line.strip_suffix(AFTER_HASH.as_bytes())?;
+        let (rest, hash) = rest.split_last_chunk::<HASH_DIGITS>()?;
+        let hash = Hash::from_hex(hash)?;
+        let hashed = rest.strip_suffix(BEFORE_HASH.as_bytes())?;
+
+        let rest = hashed.strip_prefix(BEFORE_NUMBER.as_bytes())?;
+        let comma = rest.iter().position(|&byte| byte == b',')?;
+        let (number, rest) = rest.split_at(comma);
+        let number: u64 = parse_number(number)?;
+        // No record could follow this one.
+        if number == u64::MAX {
+            return None;
+        }
+
+        let rest = rest.strip_prefix(BEFORE_PREVIOUS.as_bytes())?;
+        let previous = Hash::from_hex(rest.get(..HASH_DIGITS)?)?;
+        Some(Self { link: Link { number, hash }, previous, hashed })
     }
 
+    /// Whether the line's content has the hash that it ends with.
     pub(super) fn is_intact(&self) -> bool {
-        Hash::of(self.sealed) == self.link.hash
+        Hash::of(self.hashed) == self.link.hash
     }
+}
+
+/// The version that a line gives for itself, if that is later than the one written here.
+pub(super) fn later_format(line: &[u8]) -> Option<u32> {
+    let rest = line.strip_prefix(BEFORE_FORMAT.as_bytes())?;
+    let end = rest.iter().position(|byte| !byte.is_ascii_digit())?;
+    let format: u32 = parse_number(&rest[..end])?;
+    (format > 1).then_some(format)
+}
+
+/// `None` if the bytes are not a number that fits.
+fn parse_number<T: FromStr>(digits: &[u8]) -> Option<T> {
+    str::from_utf8(digits).ok()?.parse().ok()
 }

@@ -1,11 +1,20 @@
-use super::*;
+//! The log under damage, kills and concurrent writers.
 
-fn log_of(records: u64, full: u64) -> (tempfile::TempDir, Log) {
+use std::fs;
+use std::sync::Barrier;
+
+use super::line::{Line, Link};
+use super::verify::Fault;
+use super::{CURRENT, LARGEST_RECORD, Log};
+use crate::error::Error;
+use crate::hash::Hash;
+
+fn log_of(records: u64, full_size: u64) -> (tempfile::TempDir, Log) {
     let scratch = tempfile::tempdir().unwrap();
-    let log = Log { folder: scratch.path().join("receipts"), full };
-    (1..=records).for_each(|number| {
-        assert_eq!(log.append(&format!("\"n\":{number}")).unwrap().number, number)
-    });
+    let log = Log { folder: scratch.path().join("receipts"), full_size };
+    for number in 1..=records {
+        assert_eq!(log.append(&format!("\"n\":{number}")).unwrap().number, number);
+    }
     (scratch, log)
 }
 
@@ -25,9 +34,11 @@ fn first_bad(log: &Log, content: impl AsRef<[u8]>, head: Hash) -> Option<u64> {
 #[test]
 fn any_changed_dropped_or_reordered_record_is_the_first_bad_one() {
     let (_scratch, log) = log_of(4, u64::MAX);
-    let (good, head) = (lines(&log), log.verify(None, None).unwrap().unwrap().hash);
+    let good = lines(&log);
+    let head = log.verify(None, None).unwrap().unwrap().hash;
     for index in 0..good.len() {
-        let (start, expected) = (good[..index].concat().len(), Some(index as u64 + 1));
+        let start = good[..index].concat().len();
+        let expected = Some(index as u64 + 1);
         for at in start..start + good[index].len() {
             let mut changed = good.concat().into_bytes();
             changed[at] ^= 1;
@@ -48,7 +59,7 @@ fn any_changed_dropped_or_reordered_record_is_the_first_bad_one() {
 #[test]
 fn a_record_that_was_sealed_again_does_not_fit_its_successor() {
     let (_scratch, log) = log_of(2, u64::MAX);
-    let forged = Link::ORIGIN.next_line("\"n\":9") + &lines(&log)[1];
+    let forged = Link::START.next_line("\"n\":9") + &lines(&log)[1];
     fs::write(log.folder.join(CURRENT), forged).unwrap();
     assert_eq!(log.verify(None, None).unwrap().unwrap_err().fault, Fault::Unlinked);
 }
@@ -91,7 +102,11 @@ fn the_chain_runs_through_full_files_and_from_an_archived_one() {
     let (_scratch, log) = log_of(0, 1000);
     std::thread::scope(|scope| {
         for _ in 0..8 {
-            scope.spawn(|| (0..25).for_each(|_| _ = log.append("\"n\":0").unwrap()));
+            scope.spawn(|| {
+                for _ in 0..25 {
+                    log.append("\"n\":0").unwrap();
+                }
+            });
         }
     });
     let last = log.verify(None, None).unwrap().unwrap();
@@ -118,9 +133,16 @@ fn a_long_record_is_followed_and_an_overlong_one_refused() {
 #[test]
 fn the_first_writers_can_come_at_once() {
     for _ in 0..200 {
-        let ((_scratch, log), start) = (log_of(0, u64::MAX), std::sync::Barrier::new(4));
-        let write = || (start.wait(), log.append("\"n\":0").unwrap());
-        std::thread::scope(|scope| (0..4).for_each(|_| _ = scope.spawn(write)));
+        let (_scratch, log) = log_of(0, u64::MAX);
+        let start = Barrier::new(4);
+        std::thread::scope(|scope| {
+            for _ in 0..4 {
+                scope.spawn(|| {
+                    start.wait();
+                    log.append("\"n\":0").unwrap();
+                });
+            }
+        });
         assert_eq!(log.verify(None, None).unwrap().unwrap().number, 4);
     }
 }
