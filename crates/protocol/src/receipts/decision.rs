@@ -1,0 +1,172 @@
+//! The receipts of what the user decides: to adopt, discard, undo or trust.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::bounded::{List, Text};
+use super::{Kind, Outcome, Request};
+
+/// The `asked` of one kind of decision.
+pub trait Decision: Serialize {
+    /// The `kind` of its receipts.
+    const KIND: Kind;
+    /// What its outcome says beside `"end": "done"`.
+    type Done: Serialize;
+}
+
+/// A decision that is about to be carried out.
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[schemars(rename = "Request{D}")]
+pub struct DecisionRequest<D> {
+    /// What was decided.
+    pub asked: D,
+    /// The envelope's hash, unless it cannot be read.
+    pub envelope: Option<String>,
+}
+
+impl<D: Decision> Request for DecisionRequest<D> {
+    const KIND: Kind = D::KIND;
+}
+
+/// What came of a decision that was carried out.
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[schemars(rename = "Outcome{T}")]
+pub struct DecisionOutcome<T> {
+    /// What was done.
+    pub outcome: DecisionEnd<T>,
+}
+
+impl<T: Serialize> Outcome for DecisionOutcome<T> {}
+
+/// How a decision ended that was carried out.
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[serde(tag = "end", rename_all = "lowercase")]
+#[schemars(inline)]
+pub enum DecisionEnd<T> {
+    /// It was carried out.
+    Done(T),
+}
+
+/// A decision to make staged changes live.
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+pub struct AdoptAsked {
+    /// The stage's name.
+    pub stage: String,
+    /// The paths that were named. With none, the whole stage is meant.
+    pub paths: List<Text>,
+    /// Whether the staged version is to win a conflict.
+    pub force: bool,
+}
+
+impl Decision for AdoptAsked {
+    const KIND: Kind = Kind::Adopt;
+    type Done = Adopted;
+}
+
+/// What an adoption did.
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+pub struct Adopted {
+    /// The paths that were changed.
+    pub adopted: List<AdoptedPath>,
+    /// The paths that were left staged because of a conflict.
+    pub conflicts: List<Text>,
+    /// The changes that were left staged because they are held or denied.
+    pub withheld: List<Withheld>,
+}
+
+/// A path that an adoption changed.
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[serde(untagged)]
+pub enum AdoptedPath {
+    /// A file or symlink of up to 1 MiB, which was added or modified.
+    Hashed {
+        /// The live path.
+        path: Text,
+        /// The SHA-256 of what is there after the adoption, unless that could not be read.
+        sha256: Option<String>,
+    },
+    /// Any other change.
+    Unhashed {
+        /// The live path.
+        path: Text,
+    },
+}
+
+/// A change that an adoption left staged because it is held or denied.
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+pub struct Withheld {
+    /// Where the change is.
+    pub path: Text,
+    /// Why it is held or denied, for a person.
+    pub reason: Option<String>,
+}
+
+/// A decision to drop staged changes.
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+pub struct DiscardAsked {
+    /// The stage's name.
+    pub stage: String,
+    /// The paths that were named. With none, the whole stage is meant.
+    pub paths: List<Text>,
+}
+
+impl Decision for DiscardAsked {
+    const KIND: Kind = Kind::Discard;
+    type Done = Discarded;
+}
+
+/// What a discard did.
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+pub struct Discarded {
+    /// The paths of the changes that were dropped.
+    pub discarded: List<Text>,
+}
+
+/// A decision to take back the last adoption or discard.
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+pub struct UndoAsked {
+    /// The stage that gets the changes back.
+    pub stage: String,
+    /// What is taken back.
+    pub undone: Undoable,
+}
+
+impl Decision for UndoAsked {
+    const KIND: Kind = Kind::Undo;
+    type Done = Undone;
+}
+
+/// A kind of decision that can be taken back.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Undoable {
+    /// An adoption.
+    Adopt,
+    /// A discard.
+    Discard,
+}
+
+/// What an undo did.
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+pub struct Undone {
+    /// How many changes are back in the stage.
+    pub changes: usize,
+}
+
+/// A decision to approve a file that grants. Its grants are left out, since `[env]` has values.
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+pub struct TrustAsked {
+    /// The file's path.
+    pub file: Text,
+    /// The SHA-256 of the content that is approved.
+    pub sha256: String,
+}
+
+impl Decision for TrustAsked {
+    const KIND: Kind = Kind::Trust;
+    type Done = Trusted;
+}
+
+/// An approval's outcome, which has no details.
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+pub struct Trusted {}

@@ -1,0 +1,137 @@
+//! The receipts in the log, and the output of `hardpan receipts`.
+//!
+//! An action has up to two receipts. The first is a [`Judged`] [`Request`]: what was asked, and the
+//! verdict on it. If that is `allowed`, the receipt is the action's *intent*. The second is a
+//! [`Concluded`] [`Outcome`], which names the intent and says what came of it. [`log::Body`] lists every
+//! combination that is written.
+//!
+//! No receipt has an environment variable's value, and each is bounded in size: see [`bounded`].
+
+pub mod bounded;
+pub mod call;
+pub mod decision;
+pub mod gate;
+pub mod halt;
+pub mod log;
+pub mod output;
+pub mod part;
+pub mod run;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use self::bounded::Text;
+use crate::Schema;
+
+pub(crate) fn schemas() -> Vec<Schema> {
+    vec![
+        Schema::of::<log::Receipt>("receipt"),
+        Schema::of::<output::Receipts>("receipts"),
+        Schema::of::<output::Verification>("receipts-verify"),
+        Schema::of::<output::Replay>("receipts-replay"),
+    ]
+}
+
+/// The fields of a first receipt that say what was asked.
+pub trait Request: Serialize {
+    /// The `kind` of its receipt, and of its outcome's.
+    const KIND: Kind;
+}
+
+/// The fields of a second receipt that say what came of an intent.
+pub trait Outcome: Serialize {}
+
+/// What a receipt is about.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Kind {
+    /// A run, or one run of a gate's leg.
+    Run,
+    /// A guarded tool call.
+    Call,
+    /// A gate as a whole.
+    Gate,
+    /// A run's first contact with a host and port.
+    Connect,
+    /// A part, or one of its denials.
+    Part,
+    /// An adoption.
+    Adopt,
+    /// A discard.
+    Discard,
+    /// The undoing of an adoption or a discard.
+    Undo,
+    /// The approval of a file that grants.
+    Trust,
+    /// The kill switch being thrown.
+    Halt,
+    /// The kill switch being reset.
+    Resume,
+}
+
+/// An action's first receipt: a request, and the verdict on it.
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[schemars(rename = "Judged{R}")]
+pub struct Judged<R> {
+    /// What was asked.
+    #[serde(flatten)]
+    pub request: R,
+    /// Whether it went ahead.
+    pub verdict: Verdict,
+    /// Why it did not go ahead. Absent if it was allowed.
+    #[serde(flatten)]
+    pub cause: Option<Cause>,
+}
+
+/// Whether a request went ahead.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Verdict {
+    /// It was allowed.
+    Allowed,
+    /// A rule forbids it, or the kill switch does.
+    Denied,
+    /// It could not be judged.
+    Error,
+}
+
+/// Why something was refused, or failed.
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+pub struct Cause {
+    /// The key of the rule that denied it. Absent if none did.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rule: Option<String>,
+    /// Where that rule was written. Absent if there is no rule, and in a part's denial.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub origin: Option<String>,
+    /// The cause, for a person.
+    pub message: Text,
+}
+
+/// An action's second receipt: what came of an intent.
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[schemars(rename = "Concluded{O}")]
+pub struct Concluded<O> {
+    /// The number of the intent's receipt.
+    pub of: u64,
+    /// What came of it.
+    #[serde(flatten)]
+    pub outcome: O,
+}
+
+/// The outcome of any action that hardpan could not finish.
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+pub struct ErrorOutcome {
+    /// What went wrong.
+    pub outcome: ErrorEnd,
+}
+
+impl Outcome for ErrorOutcome {}
+
+/// How an action ended that hardpan could not finish.
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[serde(tag = "end", rename_all = "lowercase")]
+pub enum ErrorEnd {
+    /// It failed with this cause.
+    Error(Cause),
+}

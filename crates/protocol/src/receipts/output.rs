@@ -1,0 +1,76 @@
+//! The output of `hardpan receipts`.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde_json::Value;
+
+use super::log::Receipt;
+use crate::error::Refusal;
+
+/// The receipts that `list` or `show` has found.
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+pub struct Receipts {
+    /// Each receipt as it is in the log, the oldest first.
+    #[schemars(with = "Vec<Receipt>")]
+    pub receipts: Vec<Value>,
+}
+
+/// What `verify` has found.
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[serde(untagged)]
+pub enum Verification {
+    /// The chain holds.
+    Intact {
+        /// Always true.
+        intact: bool,
+        /// The number of the last receipt.
+        receipts: u64,
+        /// The hash of the last receipt.
+        head: String,
+    },
+    /// The chain is broken.
+    Broken {
+        /// Always false.
+        intact: bool,
+        /// The number of the first receipt that is bad or missing.
+        number: u64,
+        /// What is wrong with it, for a person.
+        fault: String,
+        /// Its `FILE:LINE`, unless the log ends too early.
+        place: Option<String>,
+    },
+}
+
+/// How a proposed envelope would have judged a workspace's past calls.
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+pub struct Replay {
+    /// How many calls were judged again.
+    pub calls: usize,
+    /// The calls that it would judge differently.
+    pub differences: Vec<Difference>,
+    /// The receipts of the calls whose verdict could depend on a value that was not logged.
+    pub uncertain: Vec<u64>,
+}
+
+/// A past call that would get the other verdict.
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+pub struct Difference {
+    /// The call's receipt, as it is in the log.
+    #[schemars(with = "Receipt")]
+    pub receipt: Value,
+    /// The verdict that it would get now.
+    pub now: NewVerdict,
+}
+
+/// The verdict that a past call would get now.
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[serde(untagged)]
+pub enum NewVerdict {
+    /// It would be allowed.
+    Allowed {
+        /// Always `allowed`.
+        verdict: crate::calls::Allowed,
+    },
+    /// It would be denied.
+    Denied(Refusal),
+}
