@@ -1,39 +1,62 @@
-//! The kill switch.
+//! The kill switch, which ends running work and refuses new work until it is reset.
+//!
+//! Each workspace has a [`KillSwitch`], and one more covers them all. Runs, calls, gates and parts heed
+//! both. Reviewing and adopting still work during a halt.
 
 use std::path::PathBuf;
 use std::time::Duration;
 
-use hardpan_envelope::Denial;
-use hardpan_state::{Armed, Log, Switch, Thrown};
-use serde_json::json;
+use hardpan_envelope::{Denial, Origin};
+use hardpan_protocol::receipts::Request;
+use hardpan_protocol::receipts::halt::{HaltRequest, ResumeRequest, SwitchAsked};
+use hardpan_state::{Log, State, Switch, SwitchHandle, Thrown};
+use serde::{Serialize, Serializer};
 
+use crate::receipts::{Durability, write_intent_to};
 use crate::workspace::users_state;
-use crate::{Error, Origin, Workspace, receipts};
+use crate::{Error, Workspace};
 
-const LONGEST_REASON: usize = 1000;
-/// Work ends well before this, unless its hardpan is suspended or has a large stage to take in.
-const PATIENCE: Duration = Duration::from_secs(2);
+/// The key of the rule in a denial by a kill switch.
 pub(crate) const RULE: &str = "halt";
+/// The most bytes that are kept of a halt's reason.
+const LONGEST_REASON: usize = 1000;
+/// How long a halt waits for work to end. That takes far less, unless the work's hardpan is suspended or
+/// has a large stage to take in.
+const WAIT_FOR_WORK: Duration = Duration::from_secs(2);
 
 /// The kill switch of one workspace, or of all.
 pub struct KillSwitch {
     switch: Switch,
     log: Log,
+    /// The workspace that it covers, unless it covers all.
     workspace: Option<PathBuf>,
 }
 
-/// What came of throwing it.
+/// What came of throwing a kill switch. It serialises as `hardpan halt --json` prints it.
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Halted {
     /// Whether all running work was seen to be over.
     pub has_ended: bool,
-    /// Why it has no receipt, if it has none. A halt does not wait for one.
+    /// Why the halt has no receipt, if it has none. A halt does not wait for one.
     pub unrecorded: Option<Error>,
 }
 
+impl From<&Halted> for hardpan_protocol::halt::Halted {
+    fn from(halted: &Halted) -> Self {
+        Self { halted: true, ended: halted.has_ended }
+    }
+}
+
+impl Serialize for Halted {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let output = hardpan_protocol::halt::Halted::from(self);
+        hardpan_protocol::to_value(&output).serialize(serializer)
+    }
+}
+
 impl Workspace {
-    /// The switch for this workspace alone.
+    /// The kill switch for this workspace alone.
     pub fn kill_switch(&self) -> KillSwitch {
         KillSwitch {
             switch: self.kept.switch(),
@@ -42,49 +65,28 @@ impl Workspace {
         }
     }
 
-    /// Both switches, for work to hold while it runs, unless either is thrown.
-    pub(crate) fn arm(&self) -> Result<[Armed; 2], Error> {
-        let arm = |switch: Switch, scope: &str, flag: &str| {
-            switch.arm().map_err(|thrown| {
-                let message = match thrown {
-                    Thrown::For(reason) if reason.is_empty() => format!("{scope} is halted"),
-                    Thrown::For(reason) => format!("{scope} is halted: {reason}"),
-                    Thrown::Unreadable(error) => {
-                        format!(
-                            "{scope} counts as halted, because {} cannot be read: {error}",
-                            switch.path().display()
-                        )
-                    }
-                };
-                let hint = format!("only the user can lift that, with `hardpan resume{flag}`");
-                Denial::new(RULE.to_owned(), Origin::BuiltIn("the kill switch"), message, hint)
-            })
-        };
-        Ok([
-            arm(self.state.switch(), "every workspace", " --all")?,
-            arm(self.kept.switch(), "this workspace", "")?,
-        ])
+    /// Opens the switch for all workspaces and this one's own, for work to hold while it runs. If either
+    /// is thrown, the work is denied.
+    pub(crate) fn watch_switches(&self) -> Result<[SwitchHandle; 2], Error> {
+        let for_all = KillSwitch::for_all_in(&self.state).watch()?;
+        let own = self.kill_switch().watch()?;
+        Ok([for_all, own])
     }
 }
 
 impl KillSwitch {
     /// The switch for every workspace of this process's user. It needs no workspace.
     pub fn for_all() -> Result<Self, Error> {
-        let state = users_state()?;
-        Ok(Self { switch: state.switch(), log: state.log(), workspace: None })
+        Ok(Self::for_all_in(&users_state()?))
     }
 
-    /// Whether it is thrown, or cannot be read.
+    fn for_all_in(state: &State) -> Self {
+        Self { switch: state.switch(), log: state.log(), workspace: None }
+    }
+
+    /// Whether the switch is thrown. One that cannot be read counts as thrown.
     pub fn is_thrown(&self) -> bool {
-        self.switch.arm().is_err()
-    }
-
-    fn record(&self, kind: &str, reason: Option<&str>) -> Result<u64, Error> {
-        let fields = json!({
-            "asked": { "all": self.workspace.is_none(), "reason": reason },
-            "verdict": "allowed",
-        });
-        Ok(receipts::append(&self.log, kind, self.workspace.as_deref(), &fields)?.sync()?)
+        self.switch.watch().is_err()
     }
 
     /// Ends running work, keeping its stages, and refuses new work until [`Self::resume`].
@@ -92,8 +94,11 @@ impl KillSwitch {
         // Refusing a long reason would refuse the halt.
         let reason = reason.map(|reason| &reason[..reason.floor_char_boundary(LONGEST_REASON)]);
         self.switch.throw(reason.unwrap_or_default())?;
-        let unrecorded = self.record("halt", reason).err();
-        Ok(Halted { has_ended: self.switch.wait_for_work(PATIENCE), unrecorded })
+
+        // Unlike any other action, a halt comes before its receipt, so that a full disk cannot stop it.
+        let unrecorded = self.write_receipt(&HaltRequest { asked: self.asked(reason) }).err();
+        let has_ended = self.switch.wait_for_work(WAIT_FOR_WORK);
+        Ok(Halted { has_ended, unrecorded })
     }
 
     /// Lets work start again. Returns whether the switch was thrown.
@@ -101,8 +106,47 @@ impl KillSwitch {
         if !self.is_thrown() {
             return Ok(false);
         }
-        self.record("resume", None)?;
+        self.write_receipt(&ResumeRequest { asked: self.asked(None) })?;
         self.switch.reset()?;
         Ok(true)
+    }
+
+    /// What the switch covers, for a message: `this workspace` or `every workspace`.
+    pub fn covers(&self) -> &'static str {
+        if self.workspace.is_some() { "this workspace" } else { "every workspace" }
+    }
+
+    /// The command line that resets the switch.
+    pub fn resume_command(&self) -> &'static str {
+        if self.workspace.is_some() { "hardpan resume" } else { "hardpan resume --all" }
+    }
+
+    fn watch(&self) -> Result<SwitchHandle, Denial> {
+        self.switch.watch().map_err(|thrown| self.denial(&thrown))
+    }
+
+    fn denial(&self, thrown: &Thrown) -> Denial {
+        let covered = self.covers();
+        let message = match thrown {
+            Thrown::For(reason) if reason.is_empty() => format!("{covered} is halted"),
+            Thrown::For(reason) => format!("{covered} is halted: {reason}"),
+            Thrown::Unreadable(error) => {
+                let path = self.switch.path().display();
+                format!("{covered} counts as halted, because {path} cannot be read: {error}")
+            }
+        };
+        let hint = format!("only the user can lift that, with `{}`", self.resume_command());
+        Denial::new(RULE.to_owned(), Origin::BuiltIn("the kill switch"), message, hint)
+    }
+
+    fn asked(&self, reason: Option<&str>) -> SwitchAsked {
+        SwitchAsked { all: self.workspace.is_none(), reason: reason.map(str::to_owned) }
+    }
+
+    /// Writes the one receipt that a halt or a resume has.
+    fn write_receipt(&self, request: &impl Request) -> Result<(), Error> {
+        let workspace = self.workspace.as_deref();
+        let _has_no_outcome = write_intent_to(&self.log, workspace, request, Durability::Synced)?;
+        Ok(())
     }
 }

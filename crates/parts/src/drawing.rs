@@ -1,110 +1,84 @@
-//! What one part has drawn. Its selectors are matched in this tree, which holds no other part's nodes.
+//! One drawing of a part: its HTML, sanitised and parsed.
+//!
+//! The part's selectors are matched in this tree, which holds no other part's nodes.
 
 use std::collections::{HashMap, HashSet};
 
 use scraper::{ElementRef, Html, Selector};
-use serde_json::{Map, json};
 
-use crate::{Event, Limit};
+use crate::failure::Limit;
 
-pub(crate) const LARGEST_HTML: usize = 256 * 1024;
-/// Parsing and matching can take the square of these.
+// Parsing and matching can take the square of these four.
 const MOST_TAGS: usize = 4096;
-const DEEPEST: usize = 64;
+const DEEPEST_NESTING: usize = 64;
 const LONGEST_SELECTOR: usize = 256;
 const MOST_BRACKETS: usize = 3;
 
-/// None of these can run script, load anything, or leave the part's box. A form's fields could stand in
-/// for its methods in the page's own script.
+/// The tags that are kept. None can run script, load anything, or leave the part's box. `form` is left
+/// out because a form's fields could stand in for its methods in the page's own script.
 const TAGS: &str = "abbr article aside b blockquote br button caption code col colgroup dd del details div dl dt em fieldset figcaption figure \
     footer h1 h2 h3 h4 h5 h6 header hr i input ins kbd label legend li main mark meter nav ol optgroup option output p pre progress q s \
     samp section select small span strong sub summary sup table tbody td textarea tfoot th thead time tr u ul var a";
+/// The attributes that are kept, beside those that start with `data-` or `aria-`.
 const ATTRIBUTES: &str = "checked class colspan dir disabled for hidden id label lang max maxlength min multiple name open placeholder readonly \
     required role rows rowspan selected size start step style tabindex title type value";
+/// The types of `input` that a browser would fill in with what it has stored, or open the user's files for.
+const PRIVATE_INPUT_TYPES: [&str; 3] = ["password", "file", "image"];
 
+/// Sanitised HTML, as text and as a tree.
 pub(crate) struct Drawing {
     pub(crate) html: String,
     tree: Html,
 }
 
-/// The error is for the part.
-pub(crate) fn selector(text: &str) -> Result<Selector, String> {
+impl Drawing {
+    /// Sanitises what a part has drawn.
+    pub(crate) fn new(markup: &str) -> Result<Self, Limit> {
+        Limit::check_count(markup.matches('<').count(), MOST_TAGS, "tags")?;
+        let html = sanitise(markup);
+        // Sanitising adds the end tags that were left out, and a parser's repairs can add far more.
+        Limit::check_count(html.matches('<').count(), 2 * MOST_TAGS, "tags")?;
+
+        let drawing = Self { tree: Html::parse_fragment(&html), html };
+        Limit::check_count(drawing.depth(), DEEPEST_NESTING, "levels of nesting")?;
+        Ok(drawing)
+    }
+
+    /// The elements in document order, without the root that the parser adds.
+    pub(crate) fn elements(&self) -> impl Iterator<Item = ElementRef<'_>> {
+        self.tree.root_element().descendent_elements().skip(1)
+    }
+
+    fn depth(&self) -> usize {
+        let depths = self.elements().map(|element| element.ancestors().count() - 1);
+        depths.max().unwrap_or(0)
+    }
+}
+
+fn sanitise(markup: &str) -> String {
+    ammonia::Builder::empty()
+        .tags(TAGS.split_whitespace().collect())
+        .tag_attributes(HashMap::new())
+        .generic_attributes(ATTRIBUTES.split_whitespace().collect())
+        .generic_attribute_prefixes(HashSet::from(["data-", "aria-"]))
+        .attribute_filter(|_element, name, value| {
+            let is_private = name == "type"
+                && PRIVATE_INPUT_TYPES.iter().any(|kind| value.eq_ignore_ascii_case(kind));
+            if is_private { None } else { Some(value.into()) }
+        })
+        .link_rel(None)
+        .clean(markup)
+        .to_string()
+}
+
+/// Parses a selector of bounded cost. The error is a message for the part.
+pub(crate) fn parse_selector(text: &str) -> Result<Selector, String> {
     if text.len() > LONGEST_SELECTOR || text.matches('(').count() > MOST_BRACKETS {
         return Err(format!(
             "a selector may have {LONGEST_SELECTOR} bytes and {MOST_BRACKETS} pairs of brackets"
         ));
     }
     Selector::parse(text).map_err(|_| format!("`{text}` is not a selector that can be matched"))
-}
-
-impl Drawing {
-    pub(crate) fn new(markup: &str) -> Result<Self, Limit> {
-        let within = |count: usize, most, what| {
-            if count > most { Err(Limit::Count(most, what)) } else { Ok(()) }
-        };
-        within(markup.matches('<').count(), MOST_TAGS, "tags")?;
-        // A browser would fill these in with what it has stored, or open the user's files.
-        let is_private = |value: &str| {
-            ["password", "file", "image"].iter().any(|kind| value.eq_ignore_ascii_case(kind))
-        };
-        let html = ammonia::Builder::empty()
-            .tags(TAGS.split_whitespace().collect())
-            .tag_attributes(HashMap::new())
-            .generic_attributes(ATTRIBUTES.split_whitespace().collect())
-            .generic_attribute_prefixes(HashSet::from(["data-", "aria-"]))
-            .attribute_filter(move |_, name, value| {
-                (name != "type" || !is_private(value)).then(|| value.into())
-            })
-            .link_rel(None)
-            .clean(markup)
-            .to_string();
-        within(html.matches('<').count(), 2 * MOST_TAGS, "tags")?;
-        let drawing = Self { tree: Html::parse_fragment(&html), html };
-        within(
-            drawing.elements().map(|element| element.ancestors().count() - 1).max().unwrap_or(0),
-            DEEPEST,
-            "levels of nesting",
-        )?;
-        Ok(drawing)
-    }
-
-    /// In document order, without the root that the parser adds.
-    pub(crate) fn elements(&self) -> impl Iterator<Item = ElementRef<'_>> {
-        self.tree.root_element().descendent_elements().skip(1)
-    }
-}
-
-/// Whether the element, or one that it is in, has the selector.
-pub(crate) fn is_within(element: ElementRef, selector: &Selector) -> bool {
-    let path = std::iter::once(element).chain(element.ancestors().filter_map(ElementRef::wrap));
-    path.filter(|each| each.value().name() != "html").any(|each| selector.matches(&each))
-}
-
-/// What a handler is given.
-pub(crate) fn describe(event: &Event, target: ElementRef) -> serde_json::Value {
-    let camel = |name: &str| {
-        let words = name.split('-').enumerate().flat_map(|(index, word)| {
-            word.chars().enumerate().map(move |(at, letter)| {
-                if index > 0 && at == 0 { letter.to_ascii_uppercase() } else { letter }
-            })
-        });
-        words.collect::<String>()
-    };
-    let dataset: Map<_, _> = target
-        .value()
-        .attrs()
-        .filter_map(|(name, value)| Some((camel(name.strip_prefix("data-")?), value.into())))
-        .collect();
-    let (tag, id, value) = (
-        target.value().name(),
-        target.attr("id").unwrap_or_default(),
-        event.value.as_deref().or(target.attr("value")),
-    );
-    json!({
-        "type": event.kind,
-        "key": event.key,
-        "target": { "tag": tag, "id": id, "dataset": dataset, "value": value, "checked": event.checked },
-    })
 }
 
 #[cfg(test)]
@@ -132,7 +106,7 @@ mod tests {
         }
         assert_eq!(
             Drawing::new(&"<div>".repeat(65)).err(),
-            Some(Limit::Count(DEEPEST, "levels of nesting"))
+            Some(Limit::Count(DEEPEST_NESTING, "levels of nesting"))
         );
     }
 }

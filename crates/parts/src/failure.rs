@@ -9,18 +9,18 @@ use std::time::Duration;
 pub struct Refusal {
     /// The rule's key, such as `parts.counter.keys`.
     pub rule: String,
-    /// What it forbids.
+    /// What the rule forbids, for a person.
     pub message: String,
 }
 
 impl Refusal {
-    #[doc(hidden)]
+    /// A denial by the rule with this key.
     pub fn new(rule: String, message: String) -> Self {
         Self { rule, message }
     }
 }
 
-/// A limit, and its value.
+/// A limit that a part can reach, with its value.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum Limit {
@@ -28,7 +28,7 @@ pub enum Limit {
     Time(Duration),
     /// Bytes of memory.
     Memory(u64),
-    /// The depth of its calls.
+    /// The depth to which its functions call each other.
     Stack,
     /// Bytes of state, as JSON.
     State(usize),
@@ -36,8 +36,15 @@ pub enum Limit {
     Output(usize),
     /// Calls to the host.
     Calls(u64),
-    /// So many of these in its view.
+    /// This many of something else, which is named in the plural.
     Count(usize, &'static str),
+}
+
+impl Limit {
+    /// Fails if there are more than `most` of `what`.
+    pub(crate) fn check_count(count: usize, most: usize, what: &'static str) -> Result<(), Self> {
+        if count > most { Err(Self::Count(most, what)) } else { Ok(()) }
+    }
 }
 
 /// Why a part has ended.
@@ -75,27 +82,7 @@ impl fmt::Display for Failure {
             Self::Denied(Refusal { rule, message }) => {
                 write!(out, "denied: {message} (rule: {rule})")
             }
-            Self::Limit(Limit::Time(time)) => {
-                write!(out, "the part reached its time limit of {time:?}")
-            }
-            Self::Limit(Limit::Memory(bytes)) => {
-                write!(out, "the part reached its memory limit of {} MiB", bytes >> 20)
-            }
-            Self::Limit(Limit::Stack) => {
-                out.write_str("the part reached its stack limit: its calls nest too deeply")
-            }
-            Self::Limit(Limit::State(bytes)) => {
-                write!(out, "the part reached its state limit of {} KiB", bytes >> 10)
-            }
-            Self::Limit(Limit::Output(bytes)) => {
-                write!(out, "the part reached its output limit of {} KiB", bytes >> 10)
-            }
-            Self::Limit(Limit::Calls(calls)) => {
-                write!(out, "the part reached its limit of {calls} calls")
-            }
-            Self::Limit(Limit::Count(most, what)) => {
-                write!(out, "the part reached its limit of {most} {what}")
-            }
+            Self::Limit(limit) => write!(out, "the part reached its {}", describe(*limit)),
             Self::Unsettled => out.write_str("the part waits on a promise that can never settle"),
             Self::Empty => out.write_str("the part is empty"),
             Self::NoTarget(selector) => {
@@ -103,5 +90,18 @@ impl fmt::Display for Failure {
             }
             Self::Halted => out.write_str("the kill switch was thrown"),
         }
+    }
+}
+
+/// A limit as the end of the sentence "the part reached its …".
+fn describe(limit: Limit) -> String {
+    match limit {
+        Limit::Time(time) => format!("time limit of {time:?}"),
+        Limit::Memory(bytes) => format!("memory limit of {} MiB", bytes >> 20),
+        Limit::Stack => "stack limit: its calls nest too deeply".to_owned(),
+        Limit::State(bytes) => format!("state limit of {} KiB", bytes >> 10),
+        Limit::Output(bytes) => format!("output limit of {} KiB", bytes >> 10),
+        Limit::Calls(calls) => format!("limit of {calls} calls"),
+        Limit::Count(most, what) => format!("limit of {most} {what}"),
     }
 }

@@ -2,15 +2,31 @@
 //!
 //! The [`engine`] runs in a process of its own, and can only ask. A [`Session`] in its parent keeps the
 //! state, gives the verdicts, and takes every message for hostile.
+//!
+//! | File | Job |
+//! | --- | --- |
+//! | `scope.rs` | What a part may do |
+//! | `session.rs` | The host's side: gives an order, and answers until the part is idle |
+//! | `capabilities.rs` | The verdict on each thing that a part asks for |
+//! | `drawing.rs`, `screen.rs` | Sanitises a part's HTML; finds who hears an event on it |
+//! | `messages.rs`, `connection.rs` | What the two sides say; the host's end of the socket |
+//! | `engine.rs`, `prelude.js` | The part's side, none of which is trusted |
 
+mod capabilities;
+mod connection;
 mod drawing;
 pub mod engine;
+mod event;
 mod failure;
-mod link;
-mod protocol;
+mod host;
+mod messages;
+mod program;
+mod scope;
+mod screen;
 mod session;
-mod table;
 
+pub use event::{Event, EventTarget};
 pub use failure::{Failure, Limit, Refusal};
-pub use protocol::Event;
-pub use session::{EventTarget, Host, Note, Scope, Session};
+pub use host::{Host, Note};
+pub use scope::Scope;
+pub use session::Session;

@@ -1,355 +1,219 @@
-//! The host's side of one part. It goes in turns: the host gives an order, and answers calls until the
-//! part is idle again.
+//! The host's side of one part.
+//!
+//! It goes in turns: the host gives an order, and answers requests until the part is idle again.
 
-use std::collections::VecDeque;
 use std::os::unix::net::UnixStream;
 use std::time::{Duration, Instant};
 
-use scraper::Selector;
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 
-use crate::drawing::{self, Drawing};
-use crate::link::Link;
-use crate::protocol::{Order, Request};
-use crate::{Event, Failure, Limit, Refusal};
+use crate::capabilities::{Capabilities, Usage};
+use crate::connection::Connection;
+use crate::event::{Event, EventTarget};
+use crate::failure::{Failure, Limit, Refusal};
+use crate::host::Host;
+use crate::messages::{Order, Request, Settings, encode};
+use crate::program::Program;
+use crate::scope::Scope;
 
-/// A click can land on a drawing that has just been replaced.
-const DRAWINGS_KEPT: usize = 16;
-/// Before any of the part's code runs, on a busy machine.
+/// How long the engine may take to start on a busy machine. None of the part's code runs in that time.
 const TIME_TO_START: Duration = Duration::from_secs(30);
-
-/// What a part may do.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Scope {
-    /// Its name.
-    pub name: String,
-    /// Whether the envelope has an entry for it. Without one it can only compute, log and return.
-    pub is_listed: bool,
-    /// The keys of its state.
-    pub keys: Vec<String>,
-    /// The tools that it may call.
-    pub tools: Vec<String>,
-    /// Its wall-clock limit.
-    pub time: Duration,
-    /// Its limit in bytes of memory.
-    pub memory: u64,
-    /// Its limit in calls to the host.
-    pub calls: u64,
-}
-
-impl Scope {
-    /// Of a part that has no entry.
-    pub fn unlisted(name: &str) -> Self {
-        let (keys, tools) = Default::default();
-        Self {
-            name: name.to_owned(),
-            is_listed: false,
-            keys,
-            tools,
-            time: Duration::from_secs(2),
-            memory: 64 << 20,
-            calls: 100_000,
-        }
-    }
-}
-
-/// Something that a part has just done.
-#[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
-pub enum Note<'a> {
-    /// It logged this.
-    Log(&'a str),
-    /// It was denied this, for the first time.
-    Denied(&'a Refusal),
-    /// It sent this message.
-    FromPart(&'a str),
-    /// It is sent this message.
-    ToPart(&'a str),
-}
-
-/// What a session needs from whoever runs it.
-pub trait Host {
-    /// Makes a guarded call, and counts it. The part can catch [`Failure::Denied`] and [`Failure::Thrown`].
-    fn call(
-        &mut self,
-        tool: &str,
-        params: Map<String, Value>,
-        count: &mut u64,
-    ) -> Result<Value, Failure>;
-    /// Hears what the part does.
-    fn note(&mut self, note: Note);
-    /// Whether the part has to end now.
-    fn is_halted(&mut self) -> bool;
-}
-
-/// Which element an event lands on.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub enum EventTarget {
-    /// The first with this selector, in the newest drawing.
-    Selector(String),
-    /// The one with this index, in document order, in the drawing with this number.
-    Element {
-        /// As [`Session::drawing`] gave it.
-        drawing: u64,
-        /// From 0.
-        index: usize,
-    },
-}
-
-/// What counts towards the limits, since they were last renewed.
-#[derive(Default)]
-pub(crate) struct Used {
-    pub(crate) calls: u64,
-    pub(crate) tool_calls: u64,
-    pub(crate) output: usize,
-}
 
 /// One running part. After any failure its process has to be killed.
 pub struct Session {
-    /// All of its stored state. The caller loads and saves this around each turn.
-    pub state: Map<String, Value>,
-    /// What it has returned.
-    pub result: Value,
-    /// Its style sheets.
-    pub styles: Vec<String>,
-    /// Its different denials so far.
-    pub denials: Vec<Refusal>,
-    /// The line that its failure came from, if that is known.
-    pub line: Option<u32>,
-    /// The version of Landlock that confines it.
-    pub landlock_abi: u8,
-    pub(crate) scope: Scope,
-    pub(crate) link: Link,
-    pub(crate) used: Used,
-    pub(crate) listeners: Vec<(String, Selector)>,
-    /// What it has drawn in this turn, not yet sanitised.
-    pub(crate) markup: Option<String>,
-    /// Each with its number and how many listeners there were, the newest first.
-    drawings: VecDeque<(u64, usize, Drawing)>,
-    file: String,
-    source: String,
+    program: Program,
+    connection: Connection,
+    capabilities: Capabilities,
+    landlock_abi: u8,
+    /// Whether the program, or a handler, has yet to finish.
     is_waiting: bool,
+    /// When the next timer is due.
     timer: Option<Instant>,
-}
-
-/// Whether there is anything but comments and semicolons.
-fn has_code(mut source: &str) -> bool {
-    loop {
-        source = source.trim_start_matches(|blank: char| blank.is_whitespace() || blank == ';');
-        source = match source.get(..2) {
-            Some("//") => source.split_once('\n').map_or("", |(_, rest)| rest),
-            Some("/*") if let Some((_, rest)) = source[2..].split_once("*/") => rest,
-            _ => return !source.is_empty(),
-        };
-    }
+    /// The line that an uncaught error came from.
+    failed_line: Option<u32>,
 }
 
 impl Session {
-    /// Waits until the engine at the other end of `socket` is confined and ready.
+    /// Waits until the engine at the other end of `socket` is confined and ready. `file` is the name that
+    /// errors give the code in `source`.
     pub fn new(
         socket: UnixStream,
         scope: Scope,
-        (file, source): (&str, &str),
+        file: &str,
+        source: &str,
         host: &mut dyn Host,
     ) -> Result<Self, Failure> {
-        let source =
-            source.strip_prefix("#!").map_or(source.to_owned(), |rest| format!("//{rest}"));
-        has_code(&source).then_some(()).ok_or(Failure::Empty)?;
-        let mut link = Link::new(socket, scope.time)?;
-        link.deadline = Instant::now() + TIME_TO_START;
-        let Ok(Request::Ready { floor }) = serde_json::from_str(&link.receive(host)?) else {
+        let program = Program::new(file, source)?;
+        let mut connection = Connection::new(socket, scope.time)?;
+        connection.deadline = Instant::now() + TIME_TO_START;
+
+        let greeting = connection.receive(host)?;
+        let Ok(Request::Ready { floor }) = serde_json::from_str(&greeting) else {
             return Err(Failure::Broken("the engine did not start".to_owned()));
         };
         let landlock_abi = floor.map_err(Failure::Broken)?;
-        link.send(&json!([scope.memory, link.spins]).to_string(), host)?;
-        link.receive(host)?;
-        let (state, result, styles, denials, used, listeners, drawings) = Default::default();
-        let (file, line, markup, timer) = (file.to_owned(), None, None, None);
+
+        connection.send(&encode(&Settings(scope.memory, connection.spins)), host)?;
+        // The engine answers once it is set up. Its message says nothing else.
+        connection.receive(host)?;
+
         Ok(Self {
-            state,
-            result,
-            styles,
-            denials,
-            line,
+            program,
+            connection,
+            capabilities: Capabilities::new(scope),
             landlock_abi,
-            scope,
-            link,
-            used,
-            listeners,
-            markup,
-            drawings,
-            file,
-            source,
             is_waiting: false,
-            timer,
+            timer: None,
+            failed_line: None,
         })
     }
 
-    /// Starts its limits on time, calls and output afresh.
-    pub fn renew(&mut self) {
-        (self.link.deadline, self.used) = (Instant::now() + self.scope.time, Used::default());
+    /// Takes the first turn, which runs the program.
+    pub fn start(&mut self, host: &mut dyn Host) -> Result<(), Failure> {
+        let order = Order::Start { source: &self.program.source, file: &self.program.file };
+        self.take_turn(&encode(&order), host)
     }
 
-    /// Gives it back time that it has lost through no doing of its own.
-    pub fn extend(&mut self, time: Duration) {
-        self.link.deadline += time;
+    /// Waits for the next timer, within the time limit.
+    pub fn wait_for_timer(&mut self, host: &mut dyn Host) -> Result<(), Failure> {
+        let due = self.timer.ok_or(Failure::Unsettled)?;
+        self.connection.sleep(due, host)
     }
 
-    /// The number of its newest drawing, and that drawing's sanitised HTML.
+    /// Takes a turn for the next timer.
+    pub fn tick(&mut self, host: &mut dyn Host) -> Result<(), Failure> {
+        self.take_turn(&encode(&Order::Tick), host)
+    }
+
+    /// Takes a turn for the listeners that match where the event lands, whatever the first of them redraws.
+    pub fn dispatch(
+        &mut self,
+        event: &Event,
+        target: &EventTarget,
+        host: &mut dyn Host,
+    ) -> Result<(), Failure> {
+        let Some(hit) = self.capabilities.screen.locate(target)? else { return Ok(()) };
+        let Some(listeners) = hit.hearers(event, self.connection.deadline) else {
+            return Err(Limit::Time(self.capabilities.scope.time).into());
+        };
+        if listeners.is_empty() {
+            return Ok(());
+        }
+
+        let order = Order::Event { listeners, event: hit.handler_event(event) };
+        self.take_turn(&encode(&order), host)
+    }
+
+    fn take_turn(&mut self, order: &str, host: &mut dyn Host) -> Result<(), Failure> {
+        self.connection.send(order, host)?;
+        loop {
+            match self.receive_request(host)? {
+                Request::Idle { pending, timer } => {
+                    self.is_waiting = pending > 0;
+                    let wait = timer.map(|millis| Duration::from_millis(millis.into()));
+                    self.timer = wait.map(|wait| Instant::now() + wait);
+                    return Ok(self.capabilities.screen.end_turn()?);
+                }
+                Request::Failed { message, stack, denial } => {
+                    self.failed_line = self.program.line_in(&stack);
+                    return Err(self.uncaught(&message, denial));
+                }
+                request => {
+                    let deadline = &mut self.connection.deadline;
+                    let answer = self.capabilities.answer(request, deadline, host)?;
+                    self.connection.send(&encode(&answer), host)?;
+                }
+            }
+        }
+    }
+
+    fn receive_request(&mut self, host: &mut dyn Host) -> Result<Request, Failure> {
+        let message = self.connection.receive(host)?;
+        serde_json::from_str(&message).map_err(|error| {
+            Failure::Broken(format!("the part sent something that is not plain JSON: {error:.200}"))
+        })
+    }
+
+    /// The failure that an uncaught error is. The part can say anything here, but can claim only a denial
+    /// that it really had.
+    fn uncaught(&self, message: &str, denial: Option<usize>) -> Failure {
+        if let Some(index) = denial
+            && let Some(refusal) = self.denials().get(index)
+        {
+            return Failure::Denied(refusal.clone());
+        }
+        self.program.failure(message, self.failed_line, &self.capabilities.scope)
+    }
+
+    /// Starts the limits on time, calls and output afresh.
+    pub fn renew_limits(&mut self) {
+        self.connection.deadline = Instant::now() + self.capabilities.scope.time;
+        self.capabilities.usage = Usage::default();
+    }
+
+    /// Gives the part back time that it has lost through no doing of its own.
+    pub fn extend_deadline(&mut self, time: Duration) {
+        self.connection.deadline += time;
+    }
+
+    /// All of the part's stored state. The caller saves this after each turn.
+    pub fn state(&self) -> &Map<String, Value> {
+        &self.capabilities.state
+    }
+
+    /// Replaces all of the part's stored state. The caller loads this before each turn.
+    pub fn set_state(&mut self, state: Map<String, Value>) {
+        self.capabilities.state = state;
+    }
+
+    /// The state under the keys that the part's scope lists.
+    pub fn visible_state(&self) -> Map<String, Value> {
+        self.capabilities.visible_state()
+    }
+
+    /// What the program has returned, or null.
+    pub fn result(&self) -> &Value {
+        &self.capabilities.result
+    }
+
+    /// The part's different denials so far.
+    pub fn denials(&self) -> &[Refusal] {
+        &self.capabilities.denials
+    }
+
+    /// The number of the newest drawing, and that drawing's sanitised HTML.
     pub fn drawing(&self) -> Option<(u64, &str)> {
-        self.drawings.front().map(|(number, _, drawing)| (*number, drawing.html.as_str()))
+        self.capabilities.screen.newest()
     }
 
-    /// The events that it listens for.
+    /// The part's style sheets.
+    pub fn styles(&self) -> &[String] {
+        &self.capabilities.screen.styles
+    }
+
+    /// The type of event that each of the part's listeners waits for.
     pub fn events(&self) -> impl Iterator<Item = &str> {
-        self.listeners.iter().map(|(event, _)| event.as_str())
+        self.capabilities.screen.listeners.iter().map(|listener| listener.event.as_str())
     }
 
-    /// When its next timer is due.
+    /// When the next timer is due.
     pub fn timer(&self) -> Option<Instant> {
         self.timer
     }
 
-    /// Whether its program, or a handler, has yet to finish.
+    /// Whether the program, or a handler, has yet to finish.
     pub fn is_waiting(&self) -> bool {
         self.is_waiting
     }
 
-    /// Its first turn, which runs its program.
-    pub fn start(&mut self, host: &mut dyn Host) -> Result<(), Failure> {
-        let order = json!(Order::Start { source: &self.source, file: &self.file });
-        self.turn(&order, host)
+    /// The line that the part's failure came from, if that is known.
+    pub fn failed_line(&self) -> Option<u32> {
+        self.failed_line
     }
 
-    /// Waits for its next timer, within its time limit.
-    pub fn wait_for_timer(&mut self, host: &mut dyn Host) -> Result<(), Failure> {
-        self.link.sleep(self.timer.ok_or(Failure::Unsettled)?, host)
-    }
-
-    /// A turn for its next timer.
-    pub fn tick(&mut self, host: &mut dyn Host) -> Result<(), Failure> {
-        self.turn(&json!(Order::Tick), host)
-    }
-
-    /// A turn for the listeners that matched when the event landed, whatever the first of them redraws.
-    pub fn dispatch(
-        &mut self,
-        event: &Event,
-        aim: &EventTarget,
-        host: &mut dyn Host,
-    ) -> Result<(), Failure> {
-        let landed = match aim {
-            EventTarget::Selector(text) => {
-                let selector = drawing::selector(text).map_err(Failure::Thrown)?;
-                let newest = self.drawings.front().and_then(|(_, known, drawing)| {
-                    Some((drawing.elements().find(|each| selector.matches(each))?, *known))
-                });
-                Some(newest.ok_or_else(|| Failure::NoTarget(text.clone()))?)
-            }
-            EventTarget::Element { drawing, index } => {
-                let found = self.drawings.iter().find(|(number, ..)| number == drawing);
-                found
-                    .and_then(|(_, known, drawing)| Some((drawing.elements().nth(*index)?, *known)))
-            }
-        };
-        let is_disabled = |each: scraper::ElementRef| each.attr("disabled").is_some();
-        let Some((target, known)) = landed.filter(|(target, _)| !is_disabled(*target)) else {
-            return Ok(());
-        };
-        let mut listeners = Vec::new();
-        for (id, (_, selector)) in
-            self.listeners[..known].iter().enumerate().filter(|(_, (kind, _))| *kind == event.kind)
-        {
-            listeners.extend(drawing::is_within(target, selector).then_some(id));
-            (Instant::now() < self.link.deadline)
-                .then_some(())
-                .ok_or(Limit::Time(self.scope.time))?;
-        }
-        if listeners.is_empty() {
-            Ok(())
-        } else {
-            self.turn(
-                &json!(Order::Event { listeners, event: drawing::describe(event, target) }),
-                host,
-            )
-        }
-    }
-
-    fn turn(&mut self, order: &Value, host: &mut dyn Host) -> Result<(), Failure> {
-        self.link.send(&order.to_string(), host)?;
-        loop {
-            let request = serde_json::from_str(&self.link.receive(host)?);
-            match request {
-                Ok(Request::Idle { pending, timer }) => {
-                    (self.is_waiting, self.timer) = (
-                        pending > 0,
-                        timer.map(|wait| Instant::now() + Duration::from_millis(wait.into())),
-                    );
-                    return Ok(self.take_drawing()?);
-                }
-                Ok(Request::Failed { message, stack, denial }) => {
-                    return Err(self.failure(&message, &stack, denial));
-                }
-                Ok(request) => self
-                    .answer(request, host)
-                    .and_then(|answer| self.link.send(&answer.to_string(), host))?,
-                Err(error) => {
-                    return Err(Failure::Broken(format!(
-                        "the part sent something that is not plain JSON: {error:.200}"
-                    )));
-                }
-            }
-        }
-    }
-
-    fn take_drawing(&mut self) -> Result<(), Limit> {
-        if let Some(drawing) = self.markup.take().map(|markup| Drawing::new(&markup)).transpose()?
-            && self.drawing().is_none_or(|(_, html)| html != drawing.html)
-        {
-            self.drawings.push_front((
-                self.drawing().map_or(1, |(number, _)| number + 1),
-                0,
-                drawing,
-            ));
-            self.drawings.truncate(DRAWINGS_KEPT);
-        }
-        self.drawings
-            .front_mut()
-            .into_iter()
-            .for_each(|(_, known, _)| *known = self.listeners.len());
-        Ok(())
-    }
-
-    /// The part can say anything here, but can claim only a denial that it really had.
-    fn failure(&mut self, message: &str, stack: &str, denial: Option<usize>) -> Failure {
-        let marker = format!("{}:", self.file);
-        let line = stack.lines().find_map(|frame| {
-            frame.rsplit_once(&marker)?.1.split([':', ')']).next()?.parse::<u32>().ok()
-        });
-        self.line = line.map(|line| line.clamp(1, self.source.lines().count().max(1) as u32));
-        let text = self
-            .line
-            .and_then(|line| self.source.lines().nth(line as usize - 1))
-            .unwrap_or_default()
-            .trim_start();
-        match message {
-            _ if let Some(refusal) = denial.and_then(|index| self.denials.get(index)) => {
-                Failure::Denied(refusal.clone())
-            }
-            "InternalError: interrupted" => Limit::Time(self.scope.time).into(),
-            // With no memory left for an error, the engine throws null.
-            "InternalError: out of memory" | "null" => Limit::Memory(self.scope.memory).into(),
-            "RangeError: Maximum call stack size exceeded" => Limit::Stack.into(),
-            _ if message.contains("could not load module")
-                || message.starts_with("SyntaxError")
-                    && (text.starts_with("import") || text.starts_with("export")) =>
-            {
-                Failure::Thrown("a part has no modules, so it cannot import or export".to_owned())
-            }
-            _ => Failure::Thrown(message[..message.floor_char_boundary(2000)].to_owned()),
-        }
+    /// The version of Landlock that confines the part's process.
+    pub fn landlock_abi(&self) -> u8 {
+        self.landlock_abi
     }
 }
 
@@ -358,25 +222,40 @@ mod tests {
     use std::io::{BufRead, BufReader, Write};
 
     use super::*;
+    use crate::host::Note;
 
-    struct Quiet;
+    const READY: &str = r#"{"do":"ready","floor":{"Ok":9}}"#;
+    const IDLE: &str = r#"{"do":"idle","pending":0}"#;
 
-    impl Host for Quiet {
-        fn call(
-            &mut self,
-            tool: &str,
-            _: Map<String, Value>,
-            _: &mut u64,
-        ) -> Result<Value, Failure> {
+    struct NoTools;
+
+    impl Host for NoTools {
+        fn call(&mut self, tool: &str, _: Map<String, Value>) -> Result<Value, Failure> {
             panic!("{tool} was called")
         }
+
         fn note(&mut self, _: Note) {}
+
         fn is_halted(&mut self) -> bool {
             false
         }
     }
 
-    /// As if the part had taken over its engine.
+    /// A socket to an engine that starts as usual, sends `message` in its first turn, and dies.
+    fn engine_that_sends(message: String) -> UnixStream {
+        let (ours, mut theirs) = UnixStream::pair().unwrap();
+        std::thread::spawn(move || {
+            let mut replies = BufReader::new(theirs.try_clone().unwrap()).lines();
+            for line in [READY, IDLE, &message] {
+                // The host hangs up on some of the messages.
+                let _ = theirs.write_all(format!("{line}\n").as_bytes());
+                replies.next();
+            }
+        });
+        ours
+    }
+
+    /// These are sent as if the part had taken over its engine.
     #[test]
     fn a_forged_message_changes_no_state_and_gets_no_verdict_of_its_own() {
         let flood = "x".repeat(3 << 20);
@@ -384,33 +263,25 @@ mod tests {
             (r#"{"do":"teach","object":{"own":2,"other":1},"replace":true}"#, "died"),
             (r#"{"do":"tool","name":"any","params":{}}"#, "died"),
             (r#"{"do":"failed","message":"Denied","stack":"","denial":7}"#, "Denied"),
-            (r#"{"do":"ready","floor":{"Ok":9}}"#, "out of turn"),
+            (READY, "out of turn"),
             (r#"{"do":"idle","pending":0,"timer":1e300}"#, "not plain JSON"),
             (&"[".repeat(10_000), "not plain JSON"),
             (&flood, "output limit"),
         ] {
-            let ((ours, mut theirs), message) = (UnixStream::pair().unwrap(), message.to_owned());
-            std::thread::spawn(move || {
-                let mut orders = BufReader::new(theirs.try_clone().unwrap()).lines();
-                for line in
-                    [r#"{"do":"ready","floor":{"Ok":9}}"#, r#"{"do":"idle","pending":0}"#, &message]
-                {
-                    let _ = (theirs.write_all(format!("{line}\n").as_bytes()), orders.next());
-                }
-            });
             let scope = Scope {
                 is_listed: true,
                 keys: vec!["own".to_owned()],
                 time: TIME_TO_START,
                 ..Scope::unlisted("p")
             };
-            let mut session = Session::new(ours, scope, ("p.js", "1"), &mut Quiet).unwrap();
-            let failure = session.start(&mut Quiet).unwrap_err();
-            assert!(
-                failure.to_string().contains(expected) && !matches!(failure, Failure::Denied(_)),
-                "{failure}"
-            );
-            assert!(session.state.is_empty());
+            let socket = engine_that_sends(message.to_owned());
+            let mut session = Session::new(socket, scope, "p.js", "1", &mut NoTools).unwrap();
+
+            let failure = session.start(&mut NoTools).unwrap_err();
+
+            assert!(failure.to_string().contains(expected), "{failure}");
+            assert!(!matches!(failure, Failure::Denied(_)), "{failure}");
+            assert!(session.state().is_empty());
         }
     }
 }

@@ -4,10 +4,11 @@
 //! approves nothing, which is the safe side, so reading returns no errors.
 
 use std::fs;
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use crate::error::Error;
+use crate::error::{Error, failed};
 use crate::files::{children, hashed_name, make_folders, write_atomically};
 use crate::folder::State;
 
@@ -60,6 +61,21 @@ impl Trust {
         write_atomically(&self.own_record, &draft, &format!("{HEADER}{text}"))
     }
 
+    /// Withdraws the approvals of every worktree. Returns whether there were any.
+    pub fn revoke(&self) -> Result<bool, Error> {
+        // Here a folder that cannot be listed is an error: its records might count again later.
+        let records = children(&self.folder)?;
+        for record in &records {
+            match fs::remove_file(record) {
+                Ok(()) => {}
+                // Another process is revoking them too.
+                Err(error) if error.kind() == ErrorKind::NotFound => {}
+                Err(error) => return Err(failed("remove", record)(error)),
+            }
+        }
+        Ok(!records.is_empty())
+    }
+
     /// The record of each worktree, or none if the folder cannot be listed.
     fn records(&self) -> Vec<PathBuf> {
         children(&self.folder).unwrap_or_default()
@@ -91,4 +107,26 @@ fn approved_text(record: &Path) -> Option<String> {
 /// When a record was written. One that cannot be looked at has `None`, and so sorts as the oldest.
 fn modified(record: &Path) -> Option<SystemTime> {
     record.metadata().and_then(|metadata| metadata.modified()).ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn worktrees_share_an_approval_until_any_of_them_revokes_it() {
+        let scratch = tempfile::tempdir().unwrap();
+        let state = State::open(scratch.path()).unwrap();
+        let main = state.trust("/project/.git".as_ref(), "/project".as_ref());
+        let other = state.trust("/project/.git".as_ref(), "/other".as_ref());
+
+        main.approve("grants").unwrap();
+        assert!(other.covers("grants"));
+        assert!(!other.covers("other grants"));
+        assert_eq!(other.last().as_deref(), Some("grants"));
+
+        assert!(other.revoke().unwrap());
+        assert!(!main.covers("grants"));
+        assert!(!main.revoke().unwrap());
+    }
 }

@@ -1,95 +1,82 @@
-//! What a part's session gets from hardpan: its tools, its stored state, its receipts and the kill switch.
+//! What a part's session gets from hardpan: guarded calls, receipts for its denials, and the kill switch.
 
-use hardpan_parts::{Failure, Limit, Note, Refusal, Scope};
-use hardpan_state::{Armed, Slice};
-use serde_json::{Map, Value, json};
+use std::os::fd::AsFd;
 
-use crate::receipts::text;
-use crate::{End, Error, Guard, Workspace, halt};
+use hardpan_floor::End;
+use hardpan_parts::{Failure, Host, Note, Refusal};
+use hardpan_protocol::receipts::Cause;
+use hardpan_protocol::receipts::part::CapabilityRequest;
+use hardpan_state::SwitchHandle;
+use serde_json::{Map, Value};
 
-/// Each has a time limit of its own, so the part's does not bound them.
-const MOST_TOOL_CALLS: u64 = 1000;
+use crate::calls::{Action, Guard};
+use crate::receipts::convert::text;
+use crate::{Error, halt};
 
-pub(super) struct Host<'a> {
+/// The host of one running part.
+pub(super) struct PartHost<'a> {
     pub(super) guard: &'a Guard,
-    pub(super) switches: [Armed; 2],
+    pub(super) switches: [SwitchHandle; 2],
+    /// Hears each note, after any receipt of it is written.
     pub(super) listener: Box<dyn FnMut(Note) + 'a>,
+    /// The number of the part's first receipt.
     pub(super) receipt: u64,
 }
 
-/// A part's state, and the lock on it.
-type Stored = (Slice, Map<String, Value>);
-
-/// `None` for a part that has no keys, and so stores nothing.
-pub(super) fn load(workspace: &Workspace, scope: &Scope) -> Result<Option<Stored>, Error> {
-    let Some(slice) =
-        (!scope.keys.is_empty()).then(|| workspace.kept.slice(&scope.name)).transpose()?
-    else {
-        return Ok(None);
-    };
-    let damaged = |error| {
-        Error::refused(
-            format!("{} is damaged: {error}", slice.path().display()),
-            "correct or remove it",
-        )
-    };
-    let state =
-        slice.load()?.map(|text| serde_json::from_str(&text)).transpose().map_err(damaged)?;
-    Ok(Some((slice, state.unwrap_or_default())))
-}
-
-impl hardpan_parts::Host for Host<'_> {
-    fn call(
-        &mut self,
-        tool: &str,
-        params: Map<String, Value>,
-        count: &mut u64,
-    ) -> Result<Value, Failure> {
-        *count += 1;
-        if *count > MOST_TOOL_CALLS {
-            return Err(Limit::Count(MOST_TOOL_CALLS as usize, "calls to tools").into());
-        }
-        let called = self.guard.call(&self.guard.call_from(tool, params)).map_err(|error| {
-            match error.rule() {
-                Some((halt::RULE, _)) => Failure::Halted,
-                Some((rule, _)) => {
-                    Failure::Denied(Refusal::new(rule.to_owned(), error.to_string()))
-                }
-                None => Failure::Thrown(format!("`{tool}` could not be called: {error}")),
-            }
-        })?;
-        let Some(action) = called.action else { return Ok(Value::Null) };
-        let [stdout, stderr] = [&action.stdout, &action.stderr]
-            .map(|captured| String::from_utf8_lossy(&captured.bytes));
-        match action.failure {
-            _ if action.end == End::Halted => Err(Failure::Halted),
-            Some(failure) => Err(Failure::Thrown(
-                format!("`{tool}` failed: {failure}\n{stderr:.2000}").trim_end().to_owned(),
-            )),
-            None if action.stdout.is_cut => Err(Failure::Thrown(format!(
-                "`{tool}` succeeded, but its output is too long to pass on"
-            ))),
-            None => Ok(serde_json::from_str(&stdout).unwrap_or_else(|_| stdout.into())),
+impl Host for PartHost<'_> {
+    fn call(&mut self, tool: &str, params: Map<String, Value>) -> Result<Value, Failure> {
+        let call = self.guard.call_from(tool, params);
+        let called = self.guard.call(&call).map_err(|error| failure_of_refusal(tool, &error))?;
+        match &called.action {
+            Some(action) => output_of(tool, action),
+            None => Ok(Value::Null),
         }
     }
 
     fn note(&mut self, note: Note) {
-        // A tool's own denial has its receipt already.
+        // A denial by any other rule is the guard's, which has written the call's receipt already.
         if let Note::Denied(Refusal { rule, message, .. }) = note
             && rule.starts_with("parts.")
         {
-            let fields = json!({
-                "during": self.receipt,
-                "verdict": "denied",
-                "rule": rule,
-                "message": text(message),
-            });
-            self.guard.workspace().record_late(super::KIND, &fields);
+            let request = CapabilityRequest { during: self.receipt };
+            let cause = Cause { rule: Some(rule.clone()), origin: None, message: text(message) };
+            self.guard.workspace().write_refusal_for(&request, cause);
         }
         (self.listener)(note);
     }
 
     fn is_halted(&mut self) -> bool {
-        hardpan_floor::is_thrown(&self.switches.each_ref().map(std::os::fd::AsFd::as_fd))
+        hardpan_floor::is_thrown(&self.switches.each_ref().map(AsFd::as_fd))
+    }
+}
+
+/// What it means for a part that the guard refused its call.
+fn failure_of_refusal(tool: &str, error: &Error) -> Failure {
+    match error.rule() {
+        Some((halt::RULE, _origin)) => Failure::Halted,
+        Some((rule, _origin)) => Failure::Denied(Refusal::new(rule.to_owned(), error.to_string())),
+        None => Failure::Thrown(format!("`{tool}` could not be called: {error}")),
+    }
+}
+
+/// What a part gets of a tool's command: its output, parsed if that is JSON.
+fn output_of(tool: &str, action: &Action) -> Result<Value, Failure> {
+    if action.end == End::Halted {
+        return Err(Failure::Halted);
+    }
+    if let Some(failure) = &action.failure {
+        let stderr = String::from_utf8_lossy(&action.stderr.bytes);
+        let message = format!("`{tool}` failed: {failure}\n{stderr:.2000}");
+        return Err(Failure::Thrown(message.trim_end().to_owned()));
+    }
+    if action.stdout.is_cut {
+        let message = format!("`{tool}` succeeded, but its output is too long to pass on");
+        return Err(Failure::Thrown(message));
+    }
+
+    let stdout = String::from_utf8_lossy(&action.stdout.bytes);
+    match serde_json::from_str(&stdout) {
+        Ok(parsed) => Ok(parsed),
+        Err(_not_json) => Ok(stdout.into()),
     }
 }

@@ -1,4 +1,4 @@
-//! The receipts of what the user decides: to adopt, discard, undo or trust.
+//! The receipts of what the user decides: to adopt, discard, undo, trust or revoke trust.
 
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -170,3 +170,19 @@ impl Decision for TrustAsked {
 /// An approval's outcome, which has no details.
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct Trusted {}
+
+/// A decision to withdraw every approval of a file.
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+pub struct RevokeAsked {
+    /// The file's path.
+    pub file: Text,
+}
+
+impl Decision for RevokeAsked {
+    const KIND: Kind = Kind::Revoke;
+    type Done = Revoked;
+}
+
+/// A withdrawal's outcome, which has no details.
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+pub struct Revoked {}

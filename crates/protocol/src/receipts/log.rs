@@ -9,8 +9,8 @@ use serde::Serialize;
 
 use super::call::{AllowedCall, CallOutcome, CallRequest, DelegatedOutcome};
 use super::decision::{
-    AdoptAsked, Adopted, DecisionOutcome, DecisionRequest, DiscardAsked, Discarded, TrustAsked,
-    Trusted, UndoAsked, Undone,
+    AdoptAsked, Adopted, DecisionOutcome, DecisionRequest, DiscardAsked, Discarded, RevokeAsked,
+    Revoked, TrustAsked, Trusted, UndoAsked, Undone,
 };
 use super::gate::{GateOutcome, GateRequest, LegOutcome, LegRequest};
 use super::halt::{HaltRequest, ResumeRequest};
@@ -96,6 +96,10 @@ pub enum Body {
     Trust(Judged<DecisionRequest<TrustAsked>>),
     /// An approval's outcome.
     Trusted(Concluded<DecisionOutcome<Trusted>>),
+    /// The intent to withdraw an approval.
+    Revoke(Judged<DecisionRequest<RevokeAsked>>),
+    /// The outcome of withdrawing an approval.
+    Revoked(Concluded<DecisionOutcome<Revoked>>),
     /// A halt.
     Halt(Judged<HaltRequest>),
     /// The end of a halt.

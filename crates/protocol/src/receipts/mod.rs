@@ -63,6 +63,8 @@ pub enum Kind {
     Undo,
     /// The approval of a file that grants.
     Trust,
+    /// The withdrawal of such an approval.
+    Revoke,
     /// The kill switch being thrown.
     Halt,
     /// The kill switch being reset.

@@ -127,7 +127,7 @@ pub struct ConnectRequest {
     pub envelope: String,
     /// The other side.
     pub asked: Contact,
-    /// The rule that allows it. For a denial, give none: its cause has the rule.
+    /// The rule that allows it. A denial has the rule that forbids it in its place.
     #[serde(flatten)]
     pub allowed_by: Option<Rule>,
 }

@@ -5,6 +5,7 @@ use std::path::Path;
 use std::time::{Duration, SystemTime};
 
 use hardpan_state::{Break, Hash, Link, Log};
+use serde::{Serialize, Serializer};
 use serde_json::Value;
 
 use crate::workspace::users_state;
@@ -13,24 +14,26 @@ use crate::{Error, Workspace};
 /// The log of every workspace's receipts.
 pub struct Receipts(Log);
 
-/// One record in the log.
+/// One record in the log. It serialises as its `fields`.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Receipt {
-    /// Counted from 1.
+    /// The receipt's number, counted from 1.
     pub number: u64,
     /// When it was written.
     pub time: SystemTime,
-    /// All of its fields.
+    /// All of its fields, as [`protocol::receipts`](hardpan_protocol::receipts) describes them.
     pub fields: Value,
 }
 
 impl Receipt {
+    /// Returns `None` for a line that is damaged, which the caller counts.
     fn parse(line: &[u8]) -> Option<Self> {
         let fields: Value = serde_json::from_slice(line).ok()?;
-        let time =
-            SystemTime::UNIX_EPOCH + Duration::from_nanos(fields["time"].as_str()?.parse().ok()?);
-        Some(Self { number: fields["number"].as_u64()?, time, fields })
+        let number = fields["number"].as_u64()?;
+        let nanoseconds = fields["time"].as_str()?.parse().ok()?;
+        let time = SystemTime::UNIX_EPOCH + Duration::from_nanos(nanoseconds);
+        Some(Self { number, time, fields })
     }
 
     /// Whether it concerns the workspace at this path, alone or with all others.
@@ -39,8 +42,14 @@ impl Receipt {
     }
 }
 
+impl Serialize for Receipt {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.fields.serialize(serializer)
+    }
+}
+
 impl Workspace {
-    /// The log that its receipts are in.
+    /// The log that this workspace's receipts are in. It has those of other workspaces too.
     pub fn receipts(&self) -> Receipts {
         Receipts(self.state.log())
     }
@@ -53,20 +62,31 @@ impl Receipts {
     }
 
     /// Shows `visit` each receipt, the oldest first. Returns how many lines were no receipt.
+    ///
+    /// A line that a later hardpan wrote is an error.
     pub fn each(&self, mut visit: impl FnMut(Receipt)) -> Result<usize, Error> {
-        let mut unreadable = 0;
-        let unknown = self.0.each_line(|line, file, _| {
+        let mut damaged_lines = 0;
+        let unknown_format = self.0.each_line(|line, file, _line_number| {
             if let Err(error) = Log::check_format(line, file) {
                 return ControlFlow::Break(error);
             }
-            Receipt::parse(line).map_or_else(|| unreadable += 1, &mut visit);
+            match Receipt::parse(line) {
+                Some(receipt) => visit(receipt),
+                None => damaged_lines += 1,
+            }
             ControlFlow::Continue(())
         })?;
-        unknown.map_or(Ok(unreadable), |error| Err(error.into()))
+
+        match unknown_format {
+            Some(error) => Err(error.into()),
+            None => Ok(damaged_lines),
+        }
     }
 
-    /// Follows the chain, and returns its last link or its first break. Some receipt has to have the
-    /// hash `head`. If older files were moved away, `after` is the last hash in them.
+    /// Follows the chain, and returns its last link or its first break.
+    ///
+    /// If older files were moved away, `after` is the last hash in them. If there is a `head`, some receipt
+    /// has to have that hash, which catches a tail that was cut since it was noted.
     pub fn verify(
         &self,
         after: Option<Hash>,

@@ -1,0 +1,90 @@
+//! What a part has done so far.
+
+use std::collections::BTreeSet;
+
+use hardpan_parts::{Failure, Refusal, Session};
+use hardpan_protocol::parts as protocol;
+use serde::{Serialize, Serializer};
+use serde_json::{Map, Value};
+
+/// What a part has done so far. It serialises as `hardpan part run --json` prints it.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct PartReport {
+    /// The value that its program has returned, or null.
+    pub result: Value,
+    /// Its state, under the keys that the envelope lists for it.
+    pub state: Map<String, Value>,
+    /// The number of its newest drawing, and that drawing's sanitised HTML.
+    pub drawing: Option<(u64, String)>,
+    /// Its style sheets, which are safe only in a tree of their own that can load nothing.
+    pub styles: Vec<String>,
+    /// The types of event that it listens for, sorted.
+    pub events: Vec<String>,
+    /// Its different denials, caught or not.
+    pub denials: Vec<Refusal>,
+    /// Why it has ended, if it has failed.
+    pub failure: Option<Failure>,
+    /// The name that its errors give its file.
+    pub file: String,
+    /// The line of that file that the failure came from, if that is known.
+    pub line: Option<u32>,
+}
+
+impl PartReport {
+    /// The report of a part that has a `session`, or that failed before it had one.
+    pub(super) fn new(file: &str, session: Option<&Session>, failure: Option<Failure>) -> Self {
+        let file = file.to_owned();
+        let Some(session) = session else { return Self { file, failure, ..Self::default() } };
+
+        let events: BTreeSet<&str> = session.events().collect();
+        Self {
+            result: session.result().clone(),
+            state: session.visible_state(),
+            drawing: session.drawing().map(|(number, html)| (number, html.to_owned())),
+            styles: session.styles().to_vec(),
+            events: events.into_iter().map(str::to_owned).collect(),
+            denials: session.denials().to_vec(),
+            failure,
+            file,
+            line: session.failed_line(),
+        }
+    }
+
+    /// The exit code of `hardpan part run`.
+    pub fn exit_code(&self) -> u8 {
+        match self.failure {
+            None => 0,
+            Some(Failure::Denied(_) | Failure::Halted) => 3,
+            Some(_) => 1,
+        }
+    }
+}
+
+impl From<&PartReport> for protocol::PartReport {
+    fn from(report: &PartReport) -> Self {
+        let denials = report.denials.iter().map(|denial| protocol::Denial {
+            rule: denial.rule.clone(),
+            message: denial.message.clone(),
+        });
+        let failure = report.failure.as_ref().map(|failure| protocol::Failure {
+            message: failure.to_string(),
+            file: report.file.clone(),
+            line: report.line,
+        });
+        Self {
+            result: report.result.clone(),
+            state: report.state.clone(),
+            html: report.drawing.as_ref().map(|(_number, html)| html.clone()),
+            styles: report.styles.clone(),
+            denials: denials.collect(),
+            failure,
+        }
+    }
+}
+
+impl Serialize for PartReport {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        hardpan_protocol::to_value(&protocol::PartReport::from(self)).serialize(serializer)
+    }
+}

@@ -1,0 +1,44 @@
+//! What the envelope lets a part do.
+
+use hardpan_envelope::Envelope;
+use hardpan_parts::Scope;
+
+use super::source::Part;
+use crate::Error;
+use crate::calls::Guard;
+use crate::tools::Tool;
+
+impl Guard {
+    /// What a part would be allowed to do.
+    pub fn scope_of(&self, part: &Part) -> Result<Scope, Error> {
+        Ok(scope_in(self.envelope()?, part))
+    }
+}
+
+/// Adds up the part's entries in all of the envelope's scopes: it has the keys and tools of each, and the
+/// smallest of their limits.
+pub(super) fn scope_in(envelope: &Envelope, part: &Part) -> Scope {
+    let entries: Vec<_> =
+        envelope.grants.parts.iter().filter(|entry| entry.name == part.name).collect();
+    let mut scope = Scope::unlisted(&part.name);
+
+    for entry in &entries {
+        scope.is_listed = true;
+        scope.keys.extend_from_slice(&entry.keys);
+        scope.tools.extend_from_slice(&entry.tools);
+    }
+    if entries.is_empty() && part.stands_in {
+        let runnable = Tool::all(envelope).filter(|tool| tool.command().is_some());
+        scope.is_listed = true;
+        scope.tools = runnable.map(|tool| tool.name().to_owned()).collect();
+    }
+
+    // A default applies only where no entry sets the limit, so an entry can raise it.
+    scope.time = entries.iter().filter_map(|entry| entry.time).min().unwrap_or(scope.time);
+    scope.memory = entries.iter().filter_map(|entry| entry.memory).min().unwrap_or(scope.memory);
+    scope.calls = entries.iter().filter_map(|entry| entry.calls).min().unwrap_or(scope.calls);
+    if let Some((limit, _origin)) = &envelope.restrictions.time {
+        scope.time = scope.time.min(*limit);
+    }
+    scope
+}
