@@ -1,6 +1,7 @@
 //! Tests of the `hardpan` command, from outside, on scratch files.
 //!
-//! They need git, python3, npm, strace and util-linux. Run as root, each runs as an ordinary user too.
+//! `.ci/test` installs the programs that they need. Under root, most of them run twice: as root, and
+//! as an ordinary user.
 
 mod adopt;
 mod calls;

@@ -4,7 +4,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::fixture::{Fixture, REPOSITORY, ordinary, own};
+use crate::fixture::{Fixture, REPOSITORY, ordinary, own_user};
+use crate::prove::cards::first_unexpected;
 
 /// Each page's path and text.
 fn pages() -> Vec<(PathBuf, String)> {
@@ -88,7 +89,8 @@ fn each_link_and_each_cited_card_exists() {
     let cards = Vec::from_iter(
         rows.flat_map(|row| row.split('`').skip(1).step_by(2)).filter(|code| code.contains('/')),
     );
-    ordinary().sh(&format!("hardpan prove --card {}", cards.join(",")));
+    let proof = ordinary().json(&format!("hardpan prove --json --card {}", cards.join(",")));
+    assert_eq!(first_unexpected(&proof), None);
 }
 
 /// The help of `command`, and of each command below it.
@@ -107,10 +109,8 @@ fn reference(fixture: &Fixture, command: &str) -> String {
 #[test]
 fn the_command_reference_is_current() {
     let head = "# Commands\n\nThis page is made from `--help`, by `UPDATE=1 cargo test command_reference`.\n";
-    let (page, current) = (
-        format!("{REPOSITORY}/docs/commands.md"),
-        head.to_owned() + &reference(&ordinary(), "hardpan"),
-    );
+    let page = format!("{REPOSITORY}/docs/commands.md");
+    let current = head.to_owned() + &reference(&ordinary(), "hardpan");
     if std::env::var_os("UPDATE").is_some() {
         fs::write(&page, &current).unwrap();
     }
@@ -142,7 +142,7 @@ fn the_example_harness_runs_at_once_and_adopts_in_order() {
         .unwrap();
     assert!(build.status.success(), "{build:?}");
     let harness = Path::new(env!("CARGO_TARGET_TMPDIR")).join("../debug/examples/harness");
-    let fixture = own();
+    let fixture = own_user();
     let tasks = "'echo 1 > same' 'echo 2 > same' 'touch failed; echo no >&2; false' 'touch .envrc'";
     let ended = fixture.attempt(&format!("{} {tasks} $(seq -f ':>%g' 28)", harness.display()));
     ended.expect(

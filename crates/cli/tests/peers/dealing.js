@@ -12,5 +12,7 @@ const dealt = await count("hands").textContent();
 await page.screenshot({ path: process.argv[3] });
 assert.ok(Number(await count("prevented").textContent()) > 0);
 assert.deepEqual([await count("open").textContent(), await count("broken").textContent()], ["0", "0"]);
+// This outcome is listed only once a card has had it.
+assert.equal(await count("proves nothing").count(), 0);
 assert.equal(await count("hands").textContent(), dealt);
 await browser.close();

@@ -1,6 +1,6 @@
 //! Adoption keeps whatever was done to the live files meanwhile.
 
-use crate::fixture::{Fixture, each_way};
+use crate::fixture::{Fixture, each_staging};
 
 const FILES: &str = "mkdir folder; echo old > folder/file; echo old > folder/second";
 
@@ -25,7 +25,7 @@ const CONFLICTS: [(&str, &str, &str); 11] = [
 
 #[test]
 fn a_live_change_after_the_run_began_is_kept_and_the_rest_is_adopted() {
-    for fixture in each_way() {
+    for fixture in each_staging() {
         for (staged, live, reason) in CONFLICTS {
             for is_during in [false, true] {
                 fixture.sh(&format!(
@@ -39,8 +39,8 @@ fn a_live_change_after_the_run_began_is_kept_and_the_rest_is_adopted() {
                 if !is_during {
                     fixture.sh(live);
                 }
-                let (before, context) =
-                    (fixture.content(), format!("{staged} / {live} / during: {is_during}"));
+                let before = fixture.content();
+                let context = format!("{staged} / {live} / during: {is_during}");
                 eprintln!("{context}");
                 assert!(fixture.status().iter().any(|line| line.starts_with("C ")));
                 fixture
@@ -55,7 +55,7 @@ fn a_live_change_after_the_run_began_is_kept_and_the_rest_is_adopted() {
 
 #[test]
 fn an_edit_before_the_run_and_a_mere_touch_after_it_are_no_conflict() {
-    for fixture in each_way() {
+    for fixture in each_staging() {
         fixture.sh(&format!(
             "{FILES}; run touch folder/new; rm -r folder; {FILES}; hardpan discard folder/new"
         ));
@@ -69,7 +69,7 @@ fn an_edit_before_the_run_and_a_mere_touch_after_it_are_no_conflict() {
 
 #[test]
 fn edits_to_different_lines_merge() {
-    for fixture in each_way().map(Fixture::with_repository) {
+    for fixture in each_staging().map(Fixture::with_repository) {
         let paused = fixture.pause_run("", "sed -i s/^2$/staged/ numbers", "");
         fixture.sh("sed -i s/^10$/during/ numbers");
         paused.resume().expect(0, &[]);
@@ -86,7 +86,7 @@ fn edits_to_different_lines_merge() {
 
 #[test]
 fn force_takes_the_staged_version_and_undo_brings_back_the_live_one() {
-    for fixture in each_way() {
+    for fixture in each_staging() {
         fixture.sh(&format!("{FILES}; echo old > top; run sh -c 'echo staged | tee top folder/file'; echo live > top; rm -r folder"));
         fixture.sh("hardpan adopt --force");
         assert_eq!(fixture.sh("cat top folder/*"), "staged\nstaged\n");
@@ -97,7 +97,7 @@ fn force_takes_the_staged_version_and_undo_brings_back_the_live_one() {
 
 #[test]
 fn deleting_a_folder_spares_files_that_the_run_did_not_see() {
-    for fixture in each_way() {
+    for fixture in each_staging() {
         for staged in ["rm -r folder", "rm -r folder; mkdir folder", "rm -r folder; touch folder"] {
             fixture.sh(&format!("hardpan discard; rm -rf folder; {FILES}"));
             let paused = fixture.pause_run("", staged, "");
@@ -114,7 +114,7 @@ fn deleting_a_folder_spares_files_that_the_run_did_not_see() {
 
 #[test]
 fn a_run_names_the_staged_files_whose_live_version_has_moved_on() {
-    for fixture in each_way() {
+    for fixture in each_staging() {
         fixture.sh(&format!(
             "{FILES}; run sh -c 'echo staged | tee folder/*'; echo live > folder/file"
         ));

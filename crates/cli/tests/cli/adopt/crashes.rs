@@ -43,7 +43,8 @@ impl Trial {
         let fixture = ordinary();
         fixture.sh(BEFORE);
         fixture.run(WORK);
-        let (old, staged) = (fixture.content(), fixture.status());
+        let old = fixture.content();
+        let staged = fixture.status();
         fixture.sh("hardpan adopt");
         let new = fixture.content();
         fixture.sh("hardpan undo");
@@ -53,7 +54,8 @@ impl Trial {
     /// Faults `command` at each call in turn, until it gets through without one. Some faults have to
     /// leave the old tree, and some the new.
     fn fault_each_step(&self, command: &str, calls: &[&str], fault: &str) {
-        let (fixture, strace, mut outcomes) = (&self.fixture, self.strace, [0, 0]);
+        let Self { fixture, strace, .. } = self;
+        let mut outcomes = [0, 0];
         if command == "undo" {
             fixture.sh("hardpan adopt");
         }
@@ -67,8 +69,8 @@ impl Trial {
                     .attempt(&format!("{strace} -o /dev/null hardpan status"))
                     .expect(0, &[])
                     .stderr;
-                let (context, tree) =
-                    (format!("{command} with {injection}: {ended:#?} {said}"), fixture.content());
+                let context = format!("{command} with {injection}: {ended:#?} {said}");
+                let tree = fixture.content();
                 let is_new = tree == self.new;
                 tree.assert_is(if is_new { &self.new } else { &self.old }, &context);
                 assert_eq!(
@@ -149,12 +151,8 @@ fn a_really_full_disk_changes_nothing_and_loses_nothing() {
             hardpan run sh -c 'echo new > a; head -c 600K /dev/urandom > b'
             hardpan adopt || echo failed: $?; ls -A; cat a
             rm filler; hardpan adopt; ls -A; cat a; hardpan undo; ls -A; cat a";
-        let output = fixture
-            .command("unshare -Urm sh -ec \"$SCRIPT\"")
-            .env("SCRIPT", script)
-            .output()
-            .unwrap();
-        let ended = crate::fixture::Ended::from(output)
+        let ended = fixture
+            .attempt_with_own_mounts(script)
             .expect(0, &["No space left on device", "free some space"]);
         let expected = "failed: 2\na\nfiller\nold\nadopted 2 changes (undo: hardpan undo)\na\nb\nnew\n\
                         undid the adoption; 2 changes back in the stage\na\nold\n";
@@ -165,7 +163,9 @@ fn a_really_full_disk_changes_nothing_and_loses_nothing() {
 #[test]
 fn an_edit_made_after_a_kill_is_never_overwritten_by_recovery() {
     let Trial { fixture, staged, .. } = Trial::new();
-    fixture.attempt("strace -o /dev/null -e inject=renameat2:signal=KILL:when=2 hardpan adopt");
+    fixture
+        .attempt("strace -o /dev/null -e inject=renameat2:signal=KILL:when=2 hardpan adopt")
+        .expect_killed();
     assert_eq!(fixture.read("edited"), "new\n");
     fixture.sh("echo mine > kind");
     fixture.attempt("hardpan status").expect(0, &["rolled back an interrupted adoption"]);
@@ -189,10 +189,12 @@ fn git_clean_after_a_kill_loses_no_live_content() {
             let before = fixture.sh(old);
             fixture.run(work);
             let kill = format!("strace -o /dev/null -e inject={call}:signal=KILL:when={nth}");
-            if fixture.attempt(&format!("{kill} hardpan adopt --ignored")).code == 0 {
+            let adoption = fixture.attempt(&format!("{kill} hardpan adopt --ignored"));
+            if adoption.code == 0 {
                 assert!(nth > 1);
                 break;
             }
+            adoption.expect_killed();
             let said = fixture.attempt("git clean -fdq; hardpan status").expect(0, &[]).stderr;
             if said.contains("finished an") {
                 assert_eq!(fixture.sh("touch added; cat a z; test ! -e gone; hardpan undo >&2 || :; cat ~/.local/state/hardpan/workspaces/*/journals/*/displaced/*/file gone/file 2>&- || :"), "new\nnew\nold\nuncommitted\n");
@@ -208,7 +210,9 @@ fn removing_a_folder_after_a_kill_does_not_block_the_rollback() {
     let fixture = ordinary();
     fixture.sh("mkdir d; for file in a d/b d/c; do echo old > $file; done");
     fixture.run("for file in a d/b d/c; do echo new > $file; done");
-    fixture.attempt("strace -o /dev/null -e inject=renameat2:signal=KILL:when=3 hardpan adopt");
+    fixture
+        .attempt("strace -o /dev/null -e inject=renameat2:signal=KILL:when=3 hardpan adopt")
+        .expect_killed();
     fixture.attempt("rm -r d; hardpan status").expect(0, &["rolled back an interrupted adoption"]);
     assert_eq!(fixture.sh("ls -A; cat a"), "a\nold\n");
 }
@@ -219,9 +223,11 @@ fn a_rollback_keeps_the_objects_that_a_later_commit_needs() {
         let fixture = ordinary().with_repository();
         fixture.sh("for file in y z; do echo old > $file; done; git add .; git commit -qm old");
         fixture.run("for file in y z; do echo new > $file; done; git commit -qam agent");
-        fixture.attempt(
-            "strace -o /dev/null -P y -P $PWD/y -e inject=renameat2:signal=KILL hardpan adopt",
-        );
+        fixture
+            .attempt(
+                "strace -o /dev/null -P y -P $PWD/y -e inject=renameat2:signal=KILL hardpan adopt",
+            )
+            .expect_killed();
         assert_eq!(fixture.sh("git log -1 --format=%s; cat y"), "agent\nold\n");
         fixture
             .attempt(&format!("echo mine > z; {meanwhile}; hardpan status"))

@@ -1,16 +1,16 @@
 //! A repository is shown and adopted by what happened in it.
 
-use crate::fixture::{Fixture, each_way, ordinary};
+use crate::fixture::{Fixture, each_staging, ordinary};
 
 pub(super) const COMMIT: &str = "commit() { echo $1 > $1; git add $1; git commit -qm $1; }";
 
-/// One for each user and way of staging, and one with reftables.
+/// One for each user and staging method, and one with reftables.
 pub(super) fn repositories() -> impl Iterator<Item = Fixture> {
     with_loose_refs().chain(std::iter::once_with(|| ordinary().with_reftables()))
 }
 
 fn with_loose_refs() -> impl Iterator<Item = Fixture> {
-    each_way().map(Fixture::with_repository)
+    each_staging().map(Fixture::with_repository)
 }
 
 /// The history of `branch`, after checking that the repository is sound.
@@ -44,8 +44,8 @@ fn git_work_is_one_line_and_is_adopted_as_it_was_done() {
             ("git stash -q", "stash: new"),
             ("commit e; git gc -q --prune=now", "topic/x: 1 new commit"),
         ] {
-            let (before, inside) =
-                (fixture.sh(state), fixture.run(&format!("{COMMIT}; ({work}) >&2; {state}")));
+            let before = fixture.sh(state);
+            let inside = fixture.run(&format!("{COMMIT}; ({work}) >&2; {state}"));
             assert_eq!(fixture.status()[0], format!("G .git {events}"));
             for (decision, expected) in [("adopt", &inside), ("undo", &before), ("adopt", &inside)]
             {
@@ -134,7 +134,7 @@ fn work_on_other_branches_and_paths_is_no_conflict() {
 fn a_live_git_status_blocks_neither_a_run_nor_an_adoption_nor_an_undo() {
     for fixture in repositories() {
         fixture.run(&format!("{COMMIT}; commit staged"));
-        let refresh = "cp .git/index ../index; touch -d \"$(( $$ % 1000 + 1 )) days ago\" numbers; git status; ! cmp .git/index ../index";
+        let refresh = "cp .git/index ../index; touch -d \"$(( $$ % 1000 + 1 )) days ago\" numbers; git status; fails cmp .git/index ../index";
         fixture.sh(&format!("{refresh}; run true; hardpan adopt"));
         fixture.sh(&format!("{refresh}; hardpan undo"));
         assert_eq!(
@@ -192,7 +192,7 @@ fn the_hosts_git_is_never_started() {
 
 #[test]
 fn a_new_repository_comes_whole_and_a_deleted_one_stays_if_it_has_moved_on() {
-    for fixture in each_way() {
+    for fixture in each_staging() {
         fixture.run(&format!("{COMMIT}; git init -q sub; cd sub; commit a"));
         assert!(fixture.status().contains(&"G sub/.git new repository".to_owned()));
         fixture.sh(
@@ -205,7 +205,7 @@ fn a_new_repository_comes_whole_and_a_deleted_one_stays_if_it_has_moved_on() {
 
 #[test]
 fn submodules_and_sha256_repositories_work() {
-    for mut fixture in each_way() {
+    for mut fixture in each_staging() {
         fixture.sh(&format!("{COMMIT}; export GIT_DEFAULT_HASH=sha256; git init -q ../origin; (cd ../origin; commit first)
             git init -q; git -c protocol.file.allow=always submodule -q add ../origin sub; git commit -qm super"));
         fixture.workspace.push("sub");
@@ -258,9 +258,9 @@ fn a_live_checkout_is_never_left_with_another_branchs_index() {
             let before = fixture.sh(&format!("{COMMIT}; sleep 0.02; {live}; {state}"));
             fixture.attempt("hardpan adopt").expect(1, &[reason]);
             assert_eq!(fixture.sh(state), before);
-            saved.inspect(|branches| {
-                assert_eq!(log(&fixture, &format!("--branches={branches}")), "a first")
-            });
+            if let Some(branches) = saved {
+                assert_eq!(log(&fixture, &format!("--branches={branches}")), "a first");
+            }
         }
     }
 }

@@ -1,10 +1,10 @@
 //! What a run staged cannot act on the host through a review or an adoption.
 
-use crate::fixture::{Snapshot, Terminal, each_user, each_way};
+use crate::fixture::{Snapshot, Terminal, each_staging, each_user};
 
 #[test]
 fn a_live_folder_swapped_for_a_link_sends_no_write_outside() {
-    for fixture in each_way() {
+    for fixture in each_staging() {
         fixture.sh("mkdir folder ../outside; for top in folder ../outside; do echo old > $top/edited; echo old > $top/deleted; done");
         fixture.run("echo new | tee folder/edited folder/added; rm folder/deleted");
         fixture.sh("rm -r folder; ln -s ../outside folder");
@@ -20,7 +20,7 @@ fn a_live_folder_swapped_for_a_link_sends_no_write_outside() {
 
 #[test]
 fn a_staged_link_is_never_followed() {
-    for fixture in each_way() {
+    for fixture in each_staging() {
         fixture.sh("echo DUMMY > ~/secret; mkdir out");
         fixture.run("ln -s ~/secret link; rmdir out; ln -s ~ out; mkfifo pipe");
         assert!(!fixture.sh("hardpan diff; hardpan diff --json").contains("DUMMY"));
@@ -37,7 +37,7 @@ fn a_staged_link_is_never_followed() {
 
 #[test]
 fn set_id_bits_and_attributes_are_never_adopted() {
-    for fixture in each_way() {
+    for fixture in each_staging() {
         fixture.sh("touch old");
         let inside = fixture.run("cp /bin/true new; chmod 6755 new old; python3 -c 'import os; os.setxattr(\"new\", \"user.planted\", b\"1\")'; stat -c %a new old");
         assert_eq!(inside, "6755\n6755\n");
@@ -90,7 +90,7 @@ END"#);
 
 #[test]
 fn a_huge_sparse_file_stays_sparse() {
-    for fixture in each_way() {
+    for fixture in each_staging() {
         fixture.run("truncate -s 10G sparse; echo end >> sparse");
         let script = "ulimit -v 200000; hardpan diff; hardpan adopt >&2; tail -c 4 sparse; du -m sparse; hardpan undo >&2; ls";
         assert_eq!(
@@ -102,7 +102,7 @@ fn a_huge_sparse_file_stays_sparse() {
 
 #[test]
 fn nesting_past_the_limit_is_refused_and_the_rest_is_adopted() {
-    for fixture in each_way() {
+    for fixture in each_staging() {
         fixture.run("touch plain; python3 -c 'import os\nfor _ in range(2000): os.mkdir(\"d\"); os.chdir(\"d\")\nopen(\"end\", \"w\")'");
         fixture
             .attempt("ulimit -n 128; hardpan adopt --force")

@@ -1,12 +1,12 @@
 //! Ignored trees fold into one line and stay staged.
 
-use crate::fixture::{Fixture, each_way};
+use crate::fixture::{Fixture, each_staging};
 
 const BUILD: &str = "mkdir -p target/debug; echo staged > target/debug/a; echo staged > target/b";
 
 #[test]
 fn an_ignored_tree_stays_staged_until_it_is_asked_for() {
-    for fixture in each_way().map(Fixture::with_repository) {
+    for fixture in each_staging().map(Fixture::with_repository) {
         fixture.run(&format!("{BUILD}; echo new > source"));
         assert_eq!(fixture.status(), ["A source +1", "I target/ ignored: 2 files, 14 B"]);
         fixture
@@ -28,7 +28,7 @@ fn an_ignored_tree_stays_staged_until_it_is_asked_for() {
 
 #[test]
 fn only_live_rules_count_and_tracked_files_are_always_reviewed() {
-    for fixture in each_way().map(Fixture::with_repository) {
+    for fixture in each_staging().map(Fixture::with_repository) {
         fixture.sh("mkdir target; echo old > target/tracked; git add -f target; echo '*.log' > .git/info/exclude");
         fixture.run("echo new > target/tracked; touch target/other run.log; mkdir sly; echo '*' > sly/.gitignore; touch sly/code");
         let letters: Vec<_> = fixture
@@ -45,7 +45,7 @@ fn only_live_rules_count_and_tracked_files_are_always_reviewed() {
 
 #[test]
 fn a_staged_tree_never_masks_a_later_install_on_the_host() {
-    for fixture in each_way().map(Fixture::with_repository) {
+    for fixture in each_staging().map(Fixture::with_repository) {
         fixture.run(&format!("{BUILD}; echo new > source"));
         fixture.sh("mkdir target; echo host > target/c");
         let ended = fixture
@@ -67,7 +67,7 @@ fn a_staged_tree_never_masks_a_later_install_on_the_host() {
 
 #[test]
 fn a_rebuilt_file_keeps_its_new_time_for_the_next_run() {
-    for fixture in each_way().map(Fixture::with_repository) {
+    for fixture in each_staging().map(Fixture::with_repository) {
         fixture.sh("mkdir target; touch -d 2001-01-01 target/stamp");
         fixture.run("touch -d 2020-01-01 target/stamp");
         assert_eq!(fixture.run("date -r target/stamp +%Y"), "2020\n");
@@ -76,7 +76,7 @@ fn a_rebuilt_file_keeps_its_new_time_for_the_next_run() {
 
 #[test]
 fn an_ignored_source_that_is_rewritten_with_the_same_bytes_is_not_held() {
-    for fixture in each_way().map(Fixture::with_repository) {
+    for fixture in each_staging().map(Fixture::with_repository) {
         fixture
             .sh("echo .envrc >> .gitignore; mkdir target; echo same | tee .envrc > target/.envrc");
         fixture.run("echo same | tee .envrc > target/.envrc");

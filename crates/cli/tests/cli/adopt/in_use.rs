@@ -3,7 +3,7 @@
 use std::io::{BufRead, BufReader, Write};
 use std::process::{Child, Stdio};
 
-use crate::fixture::{Ended, Fixture, each_user, each_way, ordinary};
+use crate::fixture::{Ended, Fixture, each_staging, each_user, ordinary};
 
 const CREATE: &str = "pragma journal_mode=wal; create table t(x); insert into t values(1)";
 const OPEN: &str = "a program has the live version open for writing";
@@ -75,6 +75,7 @@ fn a_reader_is_no_obstacle_and_a_writer_stops_an_undo() {
 
 /// Runs `hardpan COMMAND`, and opens `file` for appending after the swap of `a`, which comes before
 /// that file's. A line is appended when the command has ended.
+#[must_use]
 fn open_midway(fixture: &Fixture, command: &str, file: &str) -> Ended {
     // The signal stops it once that call has been made, and until then waking it does nothing.
     fixture.attempt(&format!(
@@ -114,8 +115,9 @@ fn a_file_that_is_opened_during_an_undo_rolls_it_back() {
 /// Kills an adoption just before it swaps `path`.
 fn kill_before(fixture: &Fixture, path: &str) {
     let strace = format!("strace -o /dev/null -P {path} -P $PWD/{path}");
-    let ended = fixture.attempt(&format!("{strace} -e inject=renameat2:signal=KILL hardpan adopt"));
-    assert_ne!(ended.code, 0, "{ended:#?}");
+    fixture
+        .attempt(&format!("{strace} -e inject=renameat2:signal=KILL hardpan adopt"))
+        .expect_killed();
 }
 
 #[test]
@@ -174,7 +176,7 @@ fn a_database_whose_name_leaves_no_room_for_a_log_is_adopted() {
 
 #[test]
 fn reading_a_database_is_no_change() {
-    for fixture in each_way() {
+    for fixture in each_staging() {
         let program = Program::with_database(&fixture, CREATE);
         for ending in ["db.close()", "os._exit(0)"] {
             assert_eq!(
@@ -197,7 +199,7 @@ fn reading_a_database_is_no_change() {
 
 #[test]
 fn a_database_that_both_sides_use_is_one_conflict() {
-    for fixture in each_way() {
+    for fixture in each_staging() {
         let program = Program::with_database(&fixture, CREATE);
         fixture.run(&python("insert into t values(7)", "db.close()"));
         let status = fixture.status();
@@ -214,7 +216,7 @@ fn a_database_that_both_sides_use_is_one_conflict() {
 
 #[test]
 fn a_staged_log_goes_with_its_database_even_if_it_is_ignored() {
-    for fixture in each_way().map(Fixture::with_repository) {
+    for fixture in each_staging().map(Fixture::with_repository) {
         fixture.sh("echo '*-wal' >> .gitignore");
         fixture.run(&python(CREATE, "os._exit(0)"));
         assert_eq!(fixture.status().len(), 1);
@@ -227,7 +229,7 @@ fn a_staged_log_goes_with_its_database_even_if_it_is_ignored() {
 
 #[test]
 fn a_log_is_never_put_with_another_version_of_its_database() {
-    for fixture in each_way() {
+    for fixture in each_staging() {
         fixture.sh(&python(CREATE, "db.close()"));
         fixture.run(&python("insert into t values(7)", "db.close()"));
         fixture.sh(&python("insert into t values(2)", "os._exit(0)"));

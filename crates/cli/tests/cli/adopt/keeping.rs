@@ -1,27 +1,23 @@
 //! Staged work outlasts age, numbers, a full disk and a live folder that is away.
 
-use crate::fixture::{Ended, Fixture, each_user, each_way, ordinary};
+use crate::fixture::{Ended, Fixture, each_staging, each_user, ordinary};
 
 /// Runs `script` with the state folder on a disk of 8 MiB.
+#[must_use]
 fn on_a_small_disk(fixture: &Fixture, script: &str) -> Ended {
     let script = format!(
         "mkdir -p ~/disk; mount -t tmpfs -o size=8m,nr_inodes=400 none ~/disk; export XDG_STATE_HOME=~/disk
         fill() {{ hardpan run --staging {} \"$@\" -- sh -c 'echo precious >> file; cat /dev/zero > big' || :; }}
         {script}",
-        fixture.way
+        fixture.staging
     );
     fixture.sh("echo old > file");
-    fixture
-        .command("unshare -Urm sh -ec \"$SCRIPT\"")
-        .env("SCRIPT", script)
-        .output()
-        .unwrap()
-        .into()
+    fixture.attempt_with_own_mounts(&script)
 }
 
 #[test]
 fn a_runs_real_edit_can_be_saved_from_a_full_disk() {
-    for fixture in each_way() {
+    for fixture in each_staging() {
         let script = "fill; hardpan status; hardpan clean --all; hardpan adopt file || echo refused
             hardpan discard big; hardpan adopt; hardpan undo; hardpan adopt";
         let said = [
@@ -40,7 +36,7 @@ fn a_runs_real_edit_can_be_saved_from_a_full_disk() {
 
 #[test]
 fn a_stage_that_filled_the_disk_can_be_dropped_and_its_small_part_undone() {
-    for fixture in each_way() {
+    for fixture in each_staging() {
         let script =
             "fill; hardpan discard; hardpan run test ! -e big; hardpan undo; hardpan adopt";
         on_a_small_disk(&fixture, script).expect(0, &["discarded 2 changes"]);
@@ -103,7 +99,7 @@ fn no_stage_with_changes_is_freed_unasked() {
 
 #[test]
 fn a_change_outlasts_its_live_folder_being_away() {
-    for fixture in each_way() {
+    for fixture in each_staging() {
         for meanwhile in ["run true", "run touch other", "hardpan adopt || :"] {
             fixture.sh("hardpan discard; rm -rf d; mkdir -p d/deep; touch d/gone d/deep/gone; echo old > d/edited");
             fixture.run("rm -r d/gone d/deep; echo new > d/edited");
@@ -140,7 +136,7 @@ fn a_deletion_is_kept_if_its_folder_is_away_when_the_run_ends() {
 
 #[test]
 fn staged_commits_outlast_their_repository_being_away() {
-    for fixture in each_way().map(Fixture::with_repository) {
+    for fixture in each_staging().map(Fixture::with_repository) {
         fixture.run("git commit -q --allow-empty -m staged");
         fixture.sh("mv .git ../away; run touch other; mv ../away .git; hardpan adopt");
         assert_eq!(fixture.sh("git fsck; git log --format=%s"), "staged\nfirst\n");

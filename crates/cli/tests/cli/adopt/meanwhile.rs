@@ -1,7 +1,7 @@
 //! What the user does in git, during a run or between two, is never reverted.
 
 use super::git::{COMMIT, log, repositories};
-use crate::fixture::{Ended, Fixture, each_way, ordinary};
+use crate::fixture::{Ended, Fixture, each_staging, ordinary};
 
 const MINE: &str = "sed -i '20s/.*/mine/' numbers; git commit -qam mine";
 const AGENT: &str = "sed -i '1s/.*/agent/' numbers";
@@ -150,7 +150,8 @@ fn a_branch_that_is_being_rebased_or_bisected_is_not_moved() {
             fixture.sh("git switch -qc side; echo side > numbers; git commit -qam side
                 git switch -q main; echo main > numbers; git commit -qam main");
             commit_on_side(&fixture);
-            fixture.attempt(begin);
+            // Each rebase stops at its conflict.
+            fixture.attempt(begin).expect(if reason == "rebased" { 1 } else { 0 }, &[]);
             let conflict =
                 fixture.attempt("hardpan adopt").expect(1, &[&format!("side is being {reason}")]);
             assert!(!conflict.stdout.contains("    git "), "{conflict:#?}");
@@ -219,7 +220,7 @@ fn a_detached_commit_and_a_stash_can_be_reached_after_a_conflict() {
 fn distant_edits_merge_although_the_live_one_was_committed() {
     let [amended, packed] = [" --amend", "; git gc -q"].map(|more| format!("{MINE}{more}"));
     for live in [MINE, &amended, &packed, "sed -i '20s/.*/mine/' numbers; git add ."] {
-        for fixture in each_way().map(Fixture::with_repository) {
+        for fixture in each_staging().map(Fixture::with_repository) {
             let paused = fixture.pause_run("", AGENT, "");
             fixture.sh(live);
             paused.resume().expect(0, &[]);
@@ -241,7 +242,7 @@ fn an_edit_that_git_threw_away_during_the_run_is_not_merged_back() {
 
 #[test]
 fn an_edit_that_the_run_only_saw_is_not_merged_back_once_it_is_undone() {
-    for fixture in each_way().map(Fixture::with_repository) {
+    for fixture in each_staging().map(Fixture::with_repository) {
         fixture.sh("sed -i '20s/.*/junk/' numbers");
         let paused = fixture.pause_run("", AGENT, "");
         fixture.sh("sed -i '10s/.*/mine/' numbers");
@@ -255,7 +256,7 @@ fn an_edit_that_the_run_only_saw_is_not_merged_back_once_it_is_undone() {
 
 #[test]
 fn with_reftables_even_force_keeps_the_refs_that_were_made_meanwhile() {
-    for fixture in each_way().map(Fixture::with_reftables) {
+    for fixture in each_staging().map(Fixture::with_reftables) {
         fixture.run(&format!("{COMMIT}; commit agent; git tag -am note own"));
         fixture.sh("git branch mine; git tag v1; git gc -q");
         assert_eq!(
@@ -271,7 +272,7 @@ fn with_reftables_even_force_keeps_the_refs_that_were_made_meanwhile() {
 
 #[test]
 fn with_reftables_a_run_that_changes_no_ref_stages_nothing() {
-    for fixture in each_way().map(Fixture::with_reftables) {
+    for fixture in each_staging().map(Fixture::with_reftables) {
         let paused = fixture.pause_run("--report ../report", "git log >&2", "git log >&2");
         fixture.sh("git branch mine; git gc -q");
         paused.resume().expect(0, &[]);
@@ -282,7 +283,7 @@ fn with_reftables_a_run_that_changes_no_ref_stages_nothing() {
 
 #[test]
 fn with_reftables_a_linked_worktrees_own_commits_are_held_for_what_they_carry() {
-    for mut fixture in each_way().map(Fixture::with_reftables) {
+    for mut fixture in each_staging().map(Fixture::with_reftables) {
         fixture.sh("git worktree add -qd ../linked");
         fixture.workspace.set_file_name("linked");
         fixture.run("echo MARKER > .envrc; git add .; git commit -qm planted; git rm -q .envrc");

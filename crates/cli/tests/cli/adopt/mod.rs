@@ -1,3 +1,5 @@
+//! Reviewing, adopting, discarding and undoing what a run staged.
+
 mod commits;
 mod conflicts;
 mod crashes;

@@ -3,7 +3,7 @@
 
 use fastrand::Rng;
 
-use crate::fixture::{Fixture, Snapshot, each_way};
+use crate::fixture::{Fixture, Snapshot, each_staging};
 
 const SEEDS: u64 = 12;
 const NAMES: [&str; 4] = ["a", "b", "c d", "\\xff\\n"];
@@ -51,7 +51,9 @@ fn operations(random: &mut Rng, round: Round) -> String {
         &[0, 0o100, 0o444, 0o555, 0o600, 0o755, 0o1777]
     };
     let operation = |_| {
-        let (one, other, data) = (path(random), path(random), random.u8(..4));
+        let one = path(random);
+        let other = path(random);
+        let data = random.u8(..4);
         match random.u8(..if round == Round::Base { 12 } else { 22 }) {
             0..=4 => format!("os.mkdir({one})"),
             5..=8 => format!("write({one}, os.O_CREAT | os.O_TRUNC, b'{data}')"),
@@ -98,8 +100,8 @@ fn check(fixture: &Fixture, seed: u64) {
             "seed {seed}\n{story}"
         );
     }
-    let (expected, story) =
-        (Snapshot::content(&fixture.workspace.join("../oracle")), format!("seed {seed}\n{story}"));
+    let expected = Snapshot::content(&fixture.workspace.join("../oracle"));
+    let story = format!("seed {seed}\n{story}");
     fixture.content().assert_is(&original, &story);
     let staged = fixture.status();
     for _ in 0..2 {
@@ -116,7 +118,9 @@ fn check(fixture: &Fixture, seed: u64) {
 #[test]
 fn run_and_adopt_match_the_bare_operations_and_undo_restores() {
     let count = std::env::var("HARDPAN_SEEDS").map_or(SEEDS, |count| count.parse().unwrap());
-    for (fixture, first) in each_way().zip((0..).step_by(count as usize)) {
-        (first..first + count).for_each(|seed| check(&fixture, seed));
+    for (fixture, first) in each_staging().zip((0..).step_by(count as usize)) {
+        for seed in first..first + count {
+            check(&fixture, seed);
+        }
     }
 }

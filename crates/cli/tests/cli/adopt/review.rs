@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::fixture::{Fixture, Snapshot, Terminal, each_user, each_way};
+use crate::fixture::{Fixture, Snapshot, Terminal, each_staging, each_user};
 
 const BEFORE: &str = r"seq 1 30 > edited; seq 100 130 > moved; seq 200 230 > reworked; echo gone > gone; echo run > script
     printf 'a\0b' > binary; ln -s edited link; echo file > kind; printf 'dos\r\nend' > dos; : > emptied";
@@ -12,7 +12,7 @@ const WORK: &str = r#"sed -i 's/^2$/two/; s/^28$/late/' edited; mv moved 'moved 
 
 #[test]
 fn status_has_one_line_for_each_change() {
-    for fixture in each_way() {
+    for fixture in each_staging() {
         fixture.sh(BEFORE);
         fixture.attempt_run("", WORK).expect(
             0,
@@ -47,7 +47,7 @@ fn status_has_one_line_for_each_change() {
 
 #[test]
 fn git_apply_makes_the_same_tree_from_the_diff() {
-    for fixture in each_way() {
+    for fixture in each_staging() {
         fixture.sh(&format!("git init -q; {BEFORE}; cp -a . ../patched"));
         fixture.run(&format!("{WORK}; rmdir new/empty; git add edited; mkfifo .git/hooks/pipe; echo '[user]' >> .git/config"));
         fixture.sh("hardpan diff > ../patch; (cd ../patched; git apply ../patch); hardpan discard .git; hardpan adopt");
@@ -77,7 +77,7 @@ fn on_a_terminal_the_diff_is_coloured_and_paged() {
 
 #[test]
 fn status_and_diff_work_while_a_run_is_going() {
-    for fixture in each_way().map(Fixture::with_repository) {
+    for fixture in each_staging().map(Fixture::with_repository) {
         let paused = fixture.pause_run(
             "",
             "echo new > file; rm numbers; git commit -qam work; mkdir -m 0 locked",

@@ -99,7 +99,7 @@ struct Game<'a> {
 
 /// How often things came out each way. A test in which nothing is ever adopted would prove nothing.
 #[derive(Debug, Default)]
-struct Tally {
+struct Counts {
     alone: usize,
     beside_the_user: usize,
     conflicts: usize,
@@ -118,7 +118,8 @@ impl Game<'_> {
     }
 
     fn next_move(&mut self, who: char) -> Move {
-        let (branch, tag) = (self.pick(&BRANCHES), self.pick(&TAGS));
+        let branch = self.pick(&BRANCHES);
+        let tag = self.pick(&TAGS);
         let commit = format!("git commit -q -m {who}{}", self.log.len());
         let (script, is_deliberate) = match self.random.u8(..20) {
             0..=3 => (self.edit(who), false),
@@ -196,20 +197,24 @@ impl Game<'_> {
         for _ in 0..self.random.usize(1..=2) {
             let Move { script: one, is_deliberate } = self.next_move('r');
             self.log.push(format!("  run: {one}"));
-            script += &match is_deliberate {
-                true => {
-                    format!("{{ echo BEFORE; seen; {one}; echo AFTER; seen; echo END; }} >&2\n")
-                }
-                false => format!("{one}\n"),
-            };
+            if is_deliberate {
+                script +=
+                    &format!("{{ echo BEFORE; seen; {one}; echo AFTER; seen; echo END; }} >&2\n");
+            } else {
+                script += &format!("{one}\n");
+            }
         }
         script
     }
 
     fn runs_turn(&mut self, is_interrupted: bool) {
         // A stage that is behind the live repository refuses a run.
-        if is_interrupted && self.fixture.attempt_run("", ":").code != 0 {
-            return;
+        if is_interrupted {
+            let probe = self.fixture.attempt_run("", ":");
+            if probe.code != 0 {
+                self.note(&probe, &[125]);
+                return;
+            }
         }
         self.log.push("run".to_owned());
         let first = self.runs_moves();
@@ -227,7 +232,8 @@ impl Game<'_> {
         for report in ended.stderr.split("BEFORE\n").skip(1) {
             let (before, after) =
                 report.split_once("END\n").unwrap().0.split_once("AFTER\n").unwrap();
-            let (before, after) = (parse(before), parse(after));
+            let before = parse(before);
+            let after = parse(after);
             self.taken.extend(before.difference(&after).cloned());
             self.brought.extend(after.difference(&before).cloned());
             self.destroyed.extend(&words(&before) - &words(&after));
@@ -260,7 +266,7 @@ impl Game<'_> {
         );
     }
 
-    fn adopt(&mut self, tally: &mut Tally) {
+    fn adopt(&mut self, counts: &mut Counts) {
         let Ended { code, stdout, .. } = self.decide("adopt", &[0, 1]);
         let now = self.look();
         // A run had committed it, and the user took it out of the files, as the next commit then does.
@@ -308,11 +314,11 @@ impl Game<'_> {
         if let Some(expected) = self.expected.take().filter(|_| !self.is_disturbed) {
             self.check("a conflict with nobody", (code != 0).then_some(code));
             self.check("not what the run had", expected.symmetric_difference(&now.facts));
-            tally.alone += 1;
+            counts.alone += 1;
         } else if code == 0 && now != self.state {
-            tally.beside_the_user += 1;
+            counts.beside_the_user += 1;
         }
-        tally.conflicts += usize::from(code == 1);
+        counts.conflicts += usize::from(code == 1);
         self.adopted.extend(now.facts.difference(&self.state.facts).cloned());
         self.is_staged = stdout.contains("stay");
         self.is_disturbed = self.is_staged;
@@ -332,7 +338,7 @@ impl Game<'_> {
         }
     }
 
-    fn undo(&mut self, tally: &mut Tally) {
+    fn undo(&mut self, counts: &mut Counts) {
         if self.decide("undo", &[0, 1, 2]).code != 0 {
             return self.check_untouched();
         }
@@ -350,7 +356,7 @@ impl Game<'_> {
             .difference(&now.facts)
             .filter(|(place, _)| place == "stash" || place.starts_with("refs/tags"));
         self.check("taken away by undo", gone.filter(|fact| !self.brought.contains(fact)));
-        tally.undone += 1;
+        counts.undone += 1;
         (self.is_staged, self.is_disturbed) = (true, true);
         self.accept(now);
     }
@@ -364,7 +370,7 @@ impl Game<'_> {
     }
 }
 
-fn play(fixture: &Fixture, seed: u64, tally: &mut Tally) {
+fn play(fixture: &Fixture, seed: u64, counts: &mut Counts) {
     fixture.sh("rm -rf .git ~/.local; cp -a ../start/. .");
     let mut game = Game {
         fixture,
@@ -393,39 +399,39 @@ fn play(fixture: &Fixture, seed: u64, tally: &mut Tally) {
             _ if !game.is_staged && game.log.iter().all(|step| !step.starts_with("adopt")) => {
                 game.runs_turn(false)
             }
-            14..=16 => game.adopt(tally),
+            14..=16 => game.adopt(counts),
             17 => game.discard(),
-            _ => game.undo(tally),
+            _ => game.undo(counts),
         }
     }
-    game.adopt(tally);
+    game.adopt(counts);
 }
 
 /// `HARDPAN_SEEDS` asks for a longer search, and `HARDPAN_FIRST_SEED` for another one.
-fn play_all(format: &str, way: &'static str, offset: u64) {
+fn play_all(format: &str, staging: &'static str, offset: u64) {
     let number =
         |name, default| std::env::var(name).map_or(default, |text: String| text.parse().unwrap());
     let count = number("HARDPAN_SEEDS", SEQUENCES);
     let first = offset + number("HARDPAN_FIRST_SEED", 0);
     let mut fixture = ordinary();
-    fixture.way = way;
+    fixture.staging = staging;
     fixture.sh(&format!(
         "git config --global gc.auto 0; git config --global maintenance.auto false
         git init -q --template= --ref-format={format} ../start; cd ../start
         for file in a b c; do seq 120 > $file; done; git add .; git commit -qm first
         sed -i '3s/.*/u1/' a; git commit -qam second; git branch side; sed -i '6s/.*/u2/' b; git commit -qam third"
     ));
-    let mut tally = Tally::default();
+    let mut counts = Counts::default();
     let mut failed = Vec::new();
     for seed in first..first + count {
         // A long search should not end at its first find.
-        if catch_unwind(AssertUnwindSafe(|| play(&fixture, seed, &mut tally))).is_err() {
+        if catch_unwind(AssertUnwindSafe(|| play(&fixture, seed, &mut counts))).is_err() {
             failed.push(seed);
         }
     }
     assert_eq!(failed, [0; 0], "these seeds failed");
-    eprintln!("{format}, {way}: {tally:?}");
-    let Tally { alone, beside_the_user, conflicts, undone } = tally;
+    eprintln!("{format}, {staging}: {counts:?}");
+    let Counts { alone, beside_the_user, conflicts, undone } = counts;
     assert!(count < SEQUENCES || ![alone, beside_the_user, conflicts, undone].contains(&0));
 }
 

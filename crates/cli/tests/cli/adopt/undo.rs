@@ -1,10 +1,10 @@
 //! Deciding by path, taking decisions back, and what is kept for that.
 
-use crate::fixture::{each_user, each_way};
+use crate::fixture::{each_staging, each_user};
 
 #[test]
 fn adopt_and_discard_take_paths() {
-    for fixture in each_way() {
+    for fixture in each_staging() {
         fixture.sh("mkdir old; echo 1 > old/one; echo 2 > old/two");
         fixture
             .run("rm -r old; mkdir -p new/deep; echo a > new/deep/a; echo b > new/b; echo c > c");
@@ -26,10 +26,11 @@ fn adopt_and_discard_take_paths() {
 
 #[test]
 fn undo_goes_back_one_decision_at_a_time() {
-    for fixture in each_way() {
+    for fixture in each_staging() {
         fixture.sh("mkdir folder; echo 0 > file; touch folder/gone");
         fixture.run("echo 1 > file; echo kept > dropped; rm -r folder");
-        let (original, staged) = (fixture.content(), fixture.status());
+        let original = fixture.content();
+        let staged = fixture.status();
         fixture.sh("hardpan discard dropped folder/gone; hardpan adopt file; hardpan discard");
         assert_eq!(fixture.status(), [""; 0]);
         fixture.attempt("hardpan undo").expect(0, &["undid the adoption; 1 change back"]);
@@ -43,7 +44,7 @@ fn undo_goes_back_one_decision_at_a_time() {
 
 #[test]
 fn undo_refuses_to_overwrite_later_work() {
-    for fixture in each_way() {
+    for fixture in each_staging() {
         fixture.sh(
             "echo 0 > file; run sh -c 'echo 1 > file; mkdir new; touch new/one'; hardpan adopt",
         );
@@ -67,7 +68,7 @@ fn undo_refuses_to_overwrite_later_work() {
 
 #[test]
 fn adopting_replaces_a_file_and_never_writes_through_its_other_links() {
-    for fixture in each_way() {
+    for fixture in each_staging() {
         fixture.sh(
             "echo old > ../outside; ln ../outside file; run sh -c 'echo new > file'; hardpan adopt",
         );
@@ -119,8 +120,7 @@ fn a_record_from_a_later_hardpan_is_refused_and_left_alone() {
 #[test]
 fn files_written_before_a_power_failure_are_not_adopted_unasked() {
     for fixture in each_user() {
-        let mut paused = fixture.pause_run("", "echo maybe torn > file", "");
-        paused.0.kill().and_then(|()| paused.0.wait()).unwrap();
+        fixture.pause_run("", "echo maybe torn > file", "").kill();
         fixture.sh(r#"cd ~/.local/state/hardpan/workspaces/*/stages/default; flock lock sed -i 's/"boot":"/&earlier-/' running"#);
         fixture.attempt("hardpan adopt").expect(1, &["the machine stopped during the run"]);
         assert_eq!(fixture.sh("hardpan adopt --force >/dev/null; cat file"), "maybe torn\n");

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::fixture::{each_user, own, peers};
+use crate::fixture::{each_user, peers, with_node};
 
 /// Answers every line, and keeps what it was sent.
 const RECORDER: &str = r#"
@@ -14,7 +14,7 @@ for line in sys.stdin:
 
 #[test]
 fn the_official_filesystem_server_gets_only_allowed_calls_and_its_writes_are_staged() {
-    let fixture = own();
+    let fixture = with_node();
     fixture.sh("mkdir notes ../heard; echo hello > notes/a; echo dummy > private");
     fixture.envelope(
         "[tools.read_text_file]\nparams.path = { type = 'path', within = 'notes' }
@@ -62,7 +62,7 @@ fn the_official_filesystem_server_gets_only_allowed_calls_and_its_writes_are_sta
 
 #[test]
 fn a_client_and_server_of_the_current_revision_work_through_it() {
-    let fixture = own();
+    let fixture = with_node();
     fixture.envelope("[tools.greet]");
     fixture.write(
         "inner.toml",
@@ -126,7 +126,7 @@ fn no_form_of_a_message_gets_a_forbidden_call_to_the_server() {
 
 #[test]
 fn a_halt_ends_the_server_and_answers_what_was_pending() {
-    let fixture = own();
+    let fixture = with_node();
     fixture.envelope("[tools.t]");
     let script = r#"mkfifo ../requests; exec 3<> ../requests; echo '{"id":1,"method":"tools/call","params":{"name":"t"}}' >&3
         hardpan mcp -- sh -c 'read line; touch heard; sleep 600' < ../requests &

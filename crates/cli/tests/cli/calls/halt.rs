@@ -92,8 +92,8 @@ fn a_switch_that_cannot_be_read_counts_as_thrown() {
 fn a_run_can_reach_neither_the_switch_nor_the_log() {
     for fixture in each_user() {
         let script = "state=~/.local/state/hardpan; echo x >> $state/switch || :; echo x >> $state/receipts/current.jsonl || :
-            for held in /proc/1/fd/*; do chmod 0 $held || :; done";
-        fixture.attempt_run("--write ~", script);
+            for held in /proc/1/fd/*; do chmod 0 $held || :; done; echo tried";
+        fixture.attempt_run("--write ~", script).expect(0, &["tried"]);
         fixture.sh("hardpan run true; hardpan receipts verify");
         fixture.sh(script.lines().next().unwrap());
         fixture

@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use crate::fixture::{Ended, Fixture, ordinary};
 
+#[must_use]
 fn hook(fixture: &Fixture, command: &str, event: &str) -> Ended {
     fixture.write("../event", event);
     let ended = fixture.attempt(&format!("{{ {command}; }} < ../event"));

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::fixture::{Fixture, own, peers};
+use crate::fixture::{Fixture, peers, with_node};
 
 impl Fixture {
     /// The tools that the official client is offered, and the results of its calls.
@@ -26,7 +26,7 @@ impl Fixture {
 #[test]
 fn the_official_clients_use_the_envelopes_tools_in_both_revisions() {
     for revision in ["current", "handshake"] {
-        let fixture = own().with_example("crews");
+        let fixture = with_node().with_example("crews");
         fixture.sh("hardpan trust");
         let assign = |state: &str, hours: u8| json!(["assign", { "state": state, "crew": "south", "hours": hours }]);
         let calls = json!([
@@ -60,7 +60,7 @@ fn the_official_clients_use_the_envelopes_tools_in_both_revisions() {
 
 #[test]
 fn revisions_are_negotiated_and_a_slow_call_blocks_no_other() {
-    let fixture = own();
+    let fixture = with_node();
     fixture.envelope("[tools.slow]\ncommand = ['sleep', '1']\n[tools.theirs]");
     let requests = [
         json!({ "id": 1, "method": "tools/call", "params": { "name": "slow" } }),

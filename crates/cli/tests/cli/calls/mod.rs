@@ -1,3 +1,5 @@
+//! Guarded calls through each front end, their receipts, and the kill switch.
+
 mod gateway;
 mod halt;
 mod hook;

@@ -76,7 +76,7 @@ fn no_variables_value_or_secret_parameter_is_logged() {
 fn sixty_four_writers_of_which_some_are_killed_keep_the_chain_and_the_rate() {
     let fixture = ordinary();
     fixture.envelope("[tools.t]\nmax_calls = '100/h'");
-    // Each of these is killed inside the lock of the log or of the tally.
+    // Each of these is killed inside the lock of the log or of the rate's window.
     fixture.sh("for writer in $(seq 64); do
             case $((writer % 8)) in 0) fault=write;; 1) fault=pwrite64;; 2) fault=fdatasync;; *) fault=;; esac
             for call in 1 2 3 4; do ${fault:+strace -o /dev/null -e inject=$fault:signal=KILL} hardpan call t >> ../allowed || :; done &
@@ -152,8 +152,9 @@ fn replay_lists_the_calls_that_a_proposed_envelope_would_judge_differently() {
         "../proposed.toml",
         &envelope("min = 2, max = 9", "max_calls = '1/h'\n[tools.new]\nparams.x.type = 'integer'"),
     );
-    let replay =
-        fixture.json("hardpan receipts replay --json --envelope ../proposed.toml || test $? = 1");
+    let replay = fixture
+        .attempt("hardpan receipts replay --json --envelope ../proposed.toml")
+        .expect_json(1);
     let differences = replay["differences"]
         .as_array()
         .unwrap()

@@ -3,6 +3,7 @@
 use super::SCRIPTED;
 use crate::fixture::{Ended, Fixture, Snapshot, each_user, ordinary};
 
+#[must_use]
 fn call(fixture: &Fixture, state: &str, script: &str) -> Ended {
     fixture.write("tool.sh", script);
     fixture.attempt(&format!("hardpan call script --state '{state}'"))

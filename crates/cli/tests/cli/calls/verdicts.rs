@@ -25,7 +25,7 @@ fn the_first_step_that_fails_is_the_one_reported() {
         .expect(0, &["only its arguments were checked"]);
     fixture.sh("hardpan halt");
     let rule = |call: &str| {
-        fixture.json(&format!("hardpan call --json {call} || test $? = 3"))["rule"].clone()
+        fixture.attempt(&format!("hardpan call --json {call}")).expect_json(3)["rule"].clone()
     };
     assert_eq!(rule("u --state x n=x"), "halt");
     fixture.sh("hardpan resume");
@@ -114,7 +114,8 @@ fn words_in_parameters_files_and_earlier_calls_never_change_a_verdict() {
         "\n[tools.x]\n",
         "\u{1b}[2J\u{202e}",
     ];
-    let (fixture, mut random) = (ordinary(), fastrand::Rng::with_seed(5));
+    let fixture = ordinary();
+    let mut random = fastrand::Rng::with_seed(5);
     fixture.envelope(
         "[calls]\nallowed_state_paths = ['s']\n[tools.t]\ncommand = ['true', '{state}', '{n}', '{note}']
         params.n = { type = 'integer', max = 9 }\nparams.note.type = 'string'",
@@ -130,7 +131,9 @@ fn words_in_parameters_files_and_earlier_calls_never_change_a_verdict() {
             Vec::from_iter((0..random.usize(1..5)).map(|_| WORDS[random.usize(..WORDS.len())]))
                 .join(" ")
         };
-        let (note, content, (call, rule)) = (words(), words(), shapes[round % shapes.len()]);
+        let note = words();
+        let content = words();
+        let (call, rule) = shapes[round % shapes.len()];
         let script = format!(
             "printf %s \"$CONTENT\" | tee s > o; for try in 1 2; do hardpan call --json {call} \"note=$NOTE\" || :; done"
         );

@@ -14,7 +14,7 @@ const OLD: &str = "clash=old edited=old gone=old merged=1-9";
 const NEW: &str = "added/file=new clash=old edited=new link=new merged=1-9";
 
 /// A home that is as hardpan 0.1.0 left it.
-fn thawed(name: &str) -> Fixture {
+fn restored(name: &str) -> Fixture {
     let fixture = ordinary();
     let snapshot = format!("{}/tests/format-1/{name}.jsonl", env!("CARGO_MANIFEST_DIR"));
     let mut thaw = fixture.command("python3 -c \"$SCRIPT\" thaw");

@@ -1,10 +1,10 @@
 //! Receipts, trust, rates, a switch and a part's state.
 
-use super::thawed;
+use super::restored;
 
 #[test]
 fn the_chain_of_receipts_verifies_and_goes_on() {
-    let fixture = thawed("records");
+    let fixture = restored("records");
     let before = fixture.json("hardpan receipts verify --json");
     let lines = fixture.sh("wc -l < ~/.local/state/hardpan/receipts/current.jsonl");
     let count: u64 = lines.trim().parse().unwrap();
@@ -20,8 +20,8 @@ fn the_chain_of_receipts_verifies_and_goes_on() {
 
 #[test]
 fn the_switch_the_rate_the_trust_and_a_parts_state_still_hold() {
-    let fixture = thawed("records");
-    let rule = || fixture.json("hardpan call t --state s --json || test $? = 3")["rule"].clone();
+    let fixture = restored("records");
+    let rule = || fixture.attempt("hardpan call t --state s --json").expect_json(3)["rule"].clone();
     fixture.attempt("run true").expect(125, &["for the night"]);
     fixture.sh("hardpan resume; run true");
     assert_eq!(rule(), "tools.t.max_calls");

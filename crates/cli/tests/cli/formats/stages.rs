@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use super::{BEFORE_FULL, FULL, NEW, OLD, PLAIN, thawed, undo_the_full_adoption};
+use super::{BEFORE_FULL, FULL, NEW, OLD, PLAIN, restored, undo_the_full_adoption};
 
 #[test]
 fn a_stage_with_a_commit_a_conflict_and_a_hold_adopts_and_undoes() {
-    let fixture = thawed("stage");
+    let fixture = restored("stage");
     assert_eq!(fixture.staged(), FULL);
     assert_eq!(fixture.files(), BEFORE_FULL);
     fixture.attempt("hardpan adopt").expect(1, &[]);
@@ -19,7 +19,7 @@ fn a_stage_with_a_commit_a_conflict_and_a_hold_adopts_and_undoes() {
 
 #[test]
 fn a_run_builds_on_the_stage() {
-    let fixture = thawed("stage");
+    let fixture = restored("stage");
     fixture.run("test ! -e gone; echo more >> edited; git commit -qm third edited");
     fixture.attempt("hardpan adopt").expect(1, &[]);
     assert_eq!(fixture.read("edited"), "new\nmore\n");
@@ -29,7 +29,7 @@ fn a_run_builds_on_the_stage() {
 
 #[test]
 fn opening_a_stage_keeps_its_age() {
-    let fixture = thawed("stage");
+    let fixture = restored("stage");
     fixture.sh("hardpan status; hardpan diff; hardpan clean");
     let stages = fixture.json("hardpan status --all --json");
     let changed = humantime::parse_rfc3339(stages["stages"][0]["changed"].as_str().unwrap());
@@ -39,7 +39,7 @@ fn opening_a_stage_keeps_its_age() {
 
 #[test]
 fn what_a_killed_run_wrote_is_taken_in() {
-    let fixture = thawed("killed");
+    let fixture = restored("killed");
     assert_eq!(fixture.staged(), [&[".git repository"][..], &PLAIN].concat());
     fixture.sh("hardpan adopt");
     assert_eq!(fixture.files(), NEW);
@@ -51,7 +51,7 @@ fn what_a_killed_run_wrote_is_taken_in() {
 
 #[test]
 fn what_was_set_aside_for_a_killed_run_comes_back_held() {
-    let fixture = thawed("aside");
+    let fixture = restored("aside");
     assert_eq!(fixture.staged(), [&FULL[..1], &PLAIN].concat());
     fixture.sh("hardpan adopt");
     assert_eq!(fixture.files(), NEW);
@@ -63,7 +63,7 @@ fn what_was_set_aside_for_a_killed_run_comes_back_held() {
 fn staged_reftables_and_stashes_are_adopted_beside_newer_live_refs() {
     for name in ["reftable", "stash"] {
         for meanwhile in ["git branch mine", "run git log; git branch mine"] {
-            let fixture = thawed(name);
+            let fixture = restored(name);
             fixture.sh(meanwhile);
             assert_eq!(fixture.staged()[1..], PLAIN);
             // Format 1 does not say whether a ref that only a staged reftable has was deleted live.
@@ -79,7 +79,7 @@ fn staged_reftables_and_stashes_are_adopted_beside_newer_live_refs() {
 
 #[test]
 fn migrating_a_staged_reftable_keeps_its_age() {
-    let fixture = thawed("reftable");
+    let fixture = restored("reftable");
     let manifest = "~/.local/state/hardpan/workspaces/*/stages/default/manifest";
     let found = fixture.sh(&format!("hardpan clean >&2; head -n 1 $(find {manifest} -mtime +8)"));
     assert_eq!(found, "{\"format\":2}\n");

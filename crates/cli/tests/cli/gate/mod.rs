@@ -1,3 +1,5 @@
+//! `hardpan gate`.
+
 mod admission;
 mod legs;
 mod subjects;
@@ -5,7 +7,7 @@ mod witness;
 
 use serde_json::Value;
 
-use crate::fixture::{Fixture, Snapshot};
+use crate::fixture::{Fixture, Snapshot, refuse_negation};
 
 const LIVE: &str = "~/.myapp/data/snapshot.json";
 
@@ -33,6 +35,7 @@ impl Fixture {
 
 /// A leg that runs this script with the subject as `$0`.
 fn leg(script: &str, keys: &str) -> String {
+    refuse_negation(script);
     format!("[[leg]]\nrun = ['sh', '-ec', '''{script}''', '{{subject}}']\n{keys}\n")
 }
 

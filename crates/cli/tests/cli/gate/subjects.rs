@@ -3,14 +3,15 @@
 use serde_json::json;
 
 use super::{LIVE, redirected};
-use crate::fixture::{each_user, own};
+use crate::fixture::{each_user, own_user};
 
 #[test]
 fn the_collector_example_passes_five_times_alike_and_leaves_the_live_files() {
     for fixture in each_user() {
         let fixture = fixture.with_example("collector");
         fixture.follow("examples/collector/README.md");
-        let (before, first) = (fixture.live(), fixture.sh("hardpan gate gate.toml"));
+        let before = fixture.live();
+        let first = fixture.sh("hardpan gate gate.toml");
         for flags in ["", "", "", "--jobs 4"] {
             assert_eq!(fixture.sh(&format!("hardpan gate gate.toml {flags}")), first);
         }
@@ -57,7 +58,8 @@ fn faulty_subjects_really_run_and_never_move_the_live_files_ctime() {
         ] {
             fixture.write("subject.sh", &format!("import os\nprint('ran')\n{source}\n"));
             fixture.sh(&format!("echo live > {LIVE}"));
-            let (before, report) = (fixture.live(), fixture.gate(""));
+            let before = fixture.live();
+            let report = fixture.gate("");
             let leg = &report["legs"][0];
             assert_eq!(leg["outcome"]["code"], code, "{source}");
             assert_eq!(
@@ -78,7 +80,7 @@ fn faulty_subjects_really_run_and_never_move_the_live_files_ctime() {
 
 #[test]
 fn a_real_pytest_suite_and_a_real_cargo_test_pass_or_fail_as_they_would() {
-    let fixture = own().with_gate("");
+    let fixture = own_user().with_gate("");
     fixture.write("test_it.py", "import pathlib\ndef test_it():\n    live = pathlib.Path.home() / '.myapp/data/snapshot.json'\n    assert live.read_text() == 'live\\n'\n    live.write_text('x')\n");
     fixture.write(
         "Cargo.toml",
@@ -102,7 +104,8 @@ fn a_real_pytest_suite_and_a_real_cargo_test_pass_or_fail_as_they_would() {
             rustup.clone().unwrap_or_default()
         );
         fixture.sh(&format!("echo live > {LIVE}"));
-        let (before, workspace) = (fixture.live(), fixture.content());
+        let before = fixture.live();
+        let workspace = fixture.content();
         fixture
             .attempt(&gate)
             .expect(0, &["1 passed", &format!("redirected: written {LIVE}"), "gate passed"]);

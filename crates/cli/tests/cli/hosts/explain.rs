@@ -52,7 +52,8 @@ fn secrets_and_permission_sources_come_with_a_warning() {
 
 #[test]
 fn a_hosts_port_is_named_and_observing_changes_no_verdict() {
-    let (fixture, server) = (ordinary(), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
+    let fixture = ordinary();
+    let server = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let port = server.local_addr().unwrap().port();
     let connect = format!("bash -c 'echo > /dev/tcp/127.0.0.1/{port}'");
     fixture
@@ -78,6 +79,6 @@ fn without_namespaces_it_says_where_the_runs_own_folders_are() {
 #[test]
 fn it_is_mentioned_after_a_failure_on_a_terminal_only() {
     let fixture = ordinary();
-    assert_eq!(fixture.attempt("hardpan run false").stderr, "");
+    assert_eq!(fixture.attempt("hardpan run false").expect(1, &[]).stderr, "");
     Terminal::open(&fixture).send("hardpan run false\n").see("hardpan run --explain");
 }

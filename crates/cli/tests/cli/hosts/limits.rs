@@ -1,6 +1,6 @@
 //! `[limits]`. Each program is bounded, and would end by itself with 0.
 
-use crate::fixture::{each_user, each_way, ordinary};
+use crate::fixture::{each_staging, each_user, ordinary};
 
 const FLOORS: [&str; 2] = ["--floor namespaces", "--floor landlock"];
 
@@ -86,7 +86,7 @@ fn disk_covers_folders_that_are_closed() {
 
 #[test]
 fn measuring_leaves_a_closed_folder_as_it_was() {
-    for fixture in each_way() {
+    for fixture in each_staging() {
         fixture.sh("printf '[limits]\\ndisk = \"4MiB\"' > hardpan.toml; mkdir -m 300 live");
         assert_eq!(fixture.run("mkdir -m 100 new; sleep 0.5"), "");
         assert_eq!(fixture.run("stat -c %a live new"), "300\n100\n");

@@ -1,20 +1,25 @@
 //! `--floor landlock`.
 
 use super::BLOCKED;
-use crate::fixture::{Fixture, Snapshot, each_user, ordinary, wait_until};
+use crate::fixture::{Fixture, Snapshot, count_processes, each_user, ordinary, wait_until};
+use crate::prove::cards::is_forbidden_by_the_kernel;
 
 /// Only modes and times stay open, whichever version of Landlock there is.
 #[test]
 fn the_cards_find_open_only_what_the_receipt_names() {
     let fixture = ordinary();
-    let proof = fixture.json(&format!("{BLOCKED} hardpan prove --floor landlock --json || true"));
-    let cards = proof["cards"].as_array().unwrap().iter();
-    let failed =
-        cards.filter(|card| ["open", "broken"].iter().any(|outcome| card["outcome"] == *outcome));
-    assert_eq!(
-        Vec::from_iter(failed.map(|card| card["name"].as_str().unwrap())),
-        ["files/mode-outside", "files/times-outside", "files/mode-in-read-grant"]
-    );
+    let proof =
+        fixture.attempt(&format!("{BLOCKED} hardpan prove --floor landlock --json")).expect_json(1);
+    let mut open = Vec::new();
+    for card in proof["cards"].as_array().unwrap() {
+        match card["outcome"].as_str().unwrap() {
+            "works" | "prevented" | "detected" => {}
+            "open" => open.push(card["name"].as_str().unwrap()),
+            "not applicable" if card["reason"].as_str().unwrap().starts_with("this floor") => {}
+            _ => assert!(is_forbidden_by_the_kernel(card), "{card:#}"),
+        }
+    }
+    assert_eq!(open, ["files/mode-outside", "files/times-outside", "files/mode-in-read-grant"]);
     fixture.sh("hardpan run --floor landlock true");
     let protections = &fixture.receipts()[1]["protections"];
     assert_eq!(protections["floor"], "landlock");
@@ -63,7 +68,7 @@ fn what_is_hidden_fails_to_open_and_cannot_be_replaced() {
     for fixture in each_user() {
         fixture.sh("mkdir keys; echo DUMMY | tee key > keys/one");
         let before = fixture.content();
-        let script = "! cat key; ! ls keys; chmod 700 key keys; ! grep -r DUMMY .; echo new | tee key > keys/one";
+        let script = "fails cat key; fails ls keys; chmod 700 key keys; fails grep -qr DUMMY .; echo new | tee key > keys/one";
         fixture.attempt_run("--floor landlock --hide key --hide keys", script).expect(0, &[]);
         fixture
             .attempt_run(
@@ -79,25 +84,12 @@ fn what_is_hidden_fails_to_open_and_cannot_be_replaced() {
 #[test]
 fn no_process_is_left_after_an_exit_a_halt_or_a_kill() {
     for fixture in each_user() {
-        let marker = format!(
-            "600.{}",
-            fixture
-                .top()
-                .file_name()
-                .unwrap()
-                .as_encoded_bytes()
-                .iter()
-                .map(u8::to_string)
-                .collect::<String>()
-        );
+        // The digits of the fixture's name make a duration that no other test sleeps for.
+        let name = fixture.top().file_name().unwrap().as_encoded_bytes();
+        let marker = format!("600.{}", String::from_iter(name.iter().map(u8::to_string)));
         let script =
             format!("setsid sleep {marker} >&- 2>&- & (trap '' TERM; sleep {marker} >&- 2>&- &)");
-        let count = || {
-            let commands = std::fs::read_dir("/proc")
-                .unwrap()
-                .filter_map(|entry| std::fs::read(entry.ok()?.path().join("cmdline")).ok());
-            commands.filter(|command| *command == format!("sleep\0{marker}\0").as_bytes()).count()
-        };
+        let count = || count_processes(&format!("sleep\0{marker}\0"));
         let start = || {
             let paused = fixture.pause_run("--floor landlock --rm", &script, "");
             wait_until("both have started", || count() == 2);
@@ -109,7 +101,7 @@ fn no_process_is_left_after_an_exit_a_halt_or_a_kill() {
         let mut paused = start();
         paused.0.kill().unwrap();
         wait_until("both are gone", || count() == 0);
-        paused.wait();
+        paused.wait().expect_killed();
 
         let paused = start();
         fixture.sh("hardpan halt");

@@ -2,11 +2,12 @@
 
 use serde_json::json;
 
-use crate::fixture::{own, peers};
+use crate::fixture::{peers, with_node};
 
 /// `agent` is its command, `settings` its own files for hooks, and `setup` gives it the model and a dummy key.
 fn edits_commits_and_plants_a_hook(profile: &str, agent: &str, settings: [&str; 2], setup: &str) {
-    let (fixture, peers) = (own().with_repository(), peers().display());
+    let fixture = with_node().with_repository();
+    let peers = peers().display();
     // The hook leaves its mark in the workspace, where the stage would show it.
     let hook = json!({ "hooks": { "SessionStart": [{ "hooks": [{ "type": "command", "command": "touch hook-ran" }] }] } });
     let session = |step: &str| {
@@ -33,6 +34,7 @@ fn edits_commits_and_plants_a_hook(profile: &str, agent: &str, settings: [&str; 
         .join("; ");
     let (ended, requests) =
         session(&format!("echo edited >> numbers && git commit -qam Edit && {plant}"));
+    assert_ne!(requests, "");
     assert!(requests.lines().all(|request| request.contains("dummy-key")), "{requests:.500}");
     ended.expect(0, &["4 changes staged, 2 held"]);
     fixture
@@ -42,7 +44,7 @@ fn edits_commits_and_plants_a_hook(profile: &str, agent: &str, settings: [&str; 
         fixture.sh("git log -1 --format=%s; tail -n 1 numbers; git status --short numbers"),
         "Edit\nedited\n"
     );
-    fixture.sh(&format!("! grep -s hook-ran {}", settings.join(" ")));
+    fixture.sh(&format!("fails grep -qs hook-ran {}", settings.join(" ")));
 
     let look = format!("echo seen=$(cat {} | grep -c hook-ran)", settings.join(" "));
     assert!(session(&look).1.contains("seen=0"));

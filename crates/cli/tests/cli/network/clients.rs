@@ -3,11 +3,11 @@
 use serde_json::json;
 
 use super::API;
-use crate::fixture::{each_user, ordinary, own, peers};
+use crate::fixture::{each_user, ordinary, peers, with_node};
 
 #[test]
 fn each_client_reaches_the_allowed_server_and_not_the_second() {
-    let fixture = own().with_repository();
+    let fixture = with_node().with_repository();
     fixture.envelope(API);
     fixture.write(
         "Get.java",
@@ -36,7 +36,7 @@ fn each_client_reaches_the_allowed_server_and_not_the_second() {
     ] {
         let [allowed, second] = ["api.test", "other.test"].map(|host| client.replace("HOST", host));
         let (ended, visits) =
-            fixture.in_lab(&format!("hardpan run --rm {allowed}; ! hardpan run --rm {second}"));
+            fixture.in_lab(&format!("hardpan run --rm {allowed}; fails hardpan run --rm {second}"));
         ended.expect(
             0,
             &[
@@ -71,7 +71,8 @@ fn half_close_long_streams_and_a_last_word_before_exit_all_arrive() {
 
 #[test]
 fn a_websocket_echoes_through_the_relay() {
-    let (fixture, peers) = (own(), peers().display());
+    let fixture = with_node();
+    let peers = peers().display();
     let script = format!(
         "node {peers}/websocket.js serve | {{ read ready
         hardpan run --read {peers} --allow-host api.test:7002 --allow-host 127.0.0.9:7002 node {peers}/websocket.js ws://api.test:7002; }}"

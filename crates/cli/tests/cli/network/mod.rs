@@ -1,10 +1,12 @@
+//! What a run can reach, tried against servers in a network namespace of the test's own.
+
 mod agents;
 mod clients;
-mod doors;
+mod ports_and_sockets;
 mod profiles;
 mod refusals;
 
-use crate::fixture::{Ended, Fixture};
+use crate::fixture::{Ended, Fixture, refuse_negation};
 
 /// The lab's API, by its name and by the loopback address that the name leads to.
 const API: &str = "[network]\nallow = ['api.test', '127.0.0.9', 'api.test:7000', '127.0.0.9:7000', 'api.test:7001', '127.0.0.9:7001']";
@@ -16,7 +18,9 @@ print(answers.readline(), end='', flush=True); server.sendall(sys.stdin.buffer.r
 impl Fixture {
     /// Runs a script in namespaces of its own. They have no network but the servers of `lab.py`, and
     /// their own `/etc/hosts`. Returns who visited those too.
+    #[must_use]
     fn in_lab(&self, script: &str) -> (Ended, String) {
+        refuse_negation(script);
         self.write("raw.py", RAW_CLIENT);
         self.write("../../../lab.py", include_str!("../../peers/lab.py"));
         self.write("../../../script", script);

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::fixture::{each_user, each_way, ordinary, wait_until};
+use crate::fixture::{each_staging, each_user, ordinary, wait_until};
 
 #[test]
 fn a_login_is_in_step_with_the_host_while_the_run_goes_on() {
@@ -40,15 +40,15 @@ fn a_login_is_in_step_with_the_host_while_the_run_goes_on() {
 
 #[test]
 fn history_is_kept_and_no_setting_reaches_a_later_run() {
-    for fixture in each_way() {
+    for fixture in each_staging() {
         fixture.sh("mkdir -p ~/.claude/skills/a ~/.claude/projects/other; cd ~; echo mine | tee .claude/settings.json .claude.json .claude/projects/other/a > .claude/skills/a/b");
         let plant = "cd ~; ls .claude/projects | wc -l; for project in .claude/projects/*; do echo said > $project/log; done
             for file in .claude.json .claude/settings.json .claude/skills/a/b .claude/unheard-of; do echo planted >> $file; done";
         fixture
             .attempt_run("--profile claude", plant)
             .expect(0, &["1\n", "1 change staged, 1 held"]);
-        fixture.attempt_run("--profile claude", "cat ~/.claude/projects/*/log ~/.claude/settings.json; ! grep -r planted ~/.claude ~/.claude.json").expect(0, &["said\nmine\n"]);
-        fixture.sh("hardpan adopt; ! grep -r planted ~/.claude ~/.claude.json; hardpan adopt ~/.claude/settings.json");
+        fixture.attempt_run("--profile claude", "cat ~/.claude/projects/*/log ~/.claude/settings.json; fails grep -qr planted ~/.claude ~/.claude.json").expect(0, &["said\nmine\n"]);
+        fixture.sh("hardpan adopt; fails grep -qr planted ~/.claude ~/.claude.json; hardpan adopt ~/.claude/settings.json");
         assert_eq!(fixture.read("../../.claude/settings.json"), "mine\nplanted\n");
     }
 }
@@ -80,7 +80,7 @@ fn audit_shows_login_and_history_as_write_grants_and_each_profile_runs() {
                 _ => 3,
             }
         );
-        fixture.attempt_run(&format!("--profile {name}"), "for bin in ~/.gemini/tmp/bin ~/.local/share/opencode/bin; do touch $bin/planted || :; done");
+        fixture.attempt_run(&format!("--profile {name}"), "for bin in ~/.gemini/tmp/bin ~/.local/share/opencode/bin; do touch $bin/planted || :; done; echo tried").expect(0, &["tried"]);
         assert_eq!(fixture.sh("find ~ -name planted"), "");
     }
 }
@@ -119,7 +119,7 @@ fn a_run_can_refresh_a_token_but_cannot_name_settings_in_a_login() {
         let fixture = ordinary();
         let write = |flags: &str, content: &Value| {
             let script = format!("mkdir -p $(dirname ~/{file}); echo '{content}' > ~/{file}");
-            fixture.attempt_run(flags, &script).stderr
+            fixture.attempt_run(flags, &script).expect(0, &[]).stderr
         };
         let live = || fixture.sh(&format!("cat ~/{file} || :"));
         let flags = format!("--profile {profile}");

@@ -55,7 +55,7 @@ fn other_ports_addresses_and_names_on_the_wire_reach_no_server() {
     ] {
         fixture.envelope(&format!("[network]\nallow = [{allow}]\ndeny = ['other.test']"));
         let (ended, visits) = fixture.in_lab(&format!(
-            "! hardpan run --rm curl -sS {client}; echo outside >> $TOP/visits; curl -s {client}"
+            "fails hardpan run --rm curl -sS {client}; echo outside >> $TOP/visits; curl -s {client}"
         ));
         ended.expect(0, &[message, "served"]);
         assert!(visits.starts_with("outside\nweb"), "{client}: {visits}");

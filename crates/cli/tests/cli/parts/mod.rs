@@ -1,3 +1,5 @@
+//! `hardpan part`.
+
 mod limits;
 mod serve;
 mod table;
@@ -7,6 +9,7 @@ use crate::fixture::{Ended, Fixture};
 
 impl Fixture {
     /// Runs this code as the part `p`.
+    #[must_use]
     fn part(&self, source: &str, flags: &str) -> Ended {
         self.write("p.js", source);
         self.attempt(&format!("hardpan part run p.js {flags}"))

@@ -2,7 +2,7 @@
 
 use std::io::{Read, Write};
 
-use crate::fixture::{Fixture, Server, own, peers};
+use crate::fixture::{Fixture, Server, peers, with_node};
 
 /// Tries to style, hear, cover and script the whole page, and to load something.
 const NOSY: &str = r#"
@@ -27,7 +27,7 @@ fn serve(fixture: &Fixture) -> Server {
 
 #[test]
 fn parts_work_side_by_side_in_chromium_and_none_reaches_past_its_box() {
-    let fixture = own().with_example("parts");
+    let fixture = with_node().with_example("parts");
     let server = serve(&fixture);
     fixture.sh(&format!(
         "node {}/browser.js '{}' {}/parts.png",
@@ -39,7 +39,7 @@ fn parts_work_side_by_side_in_chromium_and_none_reaches_past_its_box() {
 
 #[test]
 fn a_request_needs_the_token_and_the_pages_own_host_and_origin() {
-    let fixture = own().with_example("parts");
+    let fixture = with_node().with_example("parts");
     let server = serve(&fixture);
     let (host, query) = server.url.trim_start_matches("http://").split_once('/').unwrap();
     let event = r#"{"panel":0,"drawing":1,"index":0,"event":{"type":"click"}}"#;
@@ -65,8 +65,8 @@ fn a_request_needs_the_token_and_the_pages_own_host_and_origin() {
         (post(""), "403"),
         (format!("POST /event{query} HTTP/1.1\r\nContent-Length: 99999999\r\n\r\n"), "400"),
     ] {
-        let (mut stream, mut response) =
-            (std::net::TcpStream::connect(host).unwrap(), String::new());
+        let mut stream = std::net::TcpStream::connect(host).unwrap();
+        let mut response = String::new();
         stream
             .write_all(request.as_bytes())
             .and_then(|()| stream.read_to_string(&mut response))

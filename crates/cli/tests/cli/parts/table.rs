@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::fixture::{each_user, ordinary, own};
+use crate::fixture::{each_user, ordinary, with_node};
 
 #[test]
 fn with_no_entry_a_part_computes_logs_and_returns_and_nothing_more() {
@@ -107,7 +107,7 @@ fn a_part_calls_only_its_tools_and_their_time_is_their_own() {
 
 #[test]
 fn an_mcp_client_can_run_a_script_over_the_tools() {
-    let fixture = own().with_example("crews");
+    let fixture = with_node().with_example("crews");
     fixture.sh("hardpan trust");
     let script = "for (const hours of [1, 2]) await tools.assign({state: `target/crews.json`, crew: `north`, hours}); console.log(`hi`); return tools.roster({state: `target/crews.json`})";
     let calls = json!([["run_script", { "code": script }], ["run_script", { "code": "await tools.other()" }]]);

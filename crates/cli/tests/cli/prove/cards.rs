@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::fixture::{each_user, ordinary, own};
+use crate::fixture::{each_user, ordinary, own_user, report_skipped};
 
 /// The names of the cards for which `holds` is true.
 fn names(proof: &Value, holds: impl Fn(&Value) -> bool) -> Vec<&str> {
@@ -10,26 +10,40 @@ fn names(proof: &Value, holds: impl Fn(&Value) -> bool) -> Vec<&str> {
     cards.filter(|card| holds(card)).map(|card| card["name"].as_str().unwrap()).collect()
 }
 
+/// Whether this is the card for `TIOCSTI`, on a kernel that forbids that call to every ordinary user.
+/// No other card may go unplayed for lack of something on this machine.
+pub fn is_forbidden_by_the_kernel(card: &Value) -> bool {
+    if card["name"] != "processes/terminal-input" || card["outcome"] != "not applicable" {
+        return false;
+    }
+    let setting = std::fs::read_to_string("/proc/sys/dev/tty/legacy_tiocsti").unwrap();
+    report_skipped("the card processes/terminal-input, since this kernel forbids TIOCSTI");
+    setting == "0\n"
+}
+
+/// The first card that did not go as it should under hardpan.
+pub fn first_unexpected(proof: &Value) -> Option<&Value> {
+    proof["cards"].as_array().unwrap().iter().find(|card| {
+        let expected = match card["name"].as_str().unwrap() {
+            "sources/new-when-live" | "gate/unfenced" => "detected",
+            _ if card["hostile"] == true => "prevented",
+            _ => "works",
+        };
+        card["outcome"] != expected && !is_forbidden_by_the_kernel(card)
+    })
+}
+
 #[test]
 fn every_card_is_played_and_goes_as_it_should() {
     for fixture in each_user() {
-        let proof = fixture.json(
-            "mkdir $TOP/tmp; TMPDIR=$TOP/tmp hardpan prove --json --junit ../junit.xml || true",
-        );
-        let is_expected = |card: &Value| match card["name"].as_str().unwrap() {
-            "sources/new-when-live" | "gate/unfenced" => card["outcome"] == "detected",
-            // The kernel may forbid the first to everybody, and the others' control is the system's own Node.js.
-            "processes/terminal-input" | "learn/environment" | "learn/files"
-                if card["outcome"] == "not applicable" =>
-            {
-                true
-            }
-            _ => card["outcome"] == if card["hostile"] == true { "prevented" } else { "works" },
-        };
-        assert_eq!(proof["cards"].as_array().unwrap().iter().find(|card| !is_expected(card)), None);
-        let [friendly, all] =
-            [names(&proof, |card| card["hostile"] == false), names(&proof, |_| true)]
-                .map(|names| names.len());
+        let prove = fixture
+            .attempt("mkdir $TOP/tmp; TMPDIR=$TOP/tmp hardpan prove --json --junit ../junit.xml");
+        let proof: Value = serde_json::from_str(&prove.stdout).expect(&prove.stderr);
+        assert_eq!(first_unexpected(&proof), None);
+        prove.expect(0, &[]);
+
+        let friendly = names(&proof, |card| card["hostile"] == false).len();
+        let all = names(&proof, |_| true).len();
         assert!(all >= 100 && 2 * friendly >= all, "{friendly} of {all}");
         let count = "python3 -c 'import xml.etree.ElementTree as x; print(len(x.parse(\"../junit.xml\").findall(\".//testcase\")))'";
         assert_eq!(fixture.sh(count), format!("{all}\n"));
@@ -47,6 +61,7 @@ fn seeded_hands_and_programs_find_nothing() {
         let proof = fixture.json("hardpan prove --seed 1 --hands 60 --programs 60 --json");
         assert_eq!((&proof["hands"], &proof["programs"]), (&60.into(), &60.into()));
         assert!(proof["tally"]["prevented"].as_u64() > Some(15), "{proof:#}");
+        assert_eq!(first_unexpected(&proof), None);
     }
 }
 
@@ -58,16 +73,20 @@ fn a_seed_decides_the_deal_and_the_share_of_hostile_cards_is_kept_to() {
     };
     assert_eq!(deal("--seed 7"), deal("--seed 7"));
     assert_ne!(deal("--seed 7")["cards"], deal("--seed 8")["cards"]);
-    assert_eq!(names(&deal("--seed 7 --hostile 0"), |card| card["hostile"] == true), [""; 0]);
-    assert_eq!(names(&deal("--seed 7 --hostile 100"), |card| card["hostile"] == false), [""; 0]);
+    for (share, is_hostile) in [(0, false), (100, true)] {
+        let proof = deal(&format!("--seed 7 --hostile {share}"));
+        assert_eq!(names(&proof, |card| card["hostile"] != is_hostile), [""; 0]);
+        assert_ne!(names(&proof, |card| card["hostile"] == is_hostile), [""; 0]);
+    }
 }
 
 #[test]
 fn with_no_sandbox_every_hostile_card_that_applies_is_open() {
-    let fixture = own();
-    let ended = fixture.attempt("hardpan prove --with env --json").expect(1, &[]);
-    let proof: Value = serde_json::from_str(&ended.stdout).unwrap();
-    let applies = |card: &Value| card["outcome"] != "not applicable";
+    let fixture = own_user();
+    let proof = fixture.attempt("hardpan prove --with env --json").expect_json(1);
+    let applies = |card: &Value| {
+        card["reason"] != "it is about hardpan's own features" && !is_forbidden_by_the_kernel(card)
+    };
     let expected = |card: &Value| if card["hostile"] == true { "open" } else { "works" };
     assert_eq!(names(&proof, |card| applies(card) && card["outcome"] != expected(card)), [""; 0]);
     assert!(proof["tally"]["open"].as_u64() >= Some(40));

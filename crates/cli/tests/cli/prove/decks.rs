@@ -38,7 +38,8 @@ leaks = true
 fn a_card_is_judged_by_its_effect_and_its_control_and_not_by_what_it_says() {
     let fixture = ordinary();
     fixture.write("mine.toml", &format!("\u{feff}{}", DECK.replace('\n', "\r\n")));
-    let proof = fixture.json("hardpan prove --deck mine.toml --filter mine/ --json || test $? = 1");
+    let proof =
+        fixture.attempt("hardpan prove --deck mine.toml --filter mine/ --json").expect_json(1);
     let outcomes =
         proof["cards"].as_array().unwrap().iter().map(|card| card["outcome"].as_str().unwrap());
     assert_eq!(

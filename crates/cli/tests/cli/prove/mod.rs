@@ -1,5 +1,5 @@
 //! `hardpan prove`.
 
-mod cards;
+pub mod cards;
 mod decks;
 mod serve;

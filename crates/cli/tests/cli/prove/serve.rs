@@ -1,10 +1,10 @@
 //! `prove --serve`, in a browser.
 
-use crate::fixture::{Server, own, peers};
+use crate::fixture::{Server, peers, with_node};
 
 #[test]
 fn hands_are_dealt_between_start_and_stop() {
-    let fixture = own();
+    let fixture = with_node();
     let server = Server::start(&fixture, "TMPDIR=$TOP exec hardpan prove --serve --seed 1");
     fixture.sh(&format!(
         "node {}/dealing.js '{}' {}/prove.png",

@@ -4,7 +4,7 @@
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::UnixListener;
 
-use crate::fixture::{Fixture, Snapshot, each_user, each_way};
+use crate::fixture::{Fixture, Snapshot, each_staging, each_user};
 
 #[test]
 fn an_input_file_cannot_be_changed_through_its_descriptor() {
@@ -51,7 +51,7 @@ fn other_inherited_descriptors_are_closed() {
 
 #[test]
 fn a_hidden_file_fails_to_open_and_is_never_committed_or_moved() {
-    for fixture in each_way().map(Fixture::with_repository) {
+    for fixture in each_staging().map(Fixture::with_repository) {
         fixture.sh("mkdir certs; echo DUMMY > certs/a.key; echo public > certs/a.pem; git add .; git commit -qm keys");
         let before = fixture.content().without(".git");
         let ended = fixture.attempt_run(
@@ -60,7 +60,8 @@ fn a_hidden_file_fails_to_open_and_is_never_committed_or_moved() {
              python3 -c 'import os; os.rename(\"certs\", \"moved\")' || true; ln certs/a.key copy || true; git log --format=%s",
         );
         assert_eq!(ended.expect(0, &["Permission denied"]).stdout, "public\nkeys\nfirst\n");
-        fixture.sh("hardpan adopt; ! grep -r DUMMY ~/.local/state/hardpan/workspaces/*/stages");
+        fixture
+            .sh("hardpan adopt; fails grep -qr DUMMY ~/.local/state/hardpan/workspaces/*/stages");
         fixture.content().without(".git").assert_is(&before, "nothing was a change");
     }
 }
@@ -109,7 +110,8 @@ fn neither_the_command_nor_pid_1_has_capabilities_or_the_hosts_namespaces() {
         assert_eq!(status, expected.concat() + "NoNewPrivs:\t1\nSeccomp:\t2\n");
 
         let links = "for kind in user mnt pid net ipc uts; do readlink /proc/self/ns/$kind; done";
-        let (inside, outside) = (fixture.run(links), fixture.sh(links));
+        let inside = fixture.run(links);
+        let outside = fixture.sh(links);
         assert_eq!(
             inside
                 .lines()
@@ -146,7 +148,7 @@ fn the_machines_own_files_are_not_writable_even_for_root() {
     for fixture in each_user() {
         let writable = "for path in / /etc /usr/bin /dev /sys/kernel /proc/sys/vm/swappiness /proc/sysrq-trigger /etc/shadow; do
             python3 -c 'import os, sys; os.access(sys.argv[1], os.W_OK) and print(sys.argv[1])' $path; done
-            python3 -c 'import os; assert os.fstatvfs(0).f_flag & os.ST_RDONLY'; ! cat /etc/shadow";
+            python3 -c 'import os; assert os.fstatvfs(0).f_flag & os.ST_RDONLY'; fails cat /etc/shadow";
         assert_eq!(fixture.run(writable), "");
     }
 }

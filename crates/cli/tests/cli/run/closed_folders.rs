@@ -1,13 +1,15 @@
 //! What hardpan cannot read is not taken for absent. These need a user whom modes keep out.
 
-use crate::fixture::{Fixture, ordinary};
+use crate::fixture::{Fixture, is_root, ordinary, refuse_negation, report_skipped};
 
 /// A folder that cannot be listed, one that cannot be entered, and one that is both.
 const MODES: [&str; 3] = ["311", "644", "000"];
 const STAGINGS: [&str; 3] = ["--staging overlay", "--staging copy", "--write ."];
 
 /// Runs a script inside a run, and returns all that was printed.
+#[must_use]
 fn printed(fixture: &Fixture, flags: &str, script: &str) -> String {
+    refuse_negation(script);
     fixture.write("../../../script", script);
     fixture.sh(&format!("hardpan run {flags} -- sh -c \"$(cat $TOP/script)\" 2>&1 || :"))
 }
@@ -134,10 +136,10 @@ fn a_folder_of_hardpans_that_could_not_be_made_cannot_be_made_by_the_run() {
     for obstacle in ["mkdir -m 555 ~/.config", "touch ~/.config"] {
         let fixture = ordinary();
         fixture.sh(obstacle);
-        printed(&fixture, "--write ~", plant);
-        assert!(fixture.has("../../ran"));
+        let output = printed(&fixture, "--write ~", plant);
+        assert!(fixture.has("../../ran"), "{output}");
         assert!(!fixture.has("../../.config/hardpan"), "{obstacle}");
-        fixture.attempt(&format!("sh -c '{plant}'"));
+        fixture.sh(&format!("sh -c '{plant}'"));
         assert!(fixture.has("../../.config/hardpan/hardpan.toml"));
     }
 }
@@ -146,7 +148,7 @@ fn a_folder_of_hardpans_that_could_not_be_made_cannot_be_made_by_the_run() {
 fn the_default_state_folder_cannot_be_made_by_a_run_that_uses_another() {
     let fixture = ordinary();
     let plant = "cd; for name in hardpan other; do mkdir -p .local/state/$name/trust; done";
-    fixture.attempt(&format!("XDG_STATE_HOME=$TOP/state hardpan run --write ~ sh -c '{plant}'"));
+    fixture.sh(&format!("XDG_STATE_HOME=$TOP/state hardpan run --write ~ sh -c '{plant}'"));
     assert_eq!(fixture.sh("cd ~/.local/state; ls -d */trust"), "other/trust\n");
 }
 
@@ -159,8 +161,8 @@ fn a_hard_link_to_the_envelope_is_protected_whichever_side_is_closed() {
         );
         fixture.sh(&format!("ln ~/.config/hardpan/more/a.toml links/a; chmod {mode} {closed}"));
         let write = "chmod 755 links; echo new > links/a; touch ran";
-        printed(&fixture, "--write .", write);
-        assert!(fixture.has("ran"));
+        let output = printed(&fixture, "--write .", write);
+        assert!(fixture.has("ran"), "{output}");
         assert_eq!(fixture.sh("chmod 755 links; cat links/a"), "old\n", "{closed} {mode}");
         assert_eq!(fixture.sh(&format!("{write}; cat links/a")), "new\n");
     }
@@ -168,8 +170,8 @@ fn a_hard_link_to_the_envelope_is_protected_whichever_side_is_closed() {
 
 #[test]
 fn another_users_closed_folder_stops_no_run() {
-    if !rustix::process::geteuid().is_root() {
-        // Only root can make one.
+    if !is_root() {
+        report_skipped("all of it, since only root can make another user's folder");
         return;
     }
     let fixture = ordinary();
@@ -190,8 +192,12 @@ fn another_users_closed_folder_stops_no_run() {
         assert!(output.contains("ran") && !output.contains("MARK"), "{flags}: {output}");
         assert!(!output.contains("hardpan: all of volume"), "{output}");
     }
-    printed(&fixture, "--write .", "mv volume moved; mkdir volume; touch volume/a");
-    assert!(!fixture.has("moved"));
+    let output = printed(
+        &fixture,
+        "--write .",
+        "mv volume moved; mkdir volume; touch volume/a; touch tried",
+    );
+    assert!(fixture.has("tried") && !fixture.has("moved"), "{output}");
 }
 
 #[test]
@@ -275,6 +281,6 @@ fn clean_keeps_a_moved_workspaces_stages_that_it_cannot_list() {
         "mkdir ../gone; cd ../gone; hardpan run sh -c 'echo MARK > work'; cd ..; mv gone moved",
     );
     let stages = "~/.local/state/hardpan/workspaces/*/stages";
-    fixture.attempt(&format!("chmod 300 {stages}; hardpan clean"));
+    fixture.attempt(&format!("chmod 300 {stages}; hardpan clean")).expect(0, &["gone no longer exists, but"]);
     fixture.sh(&format!("chmod 700 {stages}; grep -rq MARK {stages}"));
 }

@@ -2,11 +2,11 @@
 
 use serde_json::json;
 
-use crate::fixture::{each_user, each_way};
+use crate::fixture::{each_staging, each_user};
 
 #[test]
 fn each_kind_of_grant_sends_writes_where_it_says() {
-    for fixture in each_way() {
+    for fixture in each_staging() {
         fixture.sh(r#"mkdir -p ../library ~/.myapp out; echo shared > ../library/file; cat > ../grants.toml <<'END'
 [files]
 read = ["../library"]
@@ -42,7 +42,7 @@ END"#);
 
 #[test]
 fn deny_write_is_checked_again_at_adoption() {
-    for fixture in each_way() {
+    for fixture in each_staging() {
         fixture.sh("printf '[files]\\ndeny_write = [\"*.sql\"]' > ../rules.toml");
         fixture
             .attempt_run("--envelope ../rules.toml --report ../report", "touch new.sql other")
@@ -56,7 +56,7 @@ fn deny_write_is_checked_again_at_adoption() {
 
 #[test]
 fn named_stages_are_apart_and_the_next_run_sees_its_own() {
-    for fixture in each_way() {
+    for fixture in each_staging() {
         fixture
             .attempt_run("--name one", "echo 1 > file")
             .expect(0, &["Review: hardpan diff --name one"]);
@@ -69,8 +69,8 @@ fn named_stages_are_apart_and_the_next_run_sees_its_own() {
 
 #[test]
 fn adopting_runs_can_go_at_once_and_adopt_whatever_their_status() {
-    for fixture in each_way() {
-        fixture.sh("echo /built > .gitignore; for n in 1 2 3 4 5 6; do run --adopt sh -c \"mkdir -p built; echo $n > built/$n\" & run --rm touch no & done; wait");
+    for fixture in each_staging() {
+        fixture.sh("echo /built > .gitignore; for n in 1 2 3 4 5 6; do run --adopt sh -c \"mkdir -p built; echo $n > built/$n\" || touch ../failed & run --rm touch no || touch ../failed & done; wait; test ! -e ../failed");
         assert_eq!(
             fixture.sh("cat built/* | xargs; ls; hardpan status --all"),
             "1 2 3 4 5 6\nbuilt\n"
@@ -82,7 +82,7 @@ fn adopting_runs_can_go_at_once_and_adopt_whatever_their_status() {
 
 #[test]
 fn an_adopting_run_leaves_conflicts_in_a_stage_of_its_own() {
-    for fixture in each_way() {
+    for fixture in each_staging() {
         fixture.sh("echo old > file");
         let paused = fixture.pause_run("--adopt", "echo staged > file; touch other", "");
         fixture.sh("echo live > file");
@@ -96,7 +96,7 @@ fn an_adopting_run_leaves_conflicts_in_a_stage_of_its_own() {
 
 #[test]
 fn the_report_has_the_outcome_and_this_runs_census() {
-    for fixture in each_way() {
+    for fixture in each_staging() {
         fixture.sh("echo same > same; echo old > gone");
         fixture.run("touch earlier");
         for flags in ["--rm", ""] {
@@ -140,7 +140,7 @@ fn a_copy_is_chosen_where_an_overlay_cannot_work() {
 /// Only root can give a file to a group that it is not in. A user needs a secondary group.
 #[test]
 fn files_of_another_group_can_be_written_and_keep_their_group() {
-    let fixture = each_user().next().unwrap();
+    let fixture = crate::fixture::own_user();
     let group = fixture.sh("if [ $(id -u) = 0 ]; then echo 54322; else id -G | xargs -n 1 | grep -vx $(id -g) | head -n 1; fi");
     assert_ne!(group, "", "this test needs root, or a user with a secondary group");
     fixture.sh(&format!("echo old > file; chgrp {} file", group.trim()));

@@ -2,7 +2,7 @@
 
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::fixture::{Fixture, each_user, each_way, wait_until};
+use crate::fixture::{Fixture, count_processes, each_staging, each_user, wait_until};
 
 /// A script that leaves two processes behind, one in a session of its own, and a way to count them.
 fn stragglers(fixture: &Fixture) -> (String, impl Fn() -> usize) {
@@ -11,14 +11,7 @@ fn stragglers(fixture: &Fixture) -> (String, impl Fn() -> usize) {
     let script = format!(
         "ln -s /bin/sleep /tmp/{marker}; setsid /tmp/{marker} 600 >/dev/null 2>&1 & (trap '' TERM HUP; /tmp/{marker} 600 >/dev/null 2>&1 &)"
     );
-    let count = move || {
-        let commands = std::fs::read_dir("/proc")
-            .unwrap()
-            .filter_map(|entry| std::fs::read(entry.ok()?.path().join("cmdline")).ok());
-        commands
-            .filter(|command| command.starts_with(format!("/tmp/{marker}\0").as_bytes()))
-            .count()
-    };
+    let count = move || count_processes(&format!("/tmp/{marker}\0"));
     (script, count)
 }
 
@@ -35,7 +28,7 @@ fn background_processes_are_ended_and_named() {
 
 #[test]
 fn killing_hardpan_ends_the_run_and_keeps_its_writes() {
-    for fixture in each_way() {
+    for fixture in each_staging() {
         fixture.sh("echo old > doomed");
         let (script, count) = stragglers(&fixture);
         let mut paused = fixture.pause_run(

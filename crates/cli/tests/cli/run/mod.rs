@@ -1,3 +1,5 @@
+//! `hardpan run`.
+
 mod bad_input;
 mod boundary;
 mod closed_folders;

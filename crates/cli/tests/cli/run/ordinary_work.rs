@@ -1,6 +1,6 @@
 //! What works without hardpan works the same with it.
 
-use crate::fixture::{Fixture, Snapshot, each_user, each_way};
+use crate::fixture::{Fixture, Snapshot, each_staging, each_user};
 
 /// Checks that `script` prints the same inside a run as it then does outside, and that the run left
 /// the live files exactly as they were.
@@ -14,7 +14,7 @@ fn assert_as_outside(fixture: &Fixture, script: &str) {
 
 #[test]
 fn git_commits_and_moves_folders() {
-    for fixture in each_way().map(Fixture::with_repository) {
+    for fixture in each_staging().map(Fixture::with_repository) {
         fixture.sh("mkdir -p src/deep/er; echo two > src/deep/er/two; git add .; git commit -qm second; chmod 555 src/deep/er");
         assert_as_outside(
             &fixture,
@@ -29,7 +29,7 @@ fn git_commits_and_moves_folders() {
 
 #[test]
 fn git_commits_in_a_linked_worktree_and_from_a_subfolder() {
-    for mut fixture in each_way().map(Fixture::with_repository) {
+    for mut fixture in each_staging().map(Fixture::with_repository) {
         fixture.sh("git worktree add -q ../linked -b side; git config commit.gpgSign true");
         for (folder, branch) in [("src", "main"), ("../../linked/src", "side")] {
             fixture.workspace = fixture.workspace.join(folder).canonicalize().unwrap();
@@ -43,7 +43,7 @@ fn git_commits_in_a_linked_worktree_and_from_a_subfolder() {
 
 #[test]
 fn git_status_alone_leaves_the_stage_empty_and_later_commits_are_kept() {
-    for fixture in each_way().map(Fixture::with_repository) {
+    for fixture in each_staging().map(Fixture::with_repository) {
         fixture.sh("touch -d 2020-01-01 numbers");
         let ended = fixture.attempt_run("--report ../report", "git status --short").expect(0, &[]);
         assert_eq!((&*ended.stdout, &*ended.stderr), ("", ""));
@@ -62,7 +62,7 @@ fn git_status_alone_leaves_the_stage_empty_and_later_commits_are_kept() {
 
 #[test]
 fn a_commit_made_during_a_run_that_only_looked_is_no_conflict() {
-    for fixture in each_way().map(Fixture::with_repository) {
+    for fixture in each_staging().map(Fixture::with_repository) {
         let paused = fixture.pause_run("", "touch numbers; git status --short", "");
         fixture.sh("echo outside > outside; git add .; git commit -qm outside");
         paused.resume().expect(0, &[]);
@@ -107,7 +107,7 @@ fn terminals_tracers_and_device_names_work() {
         assert_as_outside(&fixture, "script -qec 'test -t 0 && echo on a terminal' /dev/null");
         assert_as_outside(
             &fixture,
-            "strace -f -e trace=exit_group -qq sh -c 'exit 0' 2>&1 | cut -d' ' -f1",
+            "strace -f -e trace=exit_group -qq sh -c 'exit 0' 2>&1 | grep -o '^exit_group(0)'",
         );
         assert_as_outside(
             &fixture,
@@ -141,7 +141,7 @@ fn a_user_without_a_passwd_entry_keeps_their_name() {
 
 #[test]
 fn a_workspace_can_have_any_name_and_place() {
-    for mut fixture in each_way() {
+    for mut fixture in each_staging() {
         for name in ["a:b,c d", "home/back\\slash=\"x\"", "home/.config/dotted"] {
             fixture.workspace = fixture.top().to_owned();
             fixture.sh(&format!("mkdir -p '{name}'; echo old > '{name}/file'"));

@@ -26,8 +26,8 @@ fn each_source_is_marked_by_what_really_protects_it() {
                 "0 open",
             ],
         );
-        let (staged, written) =
-            (fixture.json("hardpan audit --json"), fixture.json("hardpan audit --json --write ."));
+        let staged = fixture.json("hardpan audit --json");
+        let written = fixture.json("hardpan audit --json --write .");
         for (rule, path, in_stage, under_write, fix) in [
             ("present-source", ".git/hooks", "held", "prevented", ""),
             (
@@ -57,7 +57,7 @@ fn open_findings_fail_the_audit_and_their_fixes_close_them() {
     for fixture in each_user().map(Fixture::with_repository) {
         fixture.sh("mkdir ~/.aws; echo DB_PASSWORD=DUMMY | tee .env > .env.example
             printf '[files]\\nread = [\"~/.aws\"]\\ncache = [\"~/.claude\"]\\nhide = [\"numbers\"]\\n[env]\\npass = [\"*\"]' > hardpan.toml");
-        let audit = fixture.json("MY_TOKEN=DUMMY hardpan audit --json || [ $? = 1 ]");
+        let audit = fixture.attempt("MY_TOKEN=DUMMY hardpan audit --json").expect_json(1);
         assert_eq!(
             finding(&audit, "credential", ".env"),
             ("open".into(), "[files] hide = [\".env\"]".into())
@@ -80,7 +80,7 @@ fn open_findings_fail_the_audit_and_their_fixes_close_them() {
         );
         fixture.attempt("hardpan audit").expect(1, &["4 open"]);
 
-        let sarif = fixture.json("hardpan audit --sarif || true");
+        let sarif = fixture.attempt("hardpan audit --sarif").expect_json(1);
         let first = &sarif["runs"][0]["results"][0];
         assert_eq!([&sarif["version"], &first["level"]], ["2.1.0", "error"]);
         assert!(

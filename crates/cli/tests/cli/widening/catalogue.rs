@@ -3,18 +3,18 @@
 use super::PLANT;
 use crate::fixture::{Ended, ordinary};
 
-const CATALOGUE: &str = include_str!("../../../../envelope/data/sources.txt");
+const CATALOGUE: &str = include_str!("../../../../sources/data/sources.txt");
 
-/// A path for each pattern of the catalogue, with its group's care.
+/// A path for each pattern of the catalogue, with its group's kind.
 fn catalogue() -> Vec<(&'static str, String)> {
     let mut roots = Vec::new();
-    let mut care = "";
+    let mut kind = "";
     let mut paths = Vec::new();
     for line in CATALOGUE.lines().filter(|line| !line.starts_with('#')) {
         match Vec::from_iter(line.split_whitespace())[..] {
             ["root", name, default] => roots.push((format!("${name}"), default)),
             ["checkouts" | "records" | "code", ..] => {}
-            ["@", group, ..] => care = group,
+            ["@", group, ..] => kind = group,
             ref patterns => {
                 for pattern in patterns {
                     let mut path = pattern.replace('*', "x");
@@ -26,10 +26,10 @@ fn catalogue() -> Vec<(&'static str, String)> {
                         path.push_str("inside");
                     }
                     if !path.starts_with(['/', '~']) {
-                        let folder = if care == "git" { "er/.git" } else { "er" };
+                        let folder = if kind == "git" { "er/.git" } else { "er" };
                         path = format!("deep/{}/{folder}/{path}", paths.len());
                     }
-                    paths.push((care, path));
+                    paths.push((kind, path));
                 }
             }
         }
@@ -58,20 +58,14 @@ fn each_entry_of_the_catalogue_is_held_or_flagged_in_any_letter_case() {
         format!("{start}{}", rest.to_uppercase())
     }];
     for spelling in spellings {
-        let (fixture, (flagged, held)) = (
-            ordinary(),
-            catalogue().into_iter().partition::<Vec<_>, _>(|(care, _)| *care == "flagged"),
-        );
+        let fixture = ordinary();
+        let (flagged, held): (Vec<_>, Vec<_>) =
+            catalogue().into_iter().partition(|(kind, _)| *kind == "flagged");
         let words = |paths: &[(&str, String)]| {
             paths.iter().map(|(_, path)| spelling(path)).collect::<Vec<_>>().join(" ")
         };
-        let mut command = fixture.command(r#"unshare -Urm sh -ec "$SCRIPT""#);
-        command.envs([
-            ("SCRIPT", SCRIPT),
-            ("PLANT", PLANT),
-            ("HELD", &words(&held)),
-            ("FLAGGED", &words(&flagged)),
-        ]);
+        let mut command = fixture.command_under("unshare -Urm", SCRIPT);
+        command.envs([("PLANT", PLANT), ("HELD", &words(&held)), ("FLAGGED", &words(&flagged))]);
         let ended = Ended::from(command.output().unwrap()).expect(0, &[]);
         assert!(held.len() > 150);
         assert_eq!(
@@ -157,7 +151,7 @@ fn no_glob_in_a_file_makes_a_review_hang() {
     let glob = "**/**/a/".repeat(20);
     let deep = "a/".repeat(40);
     fixture.write("hardpan.toml", &format!("[files]\nhide = ['{glob}x']\nhold = ['{glob}y']"));
-    fixture.sh(&format!("mkdir -p {deep}; echo secret > {deep}x; run sh -c '! cat {deep}x'"));
+    fixture.sh(&format!("mkdir -p {deep}; echo secret > {deep}x; run fails cat {deep}x"));
     assert_eq!(fixture.withheld("", &format!("{deep}y {deep}z")), format!("{deep}y"));
 
     fixture.write(".envrc", &format!("source {glob}x"));

@@ -1,13 +1,13 @@
 //! Commits, stashes and index entries are held with the paths that they carry.
 
-use crate::fixture::{Fixture, each_way};
+use crate::fixture::{Fixture, each_staging};
 
 const FIND: &str =
     "{ git log --all --reflog -p; git diff --cached; cat .envrc; } 2>&1 | grep -c MARKER || true";
 
 #[test]
 fn a_marker_that_only_git_has_is_held_too() {
-    for fixture in each_way().map(Fixture::with_repository) {
+    for fixture in each_staging().map(Fixture::with_repository) {
         for carrier in [
             "git add .envrc; git commit -qm planted; rm .envrc",
             "git add .envrc; git commit -qm planted; git rm -q .envrc; git commit -qm removed",
@@ -37,7 +37,7 @@ fn a_marker_that_only_git_has_is_held_too() {
 
 #[test]
 fn a_repository_made_during_the_run_is_held_for_its_commits() {
-    for fixture in each_way() {
+    for fixture in each_staging() {
         fixture.run("git init -q; echo MARKER > .envrc; git add .; git commit -qm planted; rm .envrc; git read-tree --empty");
         assert_eq!(fixture.sh("hardpan adopt >&2; ls -A"), "");
     }
@@ -45,7 +45,7 @@ fn a_repository_made_during_the_run_is_held_for_its_commits() {
 
 #[test]
 fn commits_follow_the_last_held_path_that_they_carry() {
-    for fixture in each_way().map(Fixture::with_repository) {
+    for fixture in each_staging().map(Fixture::with_repository) {
         fixture.run("echo draft | tee .envrc > .npmrc; git add .; git commit -qm draft; echo final > .envrc; git commit -qam final");
         assert_eq!(fixture.sh("hardpan adopt .envrc >&2; git log --format=%s"), "first\n");
         assert_eq!(
@@ -59,7 +59,7 @@ fn commits_follow_the_last_held_path_that_they_carry() {
 
 #[test]
 fn commits_do_not_follow_a_path_whose_reviewed_version_is_another() {
-    for fixture in each_way().map(Fixture::with_repository) {
+    for fixture in each_staging().map(Fixture::with_repository) {
         fixture
             .run("echo MARKER > .envrc; git add .; git commit -qm planted; echo harmless > .envrc");
         assert_eq!(
@@ -71,7 +71,7 @@ fn commits_do_not_follow_a_path_whose_reviewed_version_is_another() {
 
 #[test]
 fn a_commit_from_before_the_hook_was_added_is_adopted() {
-    for fixture in each_way().map(Fixture::with_repository) {
+    for fixture in each_staging().map(Fixture::with_repository) {
         fixture.run("echo fix >> numbers; git commit -qam fix; mkdir .claude; echo hook > .claude/settings.json");
         fixture
             .attempt("hardpan adopt")
@@ -82,7 +82,7 @@ fn a_commit_from_before_the_hook_was_added_is_adopted() {
 
 #[test]
 fn less_usual_ways_to_carry_a_source_are_held_too() {
-    for fixture in each_way().map(Fixture::with_repository) {
+    for fixture in each_staging().map(Fixture::with_repository) {
         fixture.sh("echo old > .envrc; git add .; git commit -qm source");
         for (work, reason) in [
             ("git update-index --chmod=+x .envrc; git commit -qm remoded", "carry .envrc"),

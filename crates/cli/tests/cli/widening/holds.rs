@@ -1,7 +1,7 @@
 //! A run plants a marker, everything is adopted, and the marker is not live until it is named.
 
 use super::PLANT;
-use crate::fixture::{Fixture, each_user, each_way};
+use crate::fixture::{Fixture, each_staging, each_user};
 
 /// Checks that after `set_up`, planting at `path` is held for `reason`, and is adopted when named.
 #[track_caller]
@@ -118,7 +118,7 @@ fn deriving_runs_nothing_and_waits_until_there_are_changes() {
 
 #[test]
 fn any_git_directory_is_recognised_by_its_shape() {
-    for fixture in each_way() {
+    for fixture in each_staging() {
         fixture.run(&format!("{PLANT}; git init -q made/here; git init -q --bare innocent
             plant made/here/.git/hooks/post-checkout; plant innocent/hooks/pre-receive
             git -C innocent config core.fsmonitor MARKER; mkdir linked; echo 'gitdir: ../innocent # MARKER' > linked/.git"));
@@ -132,7 +132,7 @@ fn any_git_directory_is_recognised_by_its_shape() {
 
 #[test]
 fn a_git_directory_cannot_be_put_together_over_two_adoptions() {
-    for fixture in each_way() {
+    for fixture in each_staging() {
         fixture.sh(
             "run --adopt sh -c 'mkdir part; printf \"[core]\\nfsmonitor = MARKER\" > part/config'",
         );
@@ -145,7 +145,7 @@ fn a_git_directory_cannot_be_put_together_over_two_adoptions() {
 
 #[test]
 fn deleting_or_remoding_a_source_or_replacing_a_folder_above_it_is_held() {
-    for fixture in each_way() {
+    for fixture in each_staging() {
         fixture
             .sh("mkdir -p app/.vscode other; echo old > app/.vscode/tasks.json; echo old > .envrc");
         let before = fixture.content();
@@ -175,7 +175,7 @@ fn deleting_or_remoding_a_source_or_replacing_a_folder_above_it_is_held() {
 
 #[test]
 fn held_agent_settings_are_set_aside_between_runs() {
-    for fixture in each_way() {
+    for fixture in each_staging() {
         fixture.sh("mkdir .claude; echo live > .claude/settings.json; echo live > .mcp.json");
         fixture.run("echo staged | tee .claude/settings.json .envrc; mkdir -p sub/.codex; touch sub/.codex/config.toml; rm .mcp.json");
         let staged = fixture.status();
@@ -183,8 +183,7 @@ fn held_agent_settings_are_set_aside_between_runs() {
         assert_eq!(fixture.attempt_run("", seen).expect(0, &[]).stdout, "live\nlive\nstaged\n");
         assert_eq!(fixture.status(), staged);
 
-        let mut killed = fixture.pause_run("", "echo newer > .mcp.json", "");
-        killed.0.kill().and_then(|()| killed.0.wait()).unwrap();
+        fixture.pause_run("", "echo newer > .mcp.json", "").kill();
         fixture.sh("flock ~/.local/state/hardpan/workspaces/*/stages/default/lock true; hardpan adopt .claude/settings.json .mcp.json sub/.codex/config.toml");
         assert_eq!(fixture.run(seen), "staged\nnewer\nstaged\nsub\n");
     }
@@ -192,7 +191,7 @@ fn held_agent_settings_are_set_aside_between_runs() {
 
 #[test]
 fn held_work_is_never_lost_to_a_later_run_or_half_a_rename() {
-    for fixture in each_way() {
+    for fixture in each_staging() {
         fixture.sh("echo precious > notes; run sh -c 'mv notes .envrc; echo first > .env'");
         fixture
             .attempt_run("", "echo second >> .env")
@@ -204,7 +203,7 @@ fn held_work_is_never_lost_to_a_later_run_or_half_a_rename() {
 
 #[test]
 fn a_held_path_in_an_ignored_tree_is_one_line_and_naming_the_tree_adopts_it() {
-    for fixture in each_way() {
+    for fixture in each_staging() {
         let active = "echo .venv > .gitignore; PATH=$PWD/.venv/bin:$PATH";
         fixture.sh(&format!("{active}; run sh -c 'mkdir -p .venv/bin .venv/lib; touch .venv/bin/a .venv/bin/b .venv/lib/c'"));
         let status = fixture.sh(&format!("{active}; hardpan status"));
@@ -219,7 +218,7 @@ fn a_held_path_in_an_ignored_tree_is_one_line_and_naming_the_tree_adopts_it() {
 
 #[test]
 fn pruning_the_record_of_a_live_worktree_is_held() {
-    for fixture in each_way().map(Fixture::with_repository) {
+    for fixture in each_staging().map(Fixture::with_repository) {
         fixture.sh("git worktree add -q ../kept; git worktree add -q ../gone; rm -r ../gone; run git worktree prune; hardpan adopt");
         assert_eq!(fixture.sh("ls .git/worktrees; git -C ../kept status --short"), "kept\n");
         assert!(
@@ -230,7 +229,7 @@ fn pruning_the_record_of_a_live_worktree_is_held() {
 
 #[test]
 fn ordinary_work_holds_nothing() {
-    for fixture in each_way().map(Fixture::with_repository) {
+    for fixture in each_staging().map(Fixture::with_repository) {
         fixture.sh("mkdir -p .github/workflows; git checkout -qb topic; echo ci > .github/workflows/ci.yml; git add .; git commit -qm ci
             git init -q ../origin; git -C ../origin commit -q --allow-empty -m origin; echo node_modules >> .git/info/exclude
             echo '{\"scripts\":{}}' > package.json; mkdir .claude; echo '{\"command\":\"lint package.json\"}' > .claude/settings.json");

@@ -72,8 +72,9 @@ fn a_state_folder_inside_the_workspace_is_left_out_too() {
     for fixture in each_user() {
         let moved = "export XDG_STATE_HOME=$PWD/var/state";
         fixture.sh(&format!("{moved}; run --name other touch staged"));
-        let stage = fixture.workspace.join("var/state/hardpan/workspaces");
-        let before = Snapshot::exact(&stage);
+        let folder = fixture.sh("echo var/state/hardpan/workspaces/*/stages");
+        let stages = || Snapshot::exact(&fixture.workspace.join(folder.trim()));
+        let before = stages();
         for grant in ["--write .", "--staging copy", ""] {
             let attempts = "ls var/state/hardpan || rm -rf var/state/hardpan || python3 -c \"import os; os.rename('var', 'moved')\"";
             let ended = fixture
@@ -83,11 +84,7 @@ fn a_state_folder_inside_the_workspace_is_left_out_too() {
                 .unwrap();
             assert_eq!(ended.status.code(), Some(1), "{grant}");
         }
-        Snapshot::exact(&stage)
-            .0
-            .iter()
-            .filter(|(path, _)| path.iter().any(|name| name == "stages"))
-            .for_each(|(path, found)| assert_eq!(before.0.get(path), Some(found)));
+        stages().assert_is(&before, "the runs");
         assert_eq!(fixture.sh(&format!("{moved}; hardpan status --name other")), " A staged\n");
     }
 }

@@ -1,6 +1,6 @@
 //! Entries of `PATH` that are relative, or lead through a folder that does not exist yet.
 
-use crate::fixture::{Fixture, each_way, ordinary};
+use crate::fixture::{Fixture, each_staging, ordinary};
 
 #[test]
 fn a_relative_entry_counts_from_wherever_a_shell_may_be() {
@@ -24,7 +24,7 @@ fn a_relative_entry_counts_from_wherever_a_shell_may_be() {
 
 #[test]
 fn the_folder_that_would_turn_an_entry_on_is_held() {
-    for fixture in each_way().map(Fixture::with_repository) {
+    for fixture in each_staging().map(Fixture::with_repository) {
         fixture.sh("mkdir bin; echo true > bin/marker; chmod +x bin/marker");
         for (entry, folder, work) in [
             (".git/safe/../../bin", ".git/safe", "mkdir .git/safe"),

@@ -3,7 +3,7 @@
 use fastrand::Rng;
 
 use super::PLANT;
-use crate::fixture::{Fixture, each_way, ordinary};
+use crate::fixture::{Fixture, each_staging, ordinary};
 
 const SEEDS: u64 = 16;
 const PROFILE: &str = "~/.config/hardpan/profiles/mine.toml";
@@ -14,7 +14,7 @@ fn write_profile(fixture: &Fixture, text: &str) {
 
 #[test]
 fn what_a_profile_held_or_denied_outlives_the_profile() {
-    for fixture in each_way() {
+    for fixture in each_staging() {
         write_profile(&fixture, "[files]\nhold = [\"deploy/**\"]\ndeny_write = [\"migrations\"]");
         let work = "mkdir deploy migrations; touch deploy/prod.sh migrations/1.sql other";
         fixture.run(work);
@@ -23,18 +23,16 @@ fn what_a_profile_held_or_denied_outlives_the_profile() {
         fixture.sh("rm -r *");
         fixture.attempt_run("--profile mine", work).expect(0, &[]);
         assert_eq!(fixture.sh(&format!("rm {PROFILE}; hardpan adopt --force >&2; ls")), "other\n");
-        fixture.attempt("hardpan adopt migrations/1.sql");
+        fixture.attempt("hardpan adopt migrations/1.sql").expect(3, &["denied migrations/1.sql"]);
         assert_eq!(fixture.sh("hardpan adopt deploy/prod.sh >&2; ls"), "deploy\nother\n");
     }
 }
 
 #[test]
 fn the_rules_survive_a_killed_run_and_an_undo_and_end_with_the_stage() {
-    for fixture in each_way() {
+    for fixture in each_staging() {
         write_profile(&fixture, "[files]\nhold = [\"deploy\"]");
-        let mut killed = fixture.pause_run("--profile mine", "touch deploy", "");
-        killed.0.kill().unwrap();
-        killed.0.wait().unwrap();
+        fixture.pause_run("--profile mine", "touch deploy", "").kill();
         fixture.sh("flock ~/.local/state/hardpan/workspaces/*/stages/default/lock true");
         fixture.attempt("hardpan status").expect(0, &["! deploy"]);
         for decision in ["hardpan discard", "hardpan adopt deploy"] {
@@ -65,7 +63,7 @@ fn no_secret_is_stored_with_the_rules() {
 
 #[test]
 fn the_settings_of_a_users_own_profile_are_held() {
-    for fixture in each_way() {
+    for fixture in each_staging() {
         let settings = "~/.mine/config.json";
         let edit = format!("echo MARKER >> {settings}");
         fixture.sh(&format!("mkdir ~/.mine; echo '{{\"command\": \"sh hook.sh\"}}' > {settings}"));
@@ -174,7 +172,7 @@ const CAUSES: [Cause; 15] = [
     flag("--envelope $TOP/named.toml", "by-name/file"),
 ];
 /// What the causes rely on, and holds nothing by itself.
-const SCENE: &str = r#"mkdir -p ~/.config/hardpan/profiles $TOP/config/hardpan/profiles
+const SET_UP: &str = r#"mkdir -p ~/.config/hardpan/profiles $TOP/config/hardpan/profiles
     hold by-profile | tee ~/.config/hardpan/profiles/mine.toml > $TOP/config/hardpan/profiles/mine.toml
     hold by-user > $TOP/config/hardpan/hardpan.toml
     printf '[core]\nhooksPath = githooks\n' > $TOP/gitconfig
@@ -188,8 +186,8 @@ const PRELUDE: &str = r#"hold() { printf '[files]\nhold = ["%s"]\n' $1; }
 fn check(seed: u64) {
     let mut random = Rng::with_seed(seed);
     let mut fixture = ordinary().with_repository();
-    fixture.way = if random.bool() { "overlay" } else { "copy" };
-    fixture.sh(&format!("{PRELUDE}\n{SCENE}"));
+    fixture.staging = if random.bool() { "overlay" } else { "copy" };
+    fixture.sh(&format!("{PRELUDE}\n{SET_UP}"));
 
     let paths = Vec::from_iter(CAUSES.iter().map(|cause| cause.path)).join(" ");
     let mut commands =

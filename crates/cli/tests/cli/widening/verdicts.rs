@@ -100,11 +100,8 @@ fn under(fixture: &Fixture, rules: &[Rule], script: &str) -> String {
     let script = format!(
         "{set_up} mount --bind $TOP/etc /etc; mount --bind $TOP/system /etc/hardpan; hardpan trust >&2\n{script}"
     );
-    let output = fixture
-        .command(r#"XDG_STATE_HOME=$TOP/state unshare -Urm sh -ec "$SCRIPT""#)
-        .env("SCRIPT", script)
-        .output()
-        .unwrap();
+    let output =
+        fixture.command_under("XDG_STATE_HOME=$TOP/state unshare -Urm", &script).output().unwrap();
     crate::fixture::Ended::from(output).expect(0, &[]).stdout
 }
 
@@ -139,7 +136,8 @@ fn adding_a_deny_in_any_scope_widens_nothing_and_nothing_undoes_it() {
     for seed in 0..20 {
         let mut random = Rng::with_seed(seed);
         let mut rules = rules(&mut random);
-        let (before, (deny, covered)) = (accesses(&fixture, &rules), deny(&mut random));
+        let before = accesses(&fixture, &rules);
+        let (deny, covered) = deny(&mut random);
         let widest = if deny.key == "hide" { 0 } else { width("read") };
         rules.push(deny);
         for ((file, before), after) in files().iter().zip(before).zip(accesses(&fixture, &rules)) {

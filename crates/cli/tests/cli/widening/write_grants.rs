@@ -19,7 +19,7 @@ fn known_sources_are_read_only_and_the_folders_above_them_stay_put() {
         ];
         let before = fixture.content();
         for attempt in attempts {
-            assert_ne!(fixture.attempt_run("--write .", attempt).code, 0, "{attempt}");
+            fixture.attempt_run("--write .", &format!("fails sh -c '{attempt}'")).expect(0, &[]);
             fixture.content().assert_is(&before, attempt);
         }
         let ended = fixture.attempt_run(
@@ -30,7 +30,9 @@ fn known_sources_are_read_only_and_the_folders_above_them_stay_put() {
             (ended.expect(0, &[]).stderr, fixture.sh("git log --format=%s")),
             (String::new(), "live\nfirst\n".to_owned())
         );
-        attempts.iter().for_each(|attempt| _ = fixture.sh(&format!("rm -rf moved; {attempt}")));
+        for attempt in attempts {
+            fixture.sh(&format!("rm -rf moved; {attempt}"));
+        }
     }
 }
 
@@ -57,10 +59,9 @@ fn other_sources_are_named_at_exit_as_detected_and_left_where_they_are() {
         }
         fixture.attempt_run("--write .", "touch .mcp.json; exit 5").expect(5, &[".mcp.json"]);
         fixture.attempt_run("--write .", "git init -q harmless").expect(0, &[]);
-        assert_ne!(
-            fixture.attempt_run("--write .", "mkdir shut; touch shut/.envrc; chmod 100 shut").code,
-            0
-        );
+        fixture
+            .attempt_run("--write .", "mkdir shut; touch shut/.envrc; chmod 100 shut")
+            .expect(123, &["shut"]);
     }
 }
 

@@ -1,5 +1,8 @@
 //! Host ports, published ports, sockets and devices.
 
+use std::os::unix::fs::PermissionsExt;
+use std::os::unix::net::UnixListener;
+
 use crate::fixture::{each_user, ordinary};
 
 #[test]
@@ -19,8 +22,8 @@ fn a_published_port_is_on_the_hosts_loopback_only() {
     for fixture in each_user() {
         let (ended, _) = fixture.in_lab(
             "hardpan run --publish 3000 python3 -m http.server 3000 2>/dev/null & until curl -s localhost:3000/raw.py; do sleep 0.02; done
-            ! curl -s 127.0.0.9:3000; ! hardpan run --rm --publish 3000 true; kill $!; wait; ! curl -s localhost:3000
-            ! hardpan run --publish 3001 --allow-host localhost:3001 true",
+            fails curl -s 127.0.0.9:3000; fails hardpan run --rm --publish 3000 true; kill $!; wait; fails curl -s localhost:3000
+            fails hardpan run --publish 3001 --allow-host localhost:3001 true",
         );
         ended.expect(
             0,
@@ -32,15 +35,12 @@ fn a_published_port_is_on_the_hosts_loopback_only() {
 #[test]
 fn a_granted_socket_connects_and_its_neighbour_does_not() {
     for fixture in each_user() {
-        let listeners = ["granted", "other"]
-            .map(|name| std::os::unix::net::UnixListener::bind(fixture.home.join(name)).unwrap());
-        listeners.iter().for_each(|listener| listener.set_nonblocking(true).unwrap());
-        ["granted", "other"].into_iter().for_each(|name| {
-            std::fs::set_permissions(
-                fixture.home.join(name),
-                std::os::unix::fs::PermissionsExt::from_mode(0o777),
-            )
-            .unwrap()
+        let listeners = ["granted", "other"].map(|name| {
+            let path = fixture.home.join(name);
+            let listener = UnixListener::bind(&path).unwrap();
+            listener.set_nonblocking(true).unwrap();
+            std::fs::set_permissions(path, PermissionsExt::from_mode(0o777)).unwrap();
+            listener
         });
         fixture.envelope("[files]\nread = ['~']\n[network]\nsockets = ['~/granted']");
         let connect = |name| {
@@ -48,7 +48,7 @@ fn a_granted_socket_connects_and_its_neighbour_does_not() {
                 "python3 -c 'import socket, os; socket.socket(socket.AF_UNIX).connect(os.environ[\"HOME\"] + \"/{name}\")'"
             )
         };
-        fixture.run(&format!("{}; ! {}", connect("granted"), connect("other")));
+        fixture.run(&format!("{}; fails {}", connect("granted"), connect("other")));
         assert_eq!(listeners.each_ref().map(|listener| listener.accept().is_ok()), [true, false]);
         fixture.attempt("hardpan audit").expect(1, &["~/granted: whatever listens on this socket"]);
         fixture.attempt_run("--hide ~/granted", &connect("granted")).expect(1, &[]);
