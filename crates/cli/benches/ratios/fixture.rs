@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
-pub struct Scene {
+pub struct Fixture {
     scratch: tempfile::TempDir,
     workspace: PathBuf,
     state: tempfile::TempDir,
@@ -16,14 +16,29 @@ pub fn make_files(count: usize) -> String {
     format!("python3 -c 'import os\nfor n in range({count}): {each}'")
 }
 
-/// The mounts, and how many hardpans there are. An exited run's pid 1 may take a moment to go.
-pub fn traces() -> (Option<String>, usize) {
-    std::thread::sleep(Duration::from_secs(3));
-    let processes = std::fs::read_dir("/proc").expect("it is mounted").flatten();
-    let ours = processes.filter(|process| {
-        std::fs::read(process.path().join("comm")).is_ok_and(|name| name == b"hardpan\n")
-    });
-    (std::fs::read_to_string("/proc/self/mounts").ok(), ours.count())
+/// What a run could leave behind on the machine.
+#[derive(Debug, PartialEq)]
+pub struct Leftovers {
+    mounts: String,
+    hardpan_processes: usize,
+}
+
+impl Leftovers {
+    pub fn look() -> Self {
+        // An exited run's pid 1 may take a moment to go.
+        std::thread::sleep(Duration::from_secs(3));
+
+        let mut hardpan_processes = 0;
+        for entry in std::fs::read_dir("/proc").expect("/proc is mounted") {
+            let comm = entry.expect("/proc can be listed").path().join("comm");
+            // An entry without a `comm` is no process, or has exited since it was listed.
+            if std::fs::read(comm).is_ok_and(|name| name == b"hardpan\n") {
+                hardpan_processes += 1;
+            }
+        }
+        let mounts = std::fs::read_to_string("/proc/self/mounts").expect("/proc is mounted");
+        Self { mounts, hardpan_processes }
+    }
 }
 
 fn on_path(name: &str) -> Option<PathBuf> {
@@ -31,7 +46,7 @@ fn on_path(name: &str) -> Option<PathBuf> {
     std::env::split_paths(&search).map(|folder| folder.join(name)).find(|path| path.is_file())
 }
 
-impl Scene {
+impl Fixture {
     pub fn new() -> Self {
         let scratch = tempfile::tempdir_in("/var/tmp").expect("a scratch folder");
         let workspace = scratch.path().join("workspace");
@@ -44,27 +59,28 @@ impl Scene {
     }
 
     pub fn with_files(count: usize) -> Self {
-        let scene = Self::new();
-        scene.shell(&format!("{}; sync", make_files(count)));
-        scene
+        let fixture = Self::new();
+        fixture.shell(&format!("{}; sync", make_files(count)));
+        fixture
     }
 
+    /// Whether the program in `line` is installed, and `line` succeeds here.
     pub fn can_run(&self, line: &str) -> bool {
-        let succeeds = || {
-            self.command(&self.words(line))
-                .stderr(Stdio::null())
-                .status()
-                .is_ok_and(|status| status.success())
-        };
-        line.split(' ').next().and_then(on_path).is_some() && succeeds()
+        let program = line.split(' ').next().expect("a program");
+        if on_path(program).is_none() {
+            return false;
+        }
+        let status = self.command(&self.words(line)).stderr(Stdio::null()).status();
+        status.is_ok_and(|status| status.success())
     }
 
+    /// Puts the state folder on a tmpfs, where syncing costs nothing.
     pub fn with_state_in_memory(mut self) -> Self {
         self.state = tempfile::tempdir_in("/dev/shm").expect("a state folder");
         self
     }
 
-    /// `HARDPAN` names another build to measure, or this one where another user can reach it.
+    /// The binary to measure. `HARDPAN` names another build, or a copy that another user can reach.
     fn hardpan() -> PathBuf {
         std::env::var_os("HARDPAN").unwrap_or(env!("CARGO_BIN_EXE_hardpan").into()).into()
     }
@@ -96,12 +112,14 @@ impl Scene {
         self.scratch.path()
     }
 
+    /// How long [`Fixture::shell`] takes for this script.
     pub fn timed(&self, script: &str) -> Duration {
         let start = Instant::now();
         self.shell(script);
         start.elapsed()
     }
 
+    /// Runs a script that has to succeed. In it, `hardpan` is the binary that is being measured.
     pub fn shell(&self, script: &str) {
         let script = format!(
             "export HARDPAN='{}'; hardpan() {{ \"$HARDPAN\" \"$@\"; }}\n{script}",
@@ -112,7 +130,7 @@ impl Scene {
     }
 }
 
-impl Drop for Scene {
+impl Drop for Fixture {
     fn drop(&mut self) {
         self.shell("hardpan clean --all");
     }

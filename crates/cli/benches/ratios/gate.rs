@@ -1,29 +1,33 @@
 //! The cost of a gate's leg.
 
+use crate::fixture::{Fixture, Leftovers};
 use crate::measure::{median, once};
-use crate::scene::{Scene, traces};
 
 const LEGS: usize = 1000;
 
 pub fn legs() {
-    let scene = Scene::new();
-    scene.shell(&format!(
+    let fixture = Fixture::new();
+    fixture.shell(&format!(
         "mkdir ../data; echo live > ../data/snapshot; touch subject
         printf 'subject = \"subject\"\\nprotect = [\"../data/snapshot\"]\\n' > gate.toml
         for n in $(seq {LEGS}); do printf '[[leg]]\\nrun = [\"true\", \"{{subject}}\"]\\n'; done >> gate.toml"
     ));
-    let (before, mut rounds) = (traces(), Vec::new());
-    once(&scene, "hardpan gate gate.toml");
-    assert_eq!(traces(), before, "a mount or a process is left");
-    scene.shell("test -z \"$(find $XDG_STATE_HOME/hardpan/workspaces -mindepth 3)\"; test $(find . ../data -type f | wc -l) = 3");
+
+    let before = Leftovers::look();
+    once(&fixture, "hardpan gate gate.toml");
+    assert_eq!(Leftovers::look(), before, "a mount or a process is left");
+    fixture.shell("test -z \"$(find $XDG_STATE_HOME/hardpan/workspaces -mindepth 3)\"; test $(find . ../data -type f | wc -l) = 3");
+
+    let mut rounds = Vec::new();
     for _ in 0..5 {
-        let each = |line| (0..LEGS).map(|_| once(&scene, line)).sum();
+        let each = |line| (0..LEGS).map(|_| once(&fixture, line)).sum();
         rounds.push([
             each("true"),
             each("hardpan run --rm -- true"),
-            once(&scene, "hardpan gate gate.toml"),
+            once(&fixture, "hardpan gate gate.toml"),
         ]);
     }
+
     let [bare, run, leg] = [0, 1, 2]
         .map(|which| median(rounds.iter().map(|round| round[which])) * 1000.0 / LEGS as f64);
     println!("\nA gate of {LEGS} legs (5 rounds, medians), which left nothing behind");

@@ -3,11 +3,11 @@
 //! `cargo bench` runs every group; `cargo bench -- start` runs those whose name has that word.
 
 mod calls;
+mod fixture;
 mod gate;
 mod measure;
 mod parts;
 mod relay;
-mod scene;
 mod stage;
 mod start;
 mod work;
@@ -15,8 +15,10 @@ mod work;
 fn main() {
     let wanted: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
     if std::env::args().any(|word| word == "--client") {
-        return relay::client(&wanted[0], wanted[1].parse().expect("a port"));
+        relay::client(&wanted[0], wanted[1].parse().expect("a port"));
+        return;
     }
+
     let groups: &[(&str, fn())] = &[
         ("start", start::start),
         ("crowd", start::crowd),

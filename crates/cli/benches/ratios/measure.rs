@@ -2,23 +2,24 @@
 
 use std::time::{Duration, Instant};
 
-use crate::scene::Scene;
+use crate::fixture::Fixture;
 
+/// One of the commands that are timed against each other.
 pub struct Contender<'a> {
     name: String,
-    scene: &'a Scene,
+    fixture: &'a Fixture,
     words: Vec<String>,
     input: Option<tempfile::NamedTempFile>,
     preparation: Option<&'static str>,
 }
 
 impl<'a> Contender<'a> {
-    pub fn new(scene: &'a Scene, line: &str) -> Self {
+    pub fn new(fixture: &'a Fixture, line: &str) -> Self {
         let name = if line.starts_with("bwrap") { "bubblewrap with an overlay" } else { line };
         Self {
             name: name.to_owned(),
-            scene,
-            words: scene.words(line),
+            fixture,
+            words: fixture.words(line),
             input: None,
             preparation: None,
         }
@@ -28,34 +29,39 @@ impl<'a> Contender<'a> {
         Self { name: name.to_owned(), ..self }
     }
 
+    /// Gives the command this text on stdin.
     pub fn reading(self, input: &str) -> Self {
         let file = tempfile::NamedTempFile::new().expect("a scratch file");
         std::fs::write(&file, input).expect("it is writable");
         Self { input: Some(file), ..self }
     }
 
-    /// This script runs before each round, untimed.
+    /// Runs this script before each round, untimed.
     pub fn after(self, script: &'static str) -> Self {
         Self { preparation: Some(script), ..self }
     }
 
     fn time(&self) -> Duration {
-        self.preparation.inspect(|script| self.scene.shell(script));
-        let mut command = self.scene.command(&self.words);
-        self.input
-            .iter()
-            .for_each(|input| _ = command.stdin(input.reopen().expect("it is readable")));
+        if let Some(script) = self.preparation {
+            self.fixture.shell(script);
+        }
+        let mut command = self.fixture.command(&self.words);
+        if let Some(input) = &self.input {
+            command.stdin(input.reopen().expect("it is readable"));
+        }
+
         let start = Instant::now();
         assert!(command.status().is_ok_and(|status| status.success()), "failed: {}", self.name);
         start.elapsed()
     }
 }
 
-pub fn once(scene: &Scene, line: &str) -> Duration {
-    Contender::new(scene, line).time()
+/// How long one run of `line` takes.
+pub fn once(fixture: &Fixture, line: &str) -> Duration {
+    Contender::new(fixture, line).time()
 }
 
-/// In seconds.
+/// The median of `times`, in seconds.
 pub fn median(times: impl IntoIterator<Item = Duration>) -> f64 {
     let mut times = Vec::from_iter(times);
     times.sort();
@@ -64,34 +70,46 @@ pub fn median(times: impl IntoIterator<Item = Duration>) -> f64 {
 
 /// Prints each contender's median and quartiles, and its ratio to the first.
 pub fn compare(title: &str, rounds: usize, contenders: &[Contender]) {
-    let (mut times, mut random) = (vec![Vec::new(); contenders.len()], fastrand::Rng::with_seed(1));
+    // One untimed round warms the caches.
+    for contender in contenders {
+        contender.time();
+    }
+
+    let mut times = vec![Vec::new(); contenders.len()];
     let mut order: Vec<_> = (0..contenders.len()).collect();
-    contenders.iter().for_each(|contender| _ = contender.time());
+    let mut random = fastrand::Rng::with_seed(1);
     for _ in 0..rounds {
         // The kernel tears namespaces down in the background, which slows whoever comes next.
         random.shuffle(&mut order);
-        order.iter().for_each(|&index| times[index].push(contenders[index].time()));
+        for &index in &order {
+            times[index].push(contenders[index].time());
+        }
     }
+
     println!("\n{title} ({rounds} rounds, median and quartiles)");
-    times.iter_mut().for_each(|times| times.sort());
-    let quartile =
-        |times: &[Duration], which: usize| times[rounds * which / 4].as_secs_f64() * 1000.0;
-    for (contender, own) in contenders.iter().zip(&times) {
-        let [low, median, high] = [1, 2, 3].map(|which| quartile(own, which));
-        let ratio = median / quartile(&times[0], 2);
+    let [_, baseline, _] = quartiles_in_ms(&mut times[0]);
+    for (contender, own) in contenders.iter().zip(&mut times) {
+        let [low, median, high] = quartiles_in_ms(own);
+        let ratio = median / baseline;
         println!("  {:50} {median:7.2} ms ({low:.2} to {high:.2})  {ratio:.3} x", contender.name);
     }
 }
 
+fn quartiles_in_ms(times: &mut [Duration]) -> [f64; 3] {
+    times.sort();
+    [1, 2, 3].map(|quarter| times[times.len() * quarter / 4].as_secs_f64() * 1000.0)
+}
+
 /// The largest resident size of any of the command's processes, in MiB, as GNU time reports it.
-pub fn peak_memory(scene: &Scene, line: &str) -> f64 {
-    let file = scene.scratch().join("memory");
+pub fn peak_memory(fixture: &Fixture, line: &str) -> f64 {
+    let file = fixture.scratch().join("memory");
     let words =
-        [scene.words(&format!("time -f %M -o {}", file.display())), scene.words(line)].concat();
-    assert!(scene.command(&words).status().is_ok_and(|status| status.success()), "failed: {line}");
-    let kibibytes: f64 = std::fs::read_to_string(file)
-        .ok()
-        .and_then(|text| text.trim().parse().ok())
-        .expect("a size");
+        [fixture.words(&format!("time -f %M -o {}", file.display())), fixture.words(line)].concat();
+    assert!(
+        fixture.command(&words).status().is_ok_and(|status| status.success()),
+        "failed: {line}"
+    );
+    let text = std::fs::read_to_string(file).expect("time wrote its file");
+    let kibibytes: f64 = text.trim().parse().expect("a size");
     kibibytes / 1024.0
 }

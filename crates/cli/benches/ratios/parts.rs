@@ -1,14 +1,15 @@
 //! The cost of a part, and how promptly one is ended.
 
+use crate::fixture::Fixture;
 use crate::measure::{Contender, compare, median, once};
-use crate::scene::Scene;
 
 const CALLS: usize = 50_000;
+/// The time limit of the parts that never end, in seconds.
 const LIMIT: f64 = 0.3;
 
 pub fn parts() {
-    let scene = Scene::new();
-    scene.shell(&format!(
+    let fixture = Fixture::new();
+    fixture.shell(&format!(
         r#"echo 'return 1 + 1' > trivial.js
         echo 'new (require("worker_threads").Worker)("require(`worker_threads`).parentPort.postMessage(1 + 1)", {{ eval: true }}).on("message", console.log)' > worker.cjs
         echo 'for (let n = 0; n < {CALLS}; n++) await parts.learn("a")' > calls.js
@@ -20,16 +21,16 @@ pub fn parts() {
         "A trivial part, whole process",
         200,
         &["node worker.cjs", "hardpan part run trivial.js"]
-            .map(|line| Contender::new(&scene, line)),
+            .map(|line| Contender::new(&fixture, line)),
     );
     println!(
         "  host calls a second: {:.0}",
-        CALLS as f64 / median((0..5).map(|_| once(&scene, "hardpan part run calls.js")))
+        CALLS as f64 / median((0..5).map(|_| once(&fixture, "hardpan part run calls.js")))
     );
     for name in ["loop", "regex", "sort"] {
         let script =
             format!("hardpan part run --timeout {LIMIT} {name}.js 2>&1 | grep -q 'time limit'");
-        let longest = (0..10).map(|_| scene.timed(&script)).max().expect("there are some");
+        let longest = (0..10).map(|_| fixture.timed(&script)).max().expect("there are some");
         println!(
             "  {name:5} ends at most {:.1} ms after its limit, start-up included (10 rounds)",
             (longest.as_secs_f64() - LIMIT) * 1000.0

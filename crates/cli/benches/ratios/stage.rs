@@ -1,15 +1,17 @@
 //! Staging and adopting at size.
 
+use crate::fixture::{self, Fixture};
 use crate::measure::{Contender, compare, median, once, peak_memory};
-use crate::scene::{self, Scene};
 use crate::start::DROPPED_RUN;
 
 const LARGE: usize = 200_000;
 const MANY: usize = 50_000;
+const ROUNDS: usize = 5;
 
 pub fn large() {
-    let (empty, large) = (Scene::new(), Scene::new());
-    large.shell(&format!("{}; git init -q; git add .; git -c user.name=b -c user.email=b@example.com -c gc.auto=0 commit -qm all; sync", scene::make_files(LARGE)));
+    let empty = Fixture::new();
+    let large = Fixture::new();
+    large.shell(&format!("{}; git init -q; git add .; git -c user.name=b -c user.email=b@example.com -c gc.auto=0 commit -qm all; sync", fixture::make_files(LARGE)));
     empty.shell("git init -q");
     let contenders = [
         Contender::new(&empty, DROPPED_RUN).named("empty"),
@@ -26,29 +28,41 @@ pub fn large() {
 }
 
 pub fn adopt() {
-    const ROUNDS: usize = 5;
     println!("\nAdopting small files ({ROUNDS} rounds, medians)");
     for (shape, prepare) in
         [("into new folders", "true"), ("into existing folders", "mkdir $(seq -f d%g 0 499)")]
     {
-        let [few, many] = [MANY / 10, MANY].map(|count| {
-            let scene = Scene::new();
-            let make = scene::make_files(count);
-            scene.shell(&format!("mkdir ../source; (cd ../source; {make})"));
-            let (mut copies, mut adoptions, mut memory) = (Vec::new(), Vec::new(), 0.0);
-            for round in 0..=ROUNDS {
-                scene.shell(&format!("rm -rf ./* ../copy; hardpan clean --all; {prepare}; hardpan run sh -c \"{}\" 2>/dev/null; sync", make.replace('"', "\\\"")));
-                if round == ROUNDS {
-                    memory = peak_memory(&scene, "hardpan adopt");
-                    break;
-                }
-                copies.push(once(&scene, "cp -a ../source ../copy") + once(&scene, "sync"));
-                adoptions.push(once(&scene, "hardpan adopt"));
-            }
-            let [copy, adoption] = [copies, adoptions].map(median);
-            println!("  {count:6} {shape:22} {adoption:5.2} s, {:.2} x cp -a and sync, {memory:.0} MiB", adoption / copy);
-            adoption
-        });
+        let few = time_adoption(MANY / 10, shape, prepare);
+        let many = time_adoption(MANY, shape, prepare);
         println!("  ten times the files take {:.1} x the time", many / few);
     }
+}
+
+/// Prints what adopting `count` new files costs, and returns its median time in seconds. The script
+/// `prepare` sets up the live folders, which `shape` describes.
+fn time_adoption(count: usize, shape: &str, prepare: &str) -> f64 {
+    let fixture = Fixture::new();
+    let make = fixture::make_files(count);
+    fixture.shell(&format!("mkdir ../source; (cd ../source; {make})"));
+    let stage_them = format!(
+        "rm -rf ./* ../copy; hardpan clean --all; {prepare}; hardpan run sh -c \"{}\" 2>/dev/null; sync",
+        make.replace('"', "\\\"")
+    );
+
+    let mut copies = Vec::new();
+    let mut adoptions = Vec::new();
+    for _ in 0..ROUNDS {
+        fixture.shell(&stage_them);
+        copies.push(once(&fixture, "cp -a ../source ../copy") + once(&fixture, "sync"));
+        adoptions.push(once(&fixture, "hardpan adopt"));
+    }
+    fixture.shell(&stage_them);
+    let memory = peak_memory(&fixture, "hardpan adopt");
+
+    let adoption = median(adoptions);
+    let ratio = adoption / median(copies);
+    println!(
+        "  {count:6} {shape:22} {adoption:5.2} s, {ratio:.2} x cp -a and sync, {memory:.0} MiB"
+    );
+    adoption
 }
