@@ -1,11 +1,14 @@
-//! The `hardpan` command.
+//! The `hardpan` command: it parses the arguments, calls the library, and prints what that returns.
 
 mod commands;
 mod render;
 
+use std::env;
 use std::process::ExitCode;
 
 use clap::Parser;
+use hardpan::envelope::Flags;
+use hardpan::run::Standby;
 
 use crate::commands::Command;
 
@@ -23,24 +26,44 @@ struct Arguments {
 
 fn main() -> ExitCode {
     hardpan::init();
+
     // An agent runs this before each of its tools, and building the parser takes longer than the check.
-    if std::env::args_os().skip(1).eq(["hook"]) {
-        return commands::hook::check(&hardpan::Flags::default()).into();
+    if env::args_os().skip(1).eq(["hook"]) {
+        return commands::hook::check(&Flags::default()).into();
     }
-    // A command's own exit codes pass through `run`, so its refusals need one that few commands use.
-    let is_run = std::env::args_os().nth(1).is_some_and(|command| command == "run");
-    let refused = if is_run { 125 } else { 2 };
-    let _standby =
-        (is_run && std::env::args_os().all(|word| word != "--floor")).then(hardpan::Standby::start);
-    let arguments = match Arguments::try_parse() {
-        Ok(arguments) => arguments,
-        Err(usage) => {
-            let _ = usage.print();
-            return ExitCode::from(if usage.use_stderr() { refused } else { 0 });
-        }
+
+    // The kernel can set up a run's namespaces while the arguments are parsed. Another floor needs none.
+    let is_run = env::args_os().nth(1).is_some_and(|command| command == "run");
+    let needs_namespaces = is_run && env::args_os().all(|word| word != "--floor");
+    let _standby = if needs_namespaces { Some(Standby::start()) } else { None };
+
+    let exit_code = match Arguments::try_parse() {
+        Ok(arguments) => execute(arguments.command, is_run),
+        Err(usage) => print_usage(&usage, is_run),
     };
-    ExitCode::from(arguments.command.execute().unwrap_or_else(|error| {
-        render::error(&error);
-        if is_run { commands::run::exit_code_for(&error) } else { commands::exit_code_for(&error) }
-    }))
+    ExitCode::from(exit_code)
+}
+
+/// Carries out the command, prints its error if it has one, and returns the exit code.
+fn execute(command: Command, is_run: bool) -> u8 {
+    let error = match command.execute() {
+        Ok(exit_code) => return exit_code,
+        Err(error) => error,
+    };
+    render::error(&error);
+    if is_run { commands::run::exit_code_for(&error) } else { commands::exit_code_for(&error) }
+}
+
+/// Prints the help, the version or what is wrong with the arguments, and returns the exit code.
+fn print_usage(usage: &clap::Error, is_run: bool) -> u8 {
+    // If the stream is closed, there is nowhere left to say so.
+    let _ = usage.print();
+
+    if !usage.use_stderr() {
+        0
+    } else if is_run {
+        commands::run::REFUSED
+    } else {
+        commands::REFUSED
+    }
 }

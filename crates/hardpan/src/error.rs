@@ -1,8 +1,14 @@
-//! One error type for the caller: a cause, where it was written, and what to do next.
+//! The library's one error type: a cause, where it was written, and what to do next.
+//!
+//! The inner crates' errors have only a cause. Their conversions, below, add the next step.
 
 use std::io;
 
 use hardpan_envelope::{Denial, Line, Origin};
+use hardpan_stage::is_lack_of_space;
+
+use crate::advice;
+use crate::text::name_flag;
 
 /// Why something was refused, or failed.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -32,6 +38,11 @@ pub enum ErrorKind {
     NotExecutable,
     /// The run's program does not exist in its view.
     NotFound,
+    /// Another run or decision is using the stage. The same request can succeed once that has ended.
+    Busy,
+    /// The workspace's envelope or gate grants something that the user has not approved. See
+    /// [`trust`](crate::trust).
+    Untrusted,
 }
 
 impl Error {
@@ -50,36 +61,29 @@ impl Error {
         }
     }
 
-    /// A refusal with this cause and next step.
+    /// Makes an error of kind [`ErrorKind::Refused`], with this cause and next step.
     pub fn refused(message: impl Into<String>, hint: impl Into<String>) -> Self {
         Self::new(ErrorKind::Refused, message, hint)
     }
 
-    /// What sort of error it is.
+    /// Returns what sort of error this is.
     pub fn kind(&self) -> ErrorKind {
         self.kind
     }
 
-    /// The line of an envelope that is at fault, if one is.
+    /// Returns the line of an envelope that is at fault, if one is.
     pub fn line(&self) -> Option<&Line> {
         self.line.as_deref()
     }
 
-    /// For a denial, the key of the rule, and where that was written.
+    /// For a denial, returns the key of the rule, and where that was written.
     pub fn rule(&self) -> Option<(&str, &Origin)> {
         self.rule.as_deref().map(|(key, origin)| (key.as_str(), origin))
     }
 
-    pub(crate) fn after_the_command(self) -> Self {
-        Self {
-            kind: ErrorKind::AfterTheCommand,
-            message: format!("after the command had run: {}", self.message),
-            ..self
-        }
-    }
-
-    pub(crate) fn with_hint(self, hint: impl Into<String>) -> Self {
-        Self { hint: hint.into(), ..self }
+    /// Returns what the user can do next.
+    pub fn hint(&self) -> &str {
+        &self.hint
     }
 
     /// Whether a full disk stopped something before it had changed any live file.
@@ -87,21 +91,37 @@ impl Error {
         self.is_lack_of_space
     }
 
-    /// What to do next.
-    pub fn hint(&self) -> &str {
-        &self.hint
+    /// Marks the error as having come after a run's command had run.
+    pub(crate) fn after_the_command(self) -> Self {
+        let message = format!("after the command had run: {}", self.message);
+        Self { kind: ErrorKind::AfterTheCommand, message, ..self }
+    }
+
+    /// Replaces the next step.
+    pub(crate) fn with_hint(self, hint: impl Into<String>) -> Self {
+        Self { hint: hint.into(), ..self }
+    }
+
+    /// If the disk is full, says that the work waits in `stage`, and what would make room.
+    pub(crate) fn with_work_in(self, stage: &str) -> Self {
+        if !self.is_lack_of_space {
+            return self;
+        }
+        let flag = name_flag(stage);
+        self.with_hint(format!(
+            "nothing was adopted, and the work waits in the stage `{stage}`; free some space: \
+             `hardpan status{flag}` lists the work, `hardpan discard{flag} PATH` drops a large file, \
+             and `hardpan clean --all` frees journals, caches and stages that are 30 days old"
+        ))
     }
 }
 
-fn is_full(error: &io::Error) -> bool {
-    matches!(error.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded)
-}
+const FREE_SPACE: &str = "free some space, for example with `hardpan clean --all`, and try again";
 
-fn hint_for(error: &io::Error) -> &'static str {
+/// Returns the next step after a file could not be read or written.
+fn hint_for_file(error: &io::Error) -> &'static str {
     match error.kind() {
-        _ if is_full(error) => {
-            "free some space, for example with `hardpan clean --all`, and try again"
-        }
+        _ if is_lack_of_space(error) => FREE_SPACE,
         io::ErrorKind::PermissionDenied | io::ErrorKind::ReadOnlyFilesystem => {
             "check who owns that path and its folder, and try again"
         }
@@ -109,26 +129,48 @@ fn hint_for(error: &io::Error) -> &'static str {
     }
 }
 
-#[doc(hidden)]
+/// Returns the next step after the kernel refused a step in starting a sandbox.
+fn hint_for_floor(errno: i32) -> &'static str {
+    let error = io::Error::from_raw_os_error(errno);
+    match error.kind() {
+        _ if is_lack_of_space(&error) => FREE_SPACE,
+        io::ErrorKind::NotFound | io::ErrorKind::NotADirectory => {
+            "if the stage has deleted that path, adopt or discard it first"
+        }
+        io::ErrorKind::IsADirectory => "redirect from a file, not a folder",
+        // seccomp(2) gives EBUSY for a second filter with a listener.
+        io::ErrorKind::ResourceBusy => {
+            "hardpan cannot run inside another run, or under another seccomp supervisor"
+        }
+        _ => "docs/hosts.md lists what hardpan needs from the kernel",
+    }
+}
+
+impl From<Denial> for Error {
+    fn from(denial: Denial) -> Self {
+        let rule = Some(Box::new((denial.rule, denial.origin)));
+        Self { rule, ..Self::new(ErrorKind::Denied, denial.message, denial.hint) }
+    }
+}
+
+impl From<hardpan_envelope::Error> for Error {
+    fn from(error: hardpan_envelope::Error) -> Self {
+        Self { line: error.line, ..Self::refused(error.message, error.hint) }
+    }
+}
+
 impl From<hardpan_host::HostError> for Error {
     fn from(error: hardpan_host::HostError) -> Self {
         hardpan_envelope::Error::from(error).into()
     }
 }
 
-impl From<hardpan_envelope::Error> for Error {
-    fn from(hardpan_envelope::Error { message, line, hint }: hardpan_envelope::Error) -> Self {
-        Self { line, ..Self::refused(message, hint) }
+impl From<hardpan_host::Unreadable> for Error {
+    fn from(error: hardpan_host::Unreadable) -> Self {
+        hardpan_envelope::Error::from(error).into()
     }
 }
 
-impl From<Denial> for Error {
-    fn from(Denial { rule, origin, message, hint, .. }: Denial) -> Self {
-        Self { rule: Some(Box::new((rule, origin))), ..Self::new(ErrorKind::Denied, message, hint) }
-    }
-}
-
-#[doc(hidden)]
 impl From<hardpan_egress::Error> for Error {
     fn from(error: hardpan_egress::Error) -> Self {
         let hint = match error {
@@ -139,85 +181,65 @@ impl From<hardpan_egress::Error> for Error {
     }
 }
 
-#[doc(hidden)]
 impl From<hardpan_state::Error> for Error {
     fn from(error: hardpan_state::Error) -> Self {
+        use hardpan_state::Error::{Format, Io};
+
+        let is_lack_of_space = matches!(&error, Io { source, .. } if is_lack_of_space(source));
         let hint = match &error {
-            hardpan_state::Error::Format { .. } => "update hardpan",
-            hardpan_state::Error::Io { source, .. } if is_full(source) => hint_for(source),
+            Format { .. } => "update hardpan",
+            _ if is_lack_of_space => FREE_SPACE,
             _ => "set XDG_STATE_HOME to a folder of your own",
         };
-        let is_lack_of_space =
-            matches!(&error, hardpan_state::Error::Io { source, .. } if is_full(source));
         Self { is_lack_of_space, ..Self::refused(error.to_string(), hint) }
     }
 }
 
-#[doc(hidden)]
 impl From<hardpan_stage::Error> for Error {
     fn from(error: hardpan_stage::Error) -> Self {
-        use hardpan_stage::Error::*;
+        use ErrorKind::{Conflict, Refused};
+        use hardpan_stage::Error as Cause;
+
         let (kind, hint) = match &error {
-            Io { source, .. } => (ErrorKind::Refused, hint_for(source)),
-            Format { .. } => {
-                (ErrorKind::Refused, "update hardpan, or move that file's folder away")
-            }
-            NotStaged(_) => (ErrorKind::Refused, "`hardpan status` lists what is"),
-            RootGone(_) => (ErrorKind::Refused, "adopt or discard that change first"),
-            Moved(_) => (ErrorKind::Conflict, "try again"),
-            PartlyRolledBack { .. } => (
-                ErrorKind::Conflict,
-                "the changes are all where they were; compare those files with their old versions, and try again",
-            ),
-            InUse(..) => (ErrorKind::Conflict, "stop that program, and try again"),
-            Edited(_) => (
-                ErrorKind::Conflict,
-                "undo would overwrite that edit; take it back first, or keep the adoption",
-            ),
-            Restaged(_) => (
-                ErrorKind::Conflict,
-                "undo would overwrite it; take that change back in a run first",
-            ),
-            Unfinished(_) => (
-                ErrorKind::Refused,
+            Cause::Io { source, .. } => (Refused, hint_for_file(source)),
+            Cause::Format { .. } => (Refused, "update hardpan, or move that file's folder away"),
+            Cause::NotStaged(_) => (Refused, "`hardpan status` lists what is"),
+            Cause::RootGone(_) => (Refused, "adopt or discard that change first"),
+            Cause::Unfinished(_) => (
+                Refused,
                 "nothing is lost; once the cause is gone, any hardpan command finishes or rolls back the work",
             ),
+            Cause::Moved(_) => (Conflict, "try again"),
+            Cause::PartlyRolledBack { .. } => (
+                Conflict,
+                "the changes are all where they were; compare those files with their old versions, and try again",
+            ),
+            Cause::InUse(..) => (Conflict, "stop that program, and try again"),
+            Cause::Edited(_) => (
+                Conflict,
+                "undo would overwrite that edit; take it back first, or keep the adoption",
+            ),
+            Cause::Restaged(_) => {
+                (Conflict, "undo would overwrite it; take that change back in a run first")
+            }
         };
-        Self {
-            is_lack_of_space: error.is_lack_of_space(),
-            ..Self::new(kind, error.to_string(), hint)
-        }
+        let is_lack_of_space = error.is_lack_of_space();
+        Self { is_lack_of_space, ..Self::new(kind, error.to_string(), hint) }
     }
 }
 
-#[doc(hidden)]
 impl From<hardpan_floor::Error> for Error {
     fn from(error: hardpan_floor::Error) -> Self {
-        use hardpan_floor::Error::*;
+        use hardpan_floor::Error as Cause;
+
         let hint = match &error {
-            Namespaces { step, .. } => {
-                return Self::refused(error.to_string(), crate::advice::without_namespaces(step));
-            }
-            NoLandlock => {
+            Cause::Namespaces { step, .. } => &advice::without_namespaces(step),
+            Cause::NoLandlock => {
                 "hardpan needs Linux 6.1 or later, booted with `landlock` in its `lsm=` list"
             }
-            Overlay { .. } => "try `--staging copy`",
-            Threads => "call `hardpan::init()` first in `main`",
-            Step { errno, .. } | Execute { errno } => {
-                match io::Error::from_raw_os_error(*errno).kind() {
-                    io::ErrorKind::NotFound | io::ErrorKind::NotADirectory => {
-                        "if the stage has deleted that path, adopt or discard it first"
-                    }
-                    io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => {
-                        hint_for(&io::Error::from_raw_os_error(*errno))
-                    }
-                    io::ErrorKind::IsADirectory => "redirect from a file, not a folder",
-                    io::ErrorKind::ResourceBusy => {
-                        "hardpan cannot run inside another run, or under another seccomp supervisor"
-                    }
-                    _ => "docs/hosts.md lists what hardpan needs from the kernel",
-                }
-            }
+            Cause::Overlay { .. } => "try `--staging copy`",
+            Cause::Threads => "call `hardpan::init()` first in `main`",
+            Cause::Step { errno, .. } | Cause::Execute { errno } => hint_for_floor(*errno),
         };
         Self::refused(error.to_string(), hint)
     }

@@ -1,131 +1,184 @@
-//! Approving what a workspace's envelope or gate grants.
+//! Approving what a workspace's `hardpan.toml` or `gate.toml` grants.
+//!
+//! Those files come with the project, so anyone may have written them. They can always restrict. If one
+//! grants anything, whatever would use it fails with [`ErrorKind::Untrusted`] until the user has
+//! approved its exact content. An approval holds for every worktree of the repository.
+//!
+//! ```no_run
+//! # fn user_agrees(_: &[String]) -> bool { false }
+//! let workspace = hardpan::Workspace::current()?;
+//! for untrusted in workspace.untrusted()? {
+//!     if user_agrees(&untrusted.grants) {
+//!         workspace.trust(&untrusted)?;
+//!     }
+//! }
+//!
+//! // And to take that back:
+//! workspace.revoke_trust(&workspace.path().join("hardpan.toml"))?;
+//! # Ok::<(), hardpan::Error>(())
+//! ```
 
 use std::path::{Path, PathBuf};
 
-use crate::gate::file::{GATE_FILE, GateFile};
-use hardpan_envelope::Envelope;
-use hardpan_state::{Hash, Trust};
-use serde_json::json;
+use hardpan_envelope::{Envelope, Flags};
+use hardpan_protocol::receipts::decision::{RevokeAsked, Revoked, TrustAsked, Trusted};
+use hardpan_state::Trust;
 
-use crate::receipts::text;
-use crate::{Error, Flags, Workspace};
+use crate::error::{Error, ErrorKind};
+use crate::gate::file::{GATE_FILE, GateFile};
+use crate::receipts::convert::{sha256, text};
+use crate::text::normalized;
+use crate::workspace::Workspace;
 
 /// A workspace's envelope or gate that grants, and that the user has not approved.
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Untrusted {
-    /// The file.
+    /// The file's path.
     pub file: PathBuf,
     /// What it grants beyond the version that was approved last.
     pub grants: Vec<String>,
-    /// The narrowing entries of that version which it lacks.
+    /// The restrictions of that version which it lacks.
     pub lifts: Vec<String>,
-    /// Whether any version was approved before.
+    /// Whether there is no approved version to compare it with, so that `grants` lists everything.
     pub is_first: bool,
-    text: String,
+    /// The content that `grants` and `lifts` were read from.
+    content: String,
 }
 
 impl Workspace {
-    /// The approvals of the file at this path, which a repository's worktrees share.
-    fn approvals(&self, file: &Path) -> Trust {
-        let project = self
-            .found
-            .repository
-            .as_ref()
-            .map_or(self.path(), |repository| &repository.common_folder);
-        self.state.trust(&project.join(file.strip_prefix(self.path()).unwrap_or(file)), self.path())
-    }
-
-    /// `beyond` compares `text` with the version that was approved last.
-    fn unapproved(
-        &self,
-        file: &Path,
-        text: &str,
-        beyond: impl FnOnce(Option<&str>) -> (Vec<String>, Vec<String>),
-    ) -> Option<Untrusted> {
-        let last = Some(self.approvals(file)).filter(|approvals| !approvals.covers(text))?.last();
-        let (grants, lifts) = beyond(last.as_deref());
-        Some(Untrusted {
-            file: file.to_owned(),
-            grants,
-            lifts,
-            is_first: last.is_none(),
-            text: text.to_owned(),
-        })
-    }
-
-    pub(crate) fn untrusted_in(&self, envelope: &Envelope) -> Option<Untrusted> {
-        let granting = envelope.granting.as_ref()?;
-        self.unapproved(&granting.file, &granting.text, |last| granting.beyond(last))
-    }
-
-    pub(crate) fn untrusted_gate(&self, path: &Path, file: &GateFile) -> Option<Untrusted> {
-        let grants =
-            Some(file.grants(&self.host, self.path())).filter(|grants| !grants.is_empty())?;
-        self.unapproved(path, &file.text, |_| (grants, Vec::new()))
-            .map(|untrusted| Untrusted { is_first: true, ..untrusted })
-    }
-
-    /// The `gate.toml` in the caller's folder, or in one above it in the workspace.
-    pub(crate) fn nearest_gate(&self) -> Option<PathBuf> {
-        let folders =
-            self.folder().ancestors().take_while(|folder| folder.starts_with(self.path()));
-        folders.map(|folder| folder.join(GATE_FILE)).find(|file| file.symlink_metadata().is_ok())
-    }
-
-    /// A gate's file, and the folder that its paths start from: its own, if a run can see that.
-    pub(crate) fn read_gate(&self, path: &Path) -> Result<(GateFile, PathBuf), Error> {
-        let folder = path
-            .parent()
-            .map(|folder| self.host.resolve(folder))
-            .filter(|folder| folder.starts_with(self.path()));
-        let folder = folder.unwrap_or(self.path().to_owned());
-        Ok((GateFile::read(path, &folder, &self.host)?, folder))
-    }
-
-    /// The workspace's envelope and the nearest gate, as far as they have to be approved before use.
-    #[doc(hidden)]
+    /// Lists the files that have to be approved before they are used: the workspace's envelope, and the
+    /// nearest gate.
     pub fn untrusted(&self) -> Result<Vec<Untrusted>, Error> {
-        let envelope =
-            self.untrusted_in(&Envelope::load(&self.host, &self.found.path, &Flags::default())?);
-        let gate = self
-            .nearest_gate()
-            .map(|path| self.read_gate(&path).map(|(file, _)| self.untrusted_gate(&path, &file)));
-        Ok(envelope.into_iter().chain(gate.transpose()?.flatten()).collect())
+        let mut files = Vec::new();
+
+        let envelope = self.load_envelope(&Flags::default())?;
+        if let Some(untrusted) = self.untrusted_in(&envelope) {
+            files.push(untrusted);
+        }
+
+        if let Some(path) = self.nearest_gate() {
+            let (gate, _) = self.read_gate(&path)?;
+            if let Some(untrusted) = self.untrusted_gate(&path, &gate) {
+                files.push(untrusted);
+            }
+        }
+        Ok(files)
     }
 
-    /// Approves exactly the content that [`Self::untrusted`] read, for every worktree of the repository.
-    #[doc(hidden)]
+    /// Approves exactly the content that [`Self::untrusted`] read, even if the file has changed since.
     pub fn trust(&self, untrusted: &Untrusted) -> Result<(), Error> {
-        // What it grants is left out, since `[env]` has values.
-        let asked = json!({
-            "file": text(&untrusted.file),
-            "sha256": Hash::of(untrusted.text.as_bytes()).to_string(),
-        });
-        self.with_receipts(
-            ("trust", asked),
-            || Ok(self.approvals(&untrusted.file).approve(&untrusted.text)?),
-            |()| json!({}),
-        )
+        // The receipt has the file's hash and not its grants, since `[env]` has values.
+        let asked = TrustAsked {
+            file: text(&untrusted.file),
+            sha256: sha256(untrusted.content.as_bytes()),
+        };
+        let approve = || Ok(self.approvals(&untrusted.file).approve(&untrusted.content)?);
+        self.with_decision_receipts(asked, approve, |()| Trusted {})
     }
 
-    /// The envelope for a run.
+    /// Withdraws every approval of an envelope or a gate, in all worktrees. Returns whether it had any.
+    ///
+    /// `file` starts from the caller's folder, and need not exist any more. A run that has started
+    /// already keeps its grants.
+    pub fn revoke_trust(&self, file: &Path) -> Result<bool, Error> {
+        // An approval is filed under the file's own name, even if that is a symlink.
+        let written = normalized(&self.folder().join(file));
+        let file = match (written.parent(), written.file_name()) {
+            (Some(folder), Some(name)) => self.host.resolve(folder).join(name),
+            _ => written,
+        };
+
+        let asked = RevokeAsked { file: text(&file) };
+        let revoke = || Ok(self.approvals(&file).revoke()?);
+        self.with_decision_receipts(asked, revoke, |_| Revoked {})
+    }
+
+    /// Loads the envelope for something that will act on its grants.
     pub(crate) fn trusted_envelope(&self, flags: &Flags) -> Result<Envelope, Error> {
-        let envelope = Envelope::load(&self.host, &self.found.path, flags)?;
-        self.require_trust(self.untrusted_in(&envelope)).map(|()| envelope)
+        let envelope = self.load_envelope(flags)?;
+        self.require_trust(self.untrusted_in(&envelope))?;
+        Ok(envelope)
     }
 
+    /// Fails if there is an untrusted file.
     pub(crate) fn require_trust(&self, untrusted: Option<Untrusted>) -> Result<(), Error> {
         let Some(untrusted) = untrusted else { return Ok(()) };
-        let what = if untrusted.is_first {
+
+        let file = untrusted.file.strip_prefix(self.folder()).unwrap_or(&untrusted.file);
+        let problem = if untrusted.is_first {
             "grants access, and is not trusted"
         } else {
             "has changed since it was trusted"
         };
-        let file = untrusted.file.strip_prefix(self.folder()).unwrap_or(&untrusted.file);
-        Err(Error::refused(
-            format!("{} {what}", file.display()),
+        Err(Error::new(
+            ErrorKind::Untrusted,
+            format!("{} {problem}", file.display()),
             "`hardpan trust` shows what it grants, and approves it",
         ))
+    }
+
+    /// Returns the workspace's file in `envelope`, if that grants something and is not approved.
+    pub(crate) fn untrusted_in(&self, envelope: &Envelope) -> Option<Untrusted> {
+        let granting = envelope.granting.as_ref()?;
+        let approvals = self.approvals(&granting.file);
+        if approvals.covers(&granting.text) {
+            return None;
+        }
+
+        let last_approved = approvals.last();
+        let (grants, lifts) = granting.beyond(last_approved.as_deref());
+        Some(Untrusted {
+            file: granting.file.clone(),
+            grants,
+            lifts,
+            is_first: last_approved.is_none(),
+            content: granting.text.clone(),
+        })
+    }
+
+    /// Returns the gate at `path`, if it grants something and is not approved. A gate's grants are
+    /// always shown in full.
+    pub(crate) fn untrusted_gate(&self, path: &Path, gate: &GateFile) -> Option<Untrusted> {
+        let grants = gate.grants(&self.host, self.path());
+        if grants.is_empty() || self.approvals(path).covers(&gate.text) {
+            return None;
+        }
+        Some(Untrusted {
+            file: path.to_owned(),
+            grants,
+            lifts: Vec::new(),
+            is_first: true,
+            content: gate.text.clone(),
+        })
+    }
+
+    /// Returns the approvals of `file`, which a repository's worktrees share.
+    fn approvals(&self, file: &Path) -> Trust {
+        let project = match &self.found.repository {
+            Some(repository) => &repository.common_folder,
+            None => self.path(),
+        };
+        let in_workspace = file.strip_prefix(self.path()).unwrap_or(file);
+        self.state.trust(&project.join(in_workspace), self.path())
+    }
+
+    /// Finds the `gate.toml` in the caller's folder, or in one above it in the workspace.
+    pub(crate) fn nearest_gate(&self) -> Option<PathBuf> {
+        let folders =
+            self.folder().ancestors().take_while(|folder| folder.starts_with(self.path()));
+        // A file that cannot be looked at cannot be read either, so it grants nothing.
+        folders.map(|folder| folder.join(GATE_FILE)).find(|file| file.symlink_metadata().is_ok())
+    }
+
+    /// Reads a gate, and returns it with the folder that its paths start from. That is the gate's own
+    /// folder, or the workspace's top if the gate is outside the workspace.
+    pub(crate) fn read_gate(&self, path: &Path) -> Result<(GateFile, PathBuf), Error> {
+        let folder = match path.parent().map(|parent| self.host.resolve(parent)) {
+            Some(own) if own.starts_with(self.path()) => own,
+            _ => self.path().to_owned(),
+        };
+        let gate = GateFile::read(path, &folder, &self.host)?;
+        Ok((gate, folder))
     }
 }

@@ -1,80 +1,160 @@
-//! The rule behind one verdict.
+//! Asking what a run could do with one path or host, and which rule decides that.
+//!
+//! The answers come from the same view and network rules that a run would get. Nothing is run, so
+//! an envelope can be examined before it is [trusted](crate::trust).
+//!
+//! ```no_run
+//! use std::path::Path;
+//!
+//! use hardpan::Workspace;
+//! use hardpan::envelope::Flags;
+//! use hardpan::why::Reach;
+//!
+//! let why = Workspace::current()?.why(Path::new(".env"), &Flags::default())?;
+//! if why.verdict.reach == Reach::Hidden {
+//!     println!("hidden by {}", why.verdict.origin);
+//! }
+//! # Ok::<(), hardpan::Error>(())
+//! ```
 
 use std::path::Path;
 
-use hardpan_envelope::{Envelope, Restriction};
+use hardpan_envelope::{Denial, Envelope, Flags, HostName, Network, Origin, Restriction};
 use hardpan_sources::Care;
-use hardpan_view::{Reach, Verdict, View};
+use hardpan_view::View;
+pub use hardpan_view::{Reach, Verdict};
 
-use crate::{Denial, Error, Flags, HostName, Origin, Workspace};
+use crate::audit::Protection;
+use crate::error::Error;
+use crate::json::Converter;
+use crate::workspace::Workspace;
 
-/// What a run can do with a path, and why.
+/// What a run can do with a path, and why. It serialises as `hardpan why --json` prints it.
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Why {
     /// The access, and the rule that decided it.
     pub verdict: Verdict,
-    /// If it is a permission source, what happens to a change to it, and why.
+    /// If the path is a permission source, what happens to a change to it, and why.
     pub source: Option<String>,
     /// Whether a run would be refused until the workspace's envelope is trusted.
     pub needs_trust: bool,
+    pub(crate) json: Converter,
 }
 
-/// Whether a run can reach a host, and why. Where its name leads is checked only when a run connects.
+/// Whether a run can reach a host, and why. It serialises as `hardpan why --json` prints it.
+///
+/// The addresses that its name leads to are checked only when a run connects.
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct WhyHost {
-    /// The ports that are allowed, each with where its rule was written, or the denial.
+    /// The host that was asked about.
+    pub host: HostName,
+    /// The port that was asked about, if one was.
+    pub port: Option<u16>,
+    /// The denial, or at least one allowed port, each with where its rule was written.
     pub verdict: Result<Vec<(u16, Origin)>, Denial>,
     /// Whether a run would be refused until the workspace's envelope is trusted.
     pub needs_trust: bool,
 }
 
+impl WhyHost {
+    /// Returns the allowed ports. There are none if the host is denied.
+    pub fn ports(&self) -> Vec<u16> {
+        match &self.verdict {
+            Ok(allowed) => allowed.iter().map(|(port, _)| *port).collect(),
+            Err(_) => Vec::new(),
+        }
+    }
+
+    /// Returns where the denial was written, or the rule for the first allowed port.
+    pub fn origin(&self) -> &Origin {
+        match &self.verdict {
+            Ok(allowed) => &allowed[0].1,
+            Err(denial) => &denial.origin,
+        }
+    }
+
+    /// Returns the verdict in words, such as "allowed on port 80, 443".
+    pub fn meaning(&self) -> String {
+        if let Err(denial) = &self.verdict {
+            return denial.message.clone();
+        }
+        let ports: Vec<_> = self.ports().iter().map(u16::to_string).collect();
+        format!("allowed on port {}", ports.join(", "))
+    }
+}
+
 impl Workspace {
-    /// Explains a host on one port, or on all. This looks nothing up.
-    #[doc(hidden)]
+    /// Explains what a run with these flags could do with `path`, which starts from the caller's
+    /// folder and need not exist.
+    pub fn why(&self, path: &Path, flags: &Flags) -> Result<Why, Error> {
+        let envelope = self.load_envelope(flags)?;
+        let view = View::resolve(&envelope, &self.host, &self.found)?;
+
+        let verdict = view.verdict(&self.host, path);
+        let source = self.explain_source(&verdict, &view, &envelope);
+        let needs_trust = self.untrusted_in(&envelope).is_some();
+        Ok(Why { verdict, source, needs_trust, json: self.json() })
+    }
+
+    /// Explains whether a run with these flags could reach `host`, on one port or on any. This looks
+    /// no name up.
     pub fn why_host(
         &self,
         host: &HostName,
         port: Option<u16>,
         flags: &Flags,
     ) -> Result<WhyHost, Error> {
-        let envelope = Envelope::load(&self.host, &self.found.path, flags)?;
-        let ports = port.map_or_else(|| envelope.network().ports(host), |port| Ok(vec![port]));
-        let rule =
-            |port| envelope.network().verdict(host, port).map(|rule| (port, rule.origin.clone()));
-        Ok(WhyHost {
-            verdict: ports.and_then(|ports| ports.into_iter().map(rule).collect()),
-            needs_trust: self.untrusted_in(&envelope).is_some(),
-        })
+        let envelope = self.load_envelope(flags)?;
+        let verdict = allowed_ports(&envelope.network(), host, port);
+        let needs_trust = self.untrusted_in(&envelope).is_some();
+        Ok(WhyHost { host: host.clone(), port, verdict, needs_trust })
     }
 
-    /// Explains a path, which starts from the caller's folder, by the view that a run would get.
-    #[doc(hidden)]
-    pub fn why(&self, path: &Path, flags: &Flags) -> Result<Why, Error> {
-        let envelope = Envelope::load(&self.host, &self.found.path, flags)?;
-        let view = View::resolve(&envelope, &self.host, &self.found)?;
-        let verdict = view.verdict(&self.host, path);
-        let mut sources = self.sources(&[self.path(), &verdict.path], &envelope);
-        sources.explore(crate::marks::MOST_EXPLORED);
-        verdict.path.ancestors().skip(1).for_each(|folder| sources.look_in(folder));
-        let by_rule = view
-            .narrowing
-            .rule(Restriction::Hold, &verdict.path)
-            .map(|origin| (Care::Held, format!("`hold` at {origin} covers it")));
-        let source = by_rule.or_else(|| {
-            sources.at(&verdict.path).map(|source| (source.care, self.describe(&source)))
-        });
-        let source = source.and_then(|(care, reason)| {
-            let outcome = match (care, verdict.reach) {
-                (Care::Flagged, Reach::Stage) => "flagged",
-                (Care::Flagged, _) => return None,
-                (_, Reach::Stage) => "held",
-                (_, Reach::Write) => "detected only",
-                _ => "prevented",
-            };
-            Some(format!("{outcome}: {reason}"))
-        });
-        Ok(Why { verdict, source, needs_trust: self.untrusted_in(&envelope).is_some() })
+    /// If the verdict's path is a permission source, says what happens to a change to it, and why.
+    fn explain_source(
+        &self,
+        verdict: &Verdict,
+        view: &View,
+        envelope: &Envelope,
+    ) -> Option<String> {
+        let path = &verdict.path;
+        let protection = Protection::of_source(verdict.reach).name();
+        if let Some(origin) = view.narrowing.rule(Restriction::Hold, path) {
+            return Some(format!("{protection}: `hold` at {origin} covers it"));
+        }
+
+        let mut sources = self.explored_sources(&[self.path(), path], envelope);
+        for folder in path.ancestors().skip(1) {
+            sources.look_in(folder);
+        }
+        let source = sources.at(path)?;
+        let reason = self.describe(&source);
+
+        match source.care {
+            Care::Held | Care::SetAside => Some(format!("{protection}: {reason}")),
+            // A change is flagged in a review, and only a staged one has a review.
+            Care::Flagged if verdict.reach == Reach::Stage => Some(format!("flagged: {reason}")),
+            Care::Flagged => None,
+        }
     }
+}
+
+/// Checks `port`, or else every port that a rule lists for `host`.
+fn allowed_ports(
+    network: &Network,
+    host: &HostName,
+    port: Option<u16>,
+) -> Result<Vec<(u16, Origin)>, Denial> {
+    let ports = match port {
+        Some(port) => vec![port],
+        None => network.ports(host)?,
+    };
+    let mut allowed = Vec::new();
+    for port in ports {
+        let rule = network.verdict(host, port)?;
+        allowed.push((port, rule.origin.clone()));
+    }
+    Ok(allowed)
 }

@@ -49,8 +49,8 @@ pub struct Tool {
     pub command: Option<Vec<String>>,
     /// The JSON Schema of its arguments.
     pub schema: Value,
-    /// Its rate limit, such as `20/h`.
-    pub max_calls: Option<String>,
+    /// Its rate limits, such as `20/h`. All of them apply.
+    pub max_calls: Vec<String>,
     /// Where it was declared.
     pub rule: String,
 }

@@ -94,6 +94,19 @@ pub enum FileKind {
     Special,
 }
 
+impl FileKind {
+    /// Returns the word that JSON has for this type.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::File => "file",
+            Self::Folder => "folder",
+            Self::Link => "link",
+            Self::Fifo => "fifo",
+            Self::Special => "special",
+        }
+    }
+}
+
 /// The envelope's verdict on a change.
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct Mark {

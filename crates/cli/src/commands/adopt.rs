@@ -1,11 +1,14 @@
-//! `hardpan adopt`.
+//! `hardpan adopt`: makes staged changes live.
 
 use std::path::PathBuf;
 
 use clap::Args;
-use hardpan::{Adopt, Error, Level};
+use hardpan::Error;
+use hardpan::decide::{Adopt, Deciding};
+use hardpan::review::{Change, Level};
 
-use super::{Format, StageName, pick};
+use super::adopt_patch;
+use super::flags::{Format, StageName};
 use crate::render::{self, Colour, Output, json};
 
 #[derive(Args)]
@@ -32,33 +35,44 @@ pub(crate) struct Arguments {
 pub(super) fn execute(arguments: Arguments) -> Result<u8, Error> {
     let (workspace, paths) = super::workspace()?;
     let deciding = workspace.decide(&arguments.stage.name)?;
+
     let mut request = Adopt::default();
-    (request.paths, request.ignored, request.force) =
-        (arguments.paths, arguments.ignored, arguments.force);
-    let asked_for = if request.paths.is_empty() {
-        Vec::new()
-    } else {
-        deciding.review().changes(&request.paths)?
-    };
+    request.paths = arguments.paths;
+    request.ignored = arguments.ignored;
+    request.force = arguments.force;
+    let is_denied = names_only_denied_changes(&deciding, &request.paths)?;
     if arguments.patch {
-        pick::ask(&deciding, &mut request, &arguments.colour, &paths)?;
+        adopt_patch::ask(&deciding, &mut request, &arguments.colour, &paths)?;
     }
+
     let adoption = deciding.adopt(&request)?;
+
     if arguments.format.json {
-        json::print(&json::adoption(&adoption, &paths))?;
+        json::print(&workspace.json().adoption(&adoption))?;
     } else {
         let mut out = Output::plain(&arguments.colour);
-        render::adoption(&adoption, &arguments.stage.name, &paths)
-            .into_iter()
-            .for_each(|line| out.line(line));
+        for line in render::adoption(&adoption, &arguments.stage.name, &paths) {
+            out.line(line);
+        }
         out.finish()?;
     }
-    let is_denied = |change: &hardpan::Change| {
-        change.mark.as_ref().is_some_and(|mark| mark.level == Level::Denied)
-    };
-    Ok(match () {
-        () if !adoption.conflicts.is_empty() => 1,
-        () if !asked_for.is_empty() && asked_for.iter().all(is_denied) => 3,
-        () => 0,
-    })
+
+    if !adoption.conflicts.is_empty() {
+        Ok(super::FAILED)
+    } else if is_denied {
+        Ok(super::DENIED)
+    } else {
+        Ok(0)
+    }
+}
+
+/// Whether the user named some changes, and a rule denies every one of them.
+fn names_only_denied_changes(deciding: &Deciding, named: &[PathBuf]) -> Result<bool, Error> {
+    if named.is_empty() {
+        return Ok(false);
+    }
+    let changes = deciding.review().changes(named)?;
+    let is_denied =
+        |change: &Change| change.mark.as_ref().is_some_and(|mark| mark.level == Level::Denied);
+    Ok(!changes.is_empty() && changes.iter().all(is_denied))
 }

@@ -1,11 +1,12 @@
-//! `hardpan audit`.
+//! `hardpan audit`: shows what a run could write, and what that could widen.
 
 use clap::Args;
-use hardpan::{Error, Protection};
+use hardpan::Error;
+use hardpan::audit::Protection;
+use hardpan::protocol::sarif;
 
-use super::Format;
-use super::run::EnvelopeFlags;
-use crate::render::{Colour, Output, audit, json};
+use super::flags::{EnvelopeFlags, Format};
+use crate::render::{self, Colour, Output, json};
 
 #[derive(Args)]
 pub(crate) struct Arguments {
@@ -22,11 +23,16 @@ pub(crate) struct Arguments {
 
 pub(super) fn execute(arguments: Arguments) -> Result<u8, Error> {
     let (workspace, paths) = super::workspace()?;
-    let found = workspace.audit(&arguments.envelope.into())?;
-    match (arguments.format.json, arguments.sarif) {
-        (true, _) => json::print(&audit::json(&found, &paths)),
-        (_, true) => json::print(&audit::sarif(&found, &paths)),
-        _ => audit::text(Output::plain(&arguments.colour), &found, &paths),
-    }?;
-    Ok(u8::from(found.findings.iter().any(|finding| finding.protection == Protection::Open)))
+    let audit = workspace.audit(&arguments.envelope.into())?;
+
+    if arguments.format.json {
+        json::print(&audit)?;
+    } else if arguments.sarif {
+        json::print(&sarif::Log::from(&audit))?;
+    } else {
+        render::audit::text(Output::plain(&arguments.colour), &audit, &paths)?;
+    }
+
+    let is_open = audit.findings.iter().any(|finding| finding.protection == Protection::Open);
+    Ok(if is_open { super::FAILED } else { 0 })
 }

@@ -1,10 +1,10 @@
-//! `hardpan clean`.
+//! `hardpan clean`: frees old journals, abandoned stages and kept homes.
 
 use clap::Args;
-use hardpan::{Cleaned, Error};
-use serde_json::json;
+use hardpan::Error;
+use hardpan::stages::Cleaned;
 
-use super::Format;
+use super::flags::Format;
 use crate::render::{Output, counted, json};
 
 #[derive(Args)]
@@ -25,34 +25,31 @@ pub(super) fn execute(arguments: &Arguments) -> Result<u8, Error> {
         if arguments.stages { workspace.clean_stages_of_runs()? } else { Cleaned::default() };
     let mut cleaned = workspace.clean(arguments.all)?;
     cleaned.workspaces.extend(of_runs.workspaces);
+
     if arguments.format.json {
-        let workspaces = json::paths(&cleaned.workspaces, &paths);
-        return json::print(&json!({
-            "journals": cleaned.journals,
-            "homes": cleaned.homes,
-            "stages": ([of_runs.stages, cleaned.stages].concat()),
-            "workspaces": workspaces,
-            "waiting": json::paths(&cleaned.waiting, &paths),
-        }));
+        cleaned.stages = [of_runs.stages, cleaned.stages].concat();
+        return json::print(&cleaned);
     }
-    let (journals, stages) =
-        (counted(cleaned.journals, "journal"), counted(cleaned.stages.len(), "abandoned stage"));
-    let mut lines =
-        vec![format!("freed {journals}, {stages} and {}", counted(cleaned.homes, "kept home"))];
+
+    let journals = counted(cleaned.journals, "journal");
+    let stages = counted(cleaned.stages.len(), "abandoned stage");
+    let homes = counted(cleaned.homes, "kept home");
+    let mut lines = vec![format!("freed {journals}, {stages} and {homes}")];
     if arguments.stages {
         lines.push(format!("  and {} that runs had left", counted(of_runs.stages.len(), "stage")));
     }
-    lines.extend(
-        cleaned.stages.iter().map(|stage| format!("  stage {stage} had not changed for 30 days")),
-    );
-    lines.extend(cleaned.workspaces.iter().map(|gone| {
-        format!("  {} no longer exists, so all that was kept for it is freed", paths.show(gone))
-    }));
-    lines.extend(cleaned.waiting.iter().map(|gone| {
-        format!(
-            "  {} no longer exists, but has staged changes; move it back to review them",
-            paths.show(gone)
-        )
-    }));
+    for stage in &cleaned.stages {
+        lines.push(format!("  stage {stage} had not changed for 30 days"));
+    }
+    for gone in &cleaned.workspaces {
+        let gone = paths.show(gone);
+        lines.push(format!("  {gone} no longer exists, so all that was kept for it is freed"));
+    }
+    for gone in &cleaned.waiting {
+        let gone = paths.show(gone);
+        lines.push(format!(
+            "  {gone} no longer exists, but has staged changes; move it back to review them"
+        ));
+    }
     Output::print(lines)
 }

@@ -1,12 +1,12 @@
-//! `hardpan diff`.
+//! `hardpan diff`: shows what is staged, as a patch.
 
 use std::path::PathBuf;
 
 use clap::Args;
 use hardpan::Error;
-use serde_json::json;
+use hardpan::protocol::review::{Diff, PatchedChange};
 
-use super::{Format, StageName};
+use super::flags::{Format, StageName};
 use crate::render::{self, Colour, Output, json};
 
 #[derive(Args)]
@@ -31,27 +31,29 @@ pub(super) fn execute(arguments: &Arguments) -> Result<u8, Error> {
     let (workspace, paths) = super::workspace()?;
     let review = workspace.review(&arguments.stage.name)?;
     let changes = review.changes(&arguments.paths)?;
+
     if arguments.format.json {
-        let changes = changes.iter().map(|change| {
-            let mut value = json::reviewed(&review, change, &paths);
-            value["patch"] = render::patch_text(&review, change, &paths).into();
-            value
+        let converter = workspace.json();
+        let patched = changes.iter().map(|change| PatchedChange {
+            change: converter.reviewed_change(&review, change),
+            patch: render::patch_text(&review, change, &paths),
         });
-        return json::print(
-            &json!({ "stage": arguments.stage.name, "changes": changes.collect::<Vec<_>>() }),
-        );
+        let diff = Diff { stage: arguments.stage.name.clone(), changes: patched.collect() };
+        return json::print(&diff);
     }
+
     let is_paged = !arguments.no_pager && !changes.is_empty();
     let mut out =
         if is_paged { Output::paged(&arguments.colour) } else { Output::plain(&arguments.colour) };
     if arguments.stat {
         render::stat(&mut out, &review, &changes, &paths);
-    } else {
-        for change in &changes {
-            if !out.is_closed() {
-                render::patch(&mut out, &review, change, &paths);
-            }
+        return out.finish();
+    }
+    for change in &changes {
+        if out.is_closed() {
+            break;
         }
+        render::patch(&mut out, &review, change, &paths);
     }
     out.finish()
 }

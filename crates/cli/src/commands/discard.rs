@@ -1,14 +1,15 @@
-//! `hardpan discard`.
+//! `hardpan discard`: drops staged changes.
 
 use std::path::PathBuf;
 
 use clap::Args;
-use hardpan::spelling::tidied;
-use hardpan::{Change, ChangeKind, Error};
-use serde_json::json;
+use hardpan::Error;
+use hardpan::protocol::review::Discarded;
+use hardpan::review::{Change, ChangeKind};
+use hardpan::text::normalized;
 
-use super::{Format, StageName};
-use crate::render::{Output, counted, json};
+use super::flags::{Format, StageName};
+use crate::render::{Output, Paths, counted, json};
 
 #[derive(Args)]
 pub(crate) struct Arguments {
@@ -22,35 +23,46 @@ pub(crate) struct Arguments {
 
 pub(super) fn execute(arguments: &Arguments) -> Result<u8, Error> {
     let (workspace, paths) = super::workspace()?;
-    let discarded = workspace.decide(&arguments.stage.name)?.discard(&arguments.paths)?;
+    let deciding = workspace.decide(&arguments.stage.name)?;
+    let discarded = deciding.discard(&arguments.paths)?;
+
     if arguments.format.json {
-        return json::print(&json!({ "discarded": json::changes(&discarded, &paths) }));
+        return json::print(&Discarded { discarded: workspace.json().changes(&discarded) });
     }
-    let headline = match discarded.len() {
+
+    let mut lines = vec![match discarded.len() {
         0 => "nothing is staged".to_owned(),
         count => format!("discarded {} (undo: hardpan undo)", counted(count, "change")),
-    };
-    let named: Vec<_> =
-        arguments.paths.iter().map(|path| tidied(&workspace.folder().join(path))).collect();
-    let is_above = |change: &&Change| {
-        matches!(change.what, ChangeKind::Modified { .. })
-            && named.iter().any(|path| path.starts_with(&change.path) && *path != change.path)
-    };
-    let above = discarded.iter().filter(is_above).map(|change| {
-        format!("  that includes what had replaced the folder {}", paths.show(&change.path))
-    });
-    let is_unnamed = |change: &&Change| {
-        !named.is_empty()
-            && !named
-                .iter()
-                .any(|path| change.path.starts_with(path) || path.starts_with(&change.path))
-    };
-    let others = discarded
-        .iter()
-        .filter(is_unnamed)
-        .filter(|change| !matches!(change.what, ChangeKind::Renamed { .. }));
-    let others = others.map(|change| {
-        format!("  that includes {}, which belongs with it", paths.show(&change.path))
-    });
-    Output::print([headline].into_iter().chain(above).chain(others))
+    }];
+    if !arguments.paths.is_empty() {
+        let absolute = |path| normalized(&workspace.folder().join(path));
+        let named: Vec<_> = arguments.paths.iter().map(absolute).collect();
+        lines.extend(beyond_the_named(&discarded, &named, &paths));
+    }
+    Output::print(lines)
+}
+
+/// Returns a line for each discarded change that the user did not name, and that had to go too.
+fn beyond_the_named(discarded: &[Change], named: &[PathBuf], paths: &Paths) -> Vec<String> {
+    let mut lines = Vec::new();
+
+    for change in discarded {
+        let is_above = |path: &PathBuf| path.starts_with(&change.path) && *path != change.path;
+        if matches!(change.what, ChangeKind::Modified { .. }) && named.iter().any(is_above) {
+            let folder = paths.show(&change.path);
+            lines.push(format!("  that includes what had replaced the folder {folder}"));
+        }
+    }
+
+    for change in discarded {
+        let overlaps =
+            |path: &PathBuf| change.path.starts_with(path) || path.starts_with(&change.path);
+        // A rename may have been named by its old path.
+        let is_rename = matches!(change.what, ChangeKind::Renamed { .. });
+        if !is_rename && !named.iter().any(overlaps) {
+            let path = paths.show(&change.path);
+            lines.push(format!("  that includes {path}, which belongs with it"));
+        }
+    }
+    lines
 }

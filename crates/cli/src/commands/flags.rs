@@ -9,7 +9,8 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::Args;
-use hardpan::{DEFAULT_STAGE, Flags, Floor, Key};
+use hardpan::DEFAULT_STAGE;
+use hardpan::envelope::{Flags, Floor, Key};
 
 // Which stage a command works on.
 #[derive(Args)]

@@ -1,10 +1,10 @@
-//! `hardpan init`.
+//! `hardpan init`: writes a starting envelope.
 
 use clap::Args;
 use hardpan::Error;
-use serde_json::json;
+use hardpan::protocol::trust::Initialised;
 
-use super::Format;
+use super::flags::Format;
 use crate::render::{Output, json};
 
 #[derive(Args)]
@@ -16,8 +16,9 @@ pub(crate) struct Arguments {
 pub(super) fn execute(arguments: &Arguments) -> Result<u8, Error> {
     let (workspace, paths) = super::workspace()?;
     let file = workspace.init()?;
+
     if arguments.format.json {
-        return json::print(&json::with_path(json!({}), &file, &paths));
+        return json::print(&Initialised { path: workspace.json().path(&file) });
     }
     Output::print([format!("wrote {} (to see what it allows: hardpan audit)", paths.show(&file))])
 }

@@ -21,22 +21,19 @@ pub(crate) struct Manpages {
 }
 
 pub(super) fn completions(arguments: &Completions) -> Result<u8, Error> {
+    let mut parser = crate::Arguments::command();
     let mut script = Vec::new();
-    clap_complete::generate(
-        arguments.shell,
-        &mut crate::Arguments::command(),
-        "hardpan",
-        &mut script,
-    );
+    clap_complete::generate(arguments.shell, &mut parser, "hardpan", &mut script);
     Output::print(String::from_utf8_lossy(&script).lines().map(str::to_owned))
 }
 
-pub(super) fn manpages(Manpages { folder }: &Manpages) -> Result<u8, Error> {
-    let write = |()| clap_mangen::generate_to(crate::Arguments::command(), folder);
-    std::fs::create_dir_all(folder).and_then(write).map(|()| 0).map_err(|error| {
-        Error::refused(
-            format!("cannot write to {}: {error}", folder.display()),
-            "name a folder that you can write",
-        )
-    })
+pub(super) fn manpages(arguments: &Manpages) -> Result<u8, Error> {
+    let folder = &arguments.folder;
+    let cannot_write = |error| {
+        let message = format!("cannot write to {}: {error}", folder.display());
+        Error::refused(message, "name a folder that you can write")
+    };
+    std::fs::create_dir_all(folder).map_err(cannot_write)?;
+    clap_mangen::generate_to(crate::Arguments::command(), folder).map_err(cannot_write)?;
+    Ok(0)
 }

@@ -1,6 +1,9 @@
-//! One file for each command. Each returns its exit code.
+//! One file for each command. Each has its `Arguments`, and an `execute` that returns the exit code.
+//!
+//! To add a command, write its file, and add it to [`Command`] and to [`Command::execute`].
 
 mod adopt;
+mod adopt_patch;
 mod audit;
 mod call;
 mod clean;
@@ -15,7 +18,7 @@ mod init;
 mod manual;
 mod mcp;
 mod part;
-mod pick;
+mod prompt;
 mod prove;
 mod receipts;
 mod report_file;
@@ -28,7 +31,7 @@ mod why;
 use clap::Subcommand;
 use hardpan::{Error, ErrorKind, Workspace};
 
-use self::flags::{Format, StageName};
+use self::flags::Format;
 use self::report_file::ReportFile;
 use crate::render::{Notices, Paths};
 
@@ -114,19 +117,27 @@ impl Command {
     }
 }
 
-/// For every command but `run`.
+/// The exit code of a command that met a conflict, or whose answer is no.
+const FAILED: u8 = 1;
+/// The exit code of a command that was refused, or that hardpan could not carry out.
+pub(crate) const REFUSED: u8 = 2;
+/// The exit code of a command that a rule or the kill switch denied.
+const DENIED: u8 = 3;
+
+/// Returns the exit code for an error of any command but `run`, which has codes of its own.
 pub(crate) fn exit_code_for(error: &Error) -> u8 {
     match error.kind() {
-        ErrorKind::Conflict => 1,
-        ErrorKind::Denied => 3,
-        _ => 2,
+        ErrorKind::Conflict => FAILED,
+        ErrorKind::Denied => DENIED,
+        _ => REFUSED,
     }
 }
 
-/// The current workspace, with its notices going to the terminal, and how to write its paths.
+/// Opens the current workspace, with its notices going to the terminal, and says how to write its paths.
 fn workspace() -> Result<(Workspace, Paths), Error> {
     let workspace = Workspace::current()?;
     let paths = Paths::of(&workspace);
     let notices = Notices::new(paths.clone());
-    Ok((workspace.on_notice(move |notice| notices.show(notice)), paths))
+    let workspace = workspace.on_notice(move |notice| notices.show(notice));
+    Ok((workspace, paths))
 }

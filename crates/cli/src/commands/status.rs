@@ -1,14 +1,17 @@
-//! `hardpan status`.
+//! `hardpan status`: lists a stage's changes, or the workspace's stages.
 
+use std::io::{IsTerminal, stdout};
 use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::Args;
+use hardpan::protocol::stages::Stages;
+use hardpan::stages::StageSummary;
 use hardpan::{DEFAULT_STAGE, Error, Workspace};
-use serde_json::json;
+use indicatif::HumanBytes;
 
-use super::{Format, StageName};
-use crate::render::{self, Colour, Output, json, say, tally};
+use super::flags::{Format, StageName};
+use crate::render::{self, Colour, Output, Paths, counted, json, say, staged_counts};
 
 #[derive(Args)]
 pub(crate) struct Arguments {
@@ -27,59 +30,64 @@ pub(crate) struct Arguments {
 
 pub(super) fn execute(arguments: &Arguments) -> Result<u8, Error> {
     let (workspace, paths) = super::workspace()?;
-    let (name, mut out) = (&arguments.stage.name, Output::plain(&arguments.colour));
     if arguments.all {
-        return list_stages(&workspace, arguments, out);
+        list_stages(&workspace, arguments)
+    } else {
+        list_changes(&workspace, arguments, &paths)
     }
+}
+
+fn list_changes(workspace: &Workspace, arguments: &Arguments, paths: &Paths) -> Result<u8, Error> {
+    let name = &arguments.stage.name;
     let review = workspace.review(name)?;
     let changes = review.changes(&arguments.paths)?;
+
     if arguments.format.json {
-        let changes: Vec<_> =
-            changes.iter().map(|change| json::reviewed(&review, change, &paths)).collect();
-        return json::print(
-            &json!({ "stage": name, "running": review.is_running(), "changes": changes }),
-        );
+        return json::print(&workspace.json().status(&review, &changes));
     }
-    render::listing(&mut out, &review, &changes, &paths);
+
+    let mut out = Output::plain(&arguments.colour);
+    render::listing(&mut out, &review, &changes, paths);
     out.finish()?;
+
     if review.is_running() {
         say("a run is still writing to this stage");
-    } else if changes.is_empty() && std::io::IsTerminal::is_terminal(&std::io::stdout()) {
+    } else if changes.is_empty() && stdout().is_terminal() {
         say(if name == DEFAULT_STAGE { "nothing is staged" } else { "nothing is staged there" });
     }
     Ok(0)
 }
 
-fn list_stages(workspace: &Workspace, arguments: &Arguments, mut out: Output) -> Result<u8, Error> {
+fn list_stages(workspace: &Workspace, arguments: &Arguments) -> Result<u8, Error> {
     let stages = workspace.stages()?;
+
     if arguments.format.json {
-        let stages = stages.iter().map(|stage| {
-            let changed =
-                stage.changed.map(|time| humantime::format_rfc3339_seconds(time).to_string());
-            json!({
-                "name": stage.name,
-                "running": stage.is_running,
-                "changes": stage.changes.len(),
-                "changed": changed,
-                "bytes": stage.bytes,
-            })
-        });
-        return json::print(&json!({ "stages": stages.collect::<Vec<_>>() }));
+        return json::print(&Stages { stages: stages.iter().map(Into::into).collect() });
     }
+
+    let mut out = Output::plain(&arguments.colour);
     let width = stages.iter().map(|stage| stage.name.len()).max().unwrap_or(0);
     for stage in &stages {
-        let age = stage.changed.and_then(|time| time.elapsed().ok()).unwrap_or_default();
-        let when = if stage.is_running { "a run is going".to_owned() } else { ago(age) };
-        let size = indicatif::HumanBytes(stage.bytes);
-        out.line(format!("{:width$}   {}; {size}; {when}", stage.name, tally(&stage.changes)));
+        let counts = staged_counts(&stage.changes);
+        let size = HumanBytes(stage.bytes);
+        out.line(format!("{:width$}   {counts}; {size}; {}", stage.name, last_activity(stage)));
     }
     out.finish()
 }
 
-fn ago(age: Duration) -> String {
-    let units = [(86_400, "day"), (3600, "hour"), (60, "minute")];
-    let unit = units.into_iter().find(|(seconds, _)| age.as_secs() >= *seconds);
-    unit.map_or("just now".to_owned(), |(seconds, unit)| {
-        format!("{} ago", render::counted((age.as_secs() / seconds) as usize, unit))
-    })
+/// Says when a stage last changed, such as "3 hours ago".
+fn last_activity(stage: &StageSummary) -> String {
+    if stage.is_running {
+        return "a run is going".to_owned();
+    }
+    // A time in the future means that the clock was set back.
+    let age = stage.changed.and_then(|time| time.elapsed().ok()).unwrap_or(Duration::ZERO);
+
+    for (seconds, unit) in [(86_400, "day"), (3600, "hour"), (60, "minute")] {
+        let count = age.as_secs() / seconds;
+        if count > 0 {
+            return format!("{} ago", counted(count as usize, unit));
+        }
+    }
+    "just now".to_owned()
 }

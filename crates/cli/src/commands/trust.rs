@@ -1,12 +1,13 @@
-//! `hardpan trust`.
+//! `hardpan trust`: shows what the workspace's files grant, and approves them.
 
 use std::io::{IsTerminal, stdin, stdout};
 
 use clap::Args;
 use hardpan::Error;
-use serde_json::json;
+use hardpan::trust::Untrusted;
 
-use super::{Format, pick};
+use super::flags::Format;
+use super::prompt;
 use crate::render::{Output, json};
 
 #[derive(Args)]
@@ -19,40 +20,57 @@ pub(crate) struct Arguments {
 }
 
 pub(super) fn execute(arguments: &Arguments) -> Result<u8, Error> {
-    let ((workspace, paths), is_json) = (super::workspace()?, arguments.format.json);
-    let (files, mut is_all_trusted) = (workspace.untrusted()?, true);
-    let asks = !is_json && stdin().is_terminal() && stdout().is_terminal();
-    let print = |lines: Vec<String>| if is_json { Ok(0) } else { Output::print(lines) };
+    let (workspace, paths) = super::workspace()?;
+    let files = workspace.untrusted()?;
+    let is_json = arguments.format.json;
+    let is_interactive = !is_json && stdin().is_terminal() && stdout().is_terminal();
+
+    let mut is_all_trusted = true;
     for untrusted in &files {
-        let file = paths.show(&untrusted.file);
-        let headline = match (untrusted.is_first, untrusted.grants.len() + untrusted.lifts.len()) {
-            (true, _) => format!("{file} grants:"),
-            (false, 0) => format!(
-                "{file} has changed, and allows nothing beyond the version that you trusted"
-            ),
-            (false, _) => format!("beyond the version that you trusted, {file} allows:"),
-        };
-        let grants = untrusted.grants.iter().map(|grant| format!("  + {grant}"));
-        let lifts = untrusted.lifts.iter().map(|lifted| format!("  - {lifted}"));
-        print([headline].into_iter().chain(grants).chain(lifts).collect())?;
-        let is_trusted = !arguments.dry_run
-            && (!asks || pick::choose("Trust it?", &[('y', "yes"), ('n', "no")]) == 'y');
-        if is_trusted {
-            workspace.trust(untrusted)?;
+        let name = paths.show(&untrusted.file);
+        if !is_json {
+            Output::print(grant_lines(&name, untrusted))?;
         }
-        is_all_trusted &= is_trusted;
-        print(vec![format!("{file} is {}", if is_trusted { "trusted" } else { "not trusted" })])?;
+
+        let is_approved = if arguments.dry_run {
+            false
+        } else if is_interactive {
+            prompt::confirm("Trust it?")
+        } else {
+            true
+        };
+        if is_approved {
+            workspace.trust(untrusted)?;
+        } else {
+            is_all_trusted = false;
+        }
+
+        if !is_json {
+            let state = if is_approved { "trusted" } else { "not trusted" };
+            Output::print([format!("{name} is {state}")])?;
+        }
     }
+
     if is_json {
-        let (grants, lifts) =
-            (files.iter().flat_map(|file| &file.grants), files.iter().flat_map(|file| &file.lifts));
-        json::print(&json!({
-            "trusted": is_all_trusted,
-            "grants": Vec::from_iter(grants),
-            "lifts": Vec::from_iter(lifts),
-        }))?;
+        json::print(&hardpan::json::trust(&files, is_all_trusted))?;
     } else if files.is_empty() {
-        print(vec!["nothing here needs to be trusted".to_owned()])?;
+        Output::print(["nothing here needs to be trusted".to_owned()])?;
     }
-    Ok(u8::from(!is_all_trusted))
+    Ok(if is_all_trusted { 0 } else { super::FAILED })
+}
+
+/// Returns a headline, a `+` line for each new grant, and a `-` line for each lifted restriction.
+fn grant_lines(name: &str, untrusted: &Untrusted) -> Vec<String> {
+    let headline = if untrusted.is_first {
+        format!("{name} grants:")
+    } else if untrusted.grants.is_empty() && untrusted.lifts.is_empty() {
+        format!("{name} has changed, and allows nothing beyond the version that you trusted")
+    } else {
+        format!("beyond the version that you trusted, {name} allows:")
+    };
+
+    let mut lines = vec![headline];
+    lines.extend(untrusted.grants.iter().map(|grant| format!("  + {grant}")));
+    lines.extend(untrusted.lifts.iter().map(|lifted| format!("  - {lifted}")));
+    lines
 }

@@ -1,10 +1,10 @@
-//! `hardpan undo`.
+//! `hardpan undo`: takes back the last adoption or discard.
 
 use clap::Args;
+use hardpan::text::decision_noun;
 use hardpan::{DEFAULT_STAGE, Error};
-use serde_json::json;
 
-use super::Format;
+use super::flags::Format;
 use crate::render::{self, Output, counted, json};
 
 #[derive(Args)]
@@ -16,18 +16,19 @@ pub(crate) struct Arguments {
 pub(super) fn execute(arguments: &Arguments) -> Result<u8, Error> {
     let (workspace, paths) = super::workspace()?;
     let undone = workspace.undo()?;
-    let action = render::action(undone.action);
+
     if arguments.format.json {
-        let left = json::paths(&undone.left, &paths);
-        return json::print(
-            &json!({ "undone": action, "stage": undone.stage, "changes": undone.changes, "left": left }),
-        );
+        return json::print(&undone);
     }
+
+    let decision = decision_noun(undone.action);
+    let changes = counted(undone.changes, "change");
     let stage = if undone.stage == DEFAULT_STAGE {
         "the stage".to_owned()
     } else {
         format!("stage {}", undone.stage)
     };
-    let line = format!("undid the {action}; {} back in {stage}", counted(undone.changes, "change"));
-    Output::print([line].into_iter().chain(render::left_beside(&undone.left, &paths)))
+    let mut lines = vec![format!("undid the {decision}; {changes} back in {stage}")];
+    lines.extend(render::left_beside(&undone.left, &paths));
+    Output::print(lines)
 }

@@ -1,18 +1,18 @@
-//! `hardpan why`.
+//! `hardpan why`: shows what a run can do with a path or a host, and the rule behind that.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::Args;
-use hardpan::{Error, HostName, Scope, WhyHost};
-use serde_json::json;
+use hardpan::envelope::{Flags, HostName, Scope};
+use hardpan::why::{Why, WhyHost};
+use hardpan::{Error, Workspace};
 
-use super::Format;
-use super::run::EnvelopeFlags;
+use super::flags::{EnvelopeFlags, Format};
 use crate::render::audit::UNTRUSTED;
 use crate::render::{Output, Paths, json};
 
-/// Common endings of hosts that no common kind of file has too.
-const HOSTS_ENDINGS: [&str; 16] = [
+/// Common top-level domains that are not also the extension of a common kind of file.
+const TOP_LEVEL_DOMAINS: [&str; 16] = [
     "com", "org", "net", "io", "dev", "ai", "app", "co", "edu", "gov", "cloud", "de", "uk",
     "internal", "example", "test",
 ];
@@ -30,112 +30,90 @@ pub(crate) struct Arguments {
 
 pub(super) fn execute(arguments: Arguments) -> Result<u8, Error> {
     let (workspace, paths) = super::workspace()?;
-    let flags = arguments.envelope.into();
-    if let Some((host, port)) = arguments
-        .path
-        .to_str()
-        .filter(|_| arguments.path.symlink_metadata().is_err())
-        .and_then(HostName::with_port)
-    {
-        let why = workspace.why_host(&host, port, &flags)?;
-        let is_listed = why
-            .verdict
-            .as_ref()
-            .map_or_else(|denial| denial.origin.scope() != Scope::BuiltIn, |_| true);
-        let has_hosts_ending = host
-            .to_string()
-            .rsplit_once('.')
-            .is_some_and(|(_, ending)| HOSTS_ENDINGS.contains(&ending));
-        if is_listed
-            || has_hosts_ending
-            || port.is_some()
-            || host.is_localhost()
-            || matches!(host, HostName::Address(_))
-        {
-            return explain_host((&host, port), &why, &paths, arguments.format.json);
+    let flags = Flags::from(arguments.envelope);
+
+    if let Some(why) = as_host(&workspace, &arguments.path, &flags)? {
+        if arguments.format.json {
+            return json::print(&why);
         }
+        return Output::print(host_lines(&why, &paths));
     }
+
     let why = workspace.why(&arguments.path, &flags)?;
-    let (verdict, scope) = (&why.verdict, why.verdict.origin.scope().name());
     if arguments.format.json {
-        let fields = json!({
-            "access": verdict.reach.name(),
-            "meaning": verdict.meaning,
-            "rule": verdict.origin.to_string(),
-            "scope": scope,
-            "source": why.source,
-            "needs_trust": why.needs_trust,
-        });
-        return json::print(&json::with_path(fields, &verdict.path, &paths));
+        return json::print(&why);
     }
-    let lines = [
-        Some(format!("{}: {}", paths.show(&verdict.path), verdict.meaning)),
-        Some(format!("  rule: {}", paths.origin(&verdict.origin))),
-        Some(format!("  scope: {scope}")),
-        why.source.as_ref().map(|source| format!("  {source}")),
-        why.needs_trust.then(|| format!("  {UNTRUSTED}")),
-    ];
-    Output::print(lines.into_iter().flatten())
+    Output::print(path_lines(&why, &paths))
 }
 
-fn explain_host(
-    (host, port): (&HostName, Option<u16>),
-    why: &WhyHost,
-    paths: &Paths,
-    is_json: bool,
-) -> Result<u8, Error> {
-    let (ports, origin): (Vec<_>, _) = match &why.verdict {
-        Ok(ports) => (ports.iter().map(|(port, _)| *port).collect(), &ports[0].1),
-        Err(denial) => (Vec::new(), &denial.origin),
-    };
-    let meaning = why.verdict.as_ref().map_or_else(
-        |denial| denial.message.clone(),
-        |_| {
-            format!(
-                "allowed on port {}",
-                Vec::from_iter(ports.iter().map(u16::to_string)).join(", ")
-            )
-        },
-    );
-    let (next, scope) =
-        (why.verdict.as_ref().err().map(|denial| &denial.hint), origin.scope().name());
-    if is_json {
-        let access = if ports.is_empty() { "denied" } else { "allowed" };
-        let (host, rule) = (host.to_string(), origin.to_string());
-        return json::print(&json!({
-            "host": host,
-            "port": port,
-            "access": access,
-            "ports": ports,
-            "meaning": meaning,
-            "rule": rule,
-            "scope": scope,
-            "next": next,
-            "needs_trust": why.needs_trust,
-        }));
+/// Explains `argument` as a host, unless it is more likely to be a path, as `notes.md` is.
+fn as_host(
+    workspace: &Workspace,
+    argument: &Path,
+    flags: &Flags,
+) -> Result<Option<WhyHost>, Error> {
+    if argument.symlink_metadata().is_ok() {
+        return Ok(None);
     }
-    let mut lines = vec![if ports.is_empty() {
-        format!("denied: {meaning}")
-    } else {
-        format!("{host}: {meaning}")
-    }];
-    lines.extend(
-        why.verdict
-            .iter()
-            .flatten()
-            .map(|(_, origin)| origin)
-            .chain(next.map(|_| origin))
-            .map(|origin| format!("  rule: {}", paths.origin(origin))),
-    );
-    lines.dedup();
-    lines.extend(
-        [
-            Some(format!("  scope: {scope}")),
-            next.map(|next| format!("  next: {next}")),
-            why.needs_trust.then(|| format!("  {UNTRUSTED}")),
-        ]
-        .into_iter()
-        .flatten(),
-    );
-    Output::print(lines)
+    let Some((host, port)) = argument.to_str().and_then(HostName::with_port) else {
+        return Ok(None);
+    };
+    let why = workspace.why_host(&host, port, flags)?;
+
+    let is_in_envelope = match &why.verdict {
+        Ok(_) => true,
+        Err(denial) => denial.origin.scope() != Scope::BuiltIn,
+    };
+    let name = host.to_string();
+    let has_top_level_domain =
+        name.rsplit_once('.').is_some_and(|(_, ending)| TOP_LEVEL_DOMAINS.contains(&ending));
+    let is_host = is_in_envelope
+        || has_top_level_domain
+        || port.is_some()
+        || host.is_localhost()
+        || matches!(host, HostName::Address(_));
+    Ok(is_host.then_some(why))
+}
+
+fn path_lines(why: &Why, paths: &Paths) -> Vec<String> {
+    let verdict = &why.verdict;
+    let mut lines = vec![
+        format!("{}: {}", paths.show(&verdict.path), verdict.meaning),
+        format!("  rule: {}", paths.origin(&verdict.origin)),
+        format!("  scope: {}", verdict.origin.scope().name()),
+    ];
+    if let Some(source) = &why.source {
+        lines.push(format!("  {source}"));
+    }
+    if why.needs_trust {
+        lines.push(format!("  {UNTRUSTED}"));
+    }
+    lines
+}
+
+fn host_lines(why: &WhyHost, paths: &Paths) -> Vec<String> {
+    let mut lines = Vec::new();
+    match &why.verdict {
+        Ok(ports) => {
+            lines.push(format!("{}: {}", why.host, why.meaning()));
+            for (_, origin) in ports {
+                lines.push(format!("  rule: {}", paths.origin(origin)));
+            }
+            // One rule often allows several ports.
+            lines.dedup();
+        }
+        Err(denial) => {
+            lines.push(format!("denied: {}", why.meaning()));
+            lines.push(format!("  rule: {}", paths.origin(&denial.origin)));
+        }
+    }
+
+    lines.push(format!("  scope: {}", why.origin().scope().name()));
+    if let Err(denial) = &why.verdict {
+        lines.push(format!("  next: {}", denial.hint));
+    }
+    if why.needs_trust {
+        lines.push(format!("  {UNTRUSTED}"));
+    }
+    lines
 }

@@ -1,16 +1,23 @@
 //! What hardpan says while it works.
 
+use std::path::PathBuf;
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 use hardpan::Notice;
+use hardpan::decide::Recovery;
+use hardpan::text::decision_noun;
 use indicatif::{HumanBytes, ProgressBar, ProgressStyle};
 
-use super::{Paths, action, counted, left_beside, say, say_more, some_of};
+use super::adoption::left_beside;
+use super::paths::Paths;
+use super::stderr::{say, say_more};
+use super::words::{counted, some_of};
 
-/// Work that is over sooner needs no progress bar.
-const PATIENCE: Duration = Duration::from_millis(300);
+/// Work that is over sooner than this needs no progress bar.
+const PROGRESS_DELAY: Duration = Duration::from_millis(300);
 
+/// Prints the library's notices on stderr.
 pub(crate) struct Notices {
     paths: Paths,
     working_since: OnceLock<Instant>,
@@ -23,28 +30,21 @@ impl Notices {
     }
 
     pub(crate) fn show(&self, notice: Notice) {
-        let names = |paths: Vec<std::path::PathBuf>| {
-            some_of(paths.iter().map(|path| self.paths.show(path)))
-        };
         match notice {
-            Notice::Recovered(recovery) => {
-                let outcome = if recovery.is_finished { "finished" } else { "rolled back" };
-                say(format!("{outcome} an interrupted {}", action(recovery.action)));
-                left_beside(&recovery.left, &self.paths).into_iter().for_each(say_more);
-            }
+            Notice::Recovered(recovery) => self.recovered(&recovery),
             Notice::StayedChanged(files) => {
                 for file in files {
+                    let file = self.paths.show(&file);
                     say_more(format!(
-                        "  {} keeps the new version, since it has been edited or opened",
-                        self.paths.show(&file)
+                        "  {file} keeps the new version, since it has been edited or opened"
                     ));
                 }
             }
             Notice::Forfeited(files) if files.is_empty() => {
-                say("the disk is full, so that cannot be undone")
+                say("the disk is full, so that cannot be undone");
             }
             Notice::Forfeited(files) => {
-                say(format!("the disk is full, so undo cannot bring back {}", names(files)))
+                say(format!("the disk is full, so undo cannot bring back {}", self.names(&files)));
             }
             Notice::CarriesDiscarded(folder) => {
                 let folder = self.paths.show(&folder);
@@ -56,27 +56,23 @@ impl Notices {
                 ));
             }
             Notice::StagesPileUp { count, bytes } => {
-                say(format!(
-                    "runs have left {} with changes, which take {}",
-                    counted(count, "stage"),
-                    HumanBytes(bytes)
-                ));
+                let stages = counted(count, "stage");
+                let size = HumanBytes(bytes);
+                say(format!("runs have left {stages} with changes, which take {size}"));
                 say_more(
                     "  next: `hardpan status --all` lists them, and `hardpan clean --stages` frees them",
                 );
             }
             Notice::Outdated(files) => say(format!(
                 "the live version has moved on, but this run sees the staged one: {}",
-                names(files)
+                self.names(&files)
             )),
-            Notice::Superseded { trees, stage } => {
-                say(format!(
-                    "this run sees the host's newer {}; the staged version has moved to stage {stage}",
-                    names(trees)
-                ));
-            }
+            Notice::Superseded { trees, stage } => say(format!(
+                "this run sees the host's newer {}; the staged version has moved to stage {stage}",
+                self.names(&trees)
+            )),
             Notice::SetAside(files) => {
-                say(format!("this run does not see the held {}", names(files)))
+                say(format!("this run does not see the held {}", self.names(&files)));
             }
             Notice::Replaced { stage } => say(format!(
                 "this run replaced held settings that it could not see; the earlier version has moved to stage {stage}"
@@ -85,34 +81,55 @@ impl Notices {
                 say(format!("this agent will lack its login and its hosts; add `--profile {name}`"))
             }
             Notice::LoginNotSaved(error) => {
-                say(format!("the agent's new login is lost when this run ends: {error}"))
+                say(format!("the agent's new login is lost when this run ends: {error}"));
             }
             Notice::SettingsNotStaged(error) => {
-                say(format!("a change to the agent's settings is not staged: {error}"))
+                say(format!("a change to the agent's settings is not staged: {error}"));
             }
-            Notice::Unsearched { folder, is_hidden, origin } => say(format!(
-                "all of {} is {} in this run, since hardpan has no access to it ({origin})",
-                self.paths.show(&folder),
-                if is_hidden { "hidden" } else { "read-only" }
-            )),
+            Notice::Unsearched { folder, is_hidden, origin } => {
+                let folder = self.paths.show(&folder);
+                let access = if is_hidden { "hidden" } else { "read-only" };
+                say(format!(
+                    "all of {folder} is {access} in this run, since hardpan has no access to it ({origin})"
+                ));
+            }
             Notice::Unmeasured(error) => say(format!(
                 "cannot measure what the run has stored, so it counts as over its limit: {error}"
             )),
             Notice::Unrecorded(error) => say(format!("this has no receipt: {error}")),
             Notice::Progress(done, all) => self.progress(done, all),
+            // `Notice` is non-exhaustive. A new one needs its words here.
             _ => {}
         }
     }
 
-    /// The bar draws only on a terminal.
+    fn names(&self, paths: &[PathBuf]) -> String {
+        some_of(paths.iter().map(|path| self.paths.show(path)))
+    }
+
+    fn recovered(&self, recovery: &Recovery) {
+        let outcome = if recovery.is_finished { "finished" } else { "rolled back" };
+        say(format!("{outcome} an interrupted {}", decision_noun(recovery.action)));
+        for line in left_beside(&recovery.left, &self.paths) {
+            say_more(line);
+        }
+    }
+
+    /// Moves the progress bar, which is drawn only on a terminal.
     fn progress(&self, done: usize, all: usize) {
-        if self.working_since.get_or_init(Instant::now).elapsed() > PATIENCE {
-            let style = || {
-                ProgressStyle::with_template("{wide_bar} {human_pos}/{human_len}")
-                    .expect("the template is valid")
-            };
-            let bar = self.bar.get_or_init(|| ProgressBar::new(all as u64).with_style(style()));
-            if done < all { bar.set_position(done as u64) } else { bar.finish_and_clear() }
+        let started = self.working_since.get_or_init(Instant::now);
+        if started.elapsed() <= PROGRESS_DELAY {
+            return;
+        }
+
+        let bar = self.bar.get_or_init(|| {
+            let style = ProgressStyle::with_template("{wide_bar} {human_pos}/{human_len}");
+            ProgressBar::new(all as u64).with_style(style.expect("the template is valid"))
+        });
+        if done < all {
+            bar.set_position(done as u64);
+        } else {
+            bar.finish_and_clear();
         }
     }
 }

@@ -8,8 +8,10 @@ use anstyle::Style;
 use clap::{Args, ColorChoice};
 use hardpan::Error;
 
-use super::escaped;
+use super::escape::escaped;
+use super::style::PLAIN;
 
+// The `--color` flag. A doc comment would replace the help of each command that has it.
 #[derive(Args, Default)]
 pub(crate) struct Colour {
     /// When to use colour
@@ -17,62 +19,59 @@ pub(crate) struct Colour {
     when: ColorChoice,
 }
 
-/// Remembers the first failure to write, so that rendering needs no error handling of its own.
+/// A buffered stream that escapes the text written to it.
+///
+/// It keeps the first failure to write until [`Self::finish`], so rendering needs no error handling.
 pub(crate) struct Output<W: Write = Box<dyn Write>> {
     sink: BufWriter<W>,
     pager: Option<Child>,
     failure: Option<io::Error>,
     has_colour: bool,
-    /// A person reads this, so a patch in it need not apply.
+    /// Whether a person reads this output, so that a patch in it need not apply.
     pub(super) is_for_person: bool,
 }
 
 impl Output {
+    /// Writes straight to stdout.
     pub(crate) fn plain(colour: &Colour) -> Self {
         let is_terminal = io::stdout().is_terminal();
-        let is_unwanted = env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty())
-            || env::var_os("TERM").is_some_and(|term| term == "dumb");
         let has_colour = match colour.when {
-            ColorChoice::Auto => is_terminal && !is_unwanted,
-            when => when == ColorChoice::Always,
+            ColorChoice::Auto => is_terminal && environment_allows_colour(),
+            ColorChoice::Always => true,
+            ColorChoice::Never => false,
         };
-        Self {
-            has_colour,
-            is_for_person: is_terminal || has_colour,
-            ..Output::to(Box::new(io::stdout()) as Box<dyn Write>)
-        }
+
+        let mut output = Self::to(Box::new(io::stdout()));
+        output.has_colour = has_colour;
+        output.is_for_person = is_terminal || has_colour;
+        output
     }
 
-    /// On a terminal, through `$PAGER` or else `less`.
+    /// Writes through a pager if stdout is a terminal, and otherwise straight to stdout.
     pub(crate) fn paged(colour: &Colour) -> Self {
         let mut output = Self::plain(colour);
-        let mut command = match env::var_os("PAGER") {
-            _ if !io::stdout().is_terminal() => return output,
-            Some(pager) if pager.is_empty() => return output,
-            Some(pager) => {
-                let mut shell = Command::new("/bin/sh");
-                shell.arg("-c").arg(pager);
-                shell
-            }
-            None => Command::new("less"),
-        };
-        let options = env::var_os("LESS").unwrap_or("FRX".into());
-        if let Ok(mut pager) = command.env("LESS", options).stdin(Stdio::piped()).spawn() {
-            output.sink = BufWriter::new(Box::new(pager.stdin.take().expect("it is piped")));
+        if io::stdout().is_terminal()
+            && let Some(mut pager) = start_pager()
+        {
+            let input = pager.stdin.take().expect("the pager's input is a pipe");
+            output.sink = BufWriter::new(Box::new(input));
             output.pager = Some(pager);
         }
         output
     }
 
-    /// Prints these lines and finishes.
+    /// Prints these lines, escaped, and returns exit code 0.
     pub(crate) fn print(lines: impl IntoIterator<Item = String>) -> Result<u8, Error> {
         let mut output = Self::plain(&Colour::default());
-        lines.into_iter().for_each(|line| output.line(line));
+        for line in lines {
+            output.line(line);
+        }
         output.finish()
     }
 }
 
 impl<W: Write> Output<W> {
+    /// Writes to `sink`, for a program and without colour.
     pub(super) fn to(sink: W) -> Self {
         Self {
             sink: BufWriter::new(sink),
@@ -83,19 +82,20 @@ impl<W: Write> Output<W> {
         }
     }
 
-    /// Writes bytes as they are.
+    /// Writes bytes as they are. The caller has to know that they cannot act on a terminal.
     pub(super) fn raw(&mut self, bytes: &[u8]) {
         if self.failure.is_none() {
             self.failure = self.sink.write_all(bytes).err();
         }
     }
 
-    /// Writes text, escaped.
+    /// Writes text in a style, escaped.
     pub(super) fn styled(&mut self, style: Style, text: impl AsRef<[u8]>) {
-        let style = if self.has_colour { style } else { Style::new() };
+        let style = if self.has_colour { style } else { PLAIN };
         self.raw(format!("{style}{}{style:#}", escaped(text.as_ref())).as_bytes());
     }
 
+    /// Writes a line in a style, escaped.
     pub(super) fn styled_line(&mut self, style: Style, text: impl AsRef<[u8]>) {
         self.styled(style, text);
         self.raw(b"\n");
@@ -103,32 +103,66 @@ impl<W: Write> Output<W> {
 
     /// Writes a line, escaped.
     pub(crate) fn line(&mut self, text: impl AsRef<[u8]>) {
-        self.styled_line(Style::new(), text);
+        self.styled_line(PLAIN, text);
     }
 
+    /// Whether a write has failed, so that there is no point in rendering more.
     pub(crate) fn is_closed(&self) -> bool {
         self.failure.is_some()
     }
 
-    /// Waits for the pager, and returns exit code 0. A reader that has seen enough is no error.
+    /// Flushes the output, waits for the pager, and returns exit code 0.
     pub(crate) fn finish(mut self) -> Result<u8, Error> {
-        let failure = self.failure.or(self.sink.flush().err());
+        let flushed = self.sink.flush();
+        let failure = self.failure.or(flushed.err());
+        // The pager reads until its pipe is closed.
         drop(self.sink);
-        // These are the shell's codes for a program that did not start.
-        if self.pager.is_some_and(|mut pager| {
-            pager.wait().is_ok_and(|end| matches!(end.code(), Some(126 | 127)))
-        }) {
-            return Err(Error::refused(
-                "the pager did not start",
-                "correct PAGER, or use `--no-pager`",
-            ));
+
+        if let Some(pager) = self.pager {
+            wait_for_pager(pager)?;
         }
-        match failure.filter(|failure| failure.kind() != io::ErrorKind::BrokenPipe) {
-            Some(failure) => Err(Error::refused(
-                format!("cannot write the output: {failure}"),
-                "check where it goes",
-            )),
+        match failure {
             None => Ok(0),
+            // The reader has seen enough, as `head` does.
+            Some(failure) if failure.kind() == io::ErrorKind::BrokenPipe => Ok(0),
+            Some(failure) => {
+                let message = format!("cannot write the output: {failure}");
+                Err(Error::refused(message, "check where it goes"))
+            }
         }
     }
+}
+
+fn environment_allows_colour() -> bool {
+    let is_refused = env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
+    let is_dumb = env::var_os("TERM").is_some_and(|term| term == "dumb");
+    !is_refused && !is_dumb
+}
+
+/// Starts `$PAGER`, or `less` if that is unset. An empty `$PAGER` means none.
+fn start_pager() -> Option<Child> {
+    let mut command = match env::var_os("PAGER") {
+        Some(pager) if pager.is_empty() => return None,
+        Some(pager) => {
+            let mut shell = Command::new("/bin/sh");
+            shell.arg("-c").arg(pager);
+            shell
+        }
+        None => Command::new("less"),
+    };
+    // These are git's defaults: quit if one screen is enough, pass colours on, and leave the text there.
+    command.env("LESS", env::var_os("LESS").unwrap_or("FRX".into()));
+    // Where `less` is not installed, the output goes straight to the terminal.
+    command.stdin(Stdio::piped()).spawn().ok()
+}
+
+/// Fails only if the pager never started, since then the user has seen nothing.
+fn wait_for_pager(mut pager: Child) -> Result<(), Error> {
+    let status = pager.wait();
+    // These are the shell's codes for a program that cannot be executed or found.
+    if status.is_ok_and(|status| matches!(status.code(), Some(126 | 127))) {
+        let hint = "correct PAGER, or use `--no-pager`";
+        return Err(Error::refused("the pager did not start", hint));
+    }
+    Ok(())
 }

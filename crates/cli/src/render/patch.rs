@@ -6,18 +6,18 @@
 
 use std::io::Write;
 
-use anstyle::{AnsiColor, Style};
-use hardpan::{Change, History, Hunk, Patch, Review};
+use hardpan::review::{Change, History, Hunk, Patch, Review};
 
+use super::change::{folded, name, warnings};
 use super::escape::has_hazard;
-use super::listing::{ADDED, REMOVED, WARNING, folded, name, warnings};
-use super::{Output, Paths};
+use super::output::Output;
+use super::paths::Paths;
+use super::style::{ADDED, HEADING, HUNK_HEADER, PLAIN, REMOVED, WARNING};
 
-const HEADER: Style = Style::new().bold();
-const POSITION: Style = AnsiColor::Cyan.on_default();
 const NO_NEWLINE: &str = "\\ No newline at end of file";
 const COMMENT: &str = "# ";
 
+/// Writes all that `hardpan diff` shows of one change.
 pub(crate) fn patch<W: Write>(
     out: &mut Output<W>,
     review: &Review,
@@ -30,76 +30,101 @@ pub(crate) fn patch<W: Write>(
     }
     if let Some(folded) = folded(change) {
         let how = if change.is_ignored { " (ignored; name it to see it)" } else { "" };
-        out.styled_line(HEADER, format!("{COMMENT}{name}: {folded}{how}"));
+        out.styled_line(HEADING, format!("{COMMENT}{name}: {folded}{how}"));
     }
-    history(out, &review.history(change));
-    for part in review.patches(change) {
-        if let Some(note) = &part.note {
-            out.styled_line(HEADER, format!("{COMMENT}{name}: {note}"));
+
+    write_history(out, &review.history(change));
+
+    for patch in review.patches(change) {
+        if let Some(note) = &patch.note {
+            out.styled_line(HEADING, format!("{COMMENT}{name}: {note}"));
         }
-        let lines = || part.hunks.iter().flatten().flat_map(|hunk| &hunk.lines);
-        let is_hazard = lines().any(|(_, line)| has_hazard(line));
-        let has_content = part.hunks.is_none() || lines().next().is_some();
-        match () {
-            () if !has_content && !part.applies => {}
-            () if out.is_for_person => readable(out, &part, ""),
-            () if !part.applies => readable(out, &part, COMMENT),
-            () if is_hazard || part.hunks.is_none() => {
-                if is_hazard {
-                    readable(out, &part, COMMENT);
-                }
-                part.header.iter().for_each(|line| out.line(line));
-                out.raw(part.as_binary().as_bytes());
-            }
-            () => exact(out, &part),
-        }
+        write_file_patch(out, &patch);
     }
 }
 
-/// Commits and the index are not for `git apply`, so their patches are comments too.
-fn history<W: Write>(out: &mut Output<W>, history: &History) {
-    for (commit, parts) in &history.commits {
-        out.styled_line(HEADER, format!("{COMMENT}commit {}", commit.id));
+/// Returns a change's patch as `git apply` takes it, with any bytes that are not UTF-8 replaced.
+pub(crate) fn patch_text(review: &Review, change: &Change, paths: &Paths) -> String {
+    let mut text = Vec::new();
+    let mut out = Output::to(&mut text);
+    patch(&mut out, review, change, paths);
+    // Dropping the output flushes it, which cannot fail for a vector.
+    drop(out);
+    String::from_utf8_lossy(&text).into_owned()
+}
+
+/// Writes one hunk for a person.
+pub(crate) fn hunk(out: &mut Output, hunk: &Hunk) {
+    write_escaped_hunk(out, hunk, "");
+}
+
+/// Writes one file's patch in the form that suits the reader and the content.
+fn write_file_patch<W: Write>(out: &mut Output<W>, patch: &Patch) {
+    let is_binary = patch.hunks.is_none();
+    let lines = || text_hunks(patch).iter().flat_map(|hunk| &hunk.lines);
+    let has_content = is_binary || lines().next().is_some();
+    if !has_content && !patch.applies {
+        return;
+    }
+
+    if out.is_for_person {
+        write_escaped(out, patch, "");
+    } else if !patch.applies {
+        write_escaped(out, patch, COMMENT);
+    } else if is_binary {
+        write_binary(out, patch);
+    } else if lines().any(|(_, line)| has_hazard(line)) {
+        write_escaped(out, patch, COMMENT);
+        write_binary(out, patch);
+    } else {
+        write_verbatim(out, patch);
+    }
+}
+
+/// Writes the staged commits and index. They are not for `git apply`, so their patches are comments.
+fn write_history<W: Write>(out: &mut Output<W>, history: &History) {
+    for (commit, patches) in &history.commits {
+        out.styled_line(HEADING, format!("{COMMENT}commit {}", commit.id));
         out.line(format!("{COMMENT}Author: {}", commit.author));
         for line in commit.message.trim_end().split('\n') {
             out.line(format!("{COMMENT}    {line}").trim_end());
         }
-        unapplied(out, parts);
+        write_as_comments(out, patches);
     }
+
     if !history.index.is_empty() {
-        out.styled_line(HEADER, format!("{COMMENT}in the index, and not committed:"));
-        unapplied(out, &history.index);
+        out.styled_line(HEADING, format!("{COMMENT}in the index, and not committed:"));
+        write_as_comments(out, &history.index);
     }
 }
 
-fn unapplied<W: Write>(out: &mut Output<W>, parts: &[Patch]) {
-    for part in parts {
-        readable(out, part, COMMENT);
-        if let Some(note) = &part.note {
+fn write_as_comments<W: Write>(out: &mut Output<W>, patches: &[Patch]) {
+    for patch in patches {
+        write_escaped(out, patch, COMMENT);
+        if let Some(note) = &patch.note {
             out.line(format!("{COMMENT}{note}"));
         }
     }
 }
 
-/// A change's patch as `git apply` takes it, with any bytes that are not UTF-8 replaced.
-pub(crate) fn patch_text(review: &Review, change: &Change, paths: &Paths) -> String {
-    let mut text = Vec::new();
-    let mut out = Output::to(&mut text);
-    patch(&mut out, review, change, paths);
-    drop(out);
-    String::from_utf8_lossy(&text).into_owned()
+/// Writes a patch in git's binary format, whose base 85 cannot act on a terminal.
+fn write_binary<W: Write>(out: &mut Output<W>, patch: &Patch) {
+    for line in &patch.header {
+        out.line(line);
+    }
+    out.raw(patch.as_binary().as_bytes());
 }
 
-fn exact<W: Write>(out: &mut Output<W>, part: &Patch) {
-    let hunks = part.hunks.as_deref().unwrap_or_default();
-    part.header
-        .iter()
-        .chain(part.names.iter().filter(|_| !hunks.is_empty()))
-        .for_each(|line| out.line(line));
-    for hunk in hunks {
+/// Writes a patch's lines byte for byte. The caller has checked that none has a hazard.
+fn write_verbatim<W: Write>(out: &mut Output<W>, patch: &Patch) {
+    for line in header_lines(patch) {
+        out.line(line);
+    }
+    for hunk in text_hunks(patch) {
         out.line(hunk.header());
         for (sign, line) in &hunk.lines {
-            out.raw(&[&[*sign as u8], &line[..]].concat());
+            out.raw(&[*sign as u8]);
+            out.raw(line);
             if !line.ends_with(b"\n") {
                 out.raw(format!("\n{NO_NEWLINE}\n").as_bytes());
             }
@@ -107,38 +132,50 @@ fn exact<W: Write>(out: &mut Output<W>, part: &Patch) {
     }
 }
 
-fn readable<W: Write>(out: &mut Output<W>, part: &Patch, prefix: &str) {
-    let hunks = part.hunks.as_deref().unwrap_or_default();
-    for line in part.header.iter().chain(part.names.iter().filter(|_| !hunks.is_empty())) {
-        out.styled_line(HEADER, format!("{prefix}{line}"));
+/// Writes a patch to be read, with `prefix` before each line.
+fn write_escaped<W: Write>(out: &mut Output<W>, patch: &Patch, prefix: &str) {
+    for line in header_lines(patch) {
+        out.styled_line(HEADING, format!("{prefix}{line}"));
     }
-    if part.hunks.is_none() {
+    if patch.hunks.is_none() {
         out.line(format!("{prefix}Binary content differs"));
     }
-    hunks.iter().for_each(|hunk| readable_hunk(out, hunk, prefix));
+    for hunk in text_hunks(patch) {
+        write_escaped_hunk(out, hunk, prefix);
+    }
 }
 
-pub(crate) fn hunk(out: &mut Output, hunk: &Hunk) {
-    readable_hunk(out, hunk, "");
-}
+fn write_escaped_hunk<W: Write>(out: &mut Output<W>, hunk: &Hunk, prefix: &str) {
+    out.styled_line(HUNK_HEADER, format!("{prefix}{}", hunk.header()));
 
-fn readable_hunk<W: Write>(out: &mut Output<W>, hunk: &Hunk, prefix: &str) {
-    out.styled_line(POSITION, format!("{prefix}{}", hunk.header()));
     // Carriage returns are noise where every line has one, and the change itself where not.
-    let ending: &[u8] =
-        if hunk.lines.iter().all(|(_, line)| line.ends_with(b"\r\n")) { b"\r\n" } else { b"\n" };
+    let is_crlf = hunk.lines.iter().all(|(_, line)| line.ends_with(b"\r\n"));
+    let ending: &[u8] = if is_crlf { b"\r\n" } else { b"\n" };
+
     for (sign, line) in &hunk.lines {
         let style = match sign {
             '+' => ADDED,
             '-' => REMOVED,
-            _ => Style::new(),
+            _ => PLAIN,
         };
-        out.styled_line(
-            style,
-            [prefix.as_bytes(), &[*sign as u8], line.strip_suffix(ending).unwrap_or(line)].concat(),
-        );
+        let content = line.strip_suffix(ending).unwrap_or(line);
+        out.styled_line(style, [prefix.as_bytes(), &[*sign as u8], content].concat());
         if !line.ends_with(b"\n") {
             out.line(format!("{prefix}{NO_NEWLINE}"));
         }
     }
+}
+
+/// Returns the lines before the first hunk. As in git, `---` and `+++` come only if a hunk follows.
+fn header_lines(patch: &Patch) -> Vec<&String> {
+    let mut lines: Vec<_> = patch.header.iter().collect();
+    if !text_hunks(patch).is_empty() {
+        lines.extend(&patch.names);
+    }
+    lines
+}
+
+/// Returns a patch's hunks. A binary patch has none.
+fn text_hunks(patch: &Patch) -> &[Hunk] {
+    patch.hunks.as_deref().unwrap_or_default()
 }

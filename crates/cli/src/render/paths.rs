@@ -1,16 +1,19 @@
-//! How paths are written.
+//! How paths are written for a person.
 
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use hardpan::{Origin, Workspace};
+use hardpan::Workspace;
+use hardpan::envelope::Origin;
 
-use super::escaped;
+use super::escape::escaped;
 
+/// The folders that a shown path may start from.
 #[derive(Clone)]
 pub(crate) struct Paths {
-    workspace: PathBuf,
-    folder: PathBuf,
+    pub(super) workspace: PathBuf,
+    pub(super) json: hardpan::json::Converter,
+    current_folder: PathBuf,
     home: PathBuf,
 }
 
@@ -18,46 +21,45 @@ impl Paths {
     pub(crate) fn of(workspace: &Workspace) -> Self {
         Self {
             workspace: workspace.path().into(),
-            folder: workspace.folder().into(),
+            json: workspace.json(),
+            current_folder: workspace.folder().into(),
             home: workspace.home().into(),
         }
     }
 
-    /// For a person: as it would be typed in the current folder, and escaped.
+    /// Returns `path` as it would be typed in the current folder, escaped.
     pub(crate) fn show(&self, path: &Path) -> String {
         let shown = if path.starts_with(&self.workspace) {
-            let shared =
-                path.iter().zip(&self.folder).take_while(|(one, other)| one == other).count();
-            let up = self.folder.iter().skip(shared).map(|_| "..".as_ref());
-            Some(up.chain(path.iter().skip(shared)).collect())
-                .filter(|shown: &PathBuf| !shown.as_os_str().is_empty())
-                .unwrap_or(".".into())
+            self.relative_to_current_folder(path)
+        } else if let Ok(rest) = path.strip_prefix(&self.home) {
+            Path::new("~").join(rest)
         } else {
-            path.strip_prefix(&self.home)
-                .map_or_else(|_| path.to_owned(), |rest| Path::new("~").join(rest))
+            path.to_owned()
         };
+        // A tab is harmless in a file's content, but in a name it would pass for spaces.
         escaped(shown.as_os_str().as_bytes()).replace('\t', "\\t")
     }
 
-    pub(super) fn is_workspace(&self, path: &Path) -> bool {
-        path == self.workspace
+    fn relative_to_current_folder(&self, path: &Path) -> PathBuf {
+        let pairs = path.iter().zip(&self.current_folder);
+        let common = pairs.take_while(|(one, other)| one == other).count();
+
+        let mut relative = PathBuf::new();
+        for _ in self.current_folder.iter().skip(common) {
+            relative.push("..");
+        }
+        relative.extend(path.iter().skip(common));
+
+        if relative.as_os_str().is_empty() { ".".into() } else { relative }
     }
 
-    /// Where a rule was written, and what it says.
+    /// Says where a rule was written, and for a file, quotes the line.
     pub(crate) fn origin(&self, origin: &Origin) -> String {
         match origin {
             Origin::File(line) => {
                 format!("{}:{}: {}", self.show(&line.file), line.number, line.text)
             }
             other => other.to_string(),
-        }
-    }
-
-    /// For a program: relative to the workspace, or absolute if it is outside.
-    pub(crate) fn stable<'a>(&self, path: &'a Path) -> &'a Path {
-        match path.strip_prefix(&self.workspace) {
-            Ok(rest) if rest.as_os_str().is_empty() => Path::new("."),
-            relative => relative.unwrap_or(path),
         }
     }
 }

@@ -1,287 +1,159 @@
-//! What hardpan says after a run or an adoption.
+//! What hardpan says on stderr after a run.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 
-use hardpan::spelling::{name_flag, shell_quoted};
-use hardpan::{
-    Adoption, Change, Contact, DEFAULT_STAGE, Decision, Direction, End, Hint, Level, Obstacle,
-    Report, Resolution, Resource,
-};
+use hardpan::DEFAULT_STAGE;
+use hardpan::run::{Contact, Direction, End, Hint, Report, Resource};
+use hardpan::text::name_flag;
+use indicatif::HumanBytes;
 
-use super::listing::name;
-use super::{Paths, counted, say, say_more, some_of};
+use super::adoption::adoption;
+use super::change::staged_counts;
+use super::paths::Paths;
+use super::stderr::{say, say_more};
+use super::words::{counted, some_of};
 
-/// The changes by what a plain adoption does with them.
-#[derive(Default)]
-struct Groups<'a> {
-    plain: Vec<&'a Change>,
-    held: Vec<&'a Change>,
-    denied: Vec<&'a Change>,
-    ignored: Vec<&'a Change>,
+const MOST_HOSTS_LISTED: usize = 10;
+const MOST_HINTS_LISTED: usize = 30;
+
+/// Prints what a run did. It says nothing about a run that changed nothing and ended by itself.
+pub(crate) fn summary(report: &Report, paths: &Paths) {
+    why_it_was_stopped(report);
+    background_processes(&report.background);
+    denied_hosts(&report.contacts);
+    unreachable_hosts(&report.contacts);
+    private_home(report, paths);
+    detected_changes(report, paths);
+    staged_or_adopted(report, paths);
 }
 
-impl<'a> Groups<'a> {
-    fn of(changes: &'a [Change]) -> Self {
-        let mut groups = Self::default();
-        for change in changes {
-            match change.mark.as_ref().map(|mark| mark.level) {
-                Some(Level::Denied) => groups.denied.push(change),
-                Some(Level::Held) => groups.held.push(change),
-                _ if change.is_ignored => groups.ignored.push(change),
-                _ => groups.plain.push(change),
+/// Prints what `--explain` found.
+pub(crate) fn hints(hints: &[Hint]) {
+    if hints.is_empty() {
+        say("the command was denied no path that exists on the host");
+        return;
+    }
+
+    say("the command was not given these, and may not have needed them:");
+    for hint in hints.iter().take(MOST_HINTS_LISTED) {
+        match &hint.fix {
+            Some(fix) => say_more(format!("  {}; to allow it: {fix}", hint.what)),
+            None => say_more(format!("  {}", hint.what)),
+        }
+        if let Some(warning) = &hint.warning {
+            say_more(format!("    warning: {warning}"));
+        }
+    }
+    if hints.len() > MOST_HINTS_LISTED {
+        say_more("  `--report` has the rest");
+    }
+}
+
+fn why_it_was_stopped(report: &Report) {
+    match report.end {
+        End::TimedOut => {
+            if let Some((limit, origin)) = &report.time_limit {
+                let limit = humantime::format_duration(*limit);
+                say(format!("stopped the command at its time limit of {limit} ({origin})"));
             }
         }
-        groups
-    }
-}
-
-/// Such as "3 changes staged, 1 held".
-pub(crate) fn tally(changes: &[Change]) -> String {
-    let Groups { held, denied, ignored, .. } = Groups::of(changes);
-    let mut text = format!("{} staged", counted(changes.len(), "change"));
-    for (group, word) in [(held, "held"), (denied, "denied"), (ignored, "ignored")] {
-        if !group.is_empty() {
-            text += &format!(", {} {word}", group.len());
+        End::Limited(resource) => {
+            for limit in report.limits.iter().filter(|limit| limit.resource == resource) {
+                let most = match resource {
+                    Resource::Processes => limit.most.to_string(),
+                    _ => HumanBytes(limit.most).to_string(),
+                };
+                say(format!(
+                    "stopped the command at its limit on {} of {most} ({})",
+                    resource.name(),
+                    limit.origin
+                ));
+            }
         }
-    }
-    text
-}
-
-/// Says nothing about a run that changed nothing and ended by itself.
-pub(crate) fn summary(report: &Report, paths: &Paths) {
-    if let (End::TimedOut, Some((limit, origin))) = (report.end, &report.time_limit) {
-        say(format!(
-            "stopped the command at its time limit of {} ({origin})",
-            humantime::format_duration(*limit)
-        ));
-    }
-    for limit in report.limits.iter().filter(|limit| report.end == End::Limited(limit.resource)) {
-        let most = if limit.resource == Resource::Processes {
-            limit.most.to_string()
-        } else {
-            indicatif::HumanBytes(limit.most).to_string()
-        };
-        say(format!(
-            "stopped the command at its limit on {} of {most} ({})",
-            limit.resource.name(),
-            limit.origin
-        ));
-    }
-    if report.end == End::Halted {
-        say("stopped the command: the kill switch was thrown");
-    }
-    if !report.background.is_empty() {
-        let mut counts = BTreeMap::new();
-        report.background.iter().for_each(|name| *counts.entry(name).or_insert(0) += 1);
-        let names = counts.into_iter().map(|(name, count)| {
-            if count == 1 { name.clone() } else { format!("{name} ({count})") }
-        });
-        let (count, plural) =
-            (report.background.len(), if report.background.len() == 1 { "" } else { "es" });
-        say(format!("ended {count} background process{plural}: {}", some_of(names)));
-    }
-    network(&report.contacts);
-    if let Some(kept) = &report.kept_home {
-        let names = some_of(report.home_files.iter().map(|file| format!("~/{}", file.display())));
-        say(format!("{names} went to the run's private home. Kept in {}", paths.show(kept)));
-    }
-    if !report.detected.is_empty() {
-        let count = counted(report.detected.len(), "permission source");
-        say(format!(
-            "{count} changed under a `write` grant. This was detected, not prevented, and nothing was moved:"
-        ));
-        report
-            .detected
-            .iter()
-            .for_each(|(path, reason)| say_more(format!("  {}: {reason}", paths.show(path))));
-    }
-    let stage = report.stage.as_deref().unwrap_or(DEFAULT_STAGE);
-    if let Some(adopted) = &report.adoption {
-        let mut lines = adoption(adopted, stage, paths).into_iter();
-        lines.next().into_iter().for_each(say);
-        lines.for_each(say_more);
-    } else if report.has_changed && !report.staged.is_empty() {
-        let untouched =
-            if report.write_grants.is_empty() { " Nothing live was touched." } else { "" };
-        say(format!(
-            "{}.{untouched} Review: hardpan diff{}",
-            tally(&report.staged),
-            name_flag(stage)
-        ));
+        End::Halted => say("stopped the command: the kill switch was thrown"),
+        _ => {}
     }
 }
 
-/// What `--explain` found.
-pub(crate) fn hints(hints: &[Hint]) {
-    const MOST_LISTED: usize = 30;
-    say(if hints.is_empty() {
-        "the command was denied no path that exists on the host"
-    } else {
-        "the command was not given these, and may not have needed them:"
+fn background_processes(processes: &[String]) {
+    if processes.is_empty() {
+        return;
+    }
+
+    let mut counts = BTreeMap::new();
+    for name in processes {
+        *counts.entry(name).or_insert(0) += 1;
+    }
+    let names = counts.into_iter().map(|(name, count)| match count {
+        1 => name.clone(),
+        _ => format!("{name} ({count})"),
     });
-    for hint in hints.iter().take(MOST_LISTED) {
-        say_more(format!(
-            "  {}{}",
-            hint.what,
-            hint.fix.as_ref().map(|fix| format!("; to allow it: {fix}")).unwrap_or_default()
-        ));
-        hint.warning.iter().for_each(|warning| say_more(format!("    warning: {warning}")));
-    }
-    hints.get(MOST_LISTED).inspect(|_| say_more("  `--report` has the rest"));
+
+    let noun = if processes.len() == 1 { "process" } else { "processes" };
+    say(format!("ended {} background {noun}: {}", processes.len(), some_of(names)));
 }
 
-/// The hosts that were refused, or could not be reached.
-fn network(contacts: &[Contact]) {
-    const MOST_LISTED: usize = 10;
+fn denied_hosts(contacts: &[Contact]) {
     let denials: Vec<_> =
         contacts.iter().filter_map(|contact| contact.verdict.as_ref().err()).collect();
-    if !denials.is_empty() {
-        say(format!("denied {}:", counted(denials.len(), "host")));
-        for denial in denials.iter().take(MOST_LISTED) {
-            say_more(format!(
-                "  {}; {}",
-                denial.message,
-                denial.hint.replace("the user can add", "to allow it, add")
-            ));
-        }
-        denials.get(MOST_LISTED).inspect(|_| say_more("  `hardpan receipts` has the rest"));
+    if denials.is_empty() {
+        return;
     }
-    for (contact, failure) in contacts
-        .iter()
-        .filter_map(|contact| Some((contact, contact.failure.as_ref()?)))
-        .take(MOST_LISTED)
-    {
+
+    say(format!("denied {}:", counted(denials.len(), "host")));
+    for denial in denials.iter().take(MOST_HOSTS_LISTED) {
+        // The hint is worded for an agent inside the run, and here the user reads it.
+        let hint = denial.hint.replace("the user can add", "to allow it, add");
+        say_more(format!("  {}; {hint}", denial.message));
+    }
+    if denials.len() > MOST_HOSTS_LISTED {
+        say_more("  `hardpan receipts` has the rest");
+    }
+}
+
+fn unreachable_hosts(contacts: &[Contact]) {
+    let failures = contacts.iter().filter_map(|contact| Some((contact, contact.failure.as_ref()?)));
+    for (contact, failure) in failures.take(MOST_HOSTS_LISTED) {
+        let port = contact.port.unwrap_or(0);
         let place = if contact.direction == Direction::In { " in the run" } else { "" };
-        say(format!(
-            "could not reach {}:{}{place}: {failure}",
-            contact.host,
-            contact.port.unwrap_or_default()
-        ));
+        say(format!("could not reach {}:{port}{place}: {failure}", contact.host));
     }
 }
 
-/// A headline, and a line for each thing that needs attention.
-pub(crate) fn adoption(adoption: &Adoption, stage: &str, paths: &Paths) -> Vec<String> {
-    let (Groups { plain, held, denied, ignored }, flag) =
-        (Groups::of(&adoption.remaining), name_flag(stage));
-    let mut headline = match adoption.adopted.len() {
-        0 if adoption.remaining.is_empty() && adoption.conflicts.is_empty() => {
-            return vec!["nothing is staged".to_owned()];
+fn private_home(report: &Report, paths: &Paths) {
+    let Some(kept) = &report.kept_home else { return };
+    let names = some_of(report.home_files.iter().map(|file| format!("~/{}", file.display())));
+    say(format!("{names} went to the run's private home. Kept in {}", paths.show(kept)));
+}
+
+fn detected_changes(report: &Report, paths: &Paths) {
+    if report.detected.is_empty() {
+        return;
+    }
+    let sources = counted(report.detected.len(), "permission source");
+    say(format!(
+        "{sources} changed under a `write` grant. This was detected, not prevented, and nothing was moved:"
+    ));
+    for (path, reason) in &report.detected {
+        say_more(format!("  {}: {reason}", paths.show(path)));
+    }
+}
+
+fn staged_or_adopted(report: &Report, paths: &Paths) {
+    let stage = report.stage.as_deref().unwrap_or(DEFAULT_STAGE);
+
+    if let Some(adopted) = &report.adoption {
+        let mut lines = adoption(adopted, stage, paths).into_iter();
+        if let Some(headline) = lines.next() {
+            say(headline);
         }
-        0 => "adopted nothing".to_owned(),
-        count => format!("adopted {} (undo: hardpan undo)", counted(count, "change")),
-    };
-    let staying = [
-        (adoption.conflicts.len(), "conflict"),
-        (held.len(), "held change"),
-        (denied.len(), "denied change"),
-        (plain.len(), "other change"),
-    ];
-    for (count, noun) in staying.into_iter().filter(|(count, _)| *count > 0) {
-        headline += &format!(
-            "; {} {} staged",
-            counted(count, noun),
-            if count == 1 { "stays" } else { "stay" }
-        );
-    }
-    let mut lines = vec![headline];
-    lines.extend(
-        adoption
-            .merged
-            .iter()
-            .map(|path| format!("  merged {} with the live edit", paths.show(path))),
-    );
-    let mut can_force = false;
-    for (path, obstacle) in &adoption.conflicts {
-        if let Obstacle::Conflict { reason, can_be_forced } = obstacle {
-            lines.push(format!("  conflict in {}: {reason}", paths.show(path)));
-            can_force |= can_be_forced;
+        for line in lines {
+            say_more(line);
         }
-    }
-    for resolution in &adoption.resolutions {
-        let kept =
-            format!("  the commits that gave way are on the new branch {}", resolution.branch);
-        if resolution.commands.is_empty() {
-            lines.push(kept);
-        } else {
-            lines.push(format!("{kept}. To join the two sides:"));
-            lines.push(format!("    {}", command_line(resolution, paths)));
-        }
-    }
-    if adoption.resolutions.iter().any(|resolution| resolution.commands.len() > 2) {
-        lines.push(
-            "  if git stops at a conflict, resolve it there as git says, and then run the rest"
-                .to_owned(),
-        );
-    }
-    let is_repository = |path: &&PathBuf| path.iter().any(|name| name == ".git");
-    let repositories = adoption.conflicts.iter().map(|(path, _)| path).filter(is_repository);
-    for folder in repositories.filter(|_| !adoption.resolutions.is_empty()) {
-        let folder = shell_quoted(&paths.show(folder));
-        lines.push(format!("  afterwards: `hardpan discard{flag} {folder}`, and `hardpan adopt{flag}` for any files that are left"));
-    }
-    for (folder, operation) in &adoption.unfinished {
-        lines.push(format!(
-            "  {} has an unfinished {operation}; `git status` says how to go on",
-            paths.show(folder)
-        ));
-    }
-    if !adoption.open.is_empty() {
-        let files = some_of(adoption.open.iter().map(|path| paths.show(path)));
-        lines.push(format!(
-            "  to lose nothing, stop the program that has {files} open, and adopt again"
-        ));
-    }
-    if !adoption.conflicts.is_empty() {
-        let force = if can_force {
-            format!("`hardpan adopt{flag} --force PATH` takes the staged version, and ")
-        } else {
-            String::new()
-        };
-        lines.push(format!("  next: {force}`hardpan discard{flag} PATH` keeps the live one"));
-    }
-    let names = |group: &[&Change]| some_of(group.iter().map(|change| name(change, paths)));
-    if !held.is_empty() && (stage != DEFAULT_STAGE || adoption.adopted.is_empty()) {
-        lines.push(format!(
-            "  held: {}. Review with `hardpan diff{flag}`, and adopt each by its path",
-            names(&held)
-        ));
-    }
-    lines.extend(denied.iter().filter_map(|change| {
-        Some(format!("  denied {}: {}", name(change, paths), change.mark.as_ref()?.reason))
-    }));
-    if !ignored.is_empty() {
-        lines.push(format!(
-            "  left staged, as ignored: {} (to adopt: hardpan adopt{flag} --ignored)",
-            names(&ignored)
-        ));
-    }
-    lines.extend(left_beside(&adoption.left, paths));
-    lines
-}
-
-/// As one line for a shell in the current folder.
-pub(super) fn command_line(resolution: &Resolution, paths: &Paths) -> String {
-    let quoted =
-        |words: &Vec<String>| Vec::from_iter(words.iter().map(|word| shell_quoted(word))).join(" ");
-    let commands = Vec::from_iter(resolution.commands.iter().map(quoted)).join(" && ");
-    if paths.is_workspace(&resolution.folder) {
-        return commands;
-    }
-    format!("(cd {} && {commands})", shell_quoted(&resolution.folder.to_string_lossy()))
-}
-
-pub(crate) fn left_beside(left: &[PathBuf], paths: &Paths) -> Vec<String> {
-    left.iter()
-        .map(|path| format!("  an old version had to be left at {}", paths.show(path)))
-        .collect()
-}
-
-pub(crate) fn action(action: Decision) -> &'static str {
-    match action {
-        Decision::Adopt => "adoption",
-        Decision::Discard => "discard",
-        Decision::Undo(_) => "undo",
+    } else if report.has_changed && !report.staged.is_empty() {
+        let counts = staged_counts(&report.staged);
+        let untouched =
+            if report.write_grants.is_empty() { " Nothing live was touched." } else { "" };
+        say(format!("{counts}.{untouched} Review: hardpan diff{}", name_flag(stage)));
     }
 }

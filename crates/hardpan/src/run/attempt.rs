@@ -231,7 +231,7 @@ impl<'a> Attempt<'a> {
             .run
             .explains
             .then(|| workspace.explain(&outcome.tried, (job.envelope, view), &names));
-        let (report, memory) = Report::new(outcome, job, self.way);
+        let (report, memory) = Report::new(outcome, job, self.way, self.workspace.json());
         let report = Report {
             census,
             has_changed,

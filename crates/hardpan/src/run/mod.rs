@@ -28,13 +28,17 @@ use serde_json::json;
 
 pub(crate) use self::attempt::Finished;
 pub(crate) use self::cgroup::Cgroup;
+pub use hardpan_egress::{Contact, Direction};
+pub use hardpan_floor::{Captured, End, Resource, Standby};
+pub use hardpan_stage::{StagingMethod, Written};
+
 pub use self::explain::Hint;
 pub use self::limits::{KeptBy, RunLimit};
 pub use self::report::Report;
 pub use self::request::{Destination, Run, Streams};
 use self::stores::Stores;
 use crate::receipts::{self, Urgency, list, merged, text};
-use crate::{Error, Flags, Floor, Notice, Standby, Workspace};
+use crate::{Error, Flags, Floor, Notice, Workspace};
 
 /// A run that has been allowed.
 #[derive(Clone, Copy)]

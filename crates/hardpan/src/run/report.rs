@@ -60,11 +60,17 @@ pub struct Report {
     pub home_files: Vec<PathBuf>,
     /// Where those are kept.
     pub kept_home: Option<PathBuf>,
+    pub(crate) json: crate::json::Converter,
     pub(super) teardown: Teardown,
 }
 
 impl Report {
-    pub(super) fn new(outcome: Outcome, job: &Job, way: StagingMethod) -> (Self, Memory) {
+    pub(super) fn new(
+        outcome: Outcome,
+        job: &Job,
+        way: StagingMethod,
+        json: crate::json::Converter,
+    ) -> (Self, Memory) {
         let [stdout, stderr] = outcome.output;
         let live = job.view.paths_with(&Access::Write).chain(job.view.paths_with(&Access::History));
         let report = Self {
@@ -89,6 +95,7 @@ impl Report {
             adoption: None,
             home_files: Vec::new(),
             kept_home: None,
+            json,
             teardown: outcome.teardown,
         };
         (report, outcome.memory)

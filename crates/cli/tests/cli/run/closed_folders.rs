@@ -281,6 +281,8 @@ fn clean_keeps_a_moved_workspaces_stages_that_it_cannot_list() {
         "mkdir ../gone; cd ../gone; hardpan run sh -c 'echo MARK > work'; cd ..; mv gone moved",
     );
     let stages = "~/.local/state/hardpan/workspaces/*/stages";
-    fixture.attempt(&format!("chmod 300 {stages}; hardpan clean")).expect(0, &["gone no longer exists, but"]);
+    fixture
+        .attempt(&format!("chmod 300 {stages}; hardpan clean"))
+        .expect(0, &["gone no longer exists, but"]);
     fixture.sh(&format!("chmod 700 {stages}; grep -rq MARK {stages}"));
 }

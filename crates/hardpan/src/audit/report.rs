@@ -1,0 +1,151 @@
+//! An audit's report, and the order of the checks that make it.
+
+use std::cmp::Reverse;
+use std::path::PathBuf;
+
+use hardpan_envelope::{Envelope, Flags, Origin};
+use hardpan_view::{Access, Reach, View};
+
+use super::files::{FileChecks, sees_live_content};
+use super::finding::Finding;
+use super::policy;
+use crate::calls::{Tool, tools_in};
+use crate::error::Error;
+use crate::json::Converter;
+use crate::workspace::Workspace;
+
+/// The sentence that introduces [`Audit::excluded`] in a report.
+pub const EXCLUSIONS: &str =
+    "The receipts, the kill switch and the envelope are excluded: no grant lets a run change them";
+
+/// What an envelope allows, judged by the view that a run would get.
+///
+/// It serialises as `hardpan audit --json` prints it, and converts to a
+/// [SARIF log](crate::protocol::sarif::Log).
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Audit {
+    /// Every place where a run can write.
+    pub writable: Vec<Writable>,
+    /// The tools that may be called.
+    pub tools: Vec<Tool>,
+    /// The risks, the most serious first.
+    pub findings: Vec<Finding>,
+    /// hardpan's own files, which no grant reaches: what each is, and where.
+    pub excluded: Vec<(&'static str, PathBuf)>,
+    /// Whether a run would be refused until the workspace's envelope is trusted.
+    pub needs_trust: bool,
+    pub(crate) json: Converter,
+}
+
+/// A place where a run can write.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Writable {
+    /// The file, or the top folder.
+    pub path: PathBuf,
+    /// Where the writes go.
+    pub reach: Reach,
+    /// Where the writes go, in words.
+    pub meaning: &'static str,
+    /// Where the rule that grants it was written.
+    pub origin: Origin,
+}
+
+impl Workspace {
+    /// Audits the envelope that a run with these flags would have. This walks every granted folder.
+    pub fn audit(&self, flags: &Flags) -> Result<Audit, Error> {
+        let envelope = self.load_envelope(flags)?;
+        let view = View::resolve(&envelope, &self.host, &self.found)?;
+
+        let mut writable = self.writable_places(&view);
+        let findings = self.findings(&envelope, &view, &writable)?;
+        writable.extend(self.writable_state_paths(&envelope));
+
+        Ok(Audit {
+            writable,
+            tools: tools_in(&envelope),
+            findings,
+            excluded: self.own_files(&envelope),
+            needs_trust: self.untrusted_in(&envelope).is_some(),
+            json: self.json(),
+        })
+    }
+
+    /// Lists the places in the view that take writes, those whose writes reach furthest first.
+    fn writable_places(&self, view: &View) -> Vec<Writable> {
+        let mut paths = Vec::new();
+        for (path, place) in &view.places {
+            if place.access.takes_writes() || matches!(place.access, Access::Private { .. }) {
+                paths.push(path);
+            }
+        }
+        paths.extend(view.tended.iter().map(|tended| &tended.inside));
+
+        let mut writable = Vec::new();
+        for path in paths {
+            let verdict = view.verdict(&self.host, path);
+            writable.push(Writable {
+                path: path.clone(),
+                reach: verdict.reach,
+                meaning: verdict.meaning,
+                origin: verdict.origin,
+            });
+        }
+        writable.sort_by_key(|place| Reverse(place.reach));
+        writable
+    }
+
+    /// Lists the paths that a tool call may change, which are not in a run's view.
+    fn writable_state_paths(&self, envelope: &Envelope) -> Vec<Writable> {
+        let writable = envelope.grants.state_paths.iter().map(|entry| Writable {
+            path: self.host.resolve(&entry.path),
+            reach: Reach::Write,
+            meaning: "a state path: a tool's change to it is live once the call succeeds",
+            origin: entry.origin.clone(),
+        });
+        writable.collect()
+    }
+
+    /// Runs every check, and returns the findings with the least protected first.
+    fn findings(
+        &self,
+        envelope: &Envelope,
+        view: &View,
+        writable: &[Writable],
+    ) -> Result<Vec<Finding>, Error> {
+        let over_live_files = writable.iter().filter(|place| sees_live_content(place.reach));
+        let roots: Vec<_> = over_live_files.map(|place| place.path.as_path()).collect();
+        let sources = self.explored_sources(&roots, envelope);
+        let files = FileChecks { workspace: self, view, sources };
+
+        let mut findings = files.places();
+        findings.extend(files.readable_secrets());
+        findings.extend(policy::passed_secrets(self, envelope));
+        findings.extend(files.hidden_but_tracked()?);
+        findings.extend(policy::state_paths(self, envelope));
+        findings.extend(policy::network(&envelope.network()));
+
+        findings.sort_by(|one, other| {
+            other.protection.cmp(&one.protection).then_with(|| one.path.cmp(&other.path))
+        });
+        findings.dedup_by(|one, other| {
+            one.rule == other.rule && one.path == other.path && one.message == other.message
+        });
+        Ok(findings)
+    }
+
+    /// Lists hardpan's own files, each with what it is.
+    fn own_files(&self, envelope: &Envelope) -> Vec<(&'static str, PathBuf)> {
+        let state = "the receipts, the kill switch, the trust store and the stages";
+        let mut files = vec![(state, self.state.path().to_owned())];
+        for file in &envelope.files {
+            files.push(("the envelope", file.clone()));
+        }
+        // Without /proc the binary's path is unknown, and the list only says less.
+        if let Ok(binary) = std::env::current_exe() {
+            files.push(("hardpan's binary", binary));
+        }
+        files
+    }
+}

@@ -1,0 +1,41 @@
+//! The JSON of `hardpan why`.
+
+use hardpan_protocol::why::{self as published, HostAccess};
+
+use crate::why::{Why, WhyHost};
+
+serialize_as!(Why => published::WhyPath);
+
+impl From<&Why> for published::WhyPath {
+    fn from(why: &Why) -> Self {
+        let verdict = &why.verdict;
+        Self {
+            path: why.json.path(&verdict.path),
+            access: verdict.reach.name().to_owned(),
+            meaning: verdict.meaning.to_owned(),
+            rule: verdict.origin.to_string(),
+            scope: verdict.origin.scope().name().to_owned(),
+            source: why.source.clone(),
+            needs_trust: why.needs_trust,
+        }
+    }
+}
+
+serialize_as!(WhyHost => published::WhyHost);
+
+impl From<&WhyHost> for published::WhyHost {
+    fn from(why: &WhyHost) -> Self {
+        let denial = why.verdict.as_ref().err();
+        Self {
+            host: why.host.to_string(),
+            port: why.port,
+            access: if denial.is_some() { HostAccess::Denied } else { HostAccess::Allowed },
+            ports: why.ports(),
+            meaning: why.meaning(),
+            rule: why.origin().to_string(),
+            scope: why.origin().scope().name().to_owned(),
+            next: denial.map(|denial| denial.hint.clone()),
+            needs_trust: why.needs_trust,
+        }
+    }
+}

@@ -1,0 +1,152 @@
+//! Finding, locking and opening a workspace's stages.
+//!
+//! There are two kinds of lock. The journals' lock lets one decision happen at a time, and is waited
+//! for. A stage's lock is held by the run or the decision that is using it, and is never waited for,
+//! so holding one while waiting for the other cannot deadlock.
+
+use std::path::{Path, PathBuf};
+
+use hardpan_stage::{Journals, Stage};
+use hardpan_state::Lock;
+
+use crate::DEFAULT_STAGE;
+use crate::error::{Error, ErrorKind};
+use crate::notice::Notice;
+use crate::workspace::Workspace;
+
+const LONGEST_STAGE_NAME: usize = 64;
+
+/// A stage that was opened on a disk that may be full.
+pub(crate) struct OpenedStage {
+    pub(crate) stage: Stage,
+    /// The error, if there was no room to take in the last run's writes. The stage is then read-only.
+    pub(crate) lack_of_space: Option<Error>,
+}
+
+impl Workspace {
+    pub(crate) fn journals(&self) -> Journals {
+        Journals::new(self.kept.journals(), self.kept.stages(), self.project.clone())
+    }
+
+    /// Waits for any other decision, and finishes or rolls back one that was interrupted.
+    pub(crate) fn lock_journals(&self) -> Result<Lock, Error> {
+        self.kept.make()?;
+        let lock = Lock::wait_on(&self.kept.journals())?;
+
+        if let Some(recovered) = self.journals().recover()? {
+            self.notify(Notice::Recovered(recovered.recovery));
+            if !recovered.stayed.is_empty() {
+                self.notify(Notice::StayedChanged(recovered.stayed));
+            }
+            if recovered.is_forfeited {
+                self.notify(Notice::Forfeited(Vec::new()));
+            }
+        }
+        Ok(lock)
+    }
+
+    /// Makes sure that no decision is half done.
+    pub(crate) fn recover(&self) -> Result<(), Error> {
+        if self.journals().is_interrupted() {
+            let _journals = self.lock_journals()?;
+        }
+        Ok(())
+    }
+
+    /// Returns the folder of the stage `name`, which need not exist.
+    pub(crate) fn stage_folder(&self, name: &str) -> Result<PathBuf, Error> {
+        if !is_stage_name(name) {
+            let hint = format!(
+                "use up to {LONGEST_STAGE_NAME} letters, digits, dots, dashes and underscores, starting with a letter or digit"
+            );
+            return Err(Error::refused(format!("`{name}` cannot name a stage"), hint));
+        }
+        Ok(self.kept.stages().join(name))
+    }
+
+    /// Returns the folder of a stage that a run has used. The default stage always counts as used.
+    pub(crate) fn existing_stage(&self, name: &str) -> Result<PathBuf, Error> {
+        let folder = self.stage_folder(name)?;
+        // If the folder cannot be looked at, opening it reports why.
+        if name != DEFAULT_STAGE && matches!(folder.try_exists(), Ok(false)) {
+            return Err(Error::refused(
+                format!("this workspace has no stage `{name}`"),
+                "`hardpan status --all` lists the stages",
+            ));
+        }
+        Ok(folder)
+    }
+
+    /// Locks the stage in `folder`. Returns `None` if another command has it.
+    pub(crate) fn try_stage_lock(&self, folder: &Path) -> Result<Option<Lock>, Error> {
+        self.kept.make()?;
+        let Some(lock) = Lock::try_on(folder)? else { return Ok(None) };
+        // Only with the lock held is it certain that no decision on this stage dies later.
+        self.recover()?;
+        Ok(Some(lock))
+    }
+
+    /// Locks the stage `name`, or fails with [`ErrorKind::Busy`].
+    pub(crate) fn stage_lock(&self, name: &str) -> Result<Lock, Error> {
+        let folder = self.stage_folder(name)?;
+        let Some(lock) = self.try_stage_lock(&folder)? else {
+            return Err(Error::new(
+                ErrorKind::Busy,
+                format!("the stage `{name}` is in use by another hardpan"),
+                "wait for it to end, or run with `--name NAME`, `--rm` or `--adopt`",
+            ));
+        };
+        Ok(lock)
+    }
+
+    /// Locks and opens the stage `name`, to be written to.
+    pub(crate) fn lock_stage(&self, name: &str) -> Result<(Stage, Lock), Error> {
+        let lock = self.stage_lock(name)?;
+
+        // A discard needs the journals' lock file, and after a run there may be no room to make it.
+        if !self.kept.journals().exists() {
+            Lock::try_on(&self.kept.journals())?;
+        }
+
+        match Stage::open(&self.stage_folder(name)?, self.project.clone()) {
+            Ok(stage) => Ok((stage, lock)),
+            Err(error) => Err(Error::from(error).with_work_in(name)),
+        }
+    }
+
+    /// Opens a stage whose lock the caller holds. On a full disk, it is opened read-only.
+    pub(crate) fn open_locked_stage(&self, folder: &Path) -> Result<OpenedStage, Error> {
+        let error = match Stage::open(folder, self.project.clone()) {
+            Ok(stage) => return Ok(OpenedStage { stage, lack_of_space: None }),
+            Err(error) => Error::from(error),
+        };
+        if !error.is_lack_of_space() {
+            return Err(error);
+        }
+        let stage = Stage::open_read_only_idle(folder, self.project.clone())?;
+        Ok(OpenedStage { stage, lack_of_space: Some(error) })
+    }
+
+    /// Opens a stage only to look at it, which works while a run has it.
+    pub(crate) fn open_stage_for_reading(&self, folder: &Path) -> Result<Stage, Error> {
+        self.recover()?;
+
+        // A killed run's writes are taken in first. The lock is tried only then, because holding it
+        // could make a run that starts now find the stage busy.
+        if Stage::has_unfinished_work(folder) {
+            let lock = self.try_stage_lock(folder)?;
+            if lock.is_some() {
+                return Ok(self.open_locked_stage(folder)?.stage);
+            }
+        }
+        Ok(Stage::open_read_only(folder, self.project.clone())?)
+    }
+}
+
+/// Whether `name` is safe as a folder's name and as a word on a command line.
+fn is_stage_name(name: &str) -> bool {
+    let is_plain = |character: char| character.is_ascii_alphanumeric() || "._-".contains(character);
+    name.len() <= LONGEST_STAGE_NAME
+        && name.starts_with(char::is_alphanumeric)
+        && name.chars().all(is_plain)
+}

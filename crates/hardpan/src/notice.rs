@@ -1,0 +1,69 @@
+//! What the library has to tell the user while it works.
+
+use std::path::PathBuf;
+
+use hardpan_envelope::Origin;
+use hardpan_stage::Recovery;
+
+use crate::error::Error;
+
+/// Something that the user should hear of before the call returns.
+///
+/// The library prints nothing. It passes these to the listener that was given to
+/// [`Workspace::on_notice`](crate::Workspace::on_notice).
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum Notice {
+    /// An interrupted adoption, discard or undo was finished or rolled back.
+    Recovered(Recovery),
+    /// The rollback of an interrupted decision left these paths with the new version, because they had been edited since.
+    StayedChanged(Vec<PathBuf>),
+    /// The disk is too full to keep these changes for `undo`. With no paths, the whole decision cannot be undone.
+    Forfeited(Vec<PathBuf>),
+    /// The repository at this path is held from now on, since it carries changes that were discarded.
+    CarriesDiscarded(PathBuf),
+    /// Runs have left many stages, or old ones, that nobody has decided on.
+    StagesPileUp {
+        /// How many stages hardpan has named for runs.
+        count: usize,
+        /// The size of their files.
+        bytes: u64,
+    },
+    /// The run will see the staged version of these files, though the live one has moved on.
+    Outdated(Vec<PathBuf>),
+    /// The host has written to these ignored trees, so their staged versions were moved to another stage.
+    Superseded {
+        /// The ignored trees.
+        trees: Vec<PathBuf>,
+        /// The stage that has them now.
+        stage: String,
+    },
+    /// The run will not see these held settings, although the staged repository may have them.
+    SetAside(Vec<PathBuf>),
+    /// The run changed held settings that it could not see, so their earlier version was moved.
+    Replaced {
+        /// The stage that has it now.
+        stage: String,
+    },
+    /// The command is an agent that has a profile of this name, and the run has none.
+    HasProfile(&'static str),
+    /// The agent has refreshed its login, and the live file could not be replaced.
+    LoginNotSaved(Error),
+    /// The run's copy of an agent's settings could not be read, so a change to it is lost.
+    SettingsNotStaged(Error),
+    /// hardpan cannot look into a folder that a rule may protect something in, so the rule covers all of it.
+    Unsearched {
+        /// The folder that could not be searched.
+        folder: PathBuf,
+        /// Whether it is hidden. Otherwise it is read-only.
+        is_hidden: bool,
+        /// Where the rule was written.
+        origin: Origin,
+    },
+    /// What the run has stored cannot be measured, so it counts as having reached its limit on disk.
+    Unmeasured(std::io::Error),
+    /// Something was done or denied, and its receipt could not be written.
+    Unrecorded(Error),
+    /// The first number of files, legs or cards are done, out of the second.
+    Progress(usize, usize),
+}

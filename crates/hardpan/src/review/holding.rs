@@ -1,0 +1,182 @@
+//! Why a staged change is held, denied or flagged.
+//!
+//! Every change is passed to [`HoldRules::mark`], which asks three questions in order. The first yes
+//! gives the change its [`Mark`], and the reason that `hardpan status` prints.
+//!
+//! 1. Does `deny_write` or `hold` in the envelope cover the path?
+//! 2. Is it a symlink that a `hide` rule leads through?
+//! 3. Is it a permission source? The `sources` crate answers that, from its catalogue in
+//!    `data/sources.txt` and from this host's configuration.
+//!
+//! A change is judged by today's rules and also by those that it was made under, which its stage
+//! stores. So removing a rule after a run does not release what that run wrote.
+//!
+//! The `stage` crate acts on the marks. It also holds a repository whose staged commits or index
+//! carry a held path.
+
+use std::path::Path;
+
+use hardpan_envelope::{Envelope, Flags, Narrowing, Restriction};
+use hardpan_sources::{Care, Edit, Form, Source, Sources, StoredRules};
+use hardpan_stage::{Kind, Level, Mark, Review, Stage, Subject};
+use hardpan_view::{Access, View};
+use serde_json::Value;
+
+use crate::error::Error;
+use crate::workspace::Workspace;
+
+/// How much of the workspace is searched for nested sources. Without a bound, `status` would get
+/// slower as the workspace grows.
+const MOST_EXPLORED: usize = 3000;
+
+/// All the rules that decide whether one stage's changes are held.
+struct HoldRules<'a> {
+    workspace: &'a Workspace,
+    /// The envelope's `deny_write`, `hold` and `hide` rules.
+    narrowing: Narrowing,
+    sources: Sources,
+}
+
+impl HoldRules<'_> {
+    /// Returns the mark of a change, or `None` if it can be adopted without remark.
+    fn mark(&self, change: &Subject) -> Option<Mark> {
+        let by_source = self.mark_as_permission_source(change);
+        // Later runs must not see an agent's staged settings, whichever reason is given for holding them.
+        let is_set_aside = by_source.as_ref().is_some_and(|mark| mark.is_set_aside);
+
+        let by_rule = self.mark_by_rule(change, is_set_aside);
+        let by_link = self.mark_as_link_to_hidden(change, is_set_aside);
+        by_rule.or(by_link).or(by_source)
+    }
+
+    /// Marks a change that `deny_write` or `hold` covers.
+    fn mark_by_rule(&self, change: &Subject, is_set_aside: bool) -> Option<Mark> {
+        // A symlink in place of a folder would lead around a rule for what is in that folder.
+        let is_link = change.before == Some(Kind::Link) || change.after == Some(Kind::Link);
+
+        let strictest_first =
+            [(Restriction::DenyWrite, Level::Denied), (Restriction::Hold, Level::Held)];
+        for (restriction, level) in strictest_first {
+            let mut origin = self.narrowing.rule(restriction, change.path);
+            if origin.is_none() && is_link {
+                origin = self.narrowing.rule_below(restriction, change.path);
+            }
+            if let Some(origin) = origin {
+                let reason = format!("`{}` at {origin} covers it", restriction.name());
+                return Some(Mark::new(level, reason, is_set_aside, None));
+            }
+        }
+        None
+    }
+
+    /// Holds a change to a live symlink that a `hide` rule leads through. Without the symlink, the
+    /// next run would see what it pointed to.
+    fn mark_as_link_to_hidden(&self, change: &Subject, is_set_aside: bool) -> Option<Mark> {
+        if change.before != Some(Kind::Link) {
+            return None;
+        }
+        let origin = self.narrowing.rule_below(Restriction::Hide, change.path)?;
+        let reason = format!("`hide` at {origin} follows this link");
+        Some(Mark::new(Level::Held, reason, is_set_aside, None))
+    }
+
+    /// Marks a change to a path that decides what some program may do later.
+    fn mark_as_permission_source(&self, change: &Subject) -> Option<Mark> {
+        let edit = Edit {
+            path: change.path,
+            before: change.before.map(form_of),
+            after: change.after.map(form_of),
+            is_remoded: change.is_remoded,
+            has: change.has,
+            content: change.content,
+            old_content: change.old_content,
+        };
+        let (source, whole) = self.sources.judge(&edit)?;
+
+        let level = match source.care {
+            Care::Flagged => Level::Flagged,
+            Care::Held | Care::SetAside => Level::Held,
+        };
+        let is_set_aside = source.care == Care::SetAside;
+        Some(Mark::new(level, self.workspace.describe(&source), is_set_aside, whole))
+    }
+}
+
+fn form_of(kind: Kind) -> Form {
+    match kind {
+        Kind::File => Form::File,
+        Kind::Folder => Form::Folder,
+        Kind::Link | Kind::Fifo | Kind::Special => Form::Other,
+    }
+}
+
+impl Workspace {
+    /// Marks a stage's changes, by today's envelope and the rules that they were made under.
+    pub(crate) fn judge(&self, stage: Stage, flags: &Flags) -> Result<Review, Error> {
+        // An empty stage can be looked at even while the envelope has an error.
+        let envelope =
+            if stage.is_empty() { Envelope::default() } else { self.envelope_for(&stage, flags)? };
+        self.judge_under(stage, &envelope)
+    }
+
+    /// Loads today's envelope, restricted by the envelope files that the stage's runs were given.
+    pub(crate) fn envelope_for(&self, stage: &Stage, flags: &Flags) -> Result<Envelope, Error> {
+        let mut envelope = self.load_envelope(flags)?;
+        for file in stage.envelopes() {
+            envelope.narrow_by(file, &self.host, self.path())?;
+        }
+        Ok(envelope)
+    }
+
+    /// Marks a stage's changes, by `envelope` and the rules that they were made under.
+    pub(crate) fn judge_under(&self, stage: Stage, envelope: &Envelope) -> Result<Review, Error> {
+        if stage.is_empty() {
+            return Ok(Review::new(stage, &|_| None)?);
+        }
+
+        let stored = StoredRules::read(stage.rules(), stage.folder())?;
+        let narrowing = envelope.narrowing().and(stored.narrowing());
+
+        // Commits can carry the workspace's files even if none of those is staged.
+        let roots: Vec<_> = stage.roots().chain([self.path()]).collect();
+        let mut sources = Sources::derive_with(&self.host, &self.found, &roots, envelope, &stored);
+        sources.explore(MOST_EXPLORED);
+        // The search is bounded, but a folder with a change in it is always looked at.
+        for folder in stage.live_folders() {
+            sources.look_in(folder);
+        }
+
+        let rules = HoldRules { workspace: self, narrowing, sources };
+        Ok(Review::new(stage, &|change| rules.mark(change))?)
+    }
+
+    /// Returns the rules that a stage stores before a run starts, in case hardpan is killed.
+    pub(crate) fn rules_at_start(&self, envelope: &Envelope) -> Value {
+        StoredRules::record_given(envelope, &self.host, &self.found)
+    }
+
+    /// Returns the rules that take longer to work out, which a stage stores if a run has changed it.
+    pub(crate) fn rules_at_end(&self, envelope: &Envelope, view: &View) -> Value {
+        let settings = view.tended.iter().map(|tended| tended.live.as_path());
+        let roots: Vec<_> = view.paths_with(&Access::Stage).chain(settings).collect();
+        StoredRules::record_found(&self.explored_sources(&roots, envelope))
+    }
+
+    /// Derives the permission sources in `roots`, without searching for nested ones.
+    pub(crate) fn sources(&self, roots: &[&Path], envelope: &Envelope) -> Sources {
+        Sources::derive(&self.host, &self.found, roots, envelope)
+    }
+
+    /// Derives the permission sources in `roots`, and searches the workspace for nested ones.
+    pub(crate) fn explored_sources(&self, roots: &[&Path], envelope: &Envelope) -> Sources {
+        let mut sources = self.sources(roots, envelope);
+        sources.explore(MOST_EXPLORED);
+        sources
+    }
+
+    /// Says which program reads a source, and when, with paths as short as they can be.
+    pub(crate) fn describe(&self, source: &Source) -> String {
+        let through = source.through.as_deref().map(|path| self.shorten(path));
+        Source { through, ..source.clone() }.to_string()
+    }
+}

@@ -1,0 +1,135 @@
+//! Looking at what is staged.
+//!
+//! [`Workspace::review`] compares a stage with the live files. Each [`Change`] says what happened at
+//! one path, and its [`Mark`] says whether it is flagged, held or denied, and why. Looking changes
+//! nothing: to adopt or discard, see [`decide`](crate::decide).
+//!
+//! ```no_run
+//! use hardpan::{DEFAULT_STAGE, Workspace};
+//!
+//! let workspace = Workspace::current()?;
+//! for change in workspace.review(DEFAULT_STAGE)?.changes(&[])? {
+//!     if let Some(mark) = &change.mark {
+//!         println!("{:?} is {}: {:?}", change.path, mark.level.name(), mark.reason);
+//!     }
+//! }
+//! # Ok::<(), hardpan::Error>(())
+//! ```
+
+mod holding;
+
+use std::path::{Path, PathBuf};
+
+use hardpan_envelope::Flags;
+pub use hardpan_protocol::review::LineCounts;
+use hardpan_stage::Selection;
+pub use hardpan_stage::{
+    Change, ChangeKind, Commit, FileStat, History, Hunk, Kind, Level, Mark, Obstacle, Patch,
+};
+
+use crate::error::Error;
+use crate::text::normalized;
+use crate::workspace::Workspace;
+
+/// A stage's changes, compared with the live files.
+///
+/// Paths that are passed in start from the caller's folder, and those that come out are absolute.
+pub struct Review<'a> {
+    pub(crate) workspace: &'a Workspace,
+    pub(crate) inner: hardpan_stage::Review,
+}
+
+impl Workspace {
+    /// Looks at a stage. This keeps no lock, so it works while a run is going.
+    pub fn review(&self, stage: &str) -> Result<Review<'_>, Error> {
+        let folder = self.existing_stage(stage)?;
+        let stage = self.open_stage_for_reading(&folder)?;
+        let inner = self.judge(stage, &Flags::default())?;
+        Ok(Review { workspace: self, inner })
+    }
+}
+
+impl Review<'_> {
+    /// Returns the name of the stage.
+    pub fn stage_name(&self) -> String {
+        self.inner.stage().name()
+    }
+
+    /// Whether a run was writing to the stage, so that more may come.
+    pub fn is_running(&self) -> bool {
+        self.inner.stage().is_running()
+    }
+
+    /// Returns the changes at or below `paths`, or all of them if `paths` is empty.
+    ///
+    /// An ignored tree is one change unless it is named.
+    pub fn changes(&self, paths: &[PathBuf]) -> Result<Vec<Change>, Error> {
+        let selection = self.select(paths)?;
+        Ok(self.inner.changes(&selection))
+    }
+
+    /// Returns what stands in the way of adopting a change, if anything does.
+    pub fn obstacle(&self, change: &Change) -> Option<Obstacle> {
+        self.inner.obstacle(change)
+    }
+
+    /// Returns a change in git's patch format. A repository and a folded tree have no patch.
+    pub fn patches(&self, change: &Change) -> Vec<Patch> {
+        self.inner.patches(change)
+    }
+
+    /// Counts the lines that a change adds and removes. Returns `None` if it is binary.
+    pub fn line_counts(&self, change: &Change) -> Option<LineCounts> {
+        let mut total = LineCounts::default();
+        for patch in self.patches(change) {
+            let (added, removed) = patch.counts()?;
+            total.added += added;
+            total.removed += removed;
+        }
+        Some(total)
+    }
+
+    /// Returns the commits that a repository's change adds, up to 1,000. Any other change has none.
+    pub fn commits(&self, change: &Change) -> Vec<Commit> {
+        self.inner.commits(change)
+    }
+
+    /// Returns a repository's new commits and index, with what they change that the files' patches
+    /// do not show.
+    pub fn history(&self, change: &Change) -> History {
+        self.inner.history(change)
+    }
+
+    /// Selects the changes at or below `paths`, or all of them if `paths` is empty.
+    pub(crate) fn select(&self, paths: &[PathBuf]) -> Result<Selection, Error> {
+        Ok(self.inner.select(&self.staged_paths(paths))?)
+    }
+
+    /// Turns paths as the user typed them into the absolute ones that the stage knows.
+    pub(crate) fn staged_paths(&self, typed: &[PathBuf]) -> Vec<PathBuf> {
+        typed.iter().map(|path| self.staged_path(path)).collect()
+    }
+
+    fn staged_path(&self, typed: &Path) -> PathBuf {
+        let host = &self.workspace.host;
+
+        // A staged path may lead through what is now a live symlink, so the path as written comes first.
+        let written = normalized(&host.folder.join(typed));
+        if self.inner.has_changes_at(&written) {
+            return written;
+        }
+
+        // The last name may be a symlink that is itself the change, so that is resolved last.
+        if let Some(parent) = written.parent()
+            && let Some(name) = written.file_name()
+        {
+            let in_resolved_parent = host.resolve(parent).join(name);
+            if self.inner.has_changes_at(&in_resolved_parent) {
+                return in_resolved_parent;
+            }
+        }
+
+        let resolved = host.resolve(typed);
+        if self.inner.has_changes_at(&resolved) { resolved } else { written }
+    }
+}

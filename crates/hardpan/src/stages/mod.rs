@@ -1,0 +1,56 @@
+//! Listing a workspace's stages, and freeing what hardpan no longer needs to keep.
+//!
+//! A stage is where a run's writes wait. [`Workspace::stages`] lists those that have changes or a run,
+//! and [`Workspace::clean`] frees old journals, kept homes and abandoned stages. Nothing else frees a
+//! stage that has changes.
+
+mod clean;
+mod removal;
+
+use std::time::SystemTime;
+
+use hardpan_envelope::Flags;
+use hardpan_stage::{Change, Stage};
+
+pub use self::clean::Cleaned;
+pub(crate) use self::removal::{keep_from_cleaning, remove_if_free, remove_locked};
+use crate::error::Error;
+use crate::workspace::Workspace;
+
+/// One stage of a workspace. It serialises as an entry of `hardpan status --all --json`.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct StageSummary {
+    /// The stage's name.
+    pub name: String,
+    /// The changes that wait in it.
+    pub changes: Vec<Change>,
+    /// Whether a run is using it.
+    pub is_running: bool,
+    /// When its changes were last added to or decided on.
+    pub changed: Option<SystemTime>,
+    /// The size of its files, in bytes.
+    pub bytes: u64,
+}
+
+impl Workspace {
+    /// Lists the stages that hold changes or are in use.
+    pub fn stages(&self) -> Result<Vec<StageSummary>, Error> {
+        let mut summaries = Vec::new();
+        for name in self.kept.stage_names()? {
+            let folder = self.kept.stages().join(&name);
+            let stage = self.open_stage_for_reading(&folder)?;
+            let is_running = stage.is_running();
+            if stage.is_empty() && !is_running {
+                continue;
+            }
+
+            let bytes = Stage::size(&folder)?;
+            let changed = Stage::last_changed(&folder);
+            let review = self.judge(stage, &Flags::default())?;
+            let changes = review.changes(&review.everything());
+            summaries.push(StageSummary { name, changes, is_running, changed, bytes });
+        }
+        Ok(summaries)
+    }
+}

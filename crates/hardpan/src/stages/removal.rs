@@ -1,0 +1,71 @@
+//! Removing folders from the state folder while other hardpans may be using them.
+
+use std::path::Path;
+use std::{fs, io};
+
+use hardpan_stage::{Stage, remove_all};
+use hardpan_state::Lock;
+
+use crate::error::Error;
+
+/// The lock in a kept home. No file that is kept from a home has a name that starts with a dot.
+const HOME_LOCK: &str = ".busy";
+
+/// Removes a folder whose lock the caller holds.
+///
+/// It is first renamed to a name with a leading dot, so that the next holder of that lock never finds
+/// half of it.
+pub(crate) fn remove_locked(folder: &Path) -> Result<(), Error> {
+    let cannot_remove = |error| {
+        Error::refused(format!("cannot remove {}: {error}", folder.display()), "remove it by hand")
+    };
+    let renamed = folder.with_file_name(format!(".{}", Stage::name_for_run()));
+    fs::rename(folder, &renamed).map_err(cannot_remove)?;
+    remove_all(&renamed).map_err(cannot_remove)
+}
+
+/// Removes a folder, unless another hardpan holds its lock. Returns whether it did.
+pub(crate) fn remove_if_free(folder: &Path) -> Result<bool, Error> {
+    let Some(_lock) = Lock::try_on(folder)? else { return Ok(false) };
+    remove_locked(folder)?;
+    Ok(true)
+}
+
+/// Removes what a kill has left in `parent` of the folders that [`remove_locked`] was removing.
+pub(super) fn remove_half_removed(parent: &Path) -> Result<(), Error> {
+    let cannot_list = |error| {
+        let message = format!("cannot list {}: {error}", parent.display());
+        Error::refused(message, "check its owner and mode")
+    };
+    let entries = match fs::read_dir(parent) {
+        Ok(entries) => entries,
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(()),
+        Err(error) => return Err(cannot_list(error)),
+    };
+
+    for entry in entries {
+        let entry = entry.map_err(cannot_list)?;
+        if entry.file_name().as_encoded_bytes().starts_with(b".") {
+            // Another hardpan may be removing it too, and then one of the two fails.
+            let _ = remove_all(&entry.path());
+        }
+    }
+    Ok(())
+}
+
+/// Keeps a folder among the kept homes from being freed, until the lock is dropped.
+pub(crate) fn keep_from_cleaning(home: &Path) -> Result<Lock, Error> {
+    Ok(Lock::wait_on(&home.join(HOME_LOCK))?)
+}
+
+/// Removes a kept home, unless it is in use. Returns whether it did.
+///
+/// A failure is not an error: another hardpan may be removing it too, and the next clean tries again.
+pub(super) fn remove_home(home: &Path) -> bool {
+    let lock = home.join(HOME_LOCK);
+    let is_in_use = lock.exists() && matches!(Lock::try_on(&lock), Ok(None));
+    if is_in_use {
+        return false;
+    }
+    remove_all(home).is_ok()
+}
