@@ -3,21 +3,28 @@
 use std::collections::{HashMap, VecDeque};
 use std::time::SystemTime;
 
-use hardpan_envelope::{Denial, Envelope, Rate};
+use hardpan_envelope::{Denial, Envelope, Flags, Rate};
+use hardpan_protocol::calls::Allowed;
+use hardpan_protocol::receipts::output::{self as protocol, NewVerdict};
+use serde::{Serialize, Serializer};
 
-use super::verdict::{self, Doer};
-use super::{KIND, asked};
-use crate::{Error, Flags, Receipt, Workspace, halt};
+use super::receipt::LoggedCall;
+use super::verdict::{self, Executor};
+use super::{rate, state_paths};
+use crate::receipts::Receipt;
+use crate::tools::Tool;
+use crate::{Error, Workspace, halt};
 
-/// How a proposed envelope would have judged this workspace's past calls.
+/// How a proposed envelope would have judged this workspace's past calls. It serialises as
+/// `hardpan receipts replay --json` prints it.
 #[derive(Debug, Default)]
 #[non_exhaustive]
 pub struct Replay {
     /// How many calls were judged again.
     pub calls: usize,
-    /// Those that it would judge differently.
+    /// The calls that the envelope would judge differently.
     pub differences: Vec<Difference>,
-    /// The receipts of those whose verdict could depend on a value that was not logged.
+    /// The receipts of the calls whose verdict could depend on a value that was not logged.
     pub uncertain: Vec<u64>,
 }
 
@@ -25,85 +32,156 @@ pub struct Replay {
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Difference {
-    /// Its receipt.
+    /// The call's receipt.
     pub receipt: Receipt,
     /// What would deny it now. With none, it was denied and would be allowed.
     pub denial: Option<Error>,
 }
 
-impl Workspace {
-    /// Judges by today's files and links, and takes every rate from the receipts' own times.
-    pub fn replay(&self, flags: &Flags) -> Result<Replay, Error> {
-        let envelope = Envelope::load(&self.host, &self.found.path, flags)?;
-        if let Some((_, error)) =
-            crate::calls::state_paths::unsafe_state_paths(&envelope, &self.host, &self.found)
-                .into_iter()
-                .next()
-        {
-            return Err(error.into());
-        }
-        let (mut replay, mut times, mut failure) =
-            (Replay::default(), HashMap::<_, VecDeque<SystemTime>>::new(), None);
-        self.receipts().each(|receipt| {
-            let fields = &receipt.fields;
-            let (was_allowed, rule) =
-                (fields["verdict"] == "allowed", fields["rule"].as_str().unwrap_or_default());
-            if fields["kind"] != KIND
-                || !receipt.is_of(self.path())
-                || !(was_allowed || fields["verdict"] == "denied")
-                || rule == halt::RULE
-            {
-                return;
-            }
-            replay.calls += 1;
-            let Some((call, unseen)) = asked::restore(&fields["asked"]) else {
-                return replay.uncertain.push(receipt.number);
+impl From<&Replay> for protocol::Replay {
+    fn from(replay: &Replay) -> Self {
+        let differences = replay.differences.iter().map(|difference| {
+            let now = match &difference.denial {
+                Some(denial) => NewVerdict::Denied(denial.into()),
+                None => NewVerdict::Allowed { verdict: Allowed::Allowed },
             };
-            let doer = if fields["delegated"] == true { Doer::Other } else { Doer::Hardpan };
-            let verdict =
-                verdict::judge(self, &envelope, (&call, &unseen), doer).and_then(|allowed| {
-                    Ok(spend(
-                        times.entry(call.tool.clone()).or_default(),
-                        &call.tool,
-                        &allowed.rates,
-                        &receipt,
-                    )?)
-                });
-            let blames =
-                |name: &String| rule.starts_with(&format!("tools.{}.params.{name}.", call.tool));
-            // A file tool that is not listed is judged by its paths alone.
-            let is_in_doubt =
-                !unseen.is_empty() && crate::tools::Tool::find(&envelope, &call.tool).is_ok();
-            match verdict {
-                Err(error) if error.rule().is_none() => failure = Some(error),
-                Ok(()) if is_in_doubt && (was_allowed || unseen.iter().any(blames)) => {
-                    replay.uncertain.push(receipt.number)
-                }
-                verdict if verdict.is_ok() != was_allowed => {
-                    replay.differences.push(Difference { denial: verdict.err(), receipt })
-                }
-                _ => {}
-            }
-        })?;
-        failure.map_or(Ok(replay), Err)
+            protocol::Difference { receipt: difference.receipt.fields.clone(), now }
+        });
+        Self {
+            calls: replay.calls,
+            differences: differences.collect(),
+            uncertain: replay.uncertain.clone(),
+        }
     }
 }
 
-/// Counts a call against its tool's `rates`. `times` are those of the last calls that were allowed.
-fn spend(
-    times: &mut VecDeque<SystemTime>,
-    tool: &str,
-    rates: &[&Rate],
-    receipt: &Receipt,
-) -> Result<(), Denial> {
-    for rate in rates {
-        if let Some(oldest) = times.len().checked_sub(rate.most as usize) {
-            let age = receipt.time.duration_since(times[oldest]).unwrap_or_default();
-            verdict::within_rate(tool, rate, rate.period.saturating_sub(age))?;
+impl Serialize for Replay {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        hardpan_protocol::to_value(&protocol::Replay::from(self)).serialize(serializer)
+    }
+}
+
+impl Workspace {
+    /// Judges this workspace's past calls under the envelope that `flags` give, and carries none out.
+    ///
+    /// It judges by today's files and links, and takes every rate from the receipts' own times.
+    pub fn replay(&self, flags: &Flags) -> Result<Replay, Error> {
+        let envelope = Envelope::load(&self.host, self.path(), flags)?;
+        state_paths::require_safe_list(self, &envelope)?;
+
+        let mut replayer = Replayer {
+            workspace: self,
+            envelope: &envelope,
+            call_times: HashMap::new(),
+            replay: Replay::default(),
+        };
+        let mut failure = None;
+        // A damaged line is no call. Finding those is the job of `verify`.
+        let _damaged_lines = self.receipts().each(|receipt| {
+            if let Err(error) = replayer.take(receipt) {
+                failure = Some(error);
+            }
+        })?;
+
+        match failure {
+            Some(error) => Err(error),
+            None => Ok(replayer.replay),
         }
     }
-    times.extend((receipt.fields["dry_run"] != true).then_some(receipt.time));
-    let needed = rates.iter().map(|rate| rate.most as usize).max().unwrap_or(0);
-    times.drain(..times.len().saturating_sub(needed));
-    Ok(())
+}
+
+/// A replay that is under way.
+struct Replayer<'a> {
+    workspace: &'a Workspace,
+    envelope: &'a Envelope,
+    /// For each tool, the times of the latest calls that this envelope allows, the oldest first.
+    call_times: HashMap<String, VecDeque<SystemTime>>,
+    replay: Replay,
+}
+
+impl Replayer<'_> {
+    /// Judges a receipt's call again, if it has one. It is an error if the call cannot be judged.
+    fn take(&mut self, receipt: Receipt) -> Result<(), Error> {
+        if !receipt.is_of(self.workspace.path()) || !has_verdict_of_envelope(&receipt) {
+            return Ok(());
+        }
+        self.replay.calls += 1;
+
+        let Some(logged) = LoggedCall::restore(&receipt.fields["asked"]) else {
+            self.replay.uncertain.push(receipt.number);
+            return Ok(());
+        };
+        let denial = match self.judge(&logged, &receipt) {
+            Ok(()) => None,
+            Err(error) if error.rule().is_some() => Some(error),
+            Err(error) => return Err(error),
+        };
+
+        let is_allowed = denial.is_none();
+        if is_allowed && self.could_depend_on_unseen(&logged, &receipt) {
+            self.replay.uncertain.push(receipt.number);
+        } else if is_allowed != was_allowed(&receipt) {
+            self.replay.differences.push(Difference { receipt, denial });
+        }
+        Ok(())
+    }
+
+    fn judge(&mut self, logged: &LoggedCall, receipt: &Receipt) -> Result<(), Error> {
+        let LoggedCall { call, unseen } = logged;
+        let is_delegated = receipt.fields["delegated"] == true;
+        let executor = if is_delegated { Executor::Other } else { Executor::Hardpan };
+
+        let allowed = verdict::judge(self.workspace, self.envelope, call, unseen, executor)?;
+        Ok(self.check_and_count(&call.tool, &allowed.rates, receipt)?)
+    }
+
+    /// Checks a call against its tool's `rates`, and counts it unless it was a dry run.
+    fn check_and_count(
+        &mut self,
+        tool: &str,
+        rates: &[&Rate],
+        receipt: &Receipt,
+    ) -> Result<(), Denial> {
+        let Some(times_needed) = rate::times_needed(rates) else { return Ok(()) };
+        let times = self.call_times.entry(tool.to_owned()).or_default();
+
+        for rate in rates {
+            let nth_latest = times.len().checked_sub(rate.most as usize).map(|index| times[index]);
+            rate::check_rate(tool, rate, nth_latest, receipt.time)?;
+        }
+
+        if receipt.fields["dry_run"] != true {
+            times.push_back(receipt.time);
+        }
+        if times.len() as u64 > times_needed {
+            times.pop_front();
+        }
+        Ok(())
+    }
+
+    /// Whether a call that passes without its unseen values might have been denied with them.
+    fn could_depend_on_unseen(&self, logged: &LoggedCall, receipt: &Receipt) -> bool {
+        let LoggedCall { call, unseen } = logged;
+        // An agent's own tool that is not listed is judged by its targets alone.
+        if unseen.is_empty() || Tool::find(self.envelope, &call.tool).is_err() {
+            return false;
+        }
+
+        let old_rule = receipt.fields["rule"].as_str().unwrap_or_default();
+        let was_denied_for =
+            |name: &String| old_rule.starts_with(&format!("tools.{}.params.{name}.", call.tool));
+        was_allowed(receipt) || unseen.iter().any(was_denied_for)
+    }
+}
+
+/// Whether a receipt is of a call that an envelope allowed or denied. Outcomes, errors and denials by the
+/// kill switch are not.
+fn has_verdict_of_envelope(receipt: &Receipt) -> bool {
+    let fields = &receipt.fields;
+    let was_judged = was_allowed(receipt) || fields["verdict"] == "denied";
+    fields["kind"] == "call" && was_judged && fields["rule"] != halt::RULE
+}
+
+fn was_allowed(receipt: &Receipt) -> bool {
+    receipt.fields["verdict"] == "allowed"
 }

@@ -2,115 +2,161 @@
 
 use std::path::Path;
 
-use hardpan_envelope::{Denial, Envelope, Restriction};
+use hardpan_envelope::{Denial, Envelope, Origin, Restriction};
+use hardpan_protocol::error::Rule;
 use hardpan_sources::{Care, Edit, Form};
-use hardpan_view::{Reach, View};
-use serde_json::Value;
+use hardpan_view::{Reach, Verdict, View};
 
-use super::Target;
-use crate::{Error, Origin, Workspace, receipts};
+use super::request::Target;
+use crate::receipts::convert::rule;
+use crate::{Error, Workspace};
 
-/// The rule that allows the last target, as a receipt's fields, if there are any and all are allowed.
+const LEAVE_IT: &str = "leave it to the user";
+
+/// What a tool would do with a path.
+#[derive(Clone, Copy, PartialEq)]
+enum Use {
+    Read,
+    Write,
+}
+
+impl Use {
+    /// The restrictions that forbid it. A hold forbids a write, since an agent's own writes are live at
+    /// once and cannot wait to be named.
+    fn forbidden_by(self) -> &'static [Restriction] {
+        match self {
+            Self::Read => &[Restriction::Hide],
+            Self::Write => &[Restriction::Hide, Restriction::DenyWrite, Restriction::Hold],
+        }
+    }
+
+    /// Whether a run with this reach could do the same. A write to a cache does not count, since a run's
+    /// never becomes live.
+    fn is_within(self, reach: Reach) -> bool {
+        match self {
+            Self::Read => {
+                matches!(reach, Reach::Read | Reach::Scratch | Reach::Stage | Reach::Write)
+            }
+            Self::Write => matches!(reach, Reach::Stage | Reach::Write),
+        }
+    }
+
+    fn participle(self) -> &'static str {
+        match self {
+            Self::Read => "read",
+            Self::Write => "written",
+        }
+    }
+}
+
+/// Denies the first target that is not allowed. Otherwise returns the rule that allows the last, or `None`
+/// if there are no targets.
 pub(super) fn judge(
     workspace: &Workspace,
     envelope: &Envelope,
     targets: &[Target],
-) -> Result<Option<Value>, Error> {
-    let (host, mut view, mut rule) = (&*workspace.host, None, None);
+) -> Result<Option<Rule>, Error> {
+    let mut judge = Judge { workspace, envelope, view: None };
+    let mut last_rule = None;
     for target in targets {
-        let (path, is_write) = match target {
-            Target::Fetch(name, port) => {
-                rule = Some(receipts::rule(
-                    "network.allow",
-                    &envelope.network().verdict(name, *port)?.origin,
-                ));
-                continue;
+        last_rule = Some(match target {
+            Target::Read(path) => judge.path(path, Use::Read)?,
+            Target::Write(path) => judge.path(path, Use::Write)?,
+            Target::Fetch(host, port) => {
+                rule("network.allow", &envelope.network().verdict(host, *port)?.origin)
             }
-            Target::Read(path) => (path, false),
-            Target::Write(path) => (path, true),
-        };
-        let view = match &mut view {
-            Some(view) => view,
-            // Fenced, it is spared the survey of each `write` grant.
-            None => view.insert(View::resolve(&envelope.fenced(host), host, &workspace.found)?),
-        };
-        rule = Some(receipts::rule(
-            "files",
-            &judge_path(workspace, (envelope, view), path, is_write)?,
-        ));
+        });
     }
-    Ok(rule)
+    Ok(last_rule)
 }
 
-fn judge_path(
-    workspace: &Workspace,
-    (envelope, view): (&Envelope, &View),
-    path: &Path,
-    is_write: bool,
-) -> Result<Origin, Denial> {
-    let verdict = view.verdict(&workspace.host, path);
-    let deny = |rule: &str, origin: &Origin, why: &str, hint: &str| {
-        let message = format!(
-            "{} may not be {}: {why}",
-            path.display(),
-            if is_write { "written" } else { "read" }
-        );
-        Err(Denial::new(rule.to_owned(), origin.clone(), message, hint.to_owned()))
-    };
-    let keys = if is_write {
-        &[Restriction::Hide, Restriction::DenyWrite, Restriction::Hold][..]
-    } else {
-        &[Restriction::Hide]
-    };
-    for key in keys {
-        if let Some(origin) =
-            [&verdict.path, path].into_iter().find_map(|path| view.narrowing.rule(*key, path))
-        {
-            let name = key.name();
-            return deny(
-                &format!("files.{name}"),
-                origin,
-                &format!("`{name}` covers it"),
-                "leave it to the user",
-            );
-        }
-    }
-    if verdict.reach < if is_write { Reach::Stage } else { Reach::Read } {
-        let why = if verdict.reach == Reach::Hidden {
-            "it is hidden"
-        } else {
-            "nothing in [files] grants that"
+/// Judges paths by what a run could do with them.
+struct Judge<'a> {
+    workspace: &'a Workspace,
+    envelope: &'a Envelope,
+    /// A run's view, which is worked out when the first path needs it.
+    view: Option<View>,
+}
+
+impl Judge<'_> {
+    fn view(&mut self) -> Result<&View, Error> {
+        let view = match self.view.take() {
+            Some(view) => view,
+            None => {
+                let host = &self.workspace.host;
+                // Fenced, it is spared the survey of each `write` grant.
+                View::resolve(&self.envelope.fenced(host), host, &self.workspace.found)?
+            }
         };
-        return deny(
-            "files",
-            &verdict.origin,
-            why,
-            "work inside the workspace, or ask the user for a grant",
-        );
+        Ok(self.view.insert(view))
     }
-    if !is_write {
-        return Ok(verdict.origin);
+
+    fn path(&mut self, path: &Path, intended: Use) -> Result<Rule, Error> {
+        let workspace = self.workspace;
+        let view = self.view()?;
+        let verdict = view.verdict(&workspace.host, path);
+        let deny = |rule: &str, origin: &Origin, why: &str, hint: &str| {
+            let message = format!("{} may not be {}: {why}", path.display(), intended.participle());
+            Error::from(Denial::new(rule.to_owned(), origin.clone(), message, hint.to_owned()))
+        };
+
+        // A restriction counts whether it names a link or where that leads.
+        for &restriction in intended.forbidden_by() {
+            for spelling in [&verdict.path, path] {
+                if let Some(origin) = view.narrowing.rule(restriction, spelling) {
+                    let key = restriction.name();
+                    let why = format!("`{key}` covers it");
+                    return Err(deny(&format!("files.{key}"), origin, &why, LEAVE_IT));
+                }
+            }
+        }
+
+        if !intended.is_within(verdict.reach) {
+            let is_hidden = verdict.reach == Reach::Hidden;
+            let why = if is_hidden { "it is hidden" } else { "nothing in [files] grants that" };
+            let hint = "work inside the workspace, or ask the user for a grant";
+            return Err(deny("files", &verdict.origin, why, hint));
+        }
+
+        if intended == Use::Write
+            && let Some(source) = self.held_source_at(path, &verdict)
+        {
+            let origin = Origin::BuiltIn("it is a permission source");
+            return Err(deny("permission-source", &origin, &source, LEAVE_IT));
+        }
+        Ok(rule("files", &verdict.origin))
     }
-    let mut sources = workspace.sources(&[&verdict.path], envelope);
-    verdict.path.ancestors().skip(1).for_each(|folder| sources.look_in(folder));
-    let has = |other: &Path| verdict.path.starts_with(other) || other.symlink_metadata().is_ok();
-    let edit = |path| Edit {
-        path,
-        before: None,
-        after: Some(Form::File),
-        is_remoded: false,
-        has: &has,
-        content: &|| None,
-        old_content: &|| None,
-    };
-    let mut found = [&verdict.path, path].into_iter().filter_map(|path| sources.judge(&edit(path)));
-    match found.find(|(source, _)| source.care >= Care::Held) {
-        Some((source, _)) => deny(
-            "permission-source",
-            &Origin::BuiltIn("it is a permission source"),
-            &workspace.describe(&source),
-            "leave it to the user",
-        ),
-        None => Ok(verdict.origin),
+
+    /// Describes the permission source that a new file at `path` would be, if a run's would be held.
+    fn held_source_at(&self, path: &Path, verdict: &Verdict) -> Option<String> {
+        let resolved = verdict.path.as_path();
+        let mut sources = self.workspace.sources(&[resolved], self.envelope);
+        // A settings file in a folder above the path can make it a source.
+        for folder in resolved.ancestors().skip(1) {
+            sources.look_in(folder);
+        }
+
+        // The write would make the file and the folders above it. What the user cannot look at, the agent
+        // cannot either.
+        let would_exist =
+            |other: &Path| resolved.starts_with(other) || other.symlink_metadata().is_ok();
+        for spelling in [resolved, path] {
+            // The content is not known, so the path alone decides.
+            let edit = Edit {
+                path: spelling,
+                before: None,
+                after: Some(Form::File),
+                is_remoded: false,
+                has: &would_exist,
+                content: &|| None,
+                old_content: &|| None,
+            };
+            if let Some((source, _)) = sources.judge(&edit)
+                && source.care >= Care::Held
+            {
+                return Some(self.workspace.describe(&source));
+            }
+        }
+        None
     }
 }

@@ -1,104 +1,126 @@
 //! The steps of a verdict that depend on nothing but the call, the envelope and the files.
+//!
+//! The kill switch and the rates are left to the caller, so that a replay can use these steps too.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::Path;
 use std::time::Duration;
 
-use crate::tools::Arguments;
-use hardpan_envelope::{Denial, Envelope, Rate};
+use hardpan_envelope::{Denial, Envelope, Origin, Rate};
+use hardpan_protocol::error::Rule;
+use hardpan_stage::Witness;
 use serde_json::{Map, Value};
 
-use super::{Call, targets};
-use crate::{Error, Origin, Workspace, receipts};
+use super::request::Call;
+use super::state_paths::{self, AllowedState};
+use super::targets;
+use crate::receipts::convert;
+use crate::tools::{Arguments, Tool};
+use crate::{Error, Workspace};
 
 /// Who would carry a call out.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Doer {
+pub(super) enum Executor {
+    /// hardpan runs the tool's command, if it has one.
     Hardpan,
+    /// An MCP server or an agent does it.
     Other,
 }
 
-/// A call that only its rate could still stop.
+/// A call that only its rates could still stop.
 pub(super) struct Allowed<'a> {
     pub(super) envelope: &'a Envelope,
-    pub(super) state: Option<(PathBuf, &'a Origin)>,
+    pub(super) state: Option<AllowedState<'a>>,
+    /// The parameters with their declared types, and with paths resolved.
     pub(super) params: Map<String, Value>,
+    /// The tool's command, with the parameters put in.
     pub(super) command: Option<Vec<OsString>>,
-    pub(super) time: Option<(Duration, Origin)>,
+    /// The tool's own time limit, and where that was written.
+    pub(super) time_limit: Option<(Duration, Origin)>,
     pub(super) rates: Vec<&'a Rate>,
-    /// The rule that allows it, as a receipt's fields.
-    pub(super) rule: Value,
+    /// The rule that allows the call.
+    pub(super) rule: Rule,
 }
 
-/// `unseen` are further parameters, whose values are not known and are taken to be within bounds.
+impl Allowed<'_> {
+    /// The call's state path, with links followed.
+    pub(super) fn state_path(&self) -> Option<&Path> {
+        self.state.as_ref().map(|state| state.path.as_path())
+    }
+
+    /// Reads what is at the call's state path now, if it has one.
+    pub(super) fn witness_state(&self) -> Result<Option<Witness>, Error> {
+        let Some(path) = self.state_path() else { return Ok(None) };
+        Ok(Some(hardpan_stage::witness(path)?))
+    }
+}
+
+/// Judges a call's state path, targets, tool and parameters.
+///
+/// `unseen` names further parameters, whose values are not known and are taken to be within bounds.
 pub(super) fn judge<'a>(
     workspace: &Workspace,
     envelope: &'a Envelope,
-    (call, unseen): (&Call, &[String]),
-    doer: Doer,
+    call: &Call,
+    unseen: &[String],
+    executor: Executor,
 ) -> Result<Allowed<'a>, Error> {
-    let (host, found) = (&*workspace.host, &workspace.found);
-    if doer == Doer::Hardpan
-        && let Some((_, error)) =
-            crate::calls::state_paths::unsafe_state_paths(&envelope, host, found).into_iter().next()
-    {
-        return Err(error.into());
+    // Only a call that hardpan carries out is given a state path to change.
+    if executor == Executor::Hardpan {
+        state_paths::require_safe_list(workspace, envelope)?;
     }
-    let state = call
-        .state
-        .as_ref()
-        .map(|asked| crate::calls::state_paths::state_path(&envelope, asked, host, found))
-        .transpose()?;
-    let state = state.map(|(path, entry)| (path, &entry.origin));
-    let mut allowed = Allowed {
+    let state = match &call.state {
+        Some(asked) => Some(state_paths::judge(workspace, envelope, asked)?),
+        None => None,
+    };
+
+    let targets_rule = targets::judge(workspace, envelope, &call.targets)?;
+    let tool = match Tool::find(envelope, &call.tool) {
+        Ok(tool) => tool,
+        Err(not_listed) => {
+            // An agent's own tool needs no entry, since all that it would touch is allowed.
+            let Some(rule) = targets_rule else { return Err(not_listed.into()) };
+            return Ok(Allowed {
+                envelope,
+                state,
+                params: Map::new(),
+                command: None,
+                time_limit: None,
+                rates: Vec::new(),
+                rule,
+            });
+        }
+    };
+    if executor == Executor::Other && tool.command().is_some() {
+        return Err(only_hardpan_may_run(&tool).into());
+    }
+
+    let arguments = Arguments {
+        params: &call.params,
+        unseen,
+        is_text: call.is_text,
+        base: call.folder.as_deref().unwrap_or(workspace.path()),
+    };
+    let params = tool.check(arguments, &workspace.host)?;
+    let command = tool.arguments(&params, state.as_ref().map(|state| state.path.as_path()))?;
+
+    Ok(Allowed {
         envelope,
         state,
-        params: Map::new(),
-        command: None,
-        time: None,
-        rates: Vec::new(),
-        rule: Value::Null,
-    };
-    let tool = match (
-        crate::tools::Tool::find(envelope, &call.tool),
-        targets::judge(workspace, envelope, &call.targets)?,
-    ) {
-        (Err(_), Some(rule)) => return Ok(Allowed { rule, ..allowed }),
-        (tool, _) => tool?,
-    };
-    let rule = format!("tools.{}", call.tool);
-    if doer == Doer::Other && tool.command().is_some() {
-        let message = format!("`{}` has a command, so only hardpan may carry it out", call.tool);
-        let hint = "use `hardpan call`, or `hardpan mcp` with no server".to_owned();
-        return Err(
-            Denial::new(format!("{rule}.command"), tool.origin().clone(), message, hint).into()
-        );
-    }
-    let base = call.folder.as_deref().unwrap_or(workspace.path());
-    allowed.params =
-        tool.check(Arguments { params: &call.params, unseen, is_text: call.is_text, base }, host)?;
-    allowed.command =
-        tool.arguments(&allowed.params, allowed.state.as_ref().map(|(path, _)| path.as_path()))?;
-    Ok(Allowed {
-        time: tool.time().cloned(),
+        params,
+        command,
+        time_limit: tool.time().cloned(),
         rates: tool.rates().collect(),
-        rule: receipts::rule(&rule, tool.origin()),
-        ..allowed
+        rule: convert::rule(&format!("tools.{}", call.tool), tool.origin()),
     })
 }
 
-/// `wait` is how long it is until the rate has room.
-pub(super) fn within_rate(tool: &str, rate: &Rate, wait: Duration) -> Result<(), Denial> {
-    if wait.is_zero() {
-        return Ok(());
-    }
-    Err(Denial::new(
-        format!("tools.{tool}.max_calls"),
-        rate.origin.clone(),
-        format!("`{tool}` has reached its limit of {}", rate.text),
-        format!(
-            "call again in {}",
-            humantime::format_duration(Duration::from_secs(wait.as_secs().saturating_add(1)))
-        ),
-    ))
+fn only_hardpan_may_run(tool: &Tool) -> Denial {
+    let name = tool.name();
+    Denial::new(
+        format!("tools.{name}.command"),
+        tool.origin().clone(),
+        format!("`{name}` has a command, so only hardpan may carry it out"),
+        "use `hardpan call`, or `hardpan mcp` with no server".to_owned(),
+    )
 }
