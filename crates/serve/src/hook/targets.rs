@@ -1,164 +1,170 @@
-//! What an agent's own tool would touch. Where agents could read a field in several ways, all count.
+//! What a call of an agent's own tool would touch. An error is a reason to block the call.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use hardpan::spelling::tidied;
-use hardpan::{HostName, Target};
+use hardpan::calls::Target;
+use hardpan::envelope::HostName;
 use serde_json::{Map, Value};
 
-const TABLE: &str = include_str!("../../data/agent_tools.txt");
+use super::paths::{PathReader, start_of_glob};
+use super::table::{self, FieldUse};
+
 const MOST_TARGETS: usize = 1000;
-/// The kernel's own limit.
-const LONGEST_PATH: usize = 4096;
+/// How the lines of a Codex patch start that name a file.
 const PATCH_HEADERS: [&str; 4] =
     ["*** Add File: ", "*** Delete File: ", "*** Update File: ", "*** Move to: "];
 
-pub(super) struct Reader<'a> {
-    /// The agent's current folder.
-    pub(super) folder: &'a Path,
-    pub(super) home: &'a Path,
-    pub(super) is_gemini: bool,
+/// The targets of a call of `tool`. A tool that is not in the table has none, and so has to be in `[tools]`.
+pub(super) fn of_call(
+    tool: &str,
+    params: &Map<String, Value>,
+    paths: PathReader,
+) -> Result<Vec<Target>, String> {
+    let Some(uses) = table::uses_of(tool) else { return Ok(Vec::new()) };
+
+    let mut collector = Collector { tool, params, paths, targets: Vec::new() };
+    for field_use in &uses {
+        collector.collect(field_use)?;
+    }
+    collector.refuse_guessed_file()?;
+
+    match collector.targets.len() {
+        0 => Err(format!("this call of {tool} names nothing to check")),
+        1..=MOST_TARGETS => Ok(collector.targets),
+        _ => Err(format!("this call of {tool} names more than {MOST_TARGETS} things")),
+    }
 }
 
-impl Reader<'_> {
-    /// None for a tool that is not in the table.
-    pub(super) fn targets(
-        &self,
-        tool: &str,
-        params: &Map<String, Value>,
-    ) -> Result<Vec<Target>, String> {
-        let rows = TABLE.lines().filter(|row| !row.starts_with('#'));
-        let Some(row) = rows.filter_map(|row| row.split_once(' ')).find(|(name, _)| *name == tool)
-        else {
-            return Ok(Vec::new());
-        };
-        let texts = |field: &str| {
-            let values = match params.get(field) {
-                Some(Value::Array(values)) => values,
-                None | Some(Value::Null) => &[][..],
-                Some(value) => std::slice::from_ref(value),
-            };
-            let texts: Option<Vec<_>> = values
-                .iter()
-                .map(|value| value.as_str().filter(|text| !text.contains('\0')))
-                .collect();
-            texts.ok_or_else(|| format!("`{field}` of {tool} is not plain text"))
-        };
-        let mut targets = Vec::new();
-        for (action, field) in row.1.split_whitespace().filter_map(|column| column.split_once(':'))
-        {
-            if let Some((folder, glob)) = field.split_once(',') {
-                for folder in self.paths(texts(folder)?.first().unwrap_or(&""))? {
-                    for glob in texts(glob)?.into_iter().take(MOST_TARGETS + 1) {
-                        targets.extend(
-                            Reader { folder: &folder, ..*self }
-                                .paths(start_of(glob)?)?
-                                .into_iter()
-                                .map(Target::Read),
-                        );
-                    }
-                    targets.push(Target::Read(folder));
+/// Gathers the targets of one call.
+struct Collector<'a> {
+    tool: &'a str,
+    params: &'a Map<String, Value>,
+    paths: PathReader<'a>,
+    targets: Vec<Target>,
+}
+
+impl<'a> Collector<'a> {
+    fn collect(&mut self, field_use: &FieldUse) -> Result<(), String> {
+        match *field_use {
+            FieldUse::Read(field) => {
+                for path in self.texts(field)? {
+                    self.add_read(self.paths, path)?;
                 }
-                continue;
             }
-            for text in texts(field)? {
-                match action {
-                    "read" => targets.extend(self.paths(text)?.into_iter().map(Target::Read)),
-                    "write" => targets.extend(self.paths(text)?.into_iter().map(Target::Write)),
-                    "patch" => {
-                        for path in patched(text).take(MOST_TARGETS + 1) {
-                            targets.extend(self.paths(path)?.into_iter().map(Target::Write));
-                        }
-                    }
-                    "fetch" => targets.push(fetched(text)?),
-                    _ => {
-                        for url in text
-                            .split(|gap: char| gap.is_whitespace() || gap == '\u{feff}')
-                            .filter(|word| word.contains("://"))
-                        {
-                            targets.push(fetched(url)?);
-                        }
+            FieldUse::Write(field) => {
+                for path in self.texts(field)? {
+                    self.add_write(path)?;
+                }
+            }
+            FieldUse::Search { folder, glob } => self.add_search(folder, glob)?,
+            FieldUse::Patch(field) => {
+                for patch in self.texts(field)? {
+                    // One more than the most is enough to have the call refused.
+                    for path in patched_paths(patch).take(MOST_TARGETS + 1) {
+                        self.add_write(path)?;
                     }
                 }
             }
-        }
-        // Gemini would look for any file that ends in such a path.
-        let is_guessed = |path: &&str| {
-            tool == "replace" && Path::new(path).is_relative() && !self.folder.join(path).exists()
-        };
-        match targets.len() {
-            _ if texts("file_path")?.iter().any(is_guessed) => {
-                Err("there is no such file; give its whole path".to_owned())
+            FieldUse::Fetch(field) => {
+                for url in self.texts(field)? {
+                    self.add_fetch(url)?;
+                }
             }
-            1..=MOST_TARGETS => Ok(targets),
-            0 => Err(format!("this call of {tool} names nothing to check")),
-            _ => Err(format!("this call of {tool} names more than {MOST_TARGETS} things")),
+            FieldUse::Links(field) => {
+                for url in self.texts(field)?.into_iter().flat_map(urls_in) {
+                    self.add_fetch(url)?;
+                }
+            }
         }
+        Ok(())
     }
 
-    /// Each absolute path that an agent could take `text` for.
-    fn paths(&self, text: &str) -> Result<Vec<PathBuf>, String> {
-        if text.len() > LONGEST_PATH {
-            return Err(format!("a path has more than {LONGEST_PATH} bytes"));
+    /// The texts in a field, which may be missing, one text, or a list of them.
+    fn texts(&self, field: &str) -> Result<Vec<&'a str>, String> {
+        let values = match self.params.get(field) {
+            None | Some(Value::Null) => &[][..],
+            Some(Value::Array(values)) => values,
+            Some(value) => std::slice::from_ref(value),
+        };
+
+        let mut texts = Vec::new();
+        for value in values {
+            match value.as_str() {
+                Some(text) if !text.contains('\0') => texts.push(text),
+                _ => return Err(format!("`{field}` of {} is not plain text", self.tool)),
+            }
         }
-        let is_escaped = text
-            .split('%')
-            .skip(1)
-            .any(|rest| rest.bytes().take(2).filter(u8::is_ascii_hexdigit).count() == 2);
-        if self.is_gemini && (is_escaped || text.starts_with("file:")) {
-            return Err("Gemini would decode this path; give it plainly".to_owned());
+        Ok(texts)
+    }
+
+    fn add_read(&mut self, paths: PathReader, path: &str) -> Result<(), String> {
+        self.targets.extend(paths.readings(path)?.into_iter().map(Target::Read));
+        Ok(())
+    }
+
+    fn add_write(&mut self, path: &str) -> Result<(), String> {
+        self.targets.extend(self.paths.readings(path)?.into_iter().map(Target::Write));
+        Ok(())
+    }
+
+    fn add_fetch(&mut self, url: &str) -> Result<(), String> {
+        let Some(target) = fetch_target(url) else {
+            return Err("a URL has to be http or https, with a plain host and no login".to_owned());
+        };
+        self.targets.push(target);
+        Ok(())
+    }
+
+    /// Adds the folder that is searched, by default the current one, and where each glob starts in it.
+    fn add_search(&mut self, folder_field: &str, glob_field: &str) -> Result<(), String> {
+        let named = self.texts(folder_field)?.first().copied().unwrap_or_default();
+        for folder in self.paths.readings(named)? {
+            let in_folder = PathReader { folder: &folder, ..self.paths };
+            for glob in self.texts(glob_field)?.into_iter().take(MOST_TARGETS + 1) {
+                self.add_read(in_folder, start_of_glob(glob)?)?;
+            }
+            self.targets.push(Target::Read(folder));
         }
-        let without_mention = text.strip_prefix('@').filter(|_| self.is_gemini);
-        let spellings = [
-            Some(text),
-            Some(text.trim()),
-            without_mention,
-            without_mention.map(|rest| rest.trim_start_matches('/')),
-        ];
-        let mut paths = Vec::new();
-        for spelling in spellings.into_iter().flatten().map(Path::new) {
-            let path = spelling
-                .strip_prefix("~")
-                .map_or_else(|_| self.folder.join(spelling), |rest| self.home.join(rest));
-            // The kernel takes `..` after following a link, and Node before.
-            paths.extend([tidied(&path), path]);
+        Ok(())
+    }
+
+    /// If a relative path does not exist, Gemini's `replace` looks for any file that ends in it.
+    fn refuse_guessed_file(&self) -> Result<(), String> {
+        for path in self.texts("file_path")? {
+            if self.tool == "replace"
+                && Path::new(path).is_relative()
+                && !self.paths.folder.join(path).exists()
+            {
+                return Err("there is no such file; give its whole path".to_owned());
+            }
         }
-        paths.sort();
-        paths.dedup();
-        Ok(paths)
+        Ok(())
     }
 }
 
-/// The folder or file before a glob's first wildcard.
-fn start_of(glob: &str) -> Result<&str, String> {
-    let Some(wildcard) = glob.find(['*', '?', '[', '{', '(', '!', '\\']) else { return Ok(glob) };
-    let (start, rest) = glob.split_at(glob[..wildcard].rfind('/').map_or(0, |slash| slash + 1));
-    let leaves =
-        rest.split(['/', '{', '}', ',', '(', ')', '|']).any(|name| name == ".." || name == "~")
-            || ["{/", ",/", "(/", "|/", "\\"].iter().any(|root| rest.contains(root));
-    if leaves {
-        Err("this glob could leave its folder; name the folder instead".to_owned())
-    } else {
-        Ok(start)
-    }
-}
-
-/// More than Codex would take for a header, and never less.
-fn patched(patch: &str) -> impl Iterator<Item = &str> {
+/// The paths in a patch's headers. This takes more for a header than Codex would, and never less.
+fn patched_paths(patch: &str) -> impl Iterator<Item = &str> {
     patch.lines().filter_map(|line| {
         PATCH_HEADERS.iter().find_map(|header| line.trim_start().strip_prefix(header))
     })
 }
 
-/// Refuses whatever a browser's parser would have to repair or decode.
-fn fetched(url: &str) -> Result<Target, String> {
-    let target = url.split_once("://").and_then(|(scheme, rest)| {
-        let usual = [("http", 80), ("https", 443)]
-            .into_iter()
-            .find(|(known, _)| scheme.eq_ignore_ascii_case(known))?
-            .1;
-        let (host, port) = HostName::with_port(rest.split(['/', '?', '#']).next()?)?;
-        Some(Target::Fetch(host, port.unwrap_or(usual)))
-    });
-    target.ok_or_else(|| "a URL has to be http or https, with a plain host and no login".to_owned())
+/// The words of a text that could be URLs. JavaScript counts a byte order mark as white space.
+fn urls_in(text: &str) -> impl Iterator<Item = &str> {
+    let words = text.split(|gap: char| gap.is_whitespace() || gap == '\u{feff}');
+    words.filter(|word| word.contains("://"))
+}
+
+/// The host and port of a URL, or `None` for whatever a browser's parser would have to repair or decode.
+fn fetch_target(url: &str) -> Option<Target> {
+    let (scheme, rest) = url.split_once("://")?;
+    let default_port = match scheme.to_ascii_lowercase().as_str() {
+        "http" => 80,
+        "https" => 443,
+        _ => return None,
+    };
+
+    let authority = rest.split(['/', '?', '#']).next()?;
+    let (host, port) = HostName::with_port(authority)?;
+    Some(Target::Fetch(host, port.unwrap_or(default_port)))
 }

@@ -1,23 +1,32 @@
-//! Stands between a client and an existing server, which runs on the floor.
+//! Stands between an MCP client and an existing server, which runs on the floor.
 //!
 //! The server never gets the client's bytes, only messages that were rebuilt from checked parts. So
 //! no difference between two parsers can get a call past the check.
 
 use std::collections::HashMap;
-use std::io::{self, PipeWriter, Read, Write};
+use std::io::{self, PipeReader, PipeWriter, Read, Write};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::thread;
 
-use hardpan::{Admitted, Error, Guard, Report, Run, Streams, Tool, Workspace};
+use hardpan::calls::{Admitted, Guard, Tool};
+use hardpan::run::{Report, Run, Streams};
+use hardpan::{Error, Workspace};
 use serde::Deserialize;
-use serde_json::{Map, Value, json};
+use serde_json::Value;
 
-use super::message::{BAD_REQUEST, INTERNAL, Message, NO_METHOD, Request, error};
-use super::refusal;
-use super::wire::{Outlet, lines};
+use super::jsonrpc::{
+    INTERNAL_ERROR, INVALID_REQUEST, METHOD_NOT_FOUND, Message, Notification, Request, Response,
+    key_of,
+};
+use super::schema::narrowed;
+use super::tools::{ToolResult, take_call};
+use super::wire::{LineReader, MessageWriter, TooLong};
 
-/// Resources and prompts are left out: through them a client could read what no tool may.
-const PASSED: [&str; 9] = [
+/// The methods that are passed on unjudged. Those of resources and prompts are left out: through them a
+/// client could read what no tool may.
+const PASSED_METHODS: [&str; 11] = [
+    "initialize",
+    "server/discover",
     "ping",
     "logging/setLevel",
     "subscriptions/listen",
@@ -28,72 +37,94 @@ const PASSED: [&str; 9] = [
     "tasks/cancel",
     "tools/list",
 ];
-const GREETINGS: [&str; 2] = ["initialize", "server/discover"];
-const CLOSED_CAPABILITIES: [&str; 3] = ["resources", "prompts", "completions"];
-/// What a call carries beside its name and arguments.
+/// The server's capabilities that the client is not told of, since their methods are not passed on.
+const HIDDEN_CAPABILITIES: [&str; 3] = ["resources", "prompts", "completions"];
+/// The parameters of `tools/call` that are passed on beside its name and arguments.
 const PASSED_WITH_A_CALL: [&str; 4] = ["_meta", "inputResponses", "requestState", "task"];
+/// The most requests that wait for the server at once.
 const MOST_PENDING: usize = 1024;
+
+/// Runs `server` for the client at `input` and `output`. It returns when the server ends, which that should
+/// once `input` does. Each line of the server's standard error goes to `on_stderr`.
+pub fn gateway(
+    workspace: &Workspace,
+    mut server: Run,
+    input: impl Read + Send + 'static,
+    output: impl Write + Send + 'static,
+    on_stderr: impl FnMut(&[u8]) + Send,
+) -> Result<Report, Error> {
+    let guard = workspace.guard(&server.flags, "gateway");
+    let mut tools = guard.tools()?;
+    tools.retain(|tool| tool.command.is_none());
+    let client = MessageWriter::new(output);
+    let gateway = Arc::new(Gateway { guard, tools, client, pending: Mutex::default() });
+
+    let (server_stdin, to_server) = pipe()?;
+    let (from_server, server_stdout) = pipe()?;
+    let (errors_from_server, server_stderr) = pipe()?;
+    let streams = [server_stdin.into(), server_stdout.into(), server_stderr.into()];
+    server.streams = Streams::Given(Arc::new(streams));
+
+    // Nothing can interrupt its read, so this thread is left behind if the server ends first.
+    let shared = Arc::clone(&gateway);
+    thread::spawn(move || shared.relay_client(input, to_server));
+
+    let report = thread::scope(|scope| {
+        scope.spawn(|| gateway.relay_server(from_server));
+        scope.spawn(|| relay_errors(errors_from_server, on_stderr));
+        let report = workspace.run(&server);
+        // This closes the last copies of the server's ends of the pipes, so that both threads finish.
+        drop(server);
+        report
+    });
+    gateway.fail_pending("the server has ended");
+    report
+}
+
+fn pipe() -> Result<(PipeReader, PipeWriter), Error> {
+    io::pipe()
+        .map_err(|error| Error::refused(format!("cannot make a pipe: {error}"), "close some files"))
+}
+
+fn relay_errors(errors: PipeReader, mut on_stderr: impl FnMut(&[u8])) {
+    for line in LineReader::new(errors) {
+        match line {
+            Ok(line) => on_stderr(&line),
+            // Nothing depends on this stream, and nobody would read so long a line.
+            Err(TooLong) => {}
+        }
+    }
+}
+
+struct Gateway<W> {
+    guard: Guard,
+    /// The envelope's tools that have no command, and so may be the server's.
+    tools: Vec<Tool>,
+    client: MessageWriter<W>,
+    /// The requests that the server has yet to answer, by their keys.
+    pending: Mutex<HashMap<String, Pending>>,
+}
 
 /// A request that the server has yet to answer.
 struct Pending {
     id: Value,
     method: String,
+    /// For `tools/call`, the leave that the guard gave.
     call: Option<Admitted>,
 }
 
-struct Gateway<W> {
-    guard: Guard,
-    tools: Vec<Tool>,
-    client: Outlet<W>,
-    pending: Mutex<HashMap<String, Pending>>,
+/// As much of a server's message as it takes to route it.
+#[derive(Deserialize)]
+struct ServerMessage {
+    id: Option<Value>,
+    method: Option<String>,
+    result: Option<ServerResult>,
 }
 
-/// Runs `server` until it ends, which it should once `input` does. Its errors go to `errors`.
-pub fn gateway(
-    workspace: &Workspace,
-    mut server: Run,
-    (input, output): (impl Read + Send + 'static, impl Write + Send + 'static),
-    mut errors: impl FnMut(&[u8]) + Send,
-) -> Result<Report, Error> {
-    let guard = workspace.guard(&server.flags, "gateway");
-    let tools = guard.tools()?.into_iter().filter(|tool| tool.command.is_none()).collect();
-    let gateway =
-        Arc::new(Gateway { guard, tools, client: Outlet::new(output), pending: Mutex::default() });
-    let pipe = || {
-        io::pipe().map_err(|error| {
-            Error::refused(format!("cannot make a pipe: {error}"), "close some files")
-        })
-    };
-    let ((its_input, to_server), (from_server, its_output), (complaints, its_errors)) =
-        (pipe()?, pipe()?, pipe()?);
-    server.streams =
-        Streams::Given(Arc::new([its_input.into(), its_output.into(), its_errors.into()]));
-
-    // Nothing can interrupt its read, so this thread is left behind if the server ends first.
-    thread::spawn({
-        let (gateway, server) = (gateway.clone(), Outlet::new(to_server));
-        move || {
-            lines(input)
-                .for_each(|line| gateway.hear_client(Message::read(line, &gateway.guard), &server))
-        }
-    });
-    let report = thread::scope(|scope| {
-        scope.spawn(|| {
-            for line in lines(from_server) {
-                // Nothing says which request it answers.
-                line.map_or_else(
-                    |_| gateway.give_up("the server sent a message that is too long"),
-                    |line| gateway.hear_server(line),
-                );
-            }
-        });
-        scope.spawn(|| lines(complaints).flatten().for_each(|line| errors(&line)));
-        let report = workspace.run(&server);
-        drop(server);
-        report
-    });
-    gateway.give_up("the server has ended");
-    report
+#[derive(Deserialize)]
+struct ServerResult {
+    #[serde(rename = "isError")]
+    is_error: Option<bool>,
 }
 
 impl<W: Write> Gateway<W> {
@@ -101,152 +132,165 @@ impl<W: Write> Gateway<W> {
         self.pending.lock().expect("no holder panics")
     }
 
-    /// Fails each request that is under way.
-    fn give_up(&self, why: &str) {
+    /// Passes the client's messages on until its stream ends, and then closes the server's input.
+    fn relay_client(&self, input: impl Read, to_server: PipeWriter) {
+        let server = MessageWriter::new(to_server);
+        for line in LineReader::new(input) {
+            let message = Message::read(line, &self.guard);
+            match message.and_then(|message| self.check(message)) {
+                Ok(Some(message)) => server.send(&message),
+                Ok(None) => {}
+                Err(response) => self.client.send(&response),
+            }
+        }
+    }
+
+    /// What the server gets of a client's message, if anything. The error is the client's response instead.
+    fn check(&self, message: Message) -> Result<Option<Message>, Response> {
+        Ok(match message {
+            Message::Request(request) => Some(Message::Request(self.check_request(request)?)),
+            Message::Notification(notification) => {
+                self.check_notification(notification).map(Message::Notification)
+            }
+            Message::Response(response) => Some(Message::Response(response)),
+        })
+    }
+
+    fn check_notification(&self, notification: Notification) -> Option<Notification> {
+        // Some servers carry out a call that has no id.
+        if !notification.method.starts_with("notifications/") {
+            return None;
+        }
+
+        if let Some(key) = notification.cancelled_request() {
+            let cancelled = self.pending().remove(&key);
+            if let Some(Pending { call: Some(call), .. }) = cancelled {
+                self.guard.finish(&call, "cancelled");
+            }
+        }
+        Some(notification)
+    }
+
+    fn check_request(&self, mut request: Request) -> Result<Request, Response> {
+        // Only this thread adds requests, so the room is still there after the verdict.
+        let key = key_of(&request.id);
+        if !self.has_room_for(&key) {
+            let reason = "that id is in use, or too many requests are under way";
+            return Err(Response::error(&request.id, INVALID_REQUEST, reason));
+        }
+
+        let call = if request.method == "tools/call" {
+            Some(self.admit_call(&mut request)?)
+        } else if PASSED_METHODS.contains(&request.method.as_str()) {
+            None
+        } else {
+            let reason = "hardpan passes on only tools";
+            return Err(Response::error(&request.id, METHOD_NOT_FOUND, reason));
+        };
+
+        let pending = Pending { id: request.id.clone(), method: request.method.clone(), call };
+        self.pending().insert(key, pending);
+        Ok(request)
+    }
+
+    fn has_room_for(&self, key: &str) -> bool {
+        let pending = self.pending();
+        pending.len() < MOST_PENDING && !pending.contains_key(key)
+    }
+
+    /// Judges a `tools/call`, and rewrites it to have exactly the arguments that were checked.
+    fn admit_call(&self, request: &mut Request) -> Result<Admitted, Response> {
+        let call = take_call(request, &self.guard)?;
+        let mut admitted = match self.guard.admit(&call) {
+            Ok(admitted) => admitted,
+            Err(error) => return Err(request.respond(&ToolResult::refused(&error))),
+        };
+
+        let arguments = std::mem::take(&mut admitted.params);
+        request.params.retain(|name, _| PASSED_WITH_A_CALL.contains(&name.as_str()));
+        request.params.insert("name".to_owned(), call.tool.into());
+        request.params.insert("arguments".to_owned(), arguments.into());
+        Ok(admitted)
+    }
+
+    /// Passes the server's messages on until its stream ends.
+    fn relay_server(&self, from_server: PipeReader) {
+        for line in LineReader::new(from_server) {
+            match line {
+                Ok(line) => self.handle_server_line(line),
+                // Nothing says which request it answers.
+                Err(TooLong) => self.fail_pending("the server sent a message that is too long"),
+            }
+        }
+    }
+
+    fn handle_server_line(&self, line: Vec<u8>) {
+        // What is no message, such as a server's banner, is kept from the client. The check of the first
+        // byte is needed because serde would also read a struct from an array.
+        if !line.trim_ascii().starts_with(b"{") {
+            return;
+        }
+        let Ok(message) = serde_json::from_slice::<ServerMessage>(&line) else { return };
+
+        // This is a request or a notification of the server's own.
+        if message.method.is_some() {
+            self.client.send_line(line);
+            return;
+        }
+
+        // A response that nobody waits for is dropped.
+        let Some(id) = message.id else { return };
+        let Some(pending) = self.pending().remove(&key_of(&id)) else { return };
+
+        let Some(call) = &pending.call else {
+            self.send_filtered(&pending, &line);
+            return;
+        };
+        self.client.send_line(line);
+        let has_succeeded = message.result.is_some_and(|result| result.is_error != Some(true));
+        self.guard.finish(call, if has_succeeded { "answered" } else { "failed" });
+    }
+
+    /// Passes on the response to anything but a call, without what the client will not be allowed.
+    fn send_filtered(&self, pending: &Pending, line: &[u8]) {
+        // The line has been read as JSON once, but with no limit on the depth of the fields that were skipped.
+        let Ok(mut response) = serde_json::from_slice::<Value>(line) else {
+            let reason = "the server's answer is too deep";
+            self.client.send(&Response::error(&pending.id, INTERNAL_ERROR, reason));
+            return;
+        };
+
+        if let Some(Value::Object(capabilities)) = response.pointer_mut("/result/capabilities") {
+            capabilities.retain(|name, _| !HIDDEN_CAPABILITIES.contains(&name.as_str()));
+        }
+        if pending.method == "tools/list"
+            && let Some(Value::Array(offered)) = response.pointer_mut("/result/tools")
+        {
+            *offered = self.allowed_among(std::mem::take(offered));
+        }
+        self.client.send(&response);
+    }
+
+    /// Those of the server's tools that the envelope lists, with their schemas cut down to its bounds.
+    fn allowed_among(&self, offered: Vec<Value>) -> Vec<Value> {
+        let mut allowed = Vec::new();
+        for mut entry in offered {
+            if let Some(tool) = self.tools.iter().find(|tool| entry["name"] == tool.name) {
+                entry["inputSchema"] = narrowed(&entry["inputSchema"], &tool.schema);
+                allowed.push(entry);
+            }
+        }
+        allowed
+    }
+
+    /// Answers each request that waits for the server with an error.
+    fn fail_pending(&self, reason: &str) {
         let all = std::mem::take(&mut *self.pending());
         for pending in all.into_values() {
-            self.client.send(&error(&pending.id, INTERNAL, why));
-            pending.call.inspect(|call| self.guard.finish(call, "unanswered"));
-        }
-    }
-
-    fn hear_client(&self, message: Result<Message, Value>, server: &Outlet<PipeWriter>) {
-        match message.and_then(|message| self.rebuild(message)) {
-            Ok(Some(message)) => server.send(&message),
-            Ok(None) => {}
-            Err(answer) => self.client.send(&answer),
-        }
-    }
-
-    /// What the server gets, if anything. The error is the client's answer instead.
-    fn rebuild(&self, message: Message) -> Result<Option<Value>, Value> {
-        match message {
-            Message::Request(request) => self.rebuild_request(request).map(Some),
-            Message::Response(response) => Ok(Some(response)),
-            // Some servers carry out a call that has no id.
-            Message::Notification { method, .. } if !method.starts_with("notifications/") => {
-                Ok(None)
-            }
-            Message::Notification { method, params } => {
-                let cancelled = params.as_ref().filter(|_| method == "notifications/cancelled");
-                let pending = cancelled
-                    .and_then(|params| self.pending().remove(&params["requestId"].to_string()));
-                pending
-                    .and_then(|pending| pending.call)
-                    .inspect(|call| self.guard.finish(call, "cancelled"));
-                Ok(Some(json!({
-                    "jsonrpc": "2.0",
-                    "method": method,
-                    "params": params.unwrap_or_else(|| json!({})),
-                })))
+            self.client.send(&Response::error(&pending.id, INTERNAL_ERROR, reason));
+            if let Some(call) = &pending.call {
+                self.guard.finish(call, "unanswered");
             }
         }
     }
-
-    fn rebuild_request(&self, mut request: Request) -> Result<Value, Value> {
-        let (key, count) = (request.id.to_string(), self.pending().len());
-        if count >= MOST_PENDING || self.pending().contains_key(&key) {
-            return Err(error(
-                &request.id,
-                BAD_REQUEST,
-                "that id is in use, or too many requests are under way",
-            ));
-        }
-        let call = match request.method.as_str() {
-            "tools/call" => {
-                let call = request.take_call(&self.guard)?;
-                let mut admitted =
-                    self.guard.admit(&call).map_err(|error| request.answer(refusal(&error)))?;
-                request.params.retain(|key, _| PASSED_WITH_A_CALL.contains(&key.as_str()));
-                let arguments = std::mem::take(&mut admitted.params).into();
-                request.params.extend([
-                    ("name".to_owned(), call.tool.into()),
-                    ("arguments".to_owned(), arguments),
-                ]);
-                Some(admitted)
-            }
-            method if PASSED.contains(&method) || GREETINGS.contains(&method) => None,
-            _ => return Err(error(&request.id, NO_METHOD, "hardpan passes on only tools")),
-        };
-        let Request { id, method, params } = request;
-        let message = json!({ "jsonrpc": "2.0", "id": id, "method": method, "params": params });
-        self.pending().insert(key, Pending { id, method, call });
-        Ok(message)
-    }
-
-    fn hear_server(&self, line: Vec<u8>) {
-        #[derive(Deserialize)]
-        struct Outline {
-            id: Option<Value>,
-            method: Option<String>,
-            result: Option<Outcome>,
-        }
-        #[derive(Deserialize)]
-        struct Outcome {
-            #[serde(rename = "isError")]
-            is_error: Option<bool>,
-        }
-        let Some(outline) = serde_json::from_slice::<Outline>(&line)
-            .ok()
-            .filter(|_| line.trim_ascii().starts_with(b"{"))
-        else {
-            return;
-        };
-        if outline.method.is_some() {
-            return self.client.pass_on(line);
-        }
-        let Some(pending) = outline.id.and_then(|id| self.pending().remove(&id.to_string())) else {
-            return;
-        };
-        if let Some(call) = pending.call {
-            self.client.pass_on(line);
-            let has_succeeded = outline.result.is_some_and(|result| result.is_error != Some(true));
-            return self.guard.finish(&call, if has_succeeded { "answered" } else { "failed" });
-        }
-        let mut answer: Value = serde_json::from_slice(&line)
-            .unwrap_or_else(|_| error(&pending.id, INTERNAL, "the server's answer is too deep"));
-        if let Some(Value::Object(capabilities)) = answer.pointer_mut("/result/capabilities") {
-            capabilities.retain(|name, _| !CLOSED_CAPABILITIES.contains(&name.as_str()));
-        }
-        if let Some(Value::Array(offered)) =
-            answer.pointer_mut("/result/tools").filter(|_| pending.method == "tools/list")
-        {
-            offered.retain_mut(|offered| {
-                let tool = self.tools.iter().find(|tool| offered["name"] == tool.name);
-                tool.map(|tool| {
-                    offered["inputSchema"] = narrowed(&offered["inputSchema"], &tool.schema)
-                })
-                .is_some()
-            });
-        }
-        self.client.send(&answer);
-    }
-}
-
-/// The server's schema, with its descriptions, cut down to the envelope's bounds.
-fn narrowed(offered: &Value, bounds: &Value) -> Value {
-    let object = |value: &Value| value.as_object().cloned().unwrap_or_default();
-    let (mut schema, mut properties, is_open) =
-        (object(offered), object(&offered["properties"]), bounds["additionalProperties"] == true);
-    properties.retain(|name, _| is_open || bounds["properties"].get(name).is_some());
-    for (name, bound) in object(&bounds["properties"]) {
-        let mut property: Map<_, _> = properties.get(&name).map(object).unwrap_or_default();
-        let descriptions =
-            [property.get("description"), bound.get("description")].into_iter().flatten();
-        let description = Vec::from_iter(descriptions.filter_map(Value::as_str)).join(" ");
-        property.extend(object(&bound));
-        property.extend(
-            (!description.is_empty()).then(|| ("description".to_owned(), description.into())),
-        );
-        properties.insert(name, property.into());
-    }
-    let required =
-        [offered, bounds].into_iter().filter_map(|schema| schema["required"].as_array()).flatten();
-    let required: std::collections::BTreeSet<_> =
-        required.filter_map(Value::as_str).filter(|name| properties.contains_key(*name)).collect();
-    schema.extend(object(
-        &json!({ "type": "object", "required": required, "properties": properties }),
-    ));
-    schema.extend((!is_open).then(|| ("additionalProperties".to_owned(), false.into())));
-    schema.into()
 }

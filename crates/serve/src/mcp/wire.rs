@@ -1,52 +1,71 @@
-//! One message to a line.
+//! MCP's transport over standard streams: one message to a line.
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::sync::Mutex;
 
-use serde_json::Value;
+use hardpan::protocol::to_value;
+use serde::Serialize;
 
 use crate::LARGEST_MESSAGE;
 
-/// A line that was too long, and has been skipped to its end.
-pub(super) struct Oversize;
+const BUFFER_BYTES: usize = 1 << 16;
 
-/// The lines that are not blank, until the input ends or fails.
-pub(super) fn lines(input: impl Read) -> impl Iterator<Item = Result<Vec<u8>, Oversize>> {
-    let mut input = BufReader::with_capacity(1 << 16, input);
-    let lines = std::iter::from_fn(move || {
-        let mut line = Vec::new();
-        input
-            .by_ref()
-            .take(LARGEST_MESSAGE as u64 + 1)
-            .read_until(b'\n', &mut line)
-            .ok()
-            .filter(|&length| length > 0)?;
-        if line.len() > LARGEST_MESSAGE && !line.ends_with(b"\n") {
-            input.skip_until(b'\n').ok()?;
-            return Some(Err(Oversize));
-        }
-        line.truncate(line.trim_ascii_end().len());
-        Some(Ok(line))
-    });
-    lines.filter(|line| !line.as_ref().is_ok_and(Vec::is_empty))
+/// A line that was too long, and has been skipped to its end.
+pub(super) struct TooLong;
+
+/// The lines of a stream that are not blank, without their line ends.
+///
+/// A stream that fails has ended just as one that is closed, so the iterator stops at either.
+pub(super) struct LineReader<R>(BufReader<R>);
+
+impl<R: Read> LineReader<R> {
+    pub(super) fn new(input: R) -> Self {
+        Self(BufReader::with_capacity(BUFFER_BYTES, input))
+    }
 }
 
-/// An output that several threads write whole lines to. A reader that has gone is noticed by its
-/// other stream's end, so writing reports nothing.
-pub(super) struct Outlet<W>(Mutex<W>);
+impl<R: Read> Iterator for LineReader<R> {
+    type Item = Result<Vec<u8>, TooLong>;
 
-impl<W: Write> Outlet<W> {
+    fn next(&mut self) -> Option<Self::Item> {
+        loop {
+            let mut line = Vec::new();
+            let mut bounded = self.0.by_ref().take(LARGEST_MESSAGE as u64 + 1);
+            let length = bounded.read_until(b'\n', &mut line).ok()?;
+            if length == 0 {
+                return None;
+            }
+
+            if length > LARGEST_MESSAGE && !line.ends_with(b"\n") {
+                self.0.skip_until(b'\n').ok()?;
+                return Some(Err(TooLong));
+            }
+
+            line.truncate(line.trim_ascii_end().len());
+            if !line.is_empty() {
+                return Some(Ok(line));
+            }
+        }
+    }
+}
+
+/// An output that several threads write whole lines to.
+pub(super) struct MessageWriter<W>(Mutex<W>);
+
+impl<W: Write> MessageWriter<W> {
     pub(super) fn new(output: W) -> Self {
         Self(Mutex::new(output))
     }
 
-    pub(super) fn send(&self, message: &Value) {
-        self.pass_on(message.to_string().into_bytes());
+    pub(super) fn send(&self, message: &impl Serialize) {
+        self.send_line(to_value(message).to_string().into_bytes());
     }
 
-    pub(super) fn pass_on(&self, mut line: Vec<u8>) {
+    /// Sends a message that is JSON already, and has no line end.
+    pub(super) fn send_line(&self, mut line: Vec<u8>) {
         line.push(b'\n');
         let mut output = self.0.lock().expect("writing does not panic");
+        // A peer that has gone is noticed when its other stream ends.
         let _ = output.write_all(&line).and_then(|()| output.flush());
     }
 }

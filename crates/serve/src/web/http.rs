@@ -1,81 +1,126 @@
-//! One HTTP request to a connection.
+//! As much HTTP as the page needs: one request to a connection, and a response that ends with it.
 
 use std::io::{self, Read, Write};
 use std::net::TcpStream;
 use std::time::{Duration, Instant};
 
 const LARGEST_REQUEST: usize = 128 * 1024;
-const PATIENCE: Duration = Duration::from_secs(10);
+const MOST_HEADERS: usize = 64;
+/// How long a request may take to come, and a write to go.
+const TIMEOUT: Duration = Duration::from_secs(10);
+/// The content security policy of every response, which lets it load nothing.
+const BASE_POLICY: &str =
+    "default-src 'none'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
 
+/// What the page needs to know of a request.
 pub(super) struct Request {
     pub(super) method: String,
     pub(super) path: String,
+    /// What follows `?token=` in the target, or nothing.
     pub(super) token: String,
     pub(super) host: Option<String>,
     pub(super) origin: Option<String>,
     pub(super) body: Vec<u8>,
 }
 
+/// What the bytes so far amount to.
+enum Parsed {
+    Complete(Request),
+    Partial,
+    Malformed,
+}
+
 impl Request {
-    /// `None` if it is malformed, too long or too slow.
+    /// Reads one request. Returns `None` if it is malformed, too long or too slow.
     pub(super) fn read(mut stream: &TcpStream) -> io::Result<Option<Self>> {
-        stream
-            .set_read_timeout(Some(PATIENCE))
-            .and(stream.set_write_timeout(Some(PATIENCE)))
-            .and(stream.set_nodelay(true))?;
-        let (mut bytes, mut buffer, start) = (Vec::new(), [0; 8192], Instant::now());
-        while bytes.len() <= LARGEST_REQUEST
-            && start.elapsed() < PATIENCE
-            && let length @ 1.. = stream.read(&mut buffer)?
-        {
-            bytes.extend(&buffer[..length]);
-            let mut headers = [httparse::EMPTY_HEADER; 64];
-            let mut request = httparse::Request::new(&mut headers);
-            let Ok(status) = request.parse(&bytes) else { break };
-            let httparse::Status::Complete(head) = status else { continue };
-            // A repeated header is joined, and then matches nothing.
-            let header = |name: &str| {
-                let values =
-                    request.headers.iter().filter(|header| header.name.eq_ignore_ascii_case(name));
-                values
-                    .map(|header| String::from_utf8_lossy(header.value).into_owned())
-                    .reduce(|all, next| all + "," + &next)
-            };
-            let Some(length) = header("content-length").map_or(Some(0), |length| {
-                length.parse().ok().filter(|&length| length <= LARGEST_REQUEST)
-            }) else {
+        stream.set_read_timeout(Some(TIMEOUT))?;
+        stream.set_write_timeout(Some(TIMEOUT))?;
+        stream.set_nodelay(true)?;
+
+        let start = Instant::now();
+        let mut received = Vec::new();
+        let mut buffer = [0; 8192];
+        while received.len() <= LARGEST_REQUEST && start.elapsed() < TIMEOUT {
+            let length = stream.read(&mut buffer)?;
+            if length == 0 {
                 break;
-            };
-            let Some(body) = bytes[head..].get(..length) else { continue };
-            let target = request.path.unwrap_or_default();
-            let (path, token) = target.split_once("?token=").unwrap_or((target, ""));
-            let (method, host, origin) =
-                (request.method.unwrap_or_default().to_owned(), header("host"), header("origin"));
-            return Ok(Some(Self {
-                method,
-                path: path.to_owned(),
-                token: token.to_owned(),
-                host,
-                origin,
-                body: body.to_vec(),
-            }));
+            }
+            received.extend(&buffer[..length]);
+
+            match Self::parse(&received) {
+                Parsed::Complete(request) => return Ok(Some(request)),
+                Parsed::Partial => {}
+                Parsed::Malformed => break,
+            }
         }
         Ok(None)
     }
+
+    fn parse(bytes: &[u8]) -> Parsed {
+        let mut headers = [httparse::EMPTY_HEADER; MOST_HEADERS];
+        let mut head = httparse::Request::new(&mut headers);
+        let head_length = match head.parse(bytes) {
+            Ok(httparse::Status::Complete(length)) => length,
+            Ok(httparse::Status::Partial) => return Parsed::Partial,
+            Err(_) => return Parsed::Malformed,
+        };
+
+        let body_length = match header(&head, "content-length").map(|length| length.parse()) {
+            None => 0,
+            Some(Ok(length)) if length <= LARGEST_REQUEST => length,
+            Some(_) => return Parsed::Malformed,
+        };
+        let Some(body) = bytes[head_length..].get(..body_length) else { return Parsed::Partial };
+
+        let target = head.path.unwrap_or_default();
+        let (path, token) = target.split_once("?token=").unwrap_or((target, ""));
+        Parsed::Complete(Self {
+            method: head.method.unwrap_or_default().to_owned(),
+            path: path.to_owned(),
+            token: token.to_owned(),
+            host: header(&head, "host"),
+            origin: header(&head, "origin"),
+            body: body.to_vec(),
+        })
+    }
 }
 
-/// The body ends with the connection. The page can load nothing but what `policy` adds.
-pub(super) fn respond(
-    mut stream: &TcpStream,
-    status: &str,
-    kind: &str,
-    policy: &str,
-    body: &str,
-) -> io::Result<()> {
-    let response = format!(
-        "HTTP/1.1 {status}\r\nContent-Type: {kind}; charset=utf-8\r\nConnection: close\r\nCache-Control: no-store\r\n\
-         X-Content-Type-Options: nosniff\r\nReferrer-Policy: no-referrer\r\n\
-         Content-Security-Policy: default-src 'none'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'{policy}\r\n\r\n{body}"
-    );
-    stream.write_all(response.as_bytes())
+/// A header's value. A repeated one is joined with commas, and then matches nothing that is checked for.
+fn header(head: &httparse::Request, name: &str) -> Option<String> {
+    let named = head.headers.iter().filter(|header| header.name.eq_ignore_ascii_case(name));
+    let values: Vec<_> = named.map(|header| String::from_utf8_lossy(header.value)).collect();
+    if values.is_empty() { None } else { Some(values.join(",")) }
+}
+
+/// A response, whose body ends with the connection.
+pub(super) struct Response<'a> {
+    /// The code and its phrase, such as `200 OK`.
+    pub(super) status: &'a str,
+    pub(super) content_type: &'a str,
+    /// The directives that let the response load something, each after a semicolon.
+    pub(super) extra_policy: &'a str,
+    pub(super) body: &'a str,
+}
+
+impl<'a> Response<'a> {
+    /// A response in plain text.
+    pub(super) fn text(status: &'a str, body: &'a str) -> Self {
+        Self { status, content_type: "text/plain", extra_policy: "", body }
+    }
+
+    pub(super) fn send(&self, mut stream: &TcpStream) -> io::Result<()> {
+        let Self { status, content_type, extra_policy, body } = self;
+        let response = format!(
+            "HTTP/1.1 {status}\r\n\
+             Content-Type: {content_type}; charset=utf-8\r\n\
+             Connection: close\r\n\
+             Cache-Control: no-store\r\n\
+             X-Content-Type-Options: nosniff\r\n\
+             Referrer-Policy: no-referrer\r\n\
+             Content-Security-Policy: {BASE_POLICY}{extra_policy}\r\n\
+             \r\n\
+             {body}"
+        );
+        stream.write_all(response.as_bytes())
+    }
 }
