@@ -1,14 +1,17 @@
-//! `hardpan call`.
+//! `hardpan call`: one guarded tool call from the command line.
 
 use std::io::{IsTerminal, Write, stderr, stdout};
 use std::path::PathBuf;
 
 use clap::Args;
-use hardpan::{Call, Captured, End, Error};
-use serde_json::{Map, Value, json};
+use hardpan::Error;
+use hardpan::calls::{Action, Call, Guard};
+use hardpan::protocol::calls::{Allowed, DryRun};
+use hardpan::protocol::error::Refusal;
+use hardpan::run::Captured;
+use serde_json::{Map, Value};
 
-use super::Format;
-use super::run::EnvelopeFlags;
+use super::flags::{EnvelopeFlags, Format};
 use crate::render::{self, Output, json};
 
 const ONLY_CHECKED: &str = "it has no command, so only its arguments were checked";
@@ -32,73 +35,92 @@ pub(crate) struct Arguments {
     format: Format,
 }
 
-fn params(pairs: &[String]) -> Result<Map<String, Value>, Error> {
+pub(super) fn execute(arguments: Arguments) -> Result<u8, Error> {
+    let is_json = arguments.format.json;
+    match make_call(arguments) {
+        Err(error) if is_json => {
+            json::print(&Refusal::from(&error))?;
+            Ok(super::exit_code_for(&error))
+        }
+        result => result,
+    }
+}
+
+fn make_call(arguments: Arguments) -> Result<u8, Error> {
+    let (workspace, _paths) = super::workspace()?;
+    let mut call = Call::new(arguments.tool, parse_params(&arguments.params)?);
+    call.state = arguments.state;
+    call.is_text = true;
+
+    let guard = workspace.guard(&arguments.envelope.into(), "call");
+    if arguments.dry_run {
+        return dry_run(&guard, &call, &arguments.format);
+    }
+
+    let called = guard.call(&call)?;
+    if arguments.format.json {
+        json::print(&called)?;
+    } else if let Some(action) = &called.action {
+        print_action(&call.tool, action);
+    } else {
+        Output::print([format!("allowed: {}; {ONLY_CHECKED}", call.tool)])?;
+    }
+    Ok(called.exit_code())
+}
+
+fn dry_run(guard: &Guard, call: &Call, format: &Format) -> Result<u8, Error> {
+    let has_command = guard.dry_run(call)?;
+    if format.json {
+        json::print(&DryRun { verdict: Allowed::Allowed, isolated: has_command })
+    } else if has_command {
+        Output::print([format!("allowed: {}", call.tool)])
+    } else {
+        Output::print([format!("allowed: {}; {ONLY_CHECKED}", call.tool)])
+    }
+}
+
+/// Reads `KEY=VALUE` pairs. A key that is repeated gets a list of its values.
+fn parse_params(pairs: &[String]) -> Result<Map<String, Value>, Error> {
     let mut params = Map::new();
     for (index, pair) in pairs.iter().enumerate() {
-        // It is not quoted, since it could be a secret.
-        let malformed = || {
-            Error::refused(format!("parameter {} has no `=`", index + 1), "write each as KEY=VALUE")
+        let Some((key, value)) = pair.split_once('=') else {
+            // The word itself is not quoted, since it could be a secret.
+            let message = format!("parameter {} has no `=`", index + 1);
+            return Err(Error::refused(message, "write each as KEY=VALUE"));
         };
-        let (key, value) = pair.split_once('=').ok_or_else(malformed)?;
-        match params.entry(key).or_insert(Value::Null) {
-            first @ Value::Null => *first = value.into(),
-            Value::Array(values) => values.push(value.into()),
-            first => *first = json!([first, value]),
+
+        let value = Value::from(value);
+        match params.get_mut(key) {
+            Some(Value::Array(values)) => values.push(value),
+            Some(first) => *first = Value::Array(vec![first.take(), value]),
+            None => {
+                params.insert(key.to_owned(), value);
+            }
         }
     }
     Ok(params)
 }
 
-pub(super) fn execute(arguments: Arguments) -> Result<u8, Error> {
-    let is_json = arguments.format.json;
-    call(arguments).or_else(|error| {
-        if !is_json {
-            return Err(error);
-        }
-        json::print(&json::verdict(&error))?;
-        Ok(super::exit_code_for(&error))
-    })
+/// Prints what a tool's command printed, and then why the call failed, if it did.
+fn print_action(tool: &str, action: &Action) {
+    pass_on(&action.stdout, stdout());
+    pass_on(&action.stderr, stderr());
+    if let Some(failure) = &action.failure {
+        render::say(format!("`{tool}` failed, and nothing live has changed: {failure}"));
+    }
 }
 
-fn call(arguments: Arguments) -> Result<u8, Error> {
-    let ((workspace, paths), tool) = (super::workspace()?, arguments.tool);
-    let mut call = Call::new(&tool, params(&arguments.params)?);
-    (call.state, call.is_text) = (arguments.state, true);
-    let guard = workspace.guard(&arguments.envelope.into(), "call");
-    if arguments.dry_run {
-        let has_command = guard.dry_run(&call)?;
-        return match (arguments.format.json, has_command) {
-            (true, _) => json::print(&json!({ "verdict": "allowed", "isolated": has_command })),
-            (_, true) => Output::print([format!("allowed: {tool}")]),
-            (_, false) => Output::print([format!("allowed: {tool}; {ONLY_CHECKED}")]),
-        };
-    }
-    let called = guard.call(&call)?;
-    match &called.action {
-        _ if arguments.format.json => _ = json::print(&json::called(&called, &paths))?,
-        None => _ = Output::print([format!("allowed: {tool}; {ONLY_CHECKED}")])?,
-        Some(action) => {
-            pass_on(&action.stdout, stdout());
-            pass_on(&action.stderr, stderr());
-            action.failure.iter().for_each(|failure| {
-                render::say(format!("`{tool}` failed, and nothing live has changed: {failure}"))
-            });
-        }
-    }
-    Ok(match &called.action {
-        Some(action) if action.end == End::Halted => 3,
-        action => action.as_ref().is_some_and(|action| action.failure.is_some()).into(),
-    })
-}
-
-/// A tool may print a caller's text, so on a terminal its output is escaped.
 fn pass_on(captured: &Captured, mut stream: impl Write + IsTerminal) {
-    let _ = match stream.is_terminal() {
-        true => stream.write_all(render::escaped_lines(&captured.bytes).as_bytes()),
-        false => stream.write_all(&captured.bytes),
+    // A tool may print a caller's text, so on a terminal its output is escaped.
+    let written = if stream.is_terminal() {
+        stream.write_all(render::escaped_lines(&captured.bytes).as_bytes())
+    } else {
+        stream.write_all(&captured.bytes)
     };
-    let _ = stream.flush();
-    captured.is_cut.then(|| {
-        render::say(format!("the tool's output was cut after {} bytes", captured.bytes.len()))
-    });
+    // The call has happened, and the exit code has to say how, even if nobody reads its output.
+    let _ = written.and_then(|()| stream.flush());
+
+    if captured.is_cut {
+        render::say(format!("the tool's output was cut after {} bytes", captured.bytes.len()));
+    }
 }

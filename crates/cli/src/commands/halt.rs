@@ -1,10 +1,11 @@
-//! `hardpan halt` and `hardpan resume`.
+//! `hardpan halt` and `hardpan resume`: throw the kill switch, and reset it.
 
 use clap::Args;
-use hardpan::{Error, KillSwitch};
-use serde_json::json;
+use hardpan::Error;
+use hardpan::halt::KillSwitch;
+use hardpan::protocol::halt::Resumed;
 
-use super::Format;
+use super::flags::Format;
 use crate::render::{self, Output, json};
 
 #[derive(Args)]
@@ -26,53 +27,58 @@ pub(crate) struct Switch {
 }
 
 impl Switch {
-    /// The switch, what it covers, and the flag for it.
-    fn find(&self) -> Result<(KillSwitch, &'static str, &'static str), Error> {
-        Ok(match self.all {
-            true => (KillSwitch::for_all()?, "every workspace", " --all"),
-            false => {
-                let without_workspace = |error: Error| {
-                    Error::refused(error.to_string(), format!("{}, or add `--all`", error.hint()))
-                };
-                (
-                    super::workspace().map_err(without_workspace)?.0.kill_switch(),
-                    "this workspace",
-                    "",
-                )
+    /// The kill switch that the flags mean.
+    fn find(&self) -> Result<KillSwitch, Error> {
+        if self.all {
+            return KillSwitch::for_all();
+        }
+        match super::workspace() {
+            Ok((workspace, _paths)) => Ok(workspace.kill_switch()),
+            Err(error) => {
+                let hint = format!("{}, or add `--all`", error.hint());
+                Err(Error::refused(error.to_string(), hint))
             }
-        })
+        }
     }
 }
 
 pub(super) fn halt(arguments: &Halt) -> Result<u8, Error> {
-    let (switch, scope, flag) = arguments.switch.find()?;
+    let switch = arguments.switch.find()?;
     let halted = switch.halt(arguments.reason.as_deref())?;
-    halted
-        .unrecorded
-        .iter()
-        .for_each(|error| render::say(format!("the halt has no receipt: {error}")));
+    if let Some(error) = &halted.unrecorded {
+        render::say(format!("the halt has no receipt: {error}"));
+    }
+
     if arguments.switch.format.json {
-        return json::print(&json!({ "halted": true, "ended": halted.has_ended }));
+        return json::print(&halted);
     }
     let work = if halted.has_ended {
         "nothing is running"
     } else {
         "some hardpan may be suspended, or still taking in its stage"
     };
-    Output::print([format!("halted {scope}; {work} (to go on: hardpan resume{flag})")])
+    let line =
+        format!("halted {}; {work} (to go on: {})", switch.covers(), switch.resume_command());
+    Output::print([line])
 }
 
+/// Exits with 1 if work still cannot start, because every workspace is halted.
 pub(super) fn resume(arguments: &Switch) -> Result<u8, Error> {
-    let (switch, scope, _) = arguments.find()?;
-    let (was_halted, is_halted) = (switch.resume()?, KillSwitch::for_all()?.is_thrown());
-    let line = match (was_halted, is_halted) {
-        (_, true) => "every workspace is still halted (to go on: hardpan resume --all)".to_owned(),
-        (true, _) => format!("lifted the halt of {scope}"),
-        (false, _) => format!("there was no halt of {scope}"),
-    };
-    match arguments.format.json {
-        true => json::print(&json!({ "resumed": was_halted, "halted": is_halted })),
-        false => Output::print([line]),
-    }?;
-    Ok(is_halted.into())
+    let switch = arguments.find()?;
+    let was_thrown = switch.resume()?;
+    let is_still_halted = KillSwitch::for_all()?.is_thrown();
+
+    if arguments.format.json {
+        json::print(&Resumed { resumed: was_thrown, halted: is_still_halted })?;
+    } else {
+        let line = if is_still_halted {
+            "every workspace is still halted (to go on: hardpan resume --all)".to_owned()
+        } else if was_thrown {
+            format!("lifted the halt of {}", switch.covers())
+        } else {
+            format!("there was no halt of {}", switch.covers())
+        };
+        Output::print([line])?;
+    }
+    Ok(if is_still_halted { 1 } else { 0 })
 }

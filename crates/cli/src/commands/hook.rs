@@ -1,11 +1,18 @@
-//! `hardpan hook`.
+//! `hardpan hook`: checks a call that an agent's pre-tool hook describes on stdin.
+
+use std::io::stdin;
+use std::panic::catch_unwind;
 
 use clap::{Args, ValueEnum};
 use hardpan::Error;
+use hardpan::envelope::Flags;
 use hardpan_serve::hook;
 
-use super::run::EnvelopeFlags;
+use super::flags::EnvelopeFlags;
 use crate::render::{self, Output};
+
+/// The only exit code that makes every agent block the call.
+const BLOCK: u8 = 2;
 
 #[derive(Args)]
 pub(crate) struct Arguments {
@@ -25,25 +32,47 @@ enum Agent {
     Gemini,
 }
 
-pub(super) fn execute(arguments: Arguments) -> Result<u8, Error> {
-    let agent = match arguments.print_config {
-        None => return Ok(check(&arguments.envelope.into())),
-        Some(Agent::Claude) => hook::Agent::Claude,
-        Some(Agent::Codex) => hook::Agent::Codex,
-        Some(Agent::Gemini) => hook::Agent::Gemini,
-    };
-    let binary = std::env::current_exe().unwrap_or("hardpan".into());
-    render::say(agent.instructions());
-    Output::print(format!("{:#}", agent.settings(&binary)).lines().map(Into::into))
+impl From<Agent> for hook::Agent {
+    fn from(agent: Agent) -> Self {
+        match agent {
+            Agent::Claude => Self::Claude,
+            Agent::Codex => Self::Codex,
+            Agent::Gemini => Self::Gemini,
+        }
+    }
 }
 
-/// Passing prints nothing, so that the agent still asks whatever it would have asked. Only exit
-/// code 2 blocks, so even a panic has to end in that.
-pub(crate) fn check(flags: &hardpan::Flags) -> u8 {
-    let check = || {
-        hook::workspace()
-            .and_then(|workspace| hook::check(&workspace, flags, std::io::stdin()))
-            .inspect_err(render::error)
+pub(super) fn execute(arguments: Arguments) -> Result<u8, Error> {
+    match arguments.print_config {
+        Some(agent) => print_config(agent.into()),
+        None => Ok(check(&arguments.envelope.into())),
+    }
+}
+
+fn print_config(agent: hook::Agent) -> Result<u8, Error> {
+    // Without /proc this program's path is not known, and the agent has to find it on PATH.
+    let program = std::env::current_exe().unwrap_or_else(|_| "hardpan".into());
+    let settings = format!("{:#}", agent.settings(&program));
+
+    render::say(agent.instructions());
+    Output::print(settings.lines().map(str::to_owned))
+}
+
+/// Judges the call on stdin, and returns the exit code. A call that passes prints nothing, so that the
+/// agent still asks whatever it would have asked.
+pub(crate) fn check(flags: &Flags) -> u8 {
+    let judge_and_report = || match judge(flags) {
+        Ok(()) => 0,
+        Err(error) => {
+            render::error(&error);
+            BLOCK
+        }
     };
-    if matches!(std::panic::catch_unwind(check), Ok(Ok(()))) { 0 } else { 2 }
+    // A panic would exit with 101, which lets the call go ahead.
+    catch_unwind(judge_and_report).unwrap_or(BLOCK)
+}
+
+fn judge(flags: &Flags) -> Result<(), Error> {
+    let workspace = hook::workspace()?;
+    hook::check(&workspace, flags, stdin())
 }

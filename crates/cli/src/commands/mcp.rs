@@ -1,16 +1,17 @@
-//! `hardpan mcp`.
+//! `hardpan mcp`: serves the envelope's tools to an MCP client, or guards an existing server.
 
 use std::ffi::OsString;
 use std::io::{Write, stderr, stdin, stdout};
 
 use clap::Args;
-use hardpan::{Destination, End, Error, Run};
+use hardpan::Error;
+use hardpan::run::{Destination, End, Run};
 use hardpan_serve::mcp;
 
-use super::run::EnvelopeFlags;
+use super::flags::EnvelopeFlags;
 use crate::render;
 
-/// These say nothing about which server they start.
+/// The words of a command line that say nothing about which server it starts.
 const LAUNCHERS: [&str; 12] =
     ["npx", "node", "bunx", "bun", "uvx", "uv", "run", "python", "python3", "sh", "bash", "env"];
 
@@ -29,28 +30,46 @@ pub(crate) struct Arguments {
     server: Vec<OsString>,
 }
 
-fn stage_for(server: &[OsString]) -> String {
-    let mut names = server.iter().filter_map(|word| word.to_str()?.rsplit('/').next());
-    let name =
-        names.find(|name| !name.starts_with('-') && !LAUNCHERS.contains(name)).unwrap_or_default();
-    let name = name
-        .trim_start_matches("mcp-")
-        .split(|end: char| !end.is_ascii_alphanumeric() && !"-_".contains(end))
-        .next();
-    format!("mcp-{:.40}", name.filter(|name| !name.is_empty()).unwrap_or("server"))
-}
-
 pub(super) fn execute(arguments: Arguments) -> Result<u8, Error> {
-    let ((workspace, paths), flags) = (super::workspace()?, arguments.envelope.into());
+    let (workspace, paths) = super::workspace()?;
+    let flags = arguments.envelope.into();
     if arguments.server.is_empty() {
-        return mcp::serve(&workspace.guard(&flags, "mcp"), arguments.scripts, stdin(), stdout())
-            .map(|()| 0);
+        let guard = workspace.guard(&flags, "mcp");
+        mcp::serve(&guard, arguments.scripts, stdin(), stdout())?;
+        return Ok(0);
     }
+
     let stage = arguments.name.unwrap_or_else(|| stage_for(&arguments.server));
     let mut server = Run::new(arguments.server);
-    (server.flags, server.destination) = (flags, Destination::Stage(stage));
-    let complain = |line: &[u8]| _ = writeln!(stderr(), "{}", render::escaped(line));
-    let report = mcp::gateway(&workspace, server, (stdin(), stdout()), complain)?;
+    server.flags = flags;
+    server.destination = Destination::Stage(stage);
+
+    let report = mcp::gateway(&workspace, server, stdin(), stdout(), print_server_error)?;
     render::summary(&report, &paths);
-    Ok(if report.end == End::Halted { 3 } else { (report.exit_code() != 0).into() })
+    if report.end == End::Halted {
+        return Ok(3);
+    }
+    Ok(if report.exit_code() == 0 { 0 } else { 1 })
+}
+
+fn print_server_error(line: &[u8]) {
+    // If stderr cannot be written, there is nowhere left to say so.
+    let _ = writeln!(stderr(), "{}", render::escaped(line));
+}
+
+/// The name of a server's stage, such as `mcp-server-git` for `uvx mcp-server-git`.
+fn stage_for(command: &[OsString]) -> String {
+    format!("mcp-{:.40}", server_name(command).unwrap_or("server"))
+}
+
+/// The first word of a command that is neither an option nor a launcher, without its folder, and without
+/// its extension or version.
+fn server_name(command: &[OsString]) -> Option<&str> {
+    let mut file_names = command.iter().filter_map(|word| word.to_str()?.rsplit('/').next());
+    let program = file_names.find(|name| !name.starts_with('-') && !LAUNCHERS.contains(name))?;
+
+    let ends_name =
+        |character: char| !character.is_ascii_alphanumeric() && !"-_".contains(character);
+    let name = program.trim_start_matches("mcp-").split(ends_name).next()?;
+    if name.is_empty() { None } else { Some(name) }
 }

@@ -1,15 +1,15 @@
-//! `hardpan part`.
+//! `hardpan part`: runs a part to its end, or shows parts in a browser.
 
 use std::io::stdin;
 use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
-use hardpan::{Error, Event, EventTarget, Note, Part};
+use hardpan::Error;
+use hardpan::calls::Guard;
+use hardpan::parts::{Event, EventTarget, Note, Part, PartReport};
 use hardpan_serve::web::{Page, serve_parts};
-use serde_json::{Value, json};
 
-use super::Format;
-use super::run::EnvelopeFlags;
+use super::flags::{EnvelopeFlags, Format};
 use crate::render::{self, Output, json};
 
 #[derive(Subcommand)]
@@ -25,7 +25,7 @@ pub(crate) struct Run {
     /// Its code, or - for stdin. The file's stem names its entry under [parts]
     file: PathBuf,
     /// Feed it this event, and print the HTML that it has drawn in the end. A field's text may follow as ` <- TEXT`
-    #[arg(long, value_name = "TYPE:SELECTOR", value_parser = event)]
+    #[arg(long, value_name = "TYPE:SELECTOR", value_parser = parse_event)]
     event: Vec<(Event, EventTarget)>,
     /// Print that HTML even with no event
     #[arg(long)]
@@ -51,77 +51,94 @@ pub(crate) struct Serve {
     envelope: EnvelopeFlags,
 }
 
-fn event(text: &str) -> Result<(Event, EventTarget), &'static str> {
-    let (kind, rest) =
-        text.split_once(':').ok_or("write a type, a colon and a selector, such as click:button")?;
-    let ((selector, value), mut event) = (
-        rest.split_once(" <- ").map_or((rest, None), |(selector, value)| (selector, Some(value))),
-        Event::new(kind),
-    );
-    *(if kind.starts_with("key") { &mut event.key } else { &mut event.value }) =
-        value.map(Into::into);
+/// Reads `TYPE:SELECTOR`, which may be followed by ` <- TEXT`.
+fn parse_event(text: &str) -> Result<(Event, EventTarget), &'static str> {
+    let Some((kind, mut selector)) = text.split_once(':') else {
+        return Err("write a type, a colon and a selector, such as click:button");
+    };
+
+    let mut event = Event::new(kind);
+    if let Some((before, typed)) = selector.split_once(" <- ") {
+        selector = before;
+        if kind.starts_with("key") {
+            event.key = Some(typed.to_owned());
+        } else {
+            event.value = Some(typed.to_owned());
+        }
+    }
     Ok((event, EventTarget::Selector(selector.to_owned())))
 }
 
 pub(super) fn execute(job: Job) -> Result<u8, Error> {
     match job {
         Job::Run(arguments) => run(arguments),
-        Job::Serve(Serve { files, port, envelope }) => {
-            let guard = super::workspace()?.0.guard(&envelope.into(), "part");
-            files.iter().try_for_each(|file| guard.scope_of(&Part::open(file)?).map(drop))?;
-            let page = Page::bind(port)?;
-            Output::print([page.url()])?;
-            serve_parts(&page, &guard, &files)
-        }
+        Job::Serve(arguments) => serve(arguments),
     }
 }
 
+fn guard(envelope: EnvelopeFlags) -> Result<Guard, Error> {
+    let (workspace, _paths) = super::workspace()?;
+    Ok(workspace.guard(&envelope.into(), "part"))
+}
+
+fn serve(arguments: Serve) -> Result<u8, Error> {
+    let guard = guard(arguments.envelope)?;
+    // A mistyped path or an unusable envelope is reported here, rather than on the page.
+    for file in &arguments.files {
+        guard.scope_of(&Part::open(file)?)?;
+    }
+
+    let page = Page::bind(arguments.port)?;
+    Output::print([page.url()])?;
+    serve_parts(&page, &guard, &arguments.files)
+}
+
 fn run(arguments: Run) -> Result<u8, Error> {
-    let guard = super::workspace()?.0.guard(&arguments.envelope.into(), "part");
+    let guard = guard(arguments.envelope)?;
     let part = if arguments.file.as_os_str() == "-" {
-        Part::read("stdin", stdin())
+        Part::read("stdin", stdin())?
     } else {
-        Part::open(&arguments.file)
-    }?;
-    let listener = |note: Note| match note {
-        Note::Log(text) => text.split('\n').for_each(render::say_more),
-        Note::FromPart(message) if arguments.trace => render::say_more(format!("part > {message}")),
-        Note::ToPart(message) if arguments.trace => render::say_more(format!("host > {message}")),
-        _ => {}
+        Part::open(&arguments.file)?
     };
-    let report = guard.run_part(&part, &arguments.event, listener)?;
-    let html = report.drawing.as_ref().map(|(_, html)| html.as_str());
-    match &report.failure {
-        _ if arguments.format.json => {
-            let denials = report
-                .denials
-                .iter()
-                .map(|denial| json!({ "rule": denial.rule, "message": denial.message }));
-            let failure = report.failure.as_ref().map(|failure| {
-                json!({
-                    "message": failure.to_string(),
-                    "file": part.file,
-                    "line": report.line,
-                })
-            });
-            json::print(&json!({
-                "result": report.result,
-                "state": report.state,
-                "html": html,
-                "styles": report.styles,
-                "denials": Value::from_iter(denials),
-                "failure": failure,
-            }))?;
-        }
-        Some(failure) => render::say(format!(
-            "{}{}: {failure}",
-            part.file,
-            report.line.map(|line| format!(":{line}")).unwrap_or_default()
-        )),
-        None if arguments.html || !arguments.event.is_empty() => {
-            _ = Output::print(html.unwrap_or_default().lines().map(Into::into))?
-        }
-        None => _ = json::print(&report.result)?,
+
+    let report =
+        guard.run_part(&part, &arguments.event, |note| print_note(note, arguments.trace))?;
+
+    if arguments.format.json {
+        json::print(&report)?;
+    } else {
+        let wants_html = arguments.html || !arguments.event.is_empty();
+        print_report(&report, wants_html)?;
     }
     Ok(report.exit_code())
+}
+
+/// Prints on stderr what a part logs, and with `traces` each message to and from it.
+fn print_note(note: Note, traces: bool) {
+    match note {
+        Note::Log(text) => {
+            for line in text.split('\n') {
+                render::say_more(line);
+            }
+        }
+        Note::FromPart(message) if traces => render::say_more(format!("part > {message}")),
+        Note::ToPart(message) if traces => render::say_more(format!("host > {message}")),
+        _ => {}
+    }
+}
+
+/// Prints why a part failed, or else its HTML or its result.
+fn print_report(report: &PartReport, wants_html: bool) -> Result<(), Error> {
+    if let Some(failure) = &report.failure {
+        match report.line {
+            Some(line) => render::say(format!("{}:{line}: {failure}", report.file)),
+            None => render::say(format!("{}: {failure}", report.file)),
+        }
+    } else if wants_html {
+        let html = report.drawing.as_ref().map_or("", |(_number, html)| html);
+        Output::print(html.lines().map(str::to_owned))?;
+    } else {
+        json::print(&report.result)?;
+    }
+    Ok(())
 }

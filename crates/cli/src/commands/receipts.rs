@@ -1,13 +1,18 @@
-//! `hardpan receipts`.
+//! `hardpan receipts`: lists, shows, verifies and replays the log.
 
 use std::collections::VecDeque;
 use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
-use hardpan::{Error, Flags, Hash, Receipts, Workspace};
-use serde_json::{Value, json};
+use hardpan::envelope::Flags;
+use hardpan::protocol::receipts::output::{self as protocol, Verification};
+use hardpan::receipts::{Break, Hash, Link, Receipt, Receipts};
+use hardpan::{Error, Workspace};
 
-use crate::render::{self, Output, counted, json, receipts};
+use crate::render::{self, Output, counted, json};
+
+/// The fewest digits of a hash that name a receipt. A shorter word could be meant as a number.
+const SHORTEST_HASH: usize = 8;
 
 #[derive(Args)]
 #[command(args_conflicts_with_subcommands = true)]
@@ -67,94 +72,102 @@ pub(super) fn execute(arguments: Arguments) -> Result<u8, Error> {
 }
 
 fn list(which: &List, is_json: bool) -> Result<u8, Error> {
-    let (workspace, mut newest) =
-        (Workspace::current().ok().filter(|_| !which.all), VecDeque::new());
-    let unreadable = Receipts::current()?.each(|receipt| {
-        newest.extend(
-            Some(receipt)
-                .filter(|receipt| workspace.as_ref().is_none_or(|own| receipt.is_of(own.path()))),
-        );
-        newest.drain(..newest.len().saturating_sub(which.last));
-    })?;
-    if unreadable > 0 {
-        render::say(format!(
-            "skipped {} of the log; see `hardpan receipts verify`",
-            counted(unreadable, "damaged line")
-        ));
-    }
-    match is_json {
-        true => json::print(
-            &json!({ "receipts": Value::from_iter(newest.into_iter().map(|receipt| receipt.fields)) }),
-        ),
-        false => {
-            Output::print(newest.iter().map(|receipt| receipts::line(receipt, workspace.is_none())))
+    // Where there is no workspace, such as in the home folder, the receipts of all are listed.
+    let workspace = if which.all { None } else { Workspace::current().ok() };
+
+    let mut newest = VecDeque::new();
+    let damaged_lines = Receipts::current()?.each(|receipt| {
+        if workspace.as_ref().is_none_or(|workspace| receipt.is_of(workspace.path())) {
+            newest.push_back(receipt);
         }
+        if newest.len() > which.last {
+            newest.pop_front();
+        }
+    })?;
+    if damaged_lines > 0 {
+        let skipped = counted(damaged_lines, "damaged line");
+        render::say(format!("skipped {skipped} of the log; see `hardpan receipts verify`"));
     }
+
+    if is_json {
+        return print_json(newest);
+    }
+    let names_workspace = workspace.is_none();
+    Output::print(newest.iter().map(|receipt| render::receipts::line(receipt, names_workspace)))
 }
 
 fn show(wanted: &str, is_json: bool) -> Result<u8, Error> {
-    let mut found: Vec<Value> = Vec::new();
-    Receipts::current()?.each(|receipt| {
-        let has_hash = wanted.len() >= 8
-            && receipt.fields["hash"].as_str().is_some_and(|hash| hash.starts_with(wanted));
-        let is_outcome = found.first().is_some_and(|first| receipt.fields["of"] == first["number"]);
-        found.extend(
-            (wanted.parse() == Ok(receipt.number) || has_hash || is_outcome)
-                .then_some(receipt.fields),
-        );
+    let mut found: Vec<Receipt> = Vec::new();
+    // A damaged line cannot be the receipt that is wanted.
+    let _damaged_lines = Receipts::current()?.each(|receipt| {
+        let is_its_outcome =
+            found.first().is_some_and(|first| receipt.fields["of"] == first.number);
+        if is_named(&receipt, wanted) || is_its_outcome {
+            found.push(receipt);
+        }
     })?;
-    match is_json {
-        _ if found.is_empty() => Err(Error::refused(
-            format!("there is no receipt {wanted}"),
-            "`hardpan receipts list` gives their numbers",
-        )),
-        true => json::print(&json!({ "receipts": found })),
-        false => Output::print(found.iter().flat_map(receipts::fields)),
+    if found.is_empty() {
+        let hint = "`hardpan receipts list` gives their numbers";
+        return Err(Error::refused(format!("there is no receipt {wanted}"), hint));
+    }
+
+    if is_json {
+        return print_json(found);
+    }
+    Output::print(found.iter().flat_map(render::receipts::fields))
+}
+
+/// Whether `name` is a receipt's number, or the start of its hash.
+fn is_named(receipt: &Receipt, name: &str) -> bool {
+    let hash = receipt.fields["hash"].as_str().unwrap_or_default();
+    name.parse() == Ok(receipt.number) || (name.len() >= SHORTEST_HASH && hash.starts_with(name))
+}
+
+fn print_json(receipts: impl IntoIterator<Item = Receipt>) -> Result<u8, Error> {
+    let receipts = receipts.into_iter().map(|receipt| receipt.fields).collect();
+    json::print(&protocol::Receipts { receipts })
+}
+
+/// Exits with 1 if the chain is broken.
+fn verify(after: Option<Hash>, head: Option<Hash>, is_json: bool) -> Result<u8, Error> {
+    let chain = Receipts::current()?.verify(after, head)?;
+    let verification = verification_of(&chain);
+
+    if is_json {
+        json::print(&verification)?;
+    } else {
+        Output::print([render::receipts::verification(&verification)])?;
+    }
+    Ok(if chain.is_ok() { 0 } else { 1 })
+}
+
+fn verification_of(chain: &Result<Link, Break>) -> Verification {
+    match chain {
+        Ok(last) => Verification::Intact {
+            intact: true,
+            receipts: last.number,
+            head: last.hash.to_string(),
+        },
+        Err(broken) => Verification::Broken {
+            intact: false,
+            number: broken.number,
+            fault: broken.fault.to_string(),
+            place: broken.place.as_ref().map(|(file, line)| format!("{}:{line}", file.display())),
+        },
     }
 }
 
-fn verify(after: Option<Hash>, head: Option<Hash>, is_json: bool) -> Result<u8, Error> {
-    let result = Receipts::current()?.verify(after, head)?;
-    let (fields, line) = match &result {
-        Ok(last) => (
-            json!({ "intact": true, "receipts": last.number, "head": last.hash.to_string() }),
-            format!(
-                "the chain of {} is intact. Head: {}",
-                counted(last.number as usize, "receipt"),
-                last.hash
-            ),
-        ),
-        Err(broken) => {
-            let place =
-                broken.place.as_ref().map(|(file, line)| format!("{}:{line}", file.display()));
-            (
-                json!({
-                    "intact": false,
-                    "number": broken.number,
-                    "fault": broken.fault.to_string(),
-                    "place": place,
-                }),
-                format!(
-                    "receipt {} {}{}",
-                    broken.number,
-                    broken.fault,
-                    place.map(|place| format!(" ({place})")).unwrap_or_default()
-                ),
-            )
-        }
-    };
-    if is_json { json::print(&fields) } else { Output::print([line]) }?;
-    Ok(result.is_err().into())
-}
-
+/// Exits with 1 if any call would be judged differently.
 fn replay(envelope: PathBuf, is_json: bool) -> Result<u8, Error> {
+    let (workspace, _paths) = super::workspace()?;
     let mut flags = Flags::default();
     flags.envelope = Some(envelope);
-    let replay = super::workspace()?.0.replay(&flags)?;
+    let replay = workspace.replay(&flags)?;
+
     if is_json {
-        json::print(&receipts::replay_json(&replay))
+        json::print(&replay)?;
     } else {
-        Output::print(receipts::replay(&replay))
-    }?;
-    Ok((!replay.differences.is_empty()).into())
+        Output::print(render::receipts::replay(&replay))?;
+    }
+    Ok(if replay.differences.is_empty() { 0 } else { 1 })
 }

@@ -16,8 +16,8 @@ use hardpan_view::View;
 use super::report::Action;
 use super::verdict::Allowed;
 use crate::run::{Destination, Job, Report, Run, Streams};
-use crate::spelling::some_of;
 use crate::stages::remove_locked;
+use crate::text::some_of;
 use crate::{Error, Workspace};
 
 /// The most bytes that are kept of a command's output, and of its errors.

@@ -32,4 +32,3 @@ pub use self::live::LivePart;
 pub use self::report::PartReport;
 pub use self::source::Part;
 pub(crate) use self::worker::serve_if_worker;
-pub(crate) use self::worker::serve_if_worker as serve_if_cell;
