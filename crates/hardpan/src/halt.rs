@@ -10,7 +10,6 @@ use hardpan_envelope::{Denial, Origin};
 use hardpan_protocol::receipts::Request;
 use hardpan_protocol::receipts::halt::{HaltRequest, ResumeRequest, SwitchAsked};
 use hardpan_state::{Log, State, Switch, SwitchHandle, Thrown};
-use serde::{Serialize, Serializer};
 
 use crate::receipts::{Durability, write_intent_to};
 use crate::workspace::users_state;
@@ -40,19 +39,6 @@ pub struct Halted {
     pub has_ended: bool,
     /// Why the halt has no receipt, if it has none. A halt does not wait for one.
     pub unrecorded: Option<Error>,
-}
-
-impl From<&Halted> for hardpan_protocol::halt::Halted {
-    fn from(halted: &Halted) -> Self {
-        Self { halted: true, ended: halted.has_ended }
-    }
-}
-
-impl Serialize for Halted {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let output = hardpan_protocol::halt::Halted::from(self);
-        hardpan_protocol::to_value(&output).serialize(serializer)
-    }
 }
 
 impl Workspace {

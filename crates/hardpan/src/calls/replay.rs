@@ -4,9 +4,6 @@ use std::collections::{HashMap, VecDeque};
 use std::time::SystemTime;
 
 use hardpan_envelope::{Denial, Envelope, Flags, Rate};
-use hardpan_protocol::calls::Allowed;
-use hardpan_protocol::receipts::output::{self as protocol, NewVerdict};
-use serde::{Serialize, Serializer};
 
 use super::receipt::LoggedCall;
 use super::verdict::{self, Executor};
@@ -38,35 +35,12 @@ pub struct Difference {
     pub denial: Option<Error>,
 }
 
-impl From<&Replay> for protocol::Replay {
-    fn from(replay: &Replay) -> Self {
-        let differences = replay.differences.iter().map(|difference| {
-            let now = match &difference.denial {
-                Some(denial) => NewVerdict::Denied(denial.into()),
-                None => NewVerdict::Allowed { verdict: Allowed::Allowed },
-            };
-            protocol::Difference { receipt: difference.receipt.fields.clone(), now }
-        });
-        Self {
-            calls: replay.calls,
-            differences: differences.collect(),
-            uncertain: replay.uncertain.clone(),
-        }
-    }
-}
-
-impl Serialize for Replay {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        hardpan_protocol::to_value(&protocol::Replay::from(self)).serialize(serializer)
-    }
-}
-
 impl Workspace {
     /// Judges this workspace's past calls under the envelope that `flags` give, and carries none out.
     ///
     /// It judges by today's files and links, and takes every rate from the receipts' own times.
     pub fn replay(&self, flags: &Flags) -> Result<Replay, Error> {
-        let envelope = Envelope::load(&self.host, self.path(), flags)?;
+        let envelope = self.load_envelope(flags)?;
         state_paths::require_safe_list(self, &envelope)?;
 
         let mut replayer = Replayer {

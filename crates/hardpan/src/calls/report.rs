@@ -3,11 +3,9 @@
 use std::path::PathBuf;
 
 use hardpan_floor::{Captured, End};
-use hardpan_protocol::calls as protocol;
 use hardpan_stage::Witness;
-use serde::{Serialize, Serializer};
 
-use crate::json::{self, Converter};
+use crate::json::Converter;
 
 /// A call that was allowed. It serialises as `hardpan call --json` prints it.
 #[derive(Debug)]
@@ -19,7 +17,7 @@ pub struct Called {
     pub state: Option<(Witness, Witness)>,
     /// What the tool's command did. If it has none, only the call's arguments were checked.
     pub action: Option<Action>,
-    pub(super) json: Converter,
+    pub(crate) json: Converter,
 }
 
 /// What a tool's command did.
@@ -46,36 +44,5 @@ impl Called {
             Some(action) if action.failure.is_some() => 1,
             Some(_) | None => 0,
         }
-    }
-}
-
-impl From<&Called> for protocol::Called {
-    fn from(called: &Called) -> Self {
-        let state = called.state.as_ref().map(|(before, after)| protocol::State {
-            path: called.json.path(before.path()),
-            before: before.sha256(),
-            after: after.sha256(),
-        });
-        let action = called.action.as_ref().map(|action| protocol::Action {
-            outcome: json::end(action.end),
-            stdout: String::from_utf8_lossy(&action.stdout.bytes).into_owned(),
-            stderr: String::from_utf8_lossy(&action.stderr.bytes).into_owned(),
-            cut: action.stdout.is_cut || action.stderr.is_cut,
-            strays: called.json.paths(&action.strays),
-            failure: action.failure.clone(),
-        });
-        Self {
-            verdict: protocol::Allowed::Allowed,
-            receipt: called.receipt,
-            isolated: action.is_some(),
-            state,
-            action,
-        }
-    }
-}
-
-impl Serialize for Called {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        hardpan_protocol::to_value(&protocol::Called::from(self)).serialize(serializer)
     }
 }

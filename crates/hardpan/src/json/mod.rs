@@ -30,10 +30,13 @@ macro_rules! serialize_as {
 }
 
 mod audit;
+mod calls;
 mod change;
 mod converter;
 mod error;
+mod halt;
 mod outcome;
+mod parts;
 mod review;
 mod run;
 mod stages;

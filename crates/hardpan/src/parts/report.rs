@@ -3,8 +3,6 @@
 use std::collections::BTreeSet;
 
 use hardpan_parts::{Failure, Refusal, Session};
-use hardpan_protocol::parts as protocol;
-use serde::{Serialize, Serializer};
 use serde_json::{Map, Value};
 
 /// What a part has done so far. It serialises as `hardpan part run --json` prints it.
@@ -58,33 +56,5 @@ impl PartReport {
             Some(Failure::Denied(_) | Failure::Halted) => 3,
             Some(_) => 1,
         }
-    }
-}
-
-impl From<&PartReport> for protocol::PartReport {
-    fn from(report: &PartReport) -> Self {
-        let denials = report.denials.iter().map(|denial| protocol::Denial {
-            rule: denial.rule.clone(),
-            message: denial.message.clone(),
-        });
-        let failure = report.failure.as_ref().map(|failure| protocol::Failure {
-            message: failure.to_string(),
-            file: report.file.clone(),
-            line: report.line,
-        });
-        Self {
-            result: report.result.clone(),
-            state: report.state.clone(),
-            html: report.drawing.as_ref().map(|(_number, html)| html.clone()),
-            styles: report.styles.clone(),
-            denials: denials.collect(),
-            failure,
-        }
-    }
-}
-
-impl Serialize for PartReport {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        hardpan_protocol::to_value(&protocol::PartReport::from(self)).serialize(serializer)
     }
 }

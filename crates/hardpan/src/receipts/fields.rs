@@ -1,10 +1,8 @@
 //! The pieces of a receipt. Each is bounded in size, and none has an environment variable's value.
 
 use std::ffi::OsStr;
-use std::path::Path;
 
 use hardpan_envelope::Origin;
-use hardpan_stage::{Adoption, Change, ChangeKind, Witness};
 use hardpan_state::Hash;
 use serde_json::{Value, json};
 
@@ -14,8 +12,6 @@ use crate::{End, Error, Flags, Floor, Report, RunLimit};
 pub(crate) const LONGEST_TEXT: usize = 4096;
 /// Of a longer list, the rest is only counted.
 const MOST_BYTES_LISTED: usize = 32 * 1024;
-/// A larger adopted file is not read again for its hash.
-const LARGEST_HASHED: u64 = 1 << 20;
 
 pub(crate) fn merged(mut fields: Value, more: Value) -> Value {
     if let (Value::Object(fields), Value::Object(more)) = (&mut fields, more) {
@@ -75,14 +71,6 @@ pub(crate) fn flags(flags: &Flags) -> Value {
     })
 }
 
-pub(crate) fn witness(witness: &Witness) -> Value {
-    let seen = witness.at(witness.path()).map(|seen| {
-        let [inode, mtime, ctime] = [seen.inode.to_string(), seen.mtime.to_string(), seen.ctime.to_string()];
-        json!({ "sha256": witness.sha256(), "size": seen.size, "inode": inode, "mtime": mtime, "ctime": ctime })
-    });
-    seen.into()
-}
-
 /// How a command ended, as receipts and reports have it.
 pub fn end(end: End) -> Value {
     match end {
@@ -108,30 +96,5 @@ pub(crate) fn protections(report: &Report) -> Value {
         "seccomp": true,
         "staging": report.way.name(),
         "write_grants": list(&report.write_grants, text),
-    })
-}
-
-pub(crate) fn changes(changes: &[Change]) -> Value {
-    list(changes, |change| text(&change.path))
-}
-
-pub(crate) fn adoption(adoption: &Adoption) -> Value {
-    let sha256 = |path: &Path| hardpan_stage::witness(path).ok()?.sha256();
-    let adopted = list(&adoption.adopted, |change| match change.what {
-        ChangeKind::Added(after) | ChangeKind::Modified { after, .. }
-            if !after.is_folder() && after.size <= LARGEST_HASHED =>
-        {
-            json!({ "path": text(&change.path), "sha256": sha256(&change.path) })
-        }
-        _ => json!({ "path": text(&change.path) }),
-    });
-    let withheld = adoption.remaining.iter().filter(|change| change.is_withheld());
-    json!({
-        "adopted": adopted,
-        "conflicts": list(&adoption.conflicts, |(path, _)| text(path)),
-        "withheld": list(withheld, |change| json!({
-            "path": text(&change.path),
-            "reason": change.mark.as_ref().map(|mark| &mark.reason),
-        })),
     })
 }

@@ -9,7 +9,7 @@
 use std::path::Path;
 use std::time::SystemTime;
 
-use hardpan_envelope::{Envelope, Flags};
+use hardpan_envelope::Flags;
 use hardpan_protocol::receipts::decision::{
     Decision, DecisionEnd, DecisionOutcome, DecisionRequest,
 };
@@ -85,7 +85,7 @@ impl Workspace {
     ) -> Result<T, Error> {
         // The receipt only says which envelope there was. One that cannot be read is logged as null, and
         // whatever needs it fails by itself.
-        let envelope = Envelope::load(&self.host, self.path(), &Flags::default()).ok();
+        let envelope = self.load_envelope(&Flags::default()).ok();
         let request = DecisionRequest { asked, envelope: envelope.as_ref().map(envelope_hash) };
         let intent = self.write_intent(&request, Durability::Synced)?;
 
