@@ -1,84 +1,135 @@
-//! What a workspace's file grants, for the user to approve.
+//! What a workspace's file grants, put into lines for the user to approve.
+//!
+//! This only decides what `hardpan trust` shows. What is approved is the file's exact text.
 
 use std::path::PathBuf;
 
 use toml::{Table, Value};
 
-/// The keys that only ever narrow. Everything in `[limits]` does too.
-const NARROWING: [&str; 6] = ["hide", "deny_write", "hold", "deny", "max_calls", "time"];
+use crate::document::Document;
+use crate::parsed::Parsed;
+use crate::syntax::Tables;
 
-/// A workspace's file that grants.
+/// The keys of a tool that only limit it. To remove one from a trusted tool widens that tool.
+const TOOL_LIMITS: [&str; 2] = ["max_calls", "time"];
+
+/// A workspace's file that grants, and so needs trust.
 #[derive(Clone, Debug)]
-pub struct Granting {
+pub struct GrantingFile {
     /// Where it is.
     pub file: PathBuf,
-    /// Its content, the same however an editor saved it.
+    /// Its content, which is the same however an editor saved it.
     pub text: String,
+}
+
+/// How one version of a file allows more than an earlier one.
+#[derive(Clone, Debug)]
+pub struct Widening {
+    /// The grants that the earlier version lacks.
+    pub grants: Vec<String>,
+    /// The restrictions that only the earlier version has.
+    pub lifts: Vec<String>,
+}
+
+impl GrantingFile {
+    /// `None` if the file only restricts.
+    pub(crate) fn of(document: &Document<Tables>) -> Option<Self> {
+        if Parsed::of(&document.tables).grants.is_empty() {
+            return None;
+        }
+        Some(Self { file: document.path.clone(), text: document.text.clone() })
+    }
+
+    /// Compares the file with the text of the version that was approved last, if there is one.
+    pub fn widening_since(&self, earlier: Option<&str>) -> Widening {
+        let now = Entries::of(&self.text);
+        let earlier = Entries::of(earlier.unwrap_or_default());
+        Widening {
+            grants: without(now.grants, &earlier.grants),
+            lifts: without(earlier.restrictions, &now.restrictions),
+        }
+    }
+
+    /// The two lists of [`Self::widening_since`].
+    pub fn beyond(&self, earlier: Option<&str>) -> (Vec<String>, Vec<String>) {
+        let Widening { grants, lifts } = self.widening_since(earlier);
+        (grants, lifts)
+    }
+}
+
+fn without(mut lines: Vec<String>, known: &[String]) -> Vec<String> {
+    lines.retain(|line| !known.contains(line));
+    lines
 }
 
 /// Each entry of a file, as it could be written on a line of its own.
 #[derive(Default)]
 struct Entries {
     grants: Vec<String>,
-    limits: Vec<String>,
+    restrictions: Vec<String>,
 }
 
 impl Entries {
     fn of(text: &str) -> Self {
         let mut entries = Self::default();
-        for (header, value) in text.parse::<Table>().unwrap_or_default() {
-            match (header.as_str(), &value) {
+        // Only a damaged record of an earlier version can fail here. Every grant then shows as new.
+        let top: Table = text.parse().unwrap_or_default();
+        for (header, value) in &top {
+            match (header.as_str(), value) {
                 ("version", _) => {}
-                ("limits", Value::Table(limits)) => entries
-                    .limits
-                    .extend(limits.iter().map(|(key, value)| format!("{key} = {value}"))),
-                ("tools" | "parts", Value::Table(named)) => {
-                    for (name, table) in named {
-                        entries.grants.push(format!("[{header}.{name}]"));
-                        entries.add_table(&format!("{header}.{name}."), table);
-                    }
-                }
-                (_, Value::Table(_)) => entries.add_table("", &value),
-                _ => entries.add("", &header, &value),
+                ("tools" | "parts", Value::Table(named)) => entries.add_named(header, named),
+                (_, Value::Table(table)) => entries.add_table(header, table),
+                _ => entries.grants.extend(lines(header, value)),
             }
         }
         entries
     }
 
-    fn add_table(&mut self, prefix: &str, table: &Value) {
-        table
-            .as_table()
-            .into_iter()
-            .flatten()
-            .for_each(|(key, value)| self.add(prefix, key, value));
+    fn add_table(&mut self, header: &str, table: &Table) {
+        for (key, value) in table {
+            if only_restricts(&format!("[{header}]\n{key} = {value}")) {
+                self.restrictions.extend(lines(key, value));
+            } else {
+                self.grants.extend(lines(key, value));
+            }
+        }
     }
 
-    fn add(&mut self, prefix: &str, key: &str, value: &Value) {
-        // A part's `time` can be more than its default.
-        let list = if NARROWING.contains(&key) && !prefix.starts_with("parts.") {
-            &mut self.limits
-        } else {
-            &mut self.grants
-        };
-        match value {
-            Value::Array(items) if key != "command" => {
-                list.extend(items.iter().map(|item| format!("{prefix}{key} = [{item}]")))
+    /// Adds `[tools]` or `[parts]`, which have a table for each name.
+    fn add_named(&mut self, header: &str, named: &Table) {
+        for (name, table) in named {
+            self.grants.push(format!("[{header}.{name}]"));
+            let Value::Table(table) = table else {
+                continue;
+            };
+            for (key, value) in table {
+                let path = format!("{header}.{name}.{key}");
+                // A part's `time` is no mere limit, since it can be more than the default.
+                if header == "tools" && TOOL_LIMITS.contains(&key.as_str()) {
+                    self.restrictions.extend(lines(&path, value));
+                } else if key == "command" {
+                    // A command's words mean nothing apart.
+                    self.grants.push(format!("{path} = {value}"));
+                } else {
+                    self.grants.extend(lines(&path, value));
+                }
             }
-            Value::Table(named) => list.extend(
-                named.iter().map(|(name, value)| format!("{prefix}{key}.{name} = {value}")),
-            ),
-            _ => list.push(format!("{prefix}{key} = {value}")),
         }
     }
 }
 
-impl Granting {
-    /// The grants that an earlier version of the file lacks, and the narrowing entries that only it has.
-    pub fn beyond(&self, earlier: Option<&str>) -> (Vec<String>, Vec<String>) {
-        let (now, earlier) = (Entries::of(&self.text), Entries::of(earlier.unwrap_or_default()));
-        let without = |all: &[String], known: &[String]| {
-            all.iter().filter(|entry| !known.contains(entry)).cloned().collect()
-        };
-        (without(&now.grants, &earlier.grants), without(&earlier.limits, &now.limits))
+/// Whether an envelope with just this text is valid, and would need no trust.
+fn only_restricts(text: &str) -> bool {
+    toml::from_str::<Tables>(text).is_ok_and(|tables| Parsed::of(&tables).grants.is_empty())
+}
+
+/// One line for each item of a list or a table, or else one for the value.
+fn lines(key: &str, value: &Value) -> Vec<String> {
+    match value {
+        Value::Array(items) => items.iter().map(|item| format!("{key} = [{item}]")).collect(),
+        Value::Table(table) => {
+            table.iter().map(|(name, value)| format!("{key}.{name} = {value}")).collect()
+        }
+        _ => vec![format!("{key} = {value}")],
     }
 }

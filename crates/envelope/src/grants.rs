@@ -6,6 +6,7 @@ use std::path::PathBuf;
 
 use hardpan_host::Host;
 
+use crate::error::Error;
 use crate::key::Grant;
 use crate::network::HostRule;
 use crate::origin::Origin;
@@ -90,6 +91,26 @@ pub struct Variable {
     pub value: Option<OsString>,
     /// Where it was written.
     pub origin: Origin,
+}
+
+impl Variable {
+    /// Refuses a name or a value that `execve` could not pass on.
+    pub(crate) fn new(
+        name: OsString,
+        value: Option<OsString>,
+        origin: Origin,
+    ) -> Result<Self, Error> {
+        if name.is_empty() || name.as_bytes().iter().any(|byte| b"=\0".contains(byte)) {
+            let message = format!("`{}` is not a variable's name", name.display());
+            let hint = "a name is not empty, and has no `=` in it";
+            return Err(Error::new(message, hint).at(&origin));
+        }
+        if value.as_ref().is_some_and(|value| value.as_bytes().contains(&0)) {
+            let message = format!("the value of {} holds a NUL character", name.display());
+            return Err(Error::new(message, "remove it").at(&origin));
+        }
+        Ok(Self { name, value, origin })
+    }
 }
 
 /// Whether `pattern`, which is a name or the start of one and a `*`, matches a variable's `name`.

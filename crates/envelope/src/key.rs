@@ -25,7 +25,7 @@ pub enum Key {
 }
 
 impl Key {
-    /// As it is written in a file.
+    /// The key, as it is written in a file.
     pub fn name(self) -> &'static str {
         match self {
             Self::Devices => "devices",

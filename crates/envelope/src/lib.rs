@@ -1,12 +1,21 @@
 //! The envelope: hardpan's policy.
 //!
-//! [`Envelope::load`] reads each scope and merges them into [`Grants`] and [`Restrictions`]. Any file
-//! may restrict, and only a trusted one may grant. That boundary is in `envelope.rs`.
+//! [`Envelope::load`] reads each scope, and merges them into [`Grants`] and [`Restrictions`]. Any
+//! file may restrict, and only one that the user stands behind may grant.
+//!
+//! A file takes these steps, one source file each:
+//!
+//! 1. `syntax` has its keys, as serde reads them.
+//! 2. `parsed` sorts each key into restrictions or grants.
+//! 3. `validate` turns the entries into rules.
+//! 4. `envelope` merges the restrictions, and the grants if the file's scope may grant.
 
-mod addresses;
 mod denial;
 pub mod document;
+mod envelope;
 mod error;
+mod flags;
+mod floor;
 mod granting;
 mod grants;
 mod key;
@@ -14,6 +23,7 @@ mod login;
 mod narrowing;
 mod network;
 mod origin;
+mod parsed;
 mod parts;
 mod profile;
 mod project_folder;
@@ -21,18 +31,23 @@ pub mod quantities;
 mod redirect;
 mod restrictions;
 mod rule;
-mod scopes;
 mod secret_names;
+mod syntax;
+mod toml_errors;
 pub mod tools;
+mod validate;
 
 pub use denial::Denial;
 pub use document::decode;
+pub use envelope::Envelope;
 pub use error::Error;
-pub use granting::Granting;
+pub use flags::Flags;
+pub use floor::Floor;
+pub use granting::{GrantingFile, Widening};
 pub use grants::{Grants, StatePath, Variable, matches_variable};
 pub use hardpan_host::Host;
 pub use key::{Effect, Grant, Key, Restriction};
-pub use login::{LoginSettings, Vetted};
+pub use login::{LoginChange, LoginSettings};
 pub use narrowing::{Narrowing, Pattern};
 pub use network::{HostName, HostRule, Network};
 pub use origin::{Line, Origin, Scope};
@@ -41,6 +56,5 @@ pub use profile::{AgentPath, Profile, Role, profile_for};
 pub use redirect::{Redirect, RedirectAccess};
 pub use restrictions::Restrictions;
 pub use rule::Rule;
-pub use scopes::{Envelope, Flags, Floor};
 pub use secret_names::is_secret_name;
 pub use tools::{Rate, STATE};

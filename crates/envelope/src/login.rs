@@ -18,19 +18,19 @@ pub struct LoginSettings {
     kinds: Vec<(String, String)>,
 }
 
-/// What may be saved of a login that a run has written.
+/// How a login that a run has written differs from the live one.
 #[derive(Debug, PartialEq)]
-pub enum Vetted {
-    /// All of it.
-    Whole,
-    /// It also changes settings.
+pub enum LoginChange {
+    /// It changes no setting, so all of it may be saved.
+    TokensOnly,
+    /// It changes settings, and so has to be held.
     WithSettings {
-        /// The live login with the other changes, if there are any.
+        /// The live login with only the other changes, if there are any. That may be saved.
         rest: Option<Vec<u8>>,
     },
 }
 
-fn fits(glob: &str, text: &str) -> bool {
+fn matches_in_any_case(glob: &str, text: &str) -> bool {
     matches(glob.as_bytes(), text.to_ascii_lowercase().as_bytes())
 }
 
@@ -53,73 +53,78 @@ impl LoginSettings {
     }
 
     /// Compares a login that a run has `written` with the `live` one.
-    pub fn vet(&self, written: &[u8], live: Option<&[u8]>) -> Vetted {
+    pub fn compare(&self, written: &[u8], live: Option<&[u8]>) -> LoginChange {
         if self.is_empty() {
-            return Vetted::Whole;
+            return LoginChange::TokensOnly;
         }
-        // The agent might read something into it that cannot be seen here.
-        let Some(new) = parse_strictly(written) else { return Vetted::WithSettings { rest: None } };
+        // If this cannot parse it, the agent might read a setting into it that cannot be seen here.
+        let Some(new) = parse_strictly(written) else {
+            return LoginChange::WithSettings { rest: None };
+        };
         // A damaged login names no settings, so every one in the run's is new.
         let old: Object =
             live.and_then(|live| serde_json::from_slice(live).ok()).unwrap_or_default();
-        if self.in_object(&new) == self.in_object(&old) {
-            return Vetted::Whole;
+        if self.settings_in_object(&new) == self.settings_in_object(&old) {
+            return LoginChange::TokensOnly;
         }
         let rest = self.without_new_settings(&new, &old).filter(|rest| *rest != old);
-        Vetted::WithSettings {
-            rest: rest.map(|rest| format!("{:#}\n", Value::Object(rest)).into()),
-        }
+        let rest = rest.map(|rest| format!("{:#}\n", Value::Object(rest)).into_bytes());
+        LoginChange::WithSettings { rest }
     }
 
     /// `old`, with the changes to those of its members whose settings stay the same. A file often has
     /// a member for each provider, and a token that one of them has refreshed must not be lost.
     fn without_new_settings(&self, new: &Object, old: &Object) -> Option<Object> {
-        if self.is_marked(new) || self.is_marked(old) {
+        if self.is_setting(new) || self.is_setting(old) {
             return None;
         }
         let mut rest = old.clone();
         for (key, value) in new {
-            let before = old.get(key).and_then(|before| self.in_member(key, before));
-            if self.in_member(key, value) == before {
+            let before = old.get(key).and_then(|before| self.settings_in_member(key, before));
+            if self.settings_in_member(key, value) == before {
                 rest.insert(key.clone(), value.clone());
             }
         }
         Some(rest)
     }
 
-    fn is_marked(&self, object: &Object) -> bool {
+    /// Whether this whole object is a setting, going by one of its members.
+    fn is_setting(&self, object: &Object) -> bool {
         let mut texts = object.iter().filter_map(|(key, value)| Some((key, value.as_str()?)));
         texts.any(|(key, text)| {
-            self.kinds.iter().any(|(key_glob, glob)| fits(key_glob, key) && fits(glob, text))
+            self.kinds.iter().any(|(key_glob, glob)| {
+                matches_in_any_case(key_glob, key) && matches_in_any_case(glob, text)
+            })
         })
     }
 
     /// The settings in an object, each at its place.
-    fn in_object(&self, object: &Object) -> Object {
-        if self.is_marked(object) {
+    fn settings_in_object(&self, object: &Object) -> Object {
+        if self.is_setting(object) {
             return object.clone();
         }
         let members = object.iter();
         members
-            .filter_map(|(key, value)| Some((key.clone(), self.in_member(key, value)?)))
+            .filter_map(|(key, value)| Some((key.clone(), self.settings_in_member(key, value)?)))
             .collect()
     }
 
-    fn in_member(&self, key: &str, value: &Value) -> Option<Value> {
-        if self.keys.iter().any(|glob| fits(glob, key)) {
+    fn settings_in_member(&self, key: &str, value: &Value) -> Option<Value> {
+        if self.keys.iter().any(|glob| matches_in_any_case(glob, key)) {
             return Some(value.clone());
         }
-        self.in_value(value)
+        self.settings_in_value(value)
     }
 
-    fn in_value(&self, value: &Value) -> Option<Value> {
+    fn settings_in_value(&self, value: &Value) -> Option<Value> {
         match value {
             Value::Object(object) => {
-                let settings = self.in_object(object);
+                let settings = self.settings_in_object(object);
                 (!settings.is_empty()).then_some(Value::Object(settings))
             }
             Value::Array(items) => {
-                let settings: Vec<_> = items.iter().map(|item| self.in_value(item)).collect();
+                let settings: Vec<_> =
+                    items.iter().map(|item| self.settings_in_value(item)).collect();
                 settings.iter().any(Option::is_some).then(|| settings.into())
             }
             Value::Null | Value::Bool(_) | Value::Number(_) | Value::String(_) => None,
@@ -140,7 +145,10 @@ fn count_quotes(json: &[u8]) -> usize {
     let mut bytes = json.iter();
     while let Some(byte) = bytes.next() {
         match byte {
-            b'\\' => _ = bytes.next(),
+            b'\\' => {
+                // An escaped quote is part of its string.
+                bytes.next();
+            }
             b'"' => count += 1,
             _ => {}
         }
@@ -157,15 +165,18 @@ mod tests {
     const LIVE: &str =
         r#"{"a": {"token": "1", "hostUrl": "x"}, "b": {"type": "remote", "token": "1"}}"#;
 
-    fn vet(written: &str) -> Vetted {
+    fn compare(written: &str) -> LoginChange {
         let settings = LoginSettings::new(&["*url".to_owned(), "type=remote*".to_owned()]);
-        settings.vet(written.as_bytes(), Some(LIVE.as_bytes()))
+        settings.compare(written.as_bytes(), Some(LIVE.as_bytes()))
     }
 
     #[test]
     fn tokens_may_change_beside_settings_that_stay() {
-        assert_eq!(vet(&LIVE.replacen('1', r#"a \"url"#, 1)), Vetted::Whole);
-        assert_eq!(vet(&LIVE.replacen('{', r#"{"c": {"type": "key"},"#, 1)), Vetted::Whole);
+        assert_eq!(compare(&LIVE.replacen('1', r#"a \"url"#, 1)), LoginChange::TokensOnly);
+        assert_eq!(
+            compare(&LIVE.replacen('{', r#"{"c": {"type": "key"},"#, 1)),
+            LoginChange::TokensOnly
+        );
     }
 
     #[test]
@@ -183,14 +194,14 @@ mod tests {
             format!("[{LIVE}]"),
             "{}".to_owned(),
         ] {
-            assert_eq!(vet(&written), Vetted::WithSettings { rest: None }, "{written}");
+            assert_eq!(compare(&written), LoginChange::WithSettings { rest: None }, "{written}");
         }
     }
 
     #[test]
     fn a_refreshed_token_is_kept_when_another_member_is_not() {
         let written = LIVE.replace('1', "2");
-        let Vetted::WithSettings { rest: Some(rest) } = vet(&written) else { panic!() };
+        let LoginChange::WithSettings { rest: Some(rest) } = compare(&written) else { panic!() };
         assert_eq!(
             serde_json::from_slice::<Value>(&rest).unwrap(),
             json!({"a": {"token": "2", "hostUrl": "x"}, "b": {"type": "remote", "token": "1"}})

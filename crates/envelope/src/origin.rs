@@ -7,11 +7,11 @@ use std::path::PathBuf;
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum Origin {
-    /// The default, for this reason.
+    /// It is built in, for this reason.
     BuiltIn(&'static str),
     /// A line of a file.
     File(Line),
-    /// This flag.
+    /// The flag with this name.
     Flag(&'static str),
 }
 
@@ -19,7 +19,7 @@ pub enum Origin {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Scope {
-    /// The default.
+    /// hardpan's own defaults.
     BuiltIn,
     /// `/etc/hardpan/hardpan.toml`.
     System,
@@ -38,7 +38,7 @@ pub enum Scope {
 }
 
 impl Scope {
-    /// In a word or two.
+    /// Its name, in a word or two.
     pub fn name(self) -> &'static str {
         match self {
             Self::BuiltIn => "built-in",
@@ -89,8 +89,8 @@ pub struct Line {
     pub file: PathBuf,
     /// The file's scope.
     pub scope: Scope,
-    /// Counted from 1.
+    /// The line's number, counted from 1.
     pub number: usize,
-    /// What it says.
+    /// The text of the line, cut short if it is long.
     pub text: String,
 }

@@ -5,15 +5,17 @@ use std::time::Duration;
 use serde::Deserialize;
 use toml::Spanned;
 
-use crate::Error;
 use crate::document::Document;
+use crate::error::Error;
 use crate::quantities::{duration, size};
 
+/// A longer `time` is cut to this.
 const LONGEST_TIME: Duration = Duration::from_secs(24 * 60 * 60);
 
+/// `[parts.NAME]`, as serde reads it.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields, expecting = "a table")]
-pub(crate) struct Table {
+pub(crate) struct PartTable {
     keys: Vec<String>,
     tools: Vec<String>,
     time: Option<Spanned<String>>,
@@ -38,24 +40,20 @@ pub struct PartEntry {
     pub calls: Option<u64>,
 }
 
-impl Table {
-    pub(crate) fn declare(&self, name: &str, document: &Document) -> Result<PartEntry, Error> {
+impl PartTable {
+    pub(crate) fn declare<T>(
+        &self,
+        name: &str,
+        document: &Document<T>,
+    ) -> Result<PartEntry, Error> {
+        let time = self.time.as_ref().map(|text| duration(text, document)).transpose()?;
+        let memory = self.memory.as_ref().map(|text| size(text, document)).transpose()?;
         Ok(PartEntry {
             name: name.to_owned(),
             keys: self.keys.clone(),
             tools: self.tools.clone(),
-            time: self
-                .time
-                .as_ref()
-                .map(|time| duration(time, document))
-                .transpose()?
-                .map(|(time, _)| time.min(LONGEST_TIME)),
-            memory: self
-                .memory
-                .as_ref()
-                .map(|memory| size(memory, document))
-                .transpose()?
-                .map(|(bytes, _)| bytes),
+            time: time.map(|(time, _origin)| time.min(LONGEST_TIME)),
+            memory: memory.map(|(bytes, _origin)| bytes),
             calls: self.calls,
         })
     }

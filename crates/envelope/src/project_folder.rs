@@ -1,21 +1,22 @@
 //! Naming this project's own folder among an agent's data.
 
-use std::fs;
+use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use hardpan_host::{SMALL_FILE, Unreadable, if_present, read_if_present};
+use hardpan_host::{SMALL_FILE, Unreadable, list, read_if_present};
 use sha2::{Digest, Sha256};
 
+/// How much of the project's own name starts the folder's.
 const LONGEST_START: usize = 40;
+/// How many digits of the hash of its path end it.
 const HASH_DIGITS: usize = 12;
 
 /// A name that no other project has. It has only lower-case letters, digits and dashes.
 pub(crate) fn name_for(project: &Path) -> String {
     let last = project.file_name().unwrap_or_default().as_bytes();
-    let plain = |byte: &u8| match byte.is_ascii_alphanumeric() {
-        true => char::from(byte.to_ascii_lowercase()),
-        false => '-',
+    let plain = |byte: &u8| {
+        if byte.is_ascii_alphanumeric() { char::from(byte.to_ascii_lowercase()) } else { '-' }
     };
     let start: String = last.iter().take(LONGEST_START).map(plain).collect();
     // This is the id that git would give a blob with the path in it. Existing folders are named so.
@@ -32,18 +33,20 @@ pub(crate) fn marked_for(
     parent: &Path,
     marker: &Path,
 ) -> Result<Vec<String>, Unreadable> {
-    let entries = fs::read_dir(parent).and_then(Iterator::collect::<Result<Vec<_>, _>>);
     let mut names = Vec::new();
-    for entry in if_present(parent, entries)?.unwrap_or_default() {
-        // The folder will be writable, so one that is a link or cannot be checked is another's.
-        let is_folder = entry.file_type().is_ok_and(|kind| kind.is_dir());
-        let Ok(Some(owner)) = read_if_present(&entry.path().join(marker), SMALL_FILE) else {
+    for (folder, file_type) in list(parent)? {
+        // The folder will be writable, so one that is a symlink or cannot be checked is another's.
+        if !file_type.is_dir() {
+            continue;
+        }
+        let Ok(Some(owner)) = read_if_present(&folder.join(marker), SMALL_FILE) else {
             continue;
         };
-        if is_folder && owner.trim_ascii() == project.as_os_str().as_bytes() {
-            names.extend(entry.file_name().into_string());
+        if owner.trim_ascii() == project.as_os_str().as_bytes()
+            && let Some(name) = folder.file_name().and_then(OsStr::to_str)
+        {
+            names.push(name.to_owned());
         }
     }
-    names.sort();
     Ok(names)
 }

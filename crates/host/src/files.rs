@@ -7,6 +7,8 @@ use std::path::{Path, PathBuf};
 
 use rustix::fs::{Access, Mode, OFlags};
 
+use crate::symlinks::MOST_LINKS;
+
 /// The most that [`read_small`] reads.
 pub const SMALL_FILE: u64 = 1 << 20;
 /// The most that is read of an index, a reflog, a reftable or `packed-refs`.
@@ -53,8 +55,8 @@ impl Unreadable {
 }
 
 /// The last thing on the way to `path` that can be looked at, which is what refused to go further.
+/// It is `None` if the way changes meanwhile, and the caller then blames `path` itself.
 fn barrier_on(path: &Path) -> Option<PathBuf> {
-    const MOST_LINKS: usize = 40;
     let mut path = path.to_owned();
     for _ in 0..MOST_LINKS {
         let (last, found) =

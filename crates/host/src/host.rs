@@ -1,4 +1,4 @@
-//! What hardpan knows of its caller.
+//! The caller's folder, home and variables, and the places that follow from them.
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
@@ -67,26 +67,32 @@ impl Host {
         Resolver::default().resolve(&self.folder.join(path)).path
     }
 
-    /// Where an absolute path leads, and before that its own place if it is a link. A write can go to either.
+    /// The places that a write to an absolute path can change: the path's own place if it is a
+    /// symlink, which a rename replaces, and then where it leads.
     pub fn places_of(&self, path: &Path) -> Vec<PathBuf> {
-        let own = path
-            .parent()
-            .zip(path.file_name())
-            .map(|(folder, name)| self.resolve(folder).join(name));
-        own.filter(|own| own.is_symlink()).into_iter().chain([self.resolve(path)]).collect()
+        let mut places = Vec::new();
+        if let (Some(folder), Some(name)) = (path.parent(), path.file_name()) {
+            let own = self.resolve(folder).join(name);
+            if own.is_symlink() {
+                places.push(own);
+            }
+        }
+        places.push(self.resolve(path));
+        places
     }
 
     /// `path` as an absolute one: from home if it starts with `~`, and else from `base`.
     pub fn anchor(&self, base: &Path, path: &Path) -> PathBuf {
-        path.strip_prefix("~").map_or_else(|_| base.join(path), |rest| self.home.join(rest))
+        match path.strip_prefix("~") {
+            Ok(in_home) => self.home.join(in_home),
+            Err(_) => base.join(path),
+        }
     }
 
     /// A variable that is set and not empty.
     pub fn variable(&self, name: &str) -> Option<&OsStr> {
-        self.variables
-            .get(OsStr::new(name))
-            .map(OsString::as_os_str)
-            .filter(|value| !value.is_empty())
+        let value = self.variables.get(OsStr::new(name))?;
+        (!value.is_empty()).then_some(value)
     }
 
     /// A variable that holds an absolute path.
@@ -94,10 +100,12 @@ impl Host {
         self.variable(name).map(Path::new).filter(|path| path.is_absolute())
     }
 
+    /// One of the XDG base folders. Their specification says to ignore a relative path.
     fn base_folder(&self, variable: &str, in_home: &str) -> PathBuf {
         self.path_in(variable).map_or_else(|| self.home.join(in_home), Path::to_owned)
     }
 
+    /// The folder of the user's settings, which is `~/.config` by default.
     pub fn config_folder(&self) -> PathBuf {
         self.base_folder("XDG_CONFIG_HOME", ".config")
     }
@@ -137,8 +145,10 @@ impl Host {
         let mut files = vec![PathBuf::from("/etc/gitconfig")];
         match self.path_in("GIT_CONFIG_GLOBAL") {
             Some(file) => files.push(file.to_owned()),
-            None => files
-                .extend([self.config_folder().join("git/config"), self.home.join(".gitconfig")]),
+            None => {
+                files.push(self.config_folder().join("git/config"));
+                files.push(self.home.join(".gitconfig"));
+            }
         }
         files
     }

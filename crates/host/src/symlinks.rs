@@ -3,13 +3,15 @@
 use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use rustix::io::Errno;
 
-// The kernel's limits.
-const MOST_LINKS: usize = 40;
+/// The most symlinks that the kernel follows in one path.
+pub(crate) const MOST_LINKS: usize = 40;
+/// The most bytes that the kernel takes for a path.
 pub const LONGEST_PATH: usize = 4096;
+/// The most bytes that it takes for one name in a path.
 const LONGEST_NAME: usize = 255;
 /// Remembering each folder of a very long path would take the square of its length.
 const LONGEST_REMEMBERED: usize = 512;
@@ -17,19 +19,22 @@ const LONGEST_REMEMBERED: usize = 512;
 /// Where a path leads.
 #[derive(Clone, Debug)]
 pub struct Resolved {
-    /// Absolute, with no link, `.` or `..` in it. What is missing is taken as written.
+    /// An absolute path with no symlink, `.` or `..` in it. What is missing is taken as written.
     pub path: PathBuf,
-    /// It was seen to exist. If it was not, it may still be in the `closed` folder.
+    /// Whether it was seen to exist. If it was not, it may still be in the `closed` folder.
     pub exists: bool,
     /// The folder on the way in which a name could not be looked up.
     pub closed: Option<PathBuf>,
-    /// `path` is what it says: no link or length was past the kernel's limits.
+    /// Whether `path` is what it says: no symlink or length was past the kernel's limits.
     pub is_certain: bool,
     /// Each link that was followed, and its target as written.
     pub links: Vec<(PathBuf, PathBuf)>,
 }
 
-/// Remembers the folders that it has been through: the default view names some 150 paths in a few.
+/// Follows symlinks as the kernel would, and keeps note of each.
+///
+/// It remembers the folders that it has been through, since the default view names some 150 paths in a
+/// few folders. So it is for one moment, and does not see a later change.
 #[derive(Clone, Debug, Default)]
 pub struct Resolver {
     folders: HashMap<OsString, Resolved>,
@@ -38,76 +43,80 @@ pub struct Resolver {
 }
 
 impl Resolver {
-    /// `path` must be absolute.
+    /// Follows the symlinks in `path`, which must be absolute and need not exist.
     pub fn resolve(&mut self, path: &Path) -> Resolved {
         let bytes = path.as_os_str().as_bytes();
         if bytes.len() > LONGEST_PATH {
             let path = path.to_owned();
             return Resolved { path, exists: false, is_certain: false, ..Resolved::root() };
         }
-        let slashes = || (0..bytes.len()).filter(|&at| bytes[at] == b'/');
-        let folder_to = |slash: usize| OsStr::from_bytes(&bytes[..slash]);
-        let remembered = slashes()
-            .rev()
-            .filter(|&slash| slash <= LONGEST_REMEMBERED)
-            .find_map(|slash| Some((slash, self.folders.get(folder_to(slash))?.clone())));
-        let (mut end, mut resolved) = remembered.unwrap_or_else(|| (0, Resolved::root()));
+
+        let (mut end, mut resolved) = self.longest_remembered(bytes);
         for name in bytes[end..].split(|&byte| byte == b'/').skip(1) {
-            resolved = self.step(resolved, OsStr::from_bytes(name));
+            resolved = match name {
+                b"" | b"." => resolved,
+                b".." => resolved.into_parent(),
+                _ => self.look_up(resolved, OsStr::from_bytes(name)),
+            };
             end += 1 + name.len();
-            if end < bytes.len() && end <= LONGEST_REMEMBERED && resolved.is_certain {
-                self.folders.insert(folder_to(end).to_owned(), resolved.clone());
+            let is_folder_on_the_way = end < bytes.len();
+            if is_folder_on_the_way && end <= LONGEST_REMEMBERED && resolved.is_certain {
+                self.folders.insert(OsStr::from_bytes(&bytes[..end]).to_owned(), resolved.clone());
             }
         }
         resolved
     }
 
-    fn step(&mut self, mut resolved: Resolved, name: &OsStr) -> Resolved {
-        match name.as_bytes() {
-            b"" | b"." => {}
-            b".." => {
-                resolved.path.pop();
-                // Programs that tidy a path first get back out of a missing folder, to real links.
-                resolved.exists = resolved.exists || resolved.is_certain && resolved.path.exists();
-                if resolved.exists {
-                    resolved.closed = None;
-                }
+    /// The length of the longest start of `path` that has been resolved before, and where it leads.
+    fn longest_remembered(&self, path: &[u8]) -> (usize, Resolved) {
+        let searched = path.len().min(LONGEST_REMEMBERED + 1);
+        for slash in (0..searched).rev().filter(|&at| path[at] == b'/') {
+            if let Some(resolved) = self.folders.get(OsStr::from_bytes(&path[..slash])) {
+                return (slash, resolved.clone());
             }
-            _ => {
-                resolved.path.push(name);
-                match resolved.exists.then(|| rustix::fs::readlink(&resolved.path, Vec::new())) {
-                    None | Some(Err(Errno::INVAL)) => {}
-                    Some(Ok(target)) => {
-                        return self
-                            .follow(resolved, Path::new(OsStr::from_bytes(target.as_bytes())));
-                    }
-                    Some(Err(errno)) => {
-                        let is_absent = matches!(errno, Errno::NOENT | Errno::NOTDIR)
-                            || name.len() > LONGEST_NAME;
-                        resolved.exists = false;
-                        if !is_absent {
-                            resolved.closed = resolved.path.parent().map(Path::to_owned);
-                        }
-                    }
-                }
+        }
+        (0, Resolved::root())
+    }
+
+    /// Goes from a folder to its entry `name`.
+    fn look_up(&mut self, mut resolved: Resolved, name: &OsStr) -> Resolved {
+        resolved.path.push(name);
+        if !resolved.exists {
+            return resolved;
+        }
+        // One `readlink` tells all three apart: a symlink, something else, and nothing.
+        match rustix::fs::readlink(&resolved.path, Vec::new()) {
+            Ok(target) => {
+                return self.follow(resolved, Path::new(OsStr::from_bytes(target.as_bytes())));
+            }
+            Err(Errno::INVAL) => {}
+            Err(Errno::NOENT | Errno::NOTDIR) => resolved.exists = false,
+            Err(_) if name.len() > LONGEST_NAME => resolved.exists = false,
+            Err(_) => {
+                resolved.exists = false;
+                resolved.closed = resolved.path.parent().map(Path::to_owned);
             }
         }
         resolved
     }
 
-    fn follow(&mut self, mut link: Resolved, target: &Path) -> Resolved {
+    /// Goes from the symlink `link` to its `target`. Past the kernel's limit, it stops at the symlink.
+    fn follow(&mut self, link: Resolved, target: &Path) -> Resolved {
+        let give_up = |link| Resolved { exists: false, is_certain: false, ..link };
+        if self.depth >= MOST_LINKS {
+            return give_up(link);
+        }
         self.depth += 1;
-        let onward = (self.depth <= MOST_LINKS)
-            .then(|| self.resolve(&link.path.with_file_name("").join(target)));
+        let onward = self.resolve(&link.path.with_file_name("").join(target));
         self.depth -= 1;
-        let Some(onward) =
-            onward.filter(|onward| link.links.len() + onward.links.len() < MOST_LINKS)
-        else {
-            return Resolved { exists: false, is_certain: false, ..link };
-        };
-        link.links.push((link.path, target.to_owned()));
-        link.links.extend(onward.links);
-        Resolved { links: link.links, ..onward }
+        if link.links.len() + onward.links.len() >= MOST_LINKS {
+            return give_up(link);
+        }
+
+        let mut links = link.links;
+        links.push((link.path, target.to_owned()));
+        links.extend(onward.links);
+        Resolved { links, ..onward }
     }
 }
 
@@ -117,10 +126,36 @@ impl Resolved {
         Self { path, exists: true, closed: None, is_certain: true, links: Vec::new() }
     }
 
-    /// Whether a link in `tree` led out of it.
+    /// Goes to `..`.
+    fn into_parent(mut self) -> Self {
+        self.path.pop();
+        // Programs that tidy a path first get back out of a missing folder, to real symlinks.
+        if !self.exists && self.is_certain {
+            self.exists = self.path.exists();
+        }
+        if self.exists {
+            self.closed = None;
+        }
+        self
+    }
+
+    /// Whether a symlink in `tree` led out of it.
     pub fn leaves(&self, tree: &Path) -> bool {
         self.links.iter().any(|(link, _)| link.starts_with(tree)) && !self.path.starts_with(tree)
     }
+}
+
+/// `path` with each `..` removing the name before it. No symlink is followed.
+pub fn normalized(path: &Path) -> PathBuf {
+    let mut normalized = PathBuf::new();
+    for component in path.components() {
+        if component == Component::ParentDir {
+            normalized.pop();
+        } else {
+            normalized.push(component);
+        }
+    }
+    normalized
 }
 
 #[cfg(test)]

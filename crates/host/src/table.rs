@@ -1,4 +1,6 @@
-//! Reading the data files.
+//! Reading the crates' data files.
+//!
+//! They are plain tables and not TOML, because a run reads them on its way to `exec`.
 
 use std::path::{Path, PathBuf};
 
@@ -21,11 +23,14 @@ pub struct Roots<'a> {
 }
 
 impl<'a> Roots<'a> {
+    /// The roots of this host, with only `~` defined.
     pub fn on(host: &'a Host) -> Self {
-        Self { host, defined: vec![("~", host.path_in("HOME").unwrap_or(&host.home).to_owned())] }
+        // Unlike `host.home`, the variable still has the symlinks that programs reach home by.
+        let home = host.path_in("HOME").unwrap_or(&host.home);
+        Self { host, defined: vec![("~", home.to_owned())] }
     }
 
-    /// `$name` is the host's variable if that holds an absolute path, and else `default`.
+    /// Defines `$name`. It is the host's variable if that holds an absolute path, and else `default`.
     pub fn define(&mut self, name: &'a str, default: &str) {
         let root = self.host.path_in(name).map_or_else(|| self.expand(default), Path::to_owned);
         self.defined.push((name, root));
@@ -39,6 +44,7 @@ impl<'a> Roots<'a> {
         (root.map_or(Path::new("/"), |(_, root)| root), rest)
     }
 
+    /// `path` with its root filled in.
     pub fn expand(&self, path: &str) -> PathBuf {
         let (root, rest) = self.split(path);
         root.join(rest)

@@ -7,7 +7,7 @@ use std::io::{self, ErrorKind, Read};
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 
-use hardpan_envelope::{Role, Vetted};
+use hardpan_envelope::{LoginChange, Role};
 use hardpan_floor::Memory;
 use hardpan_host::read_if_present;
 use hardpan_stage::{Remains, replace_live};
@@ -183,9 +183,9 @@ impl Login<'_> {
         let path = &self.tended.live;
         // The user may have changed the settings since the last look.
         let live = read_if_present(path, LARGEST_COPY).map_err(hardpan_envelope::Error::from)?;
-        let saved = match self.tended.login_settings.vet(written, live.as_deref()) {
-            Vetted::Whole => Some(written.to_vec()),
-            Vetted::WithSettings { rest } => {
+        let saved = match self.tended.login_settings.compare(written, live.as_deref()) {
+            LoginChange::TokensOnly => Some(written.to_vec()),
+            LoginChange::WithSettings { rest } => {
                 if !self.are_settings_reported {
                     self.are_settings_reported = true;
                     let message = format!(

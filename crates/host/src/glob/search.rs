@@ -18,8 +18,9 @@ use crate::well_known::is_kernel_path;
 const MOST_ENTRIES: u64 = 10_000_000;
 /// Listing an entry takes about as long as so many steps of matching.
 const STEPS_PER_ENTRY: usize = 50;
+/// The steps that it takes to open a folder.
 const STEPS_PER_FOLDER: usize = 10 * STEPS_PER_ENTRY;
-/// The same for working out which of a pattern's globs go on below a folder.
+/// The steps that it takes to work out which of a pattern's globs go on below a folder.
 const STEPS_PER_DESCENT: usize = 10;
 /// Each result may become a mount, and the kernel allows 100,000 of those.
 const MOST_RESULTS: usize = 50_000;
@@ -111,6 +112,7 @@ impl<'a> Search<'a> {
         Ok(self.expansions)
     }
 
+    /// Takes the patterns that have arrived at `folder` one name further.
     fn visit(&mut self, folder: &Path, positions: Vec<Position>) {
         let mut with_wildcards = Vec::new();
         for position in positions {
@@ -192,7 +194,7 @@ impl<'a> Search<'a> {
                 let last = globs.len() - 1;
                 self.budget.spend(1);
                 let is_match = next.last() == Some(&last) && self.matches(&globs[last], name);
-                Vec::from_iter(is_match.then_some(globs.len()))
+                if is_match { vec![globs.len()] } else { Vec::new() }
             };
             if !next.is_empty() {
                 self.take(folder.join(name), is_folder, Position { pattern: *pattern, next });
@@ -217,6 +219,7 @@ impl<'a> Search<'a> {
         glob == name || matches_name(glob.as_bytes(), name.as_bytes(), &self.budget)
     }
 
+    /// Records `path` if the pattern has matched in full, and else queues it to be searched.
     fn take(&mut self, path: PathBuf, is_folder: bool, position: Position) {
         let pattern = self.patterns[position.pattern];
         if position.next.last() == Some(&pattern.rest.len()) {
@@ -233,10 +236,13 @@ impl<'a> Search<'a> {
         }
     }
 
+    /// Records that more matches could be in a folder that cannot be searched.
     fn note_closed(&mut self, pattern: usize, unreadable: &Unreadable) {
         self.budget.spend(STEPS_PER_FOLDER);
         let is_new = self.expansions[pattern].closed.insert(unreadable.barrier());
-        self.results += usize::from(is_new);
+        if is_new {
+            self.results += 1;
+        }
     }
 }
 

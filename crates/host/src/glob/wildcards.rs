@@ -16,7 +16,7 @@ impl Budget {
         Self(Cell::new(steps))
     }
 
-    /// For globs and names whose lengths are limited in another way.
+    /// A budget that is never spent, for globs and names whose lengths are limited in another way.
     pub fn unlimited() -> Self {
         Self::of(u64::MAX)
     }
@@ -62,7 +62,8 @@ pub fn matches_name(glob: &[u8], name: &[u8], budget: &Budget) -> bool {
             continue;
         }
         let Some((after_star, tried)) = retry else { return false };
-        (in_glob, in_name) = (after_star, tried + 1);
+        in_glob = after_star;
+        in_name = tried + 1;
         retry = Some((in_glob, in_name));
     }
 }
@@ -86,7 +87,8 @@ pub fn matches_names(globs: &[Vec<u8>], names: &[&[u8]], budget: &Budget) -> boo
             continue;
         }
         let Some((after_stars, tried)) = retry else { return false };
-        (in_globs, in_names) = (after_stars, tried + 1);
+        in_globs = after_stars;
+        in_names = tried + 1;
         retry = Some((in_globs, in_names));
     }
     false
@@ -129,7 +131,7 @@ fn first_element(glob: &[u8], byte: u8) -> (usize, bool) {
     }
 }
 
-/// The same for a set. `None` if it is never closed, or names an unknown class.
+/// The length of the set that `glob` starts with, and whether `byte` is in it. It is `None` if it is never closed, or names an unknown class.
 fn set(glob: &[u8], byte: u8) -> Option<(usize, bool)> {
     let is_negated = matches!(glob.get(1), Some(b'!' | b'^'));
     let members = &glob[1 + usize::from(is_negated)..];

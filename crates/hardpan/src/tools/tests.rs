@@ -1,9 +1,10 @@
 use std::os::unix::fs::symlink;
 
-use serde_json::json;
+use hardpan_envelope::{Envelope, Error, Flags};
+use hardpan_host::Host;
+use serde_json::{Value, json};
 
 use super::*;
-use crate::{Error, Flags};
 
 struct Scene {
     scratch: tempfile::TempDir,

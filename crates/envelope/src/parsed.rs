@@ -1,0 +1,140 @@
+//! Sorting a file's entries into those that restrict and those that grant.
+//!
+//! This is the one place that decides which is which for a file. What needs trust, what `trust`
+//! shows, and what an untrusted file can do all follow from it.
+
+use std::collections::BTreeMap;
+
+use toml::Spanned;
+
+use crate::floor::Floor;
+use crate::key::{Grant, Restriction};
+use crate::parts::PartTable;
+use crate::syntax::{CallsTable, EnvTable, FilesTable, LimitsTable, NetworkTable, Tables, Text};
+use crate::tools::syntax::ToolTable;
+
+/// A file's entries, as they were written.
+pub(crate) struct Parsed<'a> {
+    pub(crate) restrictions: WrittenRestrictions<'a>,
+    pub(crate) grants: WrittenGrants<'a>,
+}
+
+/// The entries of a file that can only take away.
+pub(crate) struct WrittenRestrictions<'a> {
+    pub(crate) files: Vec<(Restriction, &'a Text)>,
+    pub(crate) hosts: &'a [Text],
+    pub(crate) limits: &'a LimitsTable,
+    pub(crate) tool_commands: Vec<&'a Vec<String>>,
+}
+
+/// The entries of a file that can give a run or a call more.
+pub(crate) struct WrittenGrants<'a> {
+    /// One floor keeps fewer promises than the other, so to choose is to grant.
+    pub(crate) floor: Option<&'a Spanned<Floor>>,
+    pub(crate) profiles: &'a [Text],
+    pub(crate) files: Vec<(Grant, &'a Text)>,
+    pub(crate) passed_variables: &'a [Text],
+    /// Even a harmless value can choose a program, as `LD_PRELOAD` does.
+    pub(crate) set_variables: &'a BTreeMap<String, Text>,
+    pub(crate) hosts: &'a [Text],
+    pub(crate) publish: &'a [Spanned<u16>],
+    pub(crate) state_paths: &'a [Text],
+    pub(crate) tools: &'a BTreeMap<Text, ToolTable>,
+    pub(crate) parts: &'a BTreeMap<String, PartTable>,
+}
+
+impl<'a> Parsed<'a> {
+    pub(crate) fn of(tables: &'a Tables) -> Self {
+        // None of these patterns has a `..`, so a new key does not compile until it is sorted here.
+        // `[agent]` is read with the profile that has it, and to name a profile is a grant.
+        let Tables {
+            version: _,
+            agent: _,
+            floor,
+            profiles,
+            files,
+            env,
+            limits,
+            network,
+            calls,
+            tools,
+            parts,
+        } = tables;
+        let FilesTable { read, stage, write, cache, hide, deny_write, hold, devices } = files;
+        let EnvTable { pass, set } = env;
+        let NetworkTable { allow, deny, publish, sockets } = network;
+        let CallsTable { allowed_state_paths } = calls;
+
+        let commands = tools.values().filter_map(|tool| tool.command.as_ref());
+        let restrictions = WrittenRestrictions {
+            files: with_keys(&[
+                (Restriction::Hide, hide),
+                (Restriction::DenyWrite, deny_write),
+                (Restriction::Hold, hold),
+            ]),
+            hosts: deny,
+            limits,
+            tool_commands: commands.map(Spanned::get_ref).collect(),
+        };
+        let grants = WrittenGrants {
+            floor: floor.as_ref(),
+            profiles,
+            files: with_keys(&[
+                (Grant::Read, read),
+                (Grant::Stage, stage),
+                (Grant::Write, write),
+                (Grant::Cache, cache),
+                (Grant::Devices, devices),
+                (Grant::Sockets, sockets),
+            ]),
+            passed_variables: pass,
+            set_variables: set,
+            hosts: allow,
+            publish,
+            state_paths: allowed_state_paths,
+            tools,
+            parts,
+        };
+        Self { restrictions, grants }
+    }
+}
+
+/// The entries of several lists, each with the key of its list.
+fn with_keys<'a, K: Copy>(lists: &[(K, &'a Vec<Text>)]) -> Vec<(K, &'a Text)> {
+    let mut entries = Vec::new();
+    for &(key, list) in lists {
+        entries.extend(list.iter().map(|entry| (key, entry)));
+    }
+    entries
+}
+
+impl WrittenGrants<'_> {
+    /// Whether the file grants nothing, and so needs no trust.
+    pub(crate) fn is_empty(&self) -> bool {
+        self.floor.is_none() && self.profiles.is_empty() && self.count_rules() == 0
+    }
+
+    /// How many entries become rules: all but the floor and the names of profiles.
+    pub(crate) fn count_rules(&self) -> usize {
+        let Self {
+            floor: _,
+            profiles: _,
+            files,
+            passed_variables,
+            set_variables,
+            hosts,
+            publish,
+            state_paths,
+            tools,
+            parts,
+        } = self;
+        files.len()
+            + passed_variables.len()
+            + set_variables.len()
+            + hosts.len()
+            + publish.len()
+            + state_paths.len()
+            + tools.len()
+            + parts.len()
+    }
+}

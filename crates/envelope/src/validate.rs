@@ -1,0 +1,191 @@
+//! Turning a file's entries into rules, and refusing those that are mistakes.
+
+use std::path::Path;
+
+use hardpan_host::Host;
+use toml::Spanned;
+
+use crate::document::Document;
+use crate::error::Error;
+use crate::grants::{Grants, StatePath, Variable};
+use crate::key::Grant;
+use crate::network::HostRule;
+use crate::origin::{Origin, Scope};
+use crate::parsed::{Parsed, WrittenGrants, WrittenRestrictions};
+use crate::quantities::{duration, size};
+use crate::restrictions::Restrictions;
+use crate::rule::Rule;
+use crate::syntax::{LimitsTable, Tables, Text};
+use crate::tools::Declaration;
+
+/// The most entries that one file may have.
+const MOST_RULES: usize = 1000;
+/// The most bytes that one file's globs may have, each counted from its first wildcard. Every changed
+/// path is matched against them all, and a file that only restricts needs no trust.
+const MOST_GLOB_BYTES: usize = 64 << 10;
+
+/// One file, and what is needed to read its paths.
+pub(crate) struct Validator<'a> {
+    document: &'a Document<Tables>,
+    /// The folder that its relative paths start from.
+    pub(crate) base: &'a Path,
+    pub(crate) host: &'a Host,
+}
+
+impl<'a> Validator<'a> {
+    pub(crate) fn new(document: &'a Document<Tables>, base: &'a Path, host: &'a Host) -> Self {
+        Self { document, base, host }
+    }
+
+    /// The line on which `entry` is written.
+    pub(crate) fn origin<T>(&self, entry: &Spanned<T>) -> Origin {
+        self.document.origin(&entry.span())
+    }
+
+    /// Sorts the file's entries, and refuses what is a mistake in any file, even in one whose grants
+    /// do not count.
+    pub(crate) fn parse(&self) -> Result<Parsed<'a>, Error> {
+        let parsed = Parsed::of(&self.document.tables);
+        self.check_scope()?;
+        self.check_size(&parsed)?;
+        self.rules(&parsed.grants.files)?;
+        self.variables(&parsed.grants)?;
+        Ok(parsed)
+    }
+
+    /// Refuses the keys that this file's scope cannot have.
+    fn check_scope(&self) -> Result<(), Error> {
+        let Document { tables, scope, .. } = self.document;
+        if let Some(agent) = &tables.agent
+            && *scope != Scope::Profile
+        {
+            let error = Error::new("only a profile can have `[agent]`", "move it to one");
+            return Err(error.at(&self.origin(agent)));
+        }
+        if let Some(floor) = &tables.floor
+            && !matches!(scope, Scope::System | Scope::User)
+        {
+            let message = "only your own envelope, the system's, or `--floor` can choose the floor";
+            return Err(Error::new(message, "remove that line").at(&self.origin(floor)));
+        }
+        Ok(())
+    }
+
+    fn check_size(&self, parsed: &Parsed) -> Result<(), Error> {
+        let Parsed { restrictions, grants } = parsed;
+        let file = self.document.path.display();
+
+        let rules = grants.count_rules() + restrictions.files.len() + restrictions.hosts.len();
+        if rules > MOST_RULES {
+            let message = format!("{file} has more than {MOST_RULES} entries");
+            return Err(Error::new(message, "name folders or globs instead of single files"));
+        }
+
+        if glob_bytes(&grants.files) + glob_bytes(&restrictions.files) > MOST_GLOB_BYTES {
+            let message = format!("{file} has more than {} KiB of globs", MOST_GLOB_BYTES >> 10);
+            return Err(Error::new(message, "use fewer or shorter globs"));
+        }
+        Ok(())
+    }
+
+    pub(crate) fn restrictions(
+        &self,
+        written: &WrittenRestrictions,
+    ) -> Result<Restrictions, Error> {
+        let document = self.document;
+        let LimitsTable { time, memory, processes, disk } = written.limits;
+        Ok(Restrictions {
+            files: self.rules(&written.files)?,
+            time: time.as_ref().map(|text| duration(text, document)).transpose()?,
+            memory: memory.as_ref().map(|text| size(text, document)).transpose()?,
+            disk: disk.as_ref().map(|text| size(text, document)).transpose()?,
+            processes: processes
+                .as_ref()
+                .map(|most| (most.get_ref().get().into(), self.origin(most))),
+            hosts: self.host_rules(written.hosts)?,
+            tool_commands: written.tool_commands.iter().map(|&command| command.clone()).collect(),
+        })
+    }
+
+    /// The file's own grants, without those of its profiles. `known_tools` are the weaker scopes'.
+    pub(crate) fn grants(
+        &self,
+        written: &WrittenGrants,
+        known_tools: &[Declaration],
+    ) -> Result<Grants, Error> {
+        let mut grants = Grants {
+            files: self.rules(&written.files)?,
+            variables: self.variables(written)?,
+            hosts: self.host_rules(written.hosts)?,
+            ..Grants::default()
+        };
+        for port in written.publish {
+            grants.publish.push((*port.get_ref(), self.origin(port)));
+        }
+        for entry in written.state_paths {
+            let Rule { base, path, origin, .. } = self.rule(Grant::Stage, entry)?;
+            let written = entry.get_ref().clone();
+            grants.state_paths.push(StatePath { written, path: base.join(path), origin });
+        }
+        for (name, table) in written.parts {
+            grants.parts.push(table.declare(name, self.document)?);
+        }
+        for (name, table) in written.tools {
+            if let Some(command) = &table.command {
+                self.check_same_command(name, command, known_tools)?;
+            }
+            grants.tools.push(table.declare(name, self.document, self.base, self.host)?);
+        }
+        Ok(grants)
+    }
+
+    /// Every scope's bounds apply to a tool, so no scope may put another command under its name.
+    fn check_same_command(
+        &self,
+        name: &Text,
+        command: &Spanned<Vec<String>>,
+        known_tools: &[Declaration],
+    ) -> Result<(), Error> {
+        let earlier: Vec<_> =
+            known_tools.iter().filter(|tool| tool.name == *name.get_ref()).collect();
+        let known = earlier.iter().find_map(|tool| tool.command.as_ref());
+        if let Some(known) = known
+            && let Some(nearest) = earlier.last()
+            && known.written != *command.get_ref()
+        {
+            let message = format!("`{name}` has another command at {}", nearest.origin);
+            return Err(Error::new(message, "rename one of the two").at(&self.origin(command)));
+        }
+        Ok(())
+    }
+
+    fn rule<K>(&self, key: K, entry: &Text) -> Result<Rule<K>, Error> {
+        Rule::parse(key, Path::new(entry.get_ref()), self.base, self.host, self.origin(entry))
+    }
+
+    fn rules<K: Copy>(&self, entries: &[(K, &Text)]) -> Result<Vec<Rule<K>>, Error> {
+        entries.iter().map(|&(key, entry)| self.rule(key, entry)).collect()
+    }
+
+    fn host_rules(&self, entries: &[Text]) -> Result<Vec<HostRule>, Error> {
+        entries.iter().map(|entry| HostRule::parse(entry.get_ref(), self.origin(entry))).collect()
+    }
+
+    fn variables(&self, written: &WrittenGrants) -> Result<Vec<Variable>, Error> {
+        let mut variables = Vec::new();
+        for name in written.passed_variables {
+            variables.push(Variable::new(name.get_ref().into(), None, self.origin(name))?);
+        }
+        for (name, value) in written.set_variables {
+            let origin = self.origin(value);
+            variables.push(Variable::new(name.into(), Some(value.get_ref().into()), origin)?);
+        }
+        Ok(variables)
+    }
+}
+
+/// The bytes of these entries from the first wildcard of each.
+fn glob_bytes<K>(entries: &[(K, &Text)]) -> usize {
+    let texts = entries.iter().map(|(_, entry)| entry.get_ref());
+    texts.map(|text| text.find(['*', '?', '[']).map_or(0, |wildcard| text.len() - wildcard)).sum()
+}

@@ -1,0 +1,190 @@
+//! A tool, as all the scopes that declare it bound it together.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::path::Path;
+use std::time::Duration;
+
+use hardpan_envelope::tools::{Declaration, Rate, STATE, Template, is_name};
+use hardpan_envelope::{Denial, Envelope, Origin, is_secret_name};
+use hardpan_host::Host;
+use serde_json::{Map, Value};
+
+use super::arguments::Arguments;
+use super::{bounds, command, schema};
+
+/// The most bytes of a caller's name for something that a message repeats.
+const LONGEST_SHOWN_NAME: usize = 128;
+
+/// A tool of the envelope. A call has to keep to every scope's declaration of it.
+pub(crate) struct Tool<'a> {
+    /// The weakest scope first. There is at least one.
+    declarations: Vec<&'a Declaration>,
+}
+
+impl<'a> Tool<'a> {
+    /// The tool of this name, or the denial of a tool that is not listed.
+    pub(crate) fn find(envelope: &'a Envelope, name: &str) -> Result<Self, Denial> {
+        let declarations = declarations_of(envelope, name);
+        if !declarations.is_empty() {
+            return Ok(Self { declarations });
+        }
+
+        let name = shortened(name);
+        let known: Vec<&str> = Self::all(envelope).map(|tool| tool.name()).collect();
+        let hint = if known.is_empty() {
+            format!("no tool is; the user can add [tools.{name}] to hardpan.toml")
+        } else {
+            format!("use one of these: {}", known.join(", "))
+        };
+        let message = format!("the tool `{name}` is not in the envelope");
+        let origin = Origin::BuiltIn("a tool has to be listed");
+        Err(Denial::new("tools".to_owned(), origin, message, hint))
+    }
+
+    /// Every tool of the envelope, sorted by name.
+    pub(crate) fn all(envelope: &'a Envelope) -> impl Iterator<Item = Self> {
+        let mut by_name: BTreeMap<&str, Vec<&Declaration>> = BTreeMap::new();
+        for declaration in &envelope.grants.tools {
+            by_name.entry(&declaration.name).or_default().push(declaration);
+        }
+        by_name.into_values().map(|declarations| Self { declarations })
+    }
+
+    /// Whether the value of `tool`'s parameter `name` has to stay out of the receipts.
+    pub(crate) fn is_secret(envelope: &Envelope, tool: &str, name: &str) -> bool {
+        let own = declarations_of(envelope, tool);
+        let marks = |tool: &Declaration| tool.params.get(name).is_some_and(|param| param.is_secret);
+        if own.iter().any(|tool| tool.params.contains_key(name)) {
+            return own.into_iter().any(marks);
+        }
+
+        // It is not declared, so it could be a secret for a mistyped tool, or under a mistyped name.
+        let is_secret_elsewhere = envelope.grants.tools.iter().any(marks);
+        let tool_takes_a_secret =
+            own.iter().flat_map(|tool| tool.params.values()).any(|param| param.is_secret);
+        is_secret_elsewhere || tool_takes_a_secret || is_secret_name(name.as_bytes())
+    }
+
+    /// The strongest scope's declaration.
+    fn nearest(&self) -> &'a Declaration {
+        self.declarations.last().expect("a tool has a declaration")
+    }
+
+    /// The tool's command, which is the same in every declaration that has one.
+    fn template(&self) -> Option<&'a Template> {
+        self.declarations.iter().find_map(|tool| tool.command.as_ref())
+    }
+
+    pub(crate) fn name(&self) -> &'a str {
+        &self.nearest().name
+    }
+
+    /// Where the nearest scope declares it.
+    pub(crate) fn origin(&self) -> &'a Origin {
+        &self.nearest().origin
+    }
+
+    /// What it is for, according to the nearest scope that says.
+    pub(crate) fn description(&self) -> Option<&'a str> {
+        self.declarations.iter().rev().find_map(|tool| tool.description.as_deref())
+    }
+
+    /// Its command as written, if hardpan is the one that runs it.
+    pub(crate) fn command(&self) -> Option<&'a [String]> {
+        self.template().map(|template| template.written.as_slice())
+    }
+
+    /// Whether its command takes a state path.
+    pub(crate) fn needs_state(&self) -> bool {
+        self.template().is_some_and(|template| template.uses(STATE))
+    }
+
+    /// Every scope's `max_calls`.
+    pub(crate) fn rates(&self) -> impl Iterator<Item = &'a Rate> {
+        self.declarations.iter().filter_map(|tool| tool.rate.as_ref())
+    }
+
+    /// The smallest `time` of any scope.
+    pub(crate) fn time(&self) -> Option<&'a (Duration, Origin)> {
+        self.declarations.iter().filter_map(|tool| tool.time.as_ref()).min_by_key(|(time, _)| *time)
+    }
+
+    /// The JSON Schema of its parameters, as the nearest scope declares them.
+    pub(crate) fn schema(&self) -> Value {
+        schema::of_tool(self.nearest())
+    }
+
+    /// Checks a call's parameters against every scope's bounds. Returns them with their declared
+    /// types, and with paths resolved.
+    pub(crate) fn check(
+        &self,
+        given: Arguments,
+        host: &Host,
+    ) -> Result<Map<String, Value>, Denial> {
+        // What `any_params` lets through stays as it is.
+        let mut checked = given.params.clone();
+        for tool in &self.declarations {
+            check_names(tool, given)?;
+            for (name, param) in &tool.params {
+                if given.unseen.contains(name) {
+                    continue;
+                }
+                let value = bounds::check(param, given.params.get(name), given, host)
+                    .map_err(|breach| breach.into_denial(tool, name))?;
+                if let Some(value) = value {
+                    checked.insert(name.clone(), value);
+                }
+            }
+        }
+        Ok(checked)
+    }
+
+    /// Its command with the `checked` parameters put in, if it has a command.
+    pub(crate) fn arguments(
+        &self,
+        checked: &Map<String, Value>,
+        state: Option<&Path>,
+    ) -> Result<Option<Vec<OsString>>, Denial> {
+        for tool in &self.declarations {
+            if let Some(template) = &tool.command {
+                return command::fill(template, tool, checked, state).map(Some);
+            }
+        }
+        Ok(None)
+    }
+}
+
+fn declarations_of<'a>(envelope: &'a Envelope, name: &str) -> Vec<&'a Declaration> {
+    envelope.grants.tools.iter().filter(|tool| tool.name == name).collect()
+}
+
+/// Denies a call that has a parameter which `tool` does not take.
+fn check_names(tool: &Declaration, given: Arguments) -> Result<(), Denial> {
+    let mut names = given.params.keys().chain(given.unseen);
+    let Some(unknown) = names.find(|name| !takes(tool, name)) else {
+        return Ok(());
+    };
+
+    let known: Vec<&str> = tool.params.keys().map(String::as_str).collect();
+    let hint = if known.is_empty() {
+        "call it with none".to_owned()
+    } else {
+        format!("its parameters are: {}", known.join(", "))
+    };
+    let message = format!("`{}` has no parameter `{}`", tool.name, shortened(unknown));
+    Err(Denial::new(format!("tools.{}.params", tool.name), tool.origin.clone(), message, hint))
+}
+
+fn takes(tool: &Declaration, name: &str) -> bool {
+    if tool.params.contains_key(name) {
+        return true;
+    }
+    // Some servers match names in any case, so `Path` could get round the bounds on `path`.
+    let is_respelled = tool.params.keys().any(|known| known.eq_ignore_ascii_case(name));
+    tool.takes_any_params && is_name(name) && !is_respelled
+}
+
+fn shortened(name: &str) -> &str {
+    &name[..name.floor_char_boundary(LONGEST_SHOWN_NAME)]
+}
