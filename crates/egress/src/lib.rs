@@ -33,7 +33,8 @@ use std::sync::Arc;
 use std::thread::JoinHandle;
 use std::time::Duration;
 
-use hardpan_envelope::{Host, Network};
+use hardpan_envelope::Network;
+use hardpan_host::Host;
 
 use self::connection::Context;
 pub use self::contacts::{Contact, Direction, Recorder};

@@ -1,19 +1,21 @@
-//! A run's environment.
+//! A run's environment: the host's variables on an allow-list, hardpan's own, and the envelope's.
 
 use std::collections::BTreeMap;
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 
-use crate::credentials::without_logins;
 use hardpan_envelope::{Envelope, matches_variable};
 use hardpan_host::Host;
 use hardpan_host::table::rows;
 
-const ALLOWED: &str = include_str!("../data/environment.txt");
+use crate::credentials::url::without_logins;
 
-/// These beat a repository's own config too.
+const ALLOW_LIST: &str = include_str!("../data/environment.txt");
+
+/// The git settings that every run has. They are passed as `GIT_CONFIG_KEY_n` and
+/// `GIT_CONFIG_VALUE_n`, which beat a repository's own config too.
 const GIT_SETTINGS: [(&str, &str); 9] = [
-    // The keys and helpers are outside.
+    // The signing keys and credential helpers are outside the run.
     ("commit.gpgSign", "false"),
     ("tag.gpgSign", "false"),
     ("tag.forceSignAnnotated", "false"),
@@ -27,34 +29,57 @@ const GIT_SETTINGS: [(&str, &str); 9] = [
     ("gc.worktreePruneExpire", "never"),
 ];
 
-pub(crate) fn for_run(envelope: &Envelope, host: &Host) -> BTreeMap<OsString, OsString> {
-    let allowed = rows(ALLOWED).flat_map(|row| row.split(':').next().unwrap_or(row).split(' '));
-    let allowed: Vec<_> = allowed.map(str::as_bytes).collect();
-    let mut environment: BTreeMap<OsString, OsString> = (host.variables.iter())
-        .filter(|(name, _)| allowed.iter().any(|wanted| matches_variable(wanted, name)))
-        .map(|(name, value)| (name.clone(), OsString::from_vec(without_logins(value.as_bytes()))))
-        .collect();
-    let mut set = |name: &str, value: &OsStr| environment.insert(name.into(), value.into());
-    set("PWD", host.folder.as_os_str());
-    // The cache is another mount, so uv's hard links would fail with a warning each time.
-    set("UV_LINK_MODE", "copy".as_ref());
-    set("GIT_CONFIG_COUNT", GIT_SETTINGS.len().to_string().as_ref());
-    for (number, (key, value)) in GIT_SETTINGS.iter().enumerate() {
-        set(&format!("GIT_CONFIG_KEY_{number}"), key.as_ref());
-        set(&format!("GIT_CONFIG_VALUE_{number}"), value.as_ref());
+type Variables = BTreeMap<OsString, OsString>;
+
+/// The whole environment of a run. Each step overrides the ones before it.
+pub(crate) fn for_run(envelope: &Envelope, host: &Host) -> Variables {
+    let mut variables = allowed_from_host(host);
+    add_tool_settings(&mut variables, host);
+    add_granted(&mut variables, envelope, host);
+    variables.insert("HARDPAN".into(), "1".into());
+    variables
+}
+
+/// The host's variables that `data/environment.txt` lists, without the logins in their URLs.
+fn allowed_from_host(host: &Host) -> Variables {
+    let mut patterns = Vec::new();
+    for row in rows(ALLOW_LIST) {
+        let (names, _reason) = row.split_once(':').unwrap_or((row, ""));
+        patterns.extend(names.split(' ').map(str::as_bytes));
     }
-    for variable in &envelope.grants.variables {
-        match &variable.value {
-            Some(value) => _ = environment.insert(variable.name.clone(), value.clone()),
-            None => {
-                let passed = host
-                    .variables
-                    .iter()
-                    .filter(|(name, _)| matches_variable(variable.name.as_bytes(), name));
-                environment.extend(passed.map(|(name, value)| (name.clone(), value.clone())));
+
+    let mut variables = Variables::new();
+    for (name, value) in &host.variables {
+        if patterns.iter().any(|pattern| matches_variable(pattern, name)) {
+            variables.insert(name.clone(), OsString::from_vec(without_logins(value.as_bytes())));
+        }
+    }
+    variables
+}
+
+fn add_tool_settings(variables: &mut Variables, host: &Host) {
+    variables.insert("PWD".into(), host.folder.clone().into());
+    // The cache is another mount, so uv's hard links would fail (EXDEV), with a warning each time.
+    variables.insert("UV_LINK_MODE".into(), "copy".into());
+
+    variables.insert("GIT_CONFIG_COUNT".into(), GIT_SETTINGS.len().to_string().into());
+    for (number, (key, value)) in GIT_SETTINGS.into_iter().enumerate() {
+        variables.insert(format!("GIT_CONFIG_KEY_{number}").into(), key.into());
+        variables.insert(format!("GIT_CONFIG_VALUE_{number}").into(), value.into());
+    }
+}
+
+/// Adds `[env]`. What the user passes on by name goes in as it is, with any login.
+fn add_granted(variables: &mut Variables, envelope: &Envelope, host: &Host) {
+    for granted in &envelope.grants.variables {
+        if let Some(value) = &granted.value {
+            variables.insert(granted.name.clone(), value.clone());
+            continue;
+        }
+        for (name, value) in &host.variables {
+            if matches_variable(granted.name.as_bytes(), name) {
+                variables.insert(name.clone(), value.clone());
             }
         }
     }
-    environment.insert("HARDPAN".into(), "1".into());
-    environment
 }

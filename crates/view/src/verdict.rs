@@ -1,34 +1,35 @@
-//! What a run can do with one path, and why.
+//! What a run can do with one path, and why: the answer of `hardpan why`.
 
 use std::path::{Path, PathBuf};
 
-use super::{Access, View};
 use hardpan_envelope::{Origin, Restriction, Role};
-use hardpan_host::Host;
-use hardpan_host::Resolver;
+use hardpan_host::{Host, Resolver};
 
-/// What a run can do with a path. Each is more than the one before.
+use crate::place::Access;
+use crate::view::View;
+
+/// What a run can do with a path. Each variant allows more than the one before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[non_exhaustive]
 pub enum Reach {
-    /// It is not in the view.
+    /// The path is not in the view.
     Absent,
-    /// It fails to open.
+    /// The path fails to open.
     Hidden,
     /// The run has a place of its own there, and cannot see the host's.
     Private,
-    /// It can read it.
+    /// The run can read the path.
     Read,
-    /// It can write it, and the writes never become live.
+    /// The run can write to the path, and the writes never become live.
     Scratch,
-    /// It can write it, and the writes wait in the stage.
+    /// The run can write to the path, and the writes wait in the stage.
     Stage,
-    /// It can write it, live.
+    /// The run can write to the path, and the writes are live at once.
     Write,
 }
 
 impl Reach {
-    /// As reports have it.
+    /// The word for this in reports.
     pub fn name(self) -> &'static str {
         match self {
             Self::Absent => "absent",
@@ -50,45 +51,68 @@ pub struct Verdict {
     pub path: PathBuf,
     /// What the run can do there.
     pub reach: Reach,
-    /// The same, in words.
+    /// What the run can do there, in words.
     pub meaning: &'static str,
-    /// The rule.
+    /// The rule that decided it.
     pub origin: Origin,
 }
 
 impl View {
-    /// The verdict on a path, which starts from the caller's folder.
+    /// The verdict on `path`. A relative path starts from the caller's folder.
     pub fn verdict(&self, host: &Host, path: &Path) -> Verdict {
-        let resolved = Resolver::default().resolve(&host.folder.join(path));
-        let is_lost = |link: &&PathBuf| {
-            !matches!(self.access_at(link), Access::Link(_)) && !self.access_at(link).shows_host()
-        };
-        let path =
-            resolved.links.iter().map(|(link, _)| link).find(is_lost).unwrap_or(&resolved.path);
-        let (top, place) = self.place_of(path);
-        let denial = self
-            .narrowing
-            .rule(Restriction::DenyWrite, path)
-            .filter(|_| place.access == Access::Stage);
-        let tended = self.tended.iter().find(|tended| tended.inside == *path);
-        let (reach, meaning) = match &place.access {
-            _ if let Some(tended) = tended => match tended.role {
-                Role::Login => (Reach::Write, "an agent's login: a new token is live at once"),
-                _ => (
-                    Reach::Stage,
-                    "an agent's settings: a change is held, and no later run sees it",
-                ),
-            },
-            Access::Stage if denial.is_some() => {
-                (Reach::Scratch, "writable in the stage, and never adopted")
+        let path = self.follow_as_run(&host.folder.join(path));
+        let (reach, meaning) = self.describe(&path);
+        let (_, place) = self.place_of(&path);
+        let mut verdict = Verdict { path, reach, meaning, origin: place.origin.clone() };
+
+        if let Some(file) = self.agent_files.iter().find(|file| file.inside == verdict.path) {
+            verdict.origin = file.origin.clone();
+            if file.role == Role::Login {
+                verdict.reach = Reach::Write;
+                verdict.meaning = "an agent's login: a new token is live at once";
+            } else {
+                verdict.reach = Reach::Stage;
+                verdict.meaning = "an agent's settings: a change is held, and no later run sees it";
             }
+        } else if place.access == Access::Stage
+            && let Some(origin) = self.narrowing.rule(Restriction::DenyWrite, &verdict.path)
+        {
+            // What `deny_write` matched at the start has a place of its own, so this path is new.
+            verdict.origin = origin.clone();
+            verdict.reach = Reach::Scratch;
+            verdict.meaning = "writable in the stage, and never adopted";
+        } else if matches!(reach, Reach::Absent | Reach::Hidden | Reach::Private)
+            && let Some(origin) = self.narrowing.rule(Restriction::Hide, &verdict.path)
+        {
+            // A rule that hides is the reason even where nothing would have shown the path.
+            verdict.origin = origin.clone();
+        }
+        verdict
+    }
+
+    /// Follows the symlinks in an absolute path, as far as the first one that is not in the view.
+    fn follow_as_run(&self, path: &Path) -> PathBuf {
+        let resolved = Resolver::default().resolve(path);
+        for (link, _) in resolved.links {
+            let access = self.access_at(&link);
+            let is_in_view = access.shows_host() || matches!(access, Access::Link(_));
+            if !is_in_view {
+                return link;
+            }
+        }
+        resolved.path
+    }
+
+    /// What the place that decides `path` lets a run do, as a [`Reach`] and in words.
+    fn describe(&self, path: &Path) -> (Reach, &'static str) {
+        let (top, place) = self.place_of(path);
+        let is_granted = !matches!(place.origin, Origin::BuiltIn(_));
+        match &place.access {
             Access::Stage => (Reach::Stage, "staged: writes wait until they are adopted"),
             Access::Write => (Reach::Write, "writable, and live at once"),
             Access::History => (Reach::Write, "an agent's history: writable, and live at once"),
             Access::Socket => (Reach::Write, "a socket of the host's, which a run can connect to"),
-            Access::Device if !matches!(place.origin, Origin::BuiltIn(_)) => {
-                (Reach::Write, "a device of the host's")
-            }
+            Access::Device if is_granted => (Reach::Write, "a device of the host's"),
             Access::Cache => {
                 (Reach::Scratch, "a cache: writes are kept for later runs, and never adopted")
             }
@@ -104,19 +128,6 @@ impl View {
                 (Reach::Absent, "a read-only folder that holds only what is granted below it")
             }
             Access::Absent | Access::Pinned => (Reach::Absent, "not in the run's view"),
-        };
-        // A rule that hides is the reason even where nothing would have shown the path.
-        let hiding = self.narrowing.rule(Restriction::Hide, path).filter(|_| reach < Reach::Read);
-        Verdict {
-            path: path.clone(),
-            reach,
-            meaning,
-            origin: tended
-                .map(|tended| &tended.origin)
-                .or(denial)
-                .or(hiding)
-                .unwrap_or(&place.origin)
-                .clone(),
         }
     }
 }

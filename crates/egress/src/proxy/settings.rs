@@ -2,7 +2,8 @@
 
 use std::net::IpAddr;
 
-use hardpan_envelope::{Host, HostName};
+use hardpan_envelope::HostName;
+use hardpan_host::Host;
 
 use super::Proxy;
 use crate::Error;
