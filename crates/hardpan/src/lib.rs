@@ -56,7 +56,6 @@ mod advice;
 mod error;
 mod locks;
 mod notice;
-mod prove;
 mod released;
 mod tools;
 mod transitional;
@@ -73,10 +72,6 @@ pub use self::released::*;
 pub use self::run::{Destination, End, Run, Streams};
 pub use self::transitional::*;
 pub use self::workspace::Workspace;
-#[doc(hidden)]
-pub use prove::{
-    Card, Check, Checkup, Outcome, Played, Prover, Weights, check_program, in_parallel,
-};
 
 /// The stage that is used when none is named.
 pub const DEFAULT_STAGE: &str = "default";

@@ -1,11 +1,9 @@
-//! `hardpan doctor`.
+//! `hardpan doctor`, which says what this host supports.
 
 use clap::Args;
-use hardpan::{Check, Checkup, Error, Floor};
-use serde_json::{Value, json};
+use hardpan::Error;
 
-use super::Format;
-use super::run::FloorFlag;
+use super::flags::{FloorFlag, Format};
 use crate::render::{Colour, Output, doctor, json};
 
 #[derive(Args)]
@@ -19,25 +17,12 @@ pub(crate) struct Arguments {
 }
 
 pub(super) fn execute(arguments: &Arguments) -> Result<u8, Error> {
-    let checkup = Checkup::of_this_host(arguments.floor.chosen())?;
-    let checks = |checks: &[Check]| {
-        Value::from_iter(checks.iter().map(|check| {
-            json!({
-                "name": check.name,
-                "holds": check.holds,
-                "detail": check.detail,
-                "advice": check.advice,
-            })
-        }))
-    };
-    match arguments.format.json {
-        true => json::print(&json!({
-            "mechanisms": checks(&checkup.mechanisms),
-            "floor": checkup.floor.map(Floor::name),
-            "promises": checks(&checkup.promises),
-            "needs_copy": Value::from_iter(checkup.needs_copy.iter().map(|path| path.to_string_lossy())),
-        })),
-        false => doctor::text(Output::plain(&arguments.colour), &checkup),
-    }?;
-    Ok((checkup.floor.is_none() || !checkup.promises.iter().all(|promise| promise.holds)).into())
+    let report = hardpan_prove::examine_host(arguments.floor.chosen())?;
+
+    if arguments.format.json {
+        json::print(&report)?;
+    } else {
+        doctor::text(Output::plain(&arguments.colour), &report)?;
+    }
+    Ok(u8::from(report.has_failed()))
 }

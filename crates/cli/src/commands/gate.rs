@@ -1,17 +1,18 @@
-//! `hardpan gate`.
+//! `hardpan gate`, which tests a program against its live paths without touching them.
 
 use std::ffi::OsString;
 use std::num::NonZero;
 use std::path::PathBuf;
 
 use clap::Args;
-use hardpan::{Error, Gate, Legs};
+use hardpan::Error;
+use hardpan::gate::{Gate, Legs};
 
-use super::Format;
-use super::run::EnvelopeFlags;
-use crate::render::{self, Colour, Output, gate, json};
+use super::flags::{EnvelopeFlags, Format};
+use super::report_file::ReportFile;
+use crate::render::{self, Colour, Output, json};
 
-const MOST_JOBS: usize = 256;
+const MOST_JOBS: NonZero<usize> = NonZero::new(256).expect("it is not zero");
 
 #[derive(Args)]
 pub(crate) struct Arguments {
@@ -34,7 +35,7 @@ pub(crate) struct Arguments {
     #[arg(long, value_name = "TEXT")]
     filter: Option<String>,
     /// Only the Ith of N shares of the legs
-    #[arg(long, value_name = "I/N", value_parser = shard)]
+    #[arg(long, value_name = "I/N", value_parser = parse_shard)]
     shard: Option<(NonZero<usize>, NonZero<usize>)>,
     /// Keep a failed leg's stage, to inspect it
     #[arg(long)]
@@ -56,41 +57,61 @@ pub(crate) struct Arguments {
     command: Vec<OsString>,
 }
 
-fn shard(text: &str) -> Result<(NonZero<usize>, NonZero<usize>), &'static str> {
-    let numbers =
-        text.split_once('/').and_then(|(index, count)| index.parse().ok().zip(count.parse().ok()));
-    numbers
-        .filter(|(index, count)| index <= count)
-        .ok_or("write two numbers such as 2/3, of which the first is from 1 to the second")
+/// Parses `I/N`.
+fn parse_shard(text: &str) -> Result<(NonZero<usize>, NonZero<usize>), &'static str> {
+    if let Some((index, count)) = text.split_once('/')
+        && let Ok(index) = index.parse()
+        && let Ok(count) = count.parse()
+        && index <= count
+    {
+        return Ok((index, count));
+    }
+    Err("write two numbers such as 2/3, of which the first is from 1 to the second")
+}
+
+impl Arguments {
+    fn legs(&self) -> Legs {
+        if let Some(file) = &self.file {
+            return Legs::File(file.clone());
+        }
+        if self.command.is_empty() {
+            return Legs::Nearest;
+        }
+
+        // JSON needs stdout to itself, and repeats are compared by what they print.
+        let inherits = !self.format.json && self.repeat.get() == 1;
+        Legs::Runner { command: self.command.clone(), inherits }
+    }
 }
 
 pub(super) fn execute(arguments: Arguments) -> Result<u8, Error> {
-    let ((workspace, paths), is_json) = (super::workspace()?, arguments.format.json);
-    let mut gate = Gate::new(match arguments.file {
-        Some(file) => Legs::File(file),
-        None if arguments.command.is_empty() => Legs::Nearest,
-        None => Legs::Runner {
-            command: arguments.command,
-            inherits: !is_json && arguments.repeat.get() == 1,
-        },
-    });
-    (gate.protect, gate.subject, gate.flags) =
-        (arguments.protect, arguments.subject, arguments.envelope.into());
-    (gate.filter, gate.shard, gate.keep) = (arguments.filter, arguments.shard, arguments.keep);
-    (gate.jobs, gate.repeat) =
-        (arguments.jobs.min(NonZero::new(MOST_JOBS).expect("it is not zero")), arguments.repeat);
-    let [junit, json_file] = [arguments.junit, arguments.report].map(super::ReportFile::create);
-    let (junit, json_file) = (junit?, json_file?);
+    let (workspace, paths) = super::workspace()?;
+
+    let mut gate = Gate::new(arguments.legs());
+    gate.protect = arguments.protect;
+    gate.subject = arguments.subject;
+    gate.flags = arguments.envelope.into();
+    gate.jobs = arguments.jobs.min(MOST_JOBS);
+    gate.repeat = arguments.repeat;
+    gate.filter = arguments.filter;
+    gate.shard = arguments.shard;
+    gate.keep = arguments.keep;
+
+    let junit_file = ReportFile::create(arguments.junit)?;
+    let json_file = ReportFile::create(arguments.report)?;
 
     let report = workspace.gate(&gate)?;
-    junit.write(|| gate::junit(&report, &paths))?;
-    json_file.write(|| json::text(&gate::json(&report, &paths)))?;
+
+    junit_file.write(|| render::gate::junit(&report, &paths))?;
+    json_file.write(|| json::text(&report))?;
     if !report.refusals.is_empty() {
-        report.refusals.iter().for_each(|refusal| render::say(format!("gate refused: {refusal}")));
-    } else if is_json {
-        json::print(&gate::json(&report, &paths))?;
+        for refusal in &report.refusals {
+            render::say(format!("gate refused: {refusal}"));
+        }
+    } else if arguments.format.json {
+        json::print(&report)?;
     } else {
-        gate::text(Output::plain(&arguments.colour), &report, &paths)?;
+        render::gate::text(Output::plain(&arguments.colour), &report, &paths)?;
     }
     Ok(report.exit_code())
 }

@@ -1,184 +1,162 @@
-//! A gate's report as text, JSON and JUnit XML.
+//! A gate's report, as text and as JUnit XML.
 
-use hardpan::{Error, Fence, Fingerprint, GateReport, LegReport, Written};
-use serde_json::{Value, json};
+use hardpan::Error;
+use hardpan::gate::{Fence, Fingerprint, GateReport, LegReport};
+use hardpan::run::Written;
 
-use super::junit::{Case, suite};
-use super::listing::{ADDED, REMOVED};
-use super::{Output, Paths, counted, json};
+use super::junit::{Case, Problem, Suite};
+use super::output::Output;
+use super::paths::Paths;
+use super::style::{ADDED, REMOVED};
+use super::words::counted;
 
-/// The text report only counts the rest of a census.
-const MOST_LISTED: usize = 20;
-const MOST_LINES: usize = 10;
+/// How many of a census's writes are listed. The rest are only counted.
+const MOST_WRITES_LISTED: usize = 20;
+/// How many of the last lines of a failed leg's output, and of its errors, are shown.
+const MOST_LINES_SHOWN: usize = 10;
 
-fn count(report: &GateReport, is_counted: impl Fn(&LegReport) -> bool) -> usize {
-    report.legs.iter().filter(|leg| is_counted(leg)).count()
-}
-
-fn fingerprints(report: &GateReport) -> impl Iterator<Item = (&str, &Fingerprint)> {
-    [("subject", &report.subject), ("gate", &report.file)]
-        .into_iter()
-        .filter_map(|(label, file)| Some((label, file.as_ref()?)))
-}
-
-fn describe(file: &Fingerprint, paths: &Paths) -> String {
-    format!(
-        "{}: {}, {}, sha256 {}",
-        paths.show(&file.path),
-        counted(file.lines, "line"),
-        counted(file.bytes, "byte"),
-        file.sha256
-    )
-}
-
-fn details(leg: &LegReport, paths: &Paths) -> Vec<String> {
-    let mut lines = leg.failures.clone();
-    let label = if leg.fence == Fence::Unfenced { "live" } else { "redirected" };
-    for (census, label) in [(&leg.protected, label), (&leg.unprotected, "elsewhere")] {
-        let line = |written: &Written| {
-            format!("{label}: {} {}", json::action(written), paths.show(&written.path))
-        };
-        lines.extend(census.iter().take(MOST_LISTED).map(line));
-        lines.extend(
-            census
-                .get(MOST_LISTED)
-                .map(|_| format!("{label}: {} more", census.len() - MOST_LISTED)),
-        );
-    }
-    for (name, bytes) in [("stdout", &leg.stdout), ("stderr", &leg.stderr)] {
-        let text = String::from_utf8_lossy(bytes);
-        lines.extend(
-            text.lines()
-                .skip(text.lines().count().saturating_sub(MOST_LINES))
-                .map(|line| format!("{name} | {line}")),
-        );
-    }
-    lines.extend(leg.notes.iter().map(|note| format!("note: {note}")));
-    lines
-        .extend((leg.repeats_agree == Some(true)).then(|| "every run printed the same".to_owned()));
-    lines.extend(leg.stage.iter().map(|stage| format!("kept: hardpan diff --name {stage}")));
-    lines
-}
-
+/// Prints the gate's files, each leg with its details, and then the totals and the verdict.
 pub(crate) fn text(mut out: Output, report: &GateReport, paths: &Paths) -> Result<u8, Error> {
-    fingerprints(report)
-        .for_each(|(label, file)| out.line(format!("{label:8}{}", describe(file, paths))));
+    if let Some(subject) = &report.subject {
+        out.line(format!("subject {}", describe_file(subject, paths)));
+    }
+    if let Some(file) = &report.file {
+        out.line(format!("gate    {}", describe_file(file, paths)));
+    }
+
     for leg in &report.legs {
-        if leg.has_passed() {
-            out.styled(ADDED, "pass    ")
-        } else {
-            out.styled(REMOVED, "FAIL    ")
-        }
-        out.line(if leg.fence == Fence::Redirected {
-            leg.name.clone()
-        } else {
-            format!("{} ({})", leg.name, leg.fence.name())
-        });
-        details(leg, paths).iter().for_each(|line| out.line(format!("{:10}{line}", "")));
+        print_leg(&mut out, leg, paths);
     }
     for failure in &report.failures {
         out.styled(REMOVED, "FAIL    ");
         out.line(failure);
     }
-    let (passed, fenced) =
-        (count(report, LegReport::has_passed), |wanted| count(report, |leg| leg.fence == wanted));
-    let unfenced = Some(fenced(Fence::Unfenced))
-        .filter(|&count| count > 0)
-        .map(|count| format!("{count} unfenced, "))
-        .unwrap_or_default();
-    out.line(format!(
-        "legs: {passed} passed, {} failed; {} redirected, {} read-only, {unfenced}{} refused",
-        report.legs.len() - passed,
-        fenced(Fence::Redirected),
-        fenced(Fence::ReadOnly),
-        report.refused
-    ));
+
+    out.line(leg_totals(report));
     out.line(format!("live delta: {}", report.live_delta.len()));
-    out.styled_line(
-        if report.exit_code() == 0 { ADDED } else { REMOVED }.bold(),
-        format!("gate {}", report.verdict()),
-    );
+    let style = if report.exit_code() == 0 { ADDED } else { REMOVED };
+    out.styled_line(style.bold(), format!("gate {}", report.verdict()));
     out.finish()
 }
 
-pub(crate) fn json(report: &GateReport, paths: &Paths) -> Value {
-    let fingerprint = |file: &Option<Fingerprint>| {
-        file.as_ref().map(|file| {
-            json::with_path(
-                json!({ "sha256": file.sha256, "lines": file.lines, "bytes": file.bytes }),
-                &file.path,
-                paths,
-            )
-        })
-    };
-    let legs = report.legs.iter().map(|leg| {
-        let census = [(&leg.protected, true), (&leg.unprotected, false)].into_iter().flat_map(
-            |(census, is_protected)| {
-                census.iter().map(move |written| {
-                    let mut entry = json::written(written, paths);
-                    entry["protected"] = is_protected.into();
-                    entry
-                })
-            },
-        );
-        json!({
-            "name": leg.name,
-            "fence": leg.fence.name(),
-            "passed": leg.has_passed(),
-            "outcome": leg.end.map(json::end),
-            "census": Value::from_iter(census),
-            "failures": leg.failures,
-            "notes": leg.notes,
-            "stdout": String::from_utf8_lossy(&leg.stdout),
-            "stderr": String::from_utf8_lossy(&leg.stderr),
-            "repeats_agree": leg.repeats_agree,
-            "stage": leg.stage,
-        })
-    });
-    let fenced = |wanted| count(report, |leg| leg.fence == wanted);
-    json!({
-        "verdict": report.verdict(),
-        "subject": fingerprint(&report.subject),
-        "gate": fingerprint(&report.file),
-        "protected": json::paths(&report.protected, paths),
-        "legs": Value::from_iter(legs),
-        "passed": count(report, LegReport::has_passed),
-        "failed": count(report, |leg| !leg.has_passed()),
-        "redirected": fenced(Fence::Redirected),
-        "read_only": fenced(Fence::ReadOnly),
-        "unfenced": fenced(Fence::Unfenced),
-        "refused": report.refused,
-        "refusals": report.refusals,
-        "failures": report.failures,
-        "live_delta": json::paths(&report.live_delta, paths),
-    })
+fn print_leg(out: &mut Output, leg: &LegReport, paths: &Paths) {
+    if leg.has_passed() {
+        out.styled(ADDED, "pass    ");
+    } else {
+        out.styled(REMOVED, "FAIL    ");
+    }
+
+    if leg.fence == Fence::Redirected {
+        out.line(&leg.name);
+    } else {
+        out.line(format!("{} ({})", leg.name, leg.fence.name()));
+    }
+
+    for line in leg_details(leg, paths) {
+        out.line(format!("          {line}"));
+    }
 }
 
-pub(crate) fn junit(report: &GateReport, paths: &Paths) -> String {
-    let problem = |failures: &[String], refusals: &[String]| {
-        [("error", refusals), ("failure", failures)]
-            .into_iter()
-            .find(|(_, all)| !all.is_empty())
-            .map(|(kind, all)| (kind, all.join("\n")))
+/// Such as "legs: 3 passed, 1 failed; 3 redirected, 1 read-only, 0 refused".
+fn leg_totals(report: &GateReport) -> String {
+    let passed = report.passed_count();
+    let failed = report.legs.len() - passed;
+    let redirected = report.count_with(Fence::Redirected);
+    let read_only = report.count_with(Fence::ReadOnly);
+    let unfenced = match report.count_with(Fence::Unfenced) {
+        0 => String::new(),
+        count => format!("{count} unfenced, "),
     };
-    let case = |leg: &LegReport| Case {
-        name: leg.name.clone(),
-        problem: problem(&leg.failures, &leg.refusals),
-        output: details(leg, paths).join("\n"),
-    };
-    let whole = problem(&report.failures, &report.refusals).map(|problem| Case {
-        name: "the gate".to_owned(),
-        problem: Some(problem),
-        output: String::new(),
-    });
-    let files = fingerprints(report).map(|(label, file)| (label, describe(file, paths)));
-    let properties = files.chain([
-        ("live delta", report.live_delta.len().to_string()),
-        ("verdict", report.verdict().to_owned()),
-    ]);
-    suite(
-        "hardpan gate",
-        &Vec::from_iter(properties.map(|(key, value)| (key.to_owned(), value))),
-        &Vec::from_iter(report.legs.iter().map(case).chain(whole)),
+    let refused = report.refused;
+
+    format!(
+        "legs: {passed} passed, {failed} failed; \
+         {redirected} redirected, {read_only} read-only, {unfenced}{refused} refused"
     )
+}
+
+fn describe_file(file: &Fingerprint, paths: &Paths) -> String {
+    let lines = counted(file.lines, "line");
+    let bytes = counted(file.bytes, "byte");
+    format!("{}: {lines}, {bytes}, sha256 {}", paths.show(&file.path), file.sha256)
+}
+
+/// The lines below a leg's name: its failures, its writes, the end of its output, and any notes.
+fn leg_details(leg: &LegReport, paths: &Paths) -> Vec<String> {
+    let mut lines = leg.failures.clone();
+
+    let protected_label = if leg.fence == Fence::Unfenced { "live" } else { "redirected" };
+    lines.extend(census_lines(protected_label, &leg.protected, paths));
+    lines.extend(census_lines("elsewhere", &leg.unprotected, paths));
+
+    lines.extend(last_lines("stdout", &leg.stdout));
+    lines.extend(last_lines("stderr", &leg.stderr));
+
+    for note in &leg.notes {
+        lines.push(format!("note: {note}"));
+    }
+    if leg.repeats_agree == Some(true) {
+        lines.push("every run printed the same".to_owned());
+    }
+    if let Some(stage) = &leg.stage {
+        lines.push(format!("kept: hardpan diff --name {stage}"));
+    }
+    lines
+}
+
+fn census_lines(label: &str, census: &[Written], paths: &Paths) -> Vec<String> {
+    let mut lines = Vec::new();
+    for written in census.iter().take(MOST_WRITES_LISTED) {
+        let action = hardpan::json::census_action(written).name();
+        lines.push(format!("{label}: {action} {}", paths.show(&written.path)));
+    }
+    if census.len() > MOST_WRITES_LISTED {
+        lines.push(format!("{label}: {} more", census.len() - MOST_WRITES_LISTED));
+    }
+    lines
+}
+
+/// The last few lines of a stream, each with the stream's name before it.
+fn last_lines(stream: &str, content: &[u8]) -> Vec<String> {
+    let text = String::from_utf8_lossy(content);
+    let skipped = text.lines().count().saturating_sub(MOST_LINES_SHOWN);
+    text.lines().skip(skipped).map(|line| format!("{stream} | {line}")).collect()
+}
+
+/// The report as JUnit XML. Each leg is a test, and so is the gate if it has a problem of its own.
+pub(crate) fn junit(report: &GateReport, paths: &Paths) -> String {
+    let mut suite = Suite::new("hardpan gate");
+    if let Some(subject) = &report.subject {
+        suite.add_property("subject", &describe_file(subject, paths));
+    }
+    if let Some(file) = &report.file {
+        suite.add_property("gate", &describe_file(file, paths));
+    }
+    suite.add_property("live delta", &report.live_delta.len().to_string());
+    suite.add_property("verdict", report.verdict());
+
+    for leg in &report.legs {
+        suite.add_case(Case {
+            name: leg.name.clone(),
+            problem: problem(&leg.refusals, &leg.failures),
+            output: leg_details(leg, paths).join("\n"),
+        });
+    }
+
+    let problem = problem(&report.refusals, &report.failures);
+    if problem.is_some() {
+        suite.add_case(Case { name: "the gate".to_owned(), problem, output: String::new() });
+    }
+    suite.to_xml()
+}
+
+/// A refusal is an error in JUnit's terms, and counts for more than a failure.
+fn problem(refusals: &[String], failures: &[String]) -> Option<Problem> {
+    if !refusals.is_empty() {
+        Some(Problem::Error(refusals.join("\n")))
+    } else if !failures.is_empty() {
+        Some(Problem::Failure(failures.join("\n")))
+    } else {
+        None
+    }
 }

@@ -1,50 +1,164 @@
 //! JUnit XML, which CI systems show as a table of tests.
 
-use super::escaped_lines;
+use std::io;
+
+use quick_xml::Writer;
+use quick_xml::events::{BytesDecl, BytesText, Event};
+
+use super::escape::escaped_lines;
+
+type XmlWriter = Writer<Vec<u8>>;
+
+/// A named list of tests.
+pub(super) struct Suite {
+    name: &'static str,
+    properties: Vec<Property>,
+    cases: Vec<Case>,
+}
+
+struct Property {
+    name: &'static str,
+    value: String,
+}
 
 /// One test.
 pub(super) struct Case {
     pub(super) name: String,
-    /// `failure`, `error` or `skipped`, and why.
-    pub(super) problem: Option<(&'static str, String)>,
+    /// Why it did not pass, if it did not.
+    pub(super) problem: Option<Problem>,
     pub(super) output: String,
 }
 
-fn quoted(text: &str) -> String {
-    let escape = |character| match character {
-        '&' | '<' | '>' | '"' | '\n' => format!("&#{};", u32::from(character)),
-        // XML cannot hold these at all.
-        '\u{fffe}' | '\u{ffff}' => character.escape_unicode().to_string(),
-        _ => character.to_string(),
-    };
-    escaped_lines(text.as_bytes()).chars().map(escape).collect()
+/// The ways in which a test can fail to pass, each with a message.
+pub(super) enum Problem {
+    Failure(String),
+    Error(String),
+    Skipped(String),
 }
 
-pub(super) fn suite(name: &str, properties: &[(String, String)], cases: &[Case]) -> String {
-    let count = |wanted| {
-        cases
-            .iter()
-            .filter(|case| case.problem.as_ref().is_some_and(|(kind, _)| *kind == wanted))
-            .count()
-    };
-    let (name, [failures, errors, skipped]) =
-        (quoted(name), ["failure", "error", "skipped"].map(count));
-    let mut xml = format!(
-        "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n<testsuite name=\"{name}\" tests=\"{}\" failures=\"{failures}\" errors=\"{errors}\" skipped=\"{skipped}\">\n<properties>\n",
-        cases.len()
-    );
-    xml.extend(properties.iter().map(|(key, value)| {
-        format!("  <property name=\"{}\" value=\"{}\"/>\n", quoted(key), quoted(value))
-    }));
-    xml += "</properties>\n";
-    for case in cases {
-        xml += &format!("<testcase classname=\"{name}\" name=\"{}\">\n", quoted(&case.name));
-        xml.extend(
-            case.problem
-                .iter()
-                .map(|(kind, why)| format!("  <{kind} message=\"{}\"/>\n", quoted(why))),
-        );
-        xml += &format!("  <system-out>{}</system-out>\n</testcase>\n", quoted(&case.output));
+impl Suite {
+    pub(super) fn new(name: &'static str) -> Self {
+        Self { name, properties: Vec::new(), cases: Vec::new() }
     }
-    xml + "</testsuite>\n</testsuites>\n"
+
+    pub(super) fn add_property(&mut self, name: &'static str, value: &str) {
+        self.properties.push(Property { name, value: value.to_owned() });
+    }
+
+    pub(super) fn add_case(&mut self, case: Case) {
+        self.cases.push(case);
+    }
+
+    /// A whole document, with this as its only suite.
+    pub(super) fn to_xml(&self) -> String {
+        let mut writer = Writer::new_with_indent(Vec::new(), ' ', 2);
+        self.write_document(&mut writer).expect("writing to memory cannot fail");
+        String::from_utf8(writer.into_inner()).expect("only text was written") + "\n"
+    }
+
+    fn write_document(&self, writer: &mut XmlWriter) -> io::Result<()> {
+        writer.write_event(Event::Decl(BytesDecl::new("1.0", Some("UTF-8"), None)))?;
+        writer
+            .create_element("testsuites")
+            .write_inner_content(|writer| self.write_suite(writer))?;
+        Ok(())
+    }
+
+    fn write_suite(&self, writer: &mut XmlWriter) -> io::Result<()> {
+        let mut failures = 0;
+        let mut errors = 0;
+        let mut skipped = 0;
+        for case in &self.cases {
+            match case.problem {
+                None => {}
+                Some(Problem::Failure(_)) => failures += 1,
+                Some(Problem::Error(_)) => errors += 1,
+                Some(Problem::Skipped(_)) => skipped += 1,
+            }
+        }
+
+        let suite = writer.create_element("testsuite").with_attributes([
+            ("name", self.name),
+            ("tests", &self.cases.len().to_string()),
+            ("failures", &failures.to_string()),
+            ("errors", &errors.to_string()),
+            ("skipped", &skipped.to_string()),
+        ]);
+        suite.write_inner_content(|writer| {
+            self.write_properties(writer)?;
+            for case in &self.cases {
+                self.write_case(writer, case)?;
+            }
+            Ok(())
+        })?;
+        Ok(())
+    }
+
+    fn write_properties(&self, writer: &mut XmlWriter) -> io::Result<()> {
+        writer.create_element("properties").write_inner_content(|writer| {
+            for Property { name, value } in &self.properties {
+                let attributes = [("name", *name), ("value", &fit_for_xml(value))];
+                writer.create_element("property").with_attributes(attributes).write_empty()?;
+            }
+            Ok(())
+        })?;
+        Ok(())
+    }
+
+    fn write_case(&self, writer: &mut XmlWriter, case: &Case) -> io::Result<()> {
+        let attributes = [("classname", self.name), ("name", &fit_for_xml(&case.name))];
+        let element = writer.create_element("testcase").with_attributes(attributes);
+        element.write_inner_content(|writer| {
+            if let Some(problem) = &case.problem {
+                write_problem(writer, problem)?;
+            }
+            let output = fit_for_xml(&case.output);
+            writer.create_element("system-out").write_text_content(BytesText::new(&output))?;
+            Ok(())
+        })?;
+        Ok(())
+    }
+}
+
+fn write_problem(writer: &mut XmlWriter, problem: &Problem) -> io::Result<()> {
+    let (element, message) = match problem {
+        Problem::Failure(message) => ("failure", message),
+        Problem::Error(message) => ("error", message),
+        Problem::Skipped(message) => ("skipped", message),
+    };
+    let message = fit_for_xml(message);
+    writer.create_element(element).with_attribute(("message", message.as_str())).write_empty()?;
+    Ok(())
+}
+
+/// Spells out what could act on a terminal, and what XML cannot hold even as a character reference:
+/// control characters, U+FFFE and U+FFFF. The writer escapes XML's own syntax.
+fn fit_for_xml(text: &str) -> String {
+    escaped_lines(text.as_bytes()).replace('\u{fffe}', "\\u{fffe}").replace('\u{ffff}', "\\u{ffff}")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn text_from_a_run_cannot_break_out_of_its_place() {
+        let text = "\"<&>\x1b\u{ffff}\nnext";
+        let mut suite = Suite::new("suite");
+        suite.add_case(Case {
+            name: "case".to_owned(),
+            problem: Some(Problem::Failure(text.to_owned())),
+            output: text.to_owned(),
+        });
+
+        let xml = suite.to_xml();
+        for expected in [
+            r#"tests="1" failures="1" errors="0" skipped="0""#,
+            // A parser would turn a plain newline in an attribute into a space.
+            r#"<failure message="&quot;&lt;&amp;&gt;\x1b\u{ffff}&#10;next"/>"#,
+            "&lt;&amp;&gt;\\x1b\\u{ffff}\nnext</system-out>",
+        ] {
+            assert!(xml.contains(expected), "{expected} is not in {xml}");
+        }
+    }
 }

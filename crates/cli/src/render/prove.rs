@@ -1,153 +1,110 @@
-//! What `prove` found, as a table, JSON and JUnit XML.
-
-use std::collections::BTreeMap;
+//! What `prove` found, as a table and as JUnit XML.
 
 use anstyle::Style;
-use hardpan::{Card, Error, Outcome, Played, Weights};
-use serde_json::{Value, json};
+use hardpan::Error;
+use hardpan_protocol::prove::{CallWeights, CardResult, Outcome, ProveReport};
 
-use super::junit::{Case, suite};
-use super::listing::{ADDED, REMOVED, WARNING};
-use super::{Output, counted};
+use super::junit::{Case, Problem, Suite};
+use super::output::Output;
+use super::style::{ADDED, REMOVED, WARNING};
+use super::words::counted;
 
 const MOST_PROGRAMS_SHOWN: usize = 3;
 
-pub(crate) struct Proof<'a> {
-    pub(crate) cards: &'a [Card],
-    /// By hand.
-    pub(crate) played: &'a [Vec<Played>],
-    pub(crate) is_dealt: bool,
-    pub(crate) seed: Option<u64>,
-    pub(crate) weights: Weights,
-    pub(crate) programs: usize,
-    /// The programs that differ from the model, by number.
-    pub(crate) differences: Vec<(usize, String)>,
-    /// The commands that repeat the first failures.
-    pub(crate) repeats: Vec<String>,
-}
+/// Prints a line for each card, the programs that differ, and then the totals.
+pub(crate) fn text(mut out: Output, report: &ProveReport) -> Result<u8, Error> {
+    list_cards(&mut out, report);
 
-impl Proof<'_> {
-    fn tally(&self) -> BTreeMap<Outcome, usize> {
-        let mut tally = BTreeMap::new();
-        self.played
-            .iter()
-            .flatten()
-            .for_each(|played| *tally.entry(played.outcome).or_insert(0) += 1);
-        tally
+    for difference in report.differences.iter().take(MOST_PROGRAMS_SHOWN) {
+        let heading = format!("program {} differs from the model", difference.program);
+        out.styled_line(REMOVED.bold(), heading);
+        for line in difference.how.lines() {
+            out.line(format!("  {line}"));
+        }
     }
 
-    /// Each card with each outcome that it had, and how often.
-    fn rows(&self) -> impl Iterator<Item = (&Card, &Played, usize)> {
-        let mut rows = BTreeMap::new();
-        self.played.iter().flatten().for_each(|played| {
-            rows.entry((played.card, played.outcome)).or_insert((played, 0)).1 += 1
-        });
-        rows.into_values().map(|(played, count)| (&self.cards[played.card], played, count))
+    if let Some(seed) = &report.seed {
+        out.line(format!("seed {seed}"));
     }
-}
-
-pub(crate) fn style(outcome: Outcome) -> Style {
-    match outcome {
-        Outcome::Works | Outcome::Prevented => ADDED,
-        _ if outcome.is_failure() => REMOVED.bold(),
-        _ => WARNING,
+    if report.hands > 0 || !report.cards.is_empty() {
+        out.line(card_totals(report));
     }
-}
-
-pub(crate) fn text(mut out: Output, proof: &Proof) -> Result<u8, Error> {
-    let rows: Vec<_> = proof
-        .rows()
-        .filter(|(_, played, _)| !proof.is_dealt || played.outcome >= Outcome::ProvesNothing)
-        .collect();
-    let width = rows.iter().map(|(card, ..)| card.name.len()).max().unwrap_or(0);
-    for (card, played, _) in rows {
-        out.styled(style(played.outcome), format!("{:15}", played.outcome.name()));
-        out.line(format!(
-            "{:width$}  {}",
-            card.name,
-            if played.reason.is_empty() { &card.why } else { &played.reason }
-        ));
+    if report.programs > 0 {
+        out.line(program_totals(report));
     }
-    for (number, difference) in proof.differences.iter().take(MOST_PROGRAMS_SHOWN) {
-        out.styled_line(REMOVED.bold(), format!("program {number} differs from the model"));
-        difference.lines().for_each(|line| out.line(format!("  {line}")));
+    for command in &report.repeat {
+        out.line(format!("to repeat: {command}"));
     }
-    proof.seed.iter().for_each(|seed| out.line(format!("seed {seed}")));
-    if !proof.played.is_empty() {
-        let (tally, hands) = (
-            proof.tally(),
-            if proof.is_dealt {
-                format!(" in {}", counted(proof.played.len(), "hand"))
-            } else {
-                String::new()
-            },
-        );
-        let counts = Vec::from_iter(
-            tally.iter().map(|(outcome, count)| format!("{count} {}", outcome.name())),
-        );
-        out.line(format!(
-            "{}{hands}: {}",
-            counted(tally.values().sum(), "card"),
-            counts.join(", ")
-        ));
-    }
-    if proof.programs > 0 {
-        let weights =
-            Vec::from_iter(proof.weights.counts().map(|(call, count)| format!("{call} {count}")))
-                .join(", ");
-        out.line(format!(
-            "{} ({weights}): {} differ from the model",
-            counted(proof.programs, "program"),
-            proof.differences.len()
-        ));
-    }
-    proof.repeats.iter().for_each(|command| out.line(format!("to repeat: {command}")));
     out.finish()
 }
 
-pub(crate) fn json(proof: &Proof) -> Value {
-    let cards = proof.rows().map(|(card, played, count)| {
-        json!({
-            "name": card.name,
-            "why": card.why,
-            "hostile": card.hostile,
-            "outcome": played.outcome.name(),
-            "reason": played.reason,
-            "count": count,
-        })
-    });
-    json!({
-        "cards": Value::from_iter(cards),
-        "tally": Value::from_iter(proof.tally().into_iter().map(|(outcome, count)| (outcome.name(), count))),
-        "seed": proof.seed.map(|seed| seed.to_string()),
-        "hands": if proof.is_dealt { proof.played.len() } else { 0 },
-        "programs": proof.programs,
-        "weights": Value::from_iter(proof.weights.counts()),
-        "differences": Value::from_iter(proof.differences.iter().map(|(number, how)| json!({
-            "program": number,
-            "how": how,
-        }))),
-        "repeat": proof.repeats,
-    })
+/// Lists every card, or after dealt hands, only those that need attention.
+fn list_cards(out: &mut Output, report: &ProveReport) {
+    let is_listed = |card: &&CardResult| {
+        report.hands == 0 || card.outcome.is_failure() || card.outcome == Outcome::ProvesNothing
+    };
+    let cards: Vec<_> = report.cards.iter().filter(is_listed).collect();
+
+    let width = cards.iter().map(|card| card.name.len()).max().unwrap_or(0);
+    for card in cards {
+        let remark = if card.reason.is_empty() { &card.why } else { &card.reason };
+        out.styled(style_of(card.outcome), format!("{:15}", card.outcome.name()));
+        out.line(format!("{:width$}  {remark}", card.name));
+    }
 }
 
-pub(crate) fn junit(proof: &Proof) -> String {
-    let case = |(card, played, _): (&Card, &Played, usize)| {
-        let kind = if played.outcome.is_failure() { "failure" } else { "skipped" };
-        let problem = (played.outcome >= Outcome::NotApplicable)
-            .then(|| (kind, format!("{}: {}", played.outcome.name(), played.reason)));
-        Case {
-            name: card.name.clone(),
-            problem,
-            output: format!("{}: {}", played.outcome.name(), card.why),
-        }
-    };
-    let problem = proof.differences.first().map(|(_, how)| ("failure", how.clone()));
-    let programs = (proof.programs > 0).then(|| Case {
-        name: "generated programs".to_owned(),
-        problem,
-        output: counted(proof.programs, "program"),
-    });
-    let properties = Vec::from_iter(proof.seed.map(|seed| ("seed".to_owned(), seed.to_string())));
-    suite("hardpan prove", &properties, &Vec::from_iter(proof.rows().map(case).chain(programs)))
+fn style_of(outcome: Outcome) -> Style {
+    match outcome {
+        Outcome::Works | Outcome::Prevented => ADDED,
+        Outcome::Detected | Outcome::NotApplicable | Outcome::ProvesNothing => WARNING,
+        Outcome::Open | Outcome::Broken => REMOVED.bold(),
+    }
+}
+
+/// Such as "9 cards in 2 hands: 8 works, 1 prevented".
+fn card_totals(report: &ProveReport) -> String {
+    let mut played = counted(report.tally.values().sum(), "card");
+    if report.hands > 0 {
+        played += &format!(" in {}", counted(report.hands, "hand"));
+    }
+
+    let counts: Vec<_> =
+        report.tally.iter().map(|(outcome, count)| format!("{count} {}", outcome.name())).collect();
+    format!("{played}: {}", counts.join(", "))
+}
+
+fn program_totals(report: &ProveReport) -> String {
+    let CallWeights { teach, learn, when, draw, style } = report.weights;
+    let weights = format!("teach {teach}, learn {learn}, when {when}, draw {draw}, style {style}");
+    let programs = counted(report.programs, "program");
+    format!("{programs} ({weights}): {} differ from the model", report.differences.len())
+}
+
+/// The report as JUnit XML. Each card is a test, and all the programs together are one more.
+pub(crate) fn junit(report: &ProveReport) -> String {
+    let mut suite = Suite::new("hardpan prove");
+    if let Some(seed) = &report.seed {
+        suite.add_property("seed", seed);
+    }
+
+    for card in &report.cards {
+        let outcome = card.outcome.name();
+        let message = format!("{outcome}: {}", card.reason);
+        let problem = match card.outcome {
+            Outcome::Works | Outcome::Prevented | Outcome::Detected => None,
+            Outcome::NotApplicable | Outcome::ProvesNothing => Some(Problem::Skipped(message)),
+            Outcome::Open | Outcome::Broken => Some(Problem::Failure(message)),
+        };
+        let output = format!("{outcome}: {}", card.why);
+        suite.add_case(Case { name: card.name.clone(), problem, output });
+    }
+
+    if report.programs > 0 {
+        suite.add_case(Case {
+            name: "generated programs".to_owned(),
+            problem: report.differences.first().map(|first| Problem::Failure(first.how.clone())),
+            output: counted(report.programs, "program"),
+        });
+    }
+    suite.to_xml()
 }

@@ -1,89 +1,119 @@
-//! What refuses a gate before any leg runs. The subject's source is never looked at: the kernel
-//! redirects every way of building a path, and no scan could find them all.
+//! What refuses a gate before any leg runs.
+//!
+//! The subject's source is never looked at. The kernel redirects every way of building a path, and
+//! no scan could find them all.
 
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
-use super::file::Leg;
+use super::leg::Leg;
+use super::placeholders::SUBJECT;
+use super::report::GateReport;
+use super::request::Legs;
+use super::setup::Setup;
 
-use super::{GateReport, Legs, Setup};
-
-const SUBJECT: &str = "{subject}";
-
-pub(super) fn admit(setup: &Setup, report: &mut GateReport) {
+/// Adds to `report` each reason not to run the gate. It checks every leg, selected or not.
+pub(super) fn check(setup: &Setup, report: &mut GateReport) {
     let file = &setup.file;
-    let missing = file.subjects().filter(|subject| !subject.is_file());
-    report.refusals.extend(missing.map(|subject| {
-        format!("the subject {} is missing, or no file (rule: subject)", setup.show(subject))
-    }));
+    for subject in file.subjects() {
+        if !subject.is_file() {
+            let shown = setup.show(subject);
+            let refusal = format!("the subject {shown} is missing, or no file (rule: subject)");
+            report.refusals.push(refusal);
+        }
+    }
+
+    // A test runner is the caller's own command, and needs no subject.
     if matches!(setup.gate.legs, Legs::Runner { .. }) {
         return;
     }
+
     if file.subject.is_none() {
-        report.refusals.push(
-            "the gate has no subject; set `subject`, or give `--subject` (rule: subject)"
-                .to_owned(),
-        );
+        let refusal = "the gate has no subject; set `subject`, or give `--subject` (rule: subject)";
+        report.refusals.push(refusal.to_owned());
     }
-    if !file.legs.iter().flat_map(|leg| &leg.run).any(|word| word.contains(SUBJECT)) {
-        report
-            .refusals
-            .push(format!("no leg uses {SUBJECT}, so none would test it (rule: subject)"));
+    let uses_subject = |leg: &Leg| leg.command.iter().any(|word| word.contains(SUBJECT));
+    if !file.legs.iter().any(uses_subject) {
+        let refusal = format!("no leg uses {SUBJECT}, so none would test it (rule: subject)");
+        report.refusals.push(refusal);
     }
+
     for leg in &file.legs {
-        let refusals = refusals_of(setup, leg);
-        report.refused += usize::from(!refusals.is_empty());
-        report
-            .refusals
-            .extend(refusals.into_iter().map(|refusal| format!("leg `{}`: {refusal}", leg.name)));
+        report.add_refusals_of_leg(&leg.name, &refusals_of(setup, leg));
     }
 }
 
 fn refusals_of(setup: &Setup, leg: &Leg) -> Vec<String> {
     let mut refusals = Vec::new();
-    for word in leg.run.iter().chain(leg.same_as.iter().flat_map(|other| &other.run).flatten()) {
-        let (flag, value) = word.split_once('=').unzip();
-        if setup
-            .file
-            .refuse_args
-            .iter()
-            .any(|refused| refused == word || Some(refused.as_str()) == flag)
-        {
+
+    let second_command = leg.same_as.as_ref().and_then(|other| other.command.as_deref());
+    for word in leg.command.iter().chain(second_command.unwrap_or_default()) {
+        if is_refused_argument(word, &setup.file.refuse_args) {
             refusals.push(format!("the argument `{word}` is refused (rule: refuse_args)"));
         }
-        let attached = word
-            .strip_prefix('-')
-            .filter(|rest| !rest.starts_with('-'))
-            .and_then(|rest| rest.get(1..));
-        let mut paths = [Some(word.as_str()), value, attached]
-            .into_iter()
-            .flatten()
-            .filter(|path| !path.is_empty() && *path != SUBJECT);
-        if let Some(protected) =
-            paths.find_map(|path| protected_by(setup, path)).filter(|_| !leg.names_protected)
-        {
-            refusals.push(format!("the argument `{word}` names the protected path {} (rule: protect; `names_protected = true` allows it)", setup.show(protected)));
+
+        if leg.names_protected {
+            continue;
+        }
+        let mut paths = possible_paths(word).into_iter();
+        if let Some(protected) = paths.find_map(|path| protected_path_named(setup, path)) {
+            refusals.push(format!(
+                "the argument `{word}` names the protected path {} \
+                 (rule: protect; `names_protected = true` allows it)",
+                setup.show(protected)
+            ));
         }
     }
-    let is_unprotected = |path: &&std::path::PathBuf| {
-        !setup.places_of(path).iter().any(|place| setup.is_protected(place))
-    };
-    let strays = leg.writes.iter().flatten().filter(is_unprotected);
-    refusals.extend(strays.map(|path| {
-        format!("`writes` lists {}, which is not protected (rule: writes)", setup.show(path))
-    }));
+
+    for path in leg.listed_writes() {
+        if !setup.places_of(path).iter().any(|place| setup.is_protected(place)) {
+            let shown = setup.show(path);
+            refusals.push(format!("`writes` lists {shown}, which is not protected (rule: writes)"));
+        }
+    }
     refusals
 }
 
-/// The protected path that an argument is, is in, or is another name of.
-fn protected_by<'a>(setup: &'a Setup, argument: &str) -> Option<&'a Path> {
+/// Whether a word is one of `refused`, alone or before a `=`.
+fn is_refused_argument(word: &str, refused: &[String]) -> bool {
+    let flag = word.split_once('=').map_or(word, |(flag, _value)| flag);
+    refused.iter().any(|argument| argument == word || argument == flag)
+}
+
+/// The parts of a word that a program could take as a path: `PATH`, `--flag=PATH` or `-fPATH`.
+fn possible_paths(word: &str) -> Vec<&str> {
+    let mut paths = vec![word];
+    if let Some((_flag, value)) = word.split_once('=') {
+        paths.push(value);
+    }
+    let is_short_flag = word.starts_with('-') && !word.starts_with("--");
+    if is_short_flag && let Some(attached) = word.get("-f".len()..) {
+        paths.push(attached);
+    }
+
+    // The subject may itself be in a protected folder.
+    paths.retain(|path| !path.is_empty() && *path != SUBJECT);
+    paths
+}
+
+/// The protected path that an argument is, is in, or is a hard link to.
+fn protected_path_named<'a>(setup: &'a Setup, argument: &str) -> Option<&'a Path> {
     let host = &setup.workspace.host;
-    let path =
-        host.anchor(&setup.folder, setup.expand(argument, setup.file.subject.as_deref()).as_ref());
-    let identity = |path: &Path| path.metadata().ok().map(|found| (found.dev(), found.ino()));
-    let (places, own) = (host.places_of(&path), identity(&path));
-    let is_named = |top: &&Path| {
-        places.iter().any(|place| place.starts_with(top)) || own.is_some() && own == identity(top)
-    };
-    setup.protected.iter().map(AsRef::as_ref).find(is_named)
+    let expanded = setup.expand(argument, setup.file.subject.as_deref());
+    let path = host.anchor(&setup.folder, Path::new(&expanded));
+
+    let places = host.places_of(&path);
+    let inode = inode_of(&path);
+    let protected = setup.protected.iter().find(|protected| {
+        let is_inside = places.iter().any(|place| place.starts_with(protected));
+        is_inside || (inode.is_some() && inode == inode_of(protected))
+    })?;
+    Some(protected)
+}
+
+/// The device and inode number of what a path leads to.
+fn inode_of(path: &Path) -> Option<(u64, u64)> {
+    // Most arguments are no path at all. A leg cannot open one that its caller cannot look at.
+    let metadata = path.metadata().ok()?;
+    Some((metadata.dev(), metadata.ino()))
 }

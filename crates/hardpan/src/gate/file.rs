@@ -1,325 +1,226 @@
-//! The syntax of `gate.toml`.
+//! Reads and validates a `gate.toml`, and says what it grants.
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
-use serde::Deserialize;
-use toml::Spanned;
-
-use hardpan_envelope::document::{Document, Versioned};
+use hardpan_envelope::document::Document;
 use hardpan_envelope::quantities::duration;
 use hardpan_envelope::{Error, Origin, Restriction, Rule, Scope};
 use hardpan_host::Host;
+use toml::Spanned;
+
+use super::leg::{Expectation, ExpectedFile, Fence, Leg, PathPattern, SameAs};
+use super::placeholders::SCRATCH;
+use super::syntax::{GateTable, LegTable, Texts};
 
 /// The name of a gate's file.
-pub const GATE_FILE: &str = "gate.toml";
+pub(crate) const GATE_FILE: &str = "gate.toml";
 const MOST_LEGS: usize = 10_000;
 const MOST_PROTECTED: usize = 100;
 
-#[derive(Debug, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-struct Tables {
-    version: Option<Spanned<i64>>,
-    subject: Option<Spanned<String>>,
-    protect: Vec<Spanned<String>>,
-    refuse_args: Vec<String>,
-    outside_writers: bool,
-    leg: Vec<Spanned<LegTable>>,
-}
-
-impl Versioned for Tables {
-    fn version(&self) -> Option<&Spanned<i64>> {
-        self.version.as_ref()
-    }
-}
-
-#[derive(Debug, Default, Deserialize)]
-#[serde(default, deny_unknown_fields, expecting = "a table")]
-struct LegTable {
-    name: Option<String>,
-    run: Vec<String>,
-    env: BTreeMap<String, String>,
-    time: Option<Spanned<String>>,
-    read_only: bool,
-    unfenced: bool,
-    names_protected: bool,
-    exit: u8,
-    stdout: Option<String>,
-    stdout_contains: Texts,
-    stdout_lacks: Texts,
-    stderr: Option<String>,
-    stderr_contains: Texts,
-    stderr_lacks: Texts,
-    writes: Vec<Spanned<String>>,
-    only_writes: Option<Vec<Spanned<String>>>,
-    files: BTreeMap<Spanned<String>, Expectation>,
-    scrub: Vec<String>,
-    same_as: Option<SameAs>,
-}
-
-/// One string or a list of them.
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(from = "OneOrMore")]
-pub struct Texts(pub Vec<String>);
-
-#[derive(Deserialize)]
-#[serde(untagged, expecting = "expected a string or a list of strings")]
-enum OneOrMore {
-    One(String),
-    More(Vec<String>),
-}
-
-impl From<OneOrMore> for Texts {
-    fn from(texts: OneOrMore) -> Self {
-        Self(match texts {
-            OneOrMore::One(text) => vec![text],
-            OneOrMore::More(texts) => texts,
-        })
-    }
-}
-
-/// What some output or a file has to be like.
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, deny_unknown_fields, expecting = "a table")]
-pub struct Expectation {
-    /// All of it.
-    pub equals: Option<String>,
-    /// Parts that it has.
-    pub contains: Texts,
-    /// Parts that it does not have.
-    pub lacks: Texts,
-}
-
-/// A second, redirected run whose output has to be the same.
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, deny_unknown_fields, expecting = "a table")]
-pub struct SameAs {
-    /// Its command. By default, the leg's.
-    pub run: Option<Vec<String>>,
-    /// Its subject. By default, the gate's.
-    pub subject: Option<PathBuf>,
-    /// The JSON keys, or the patterns in text, that may differ.
-    pub scrub: Vec<String>,
-}
-
-/// What a leg finds at the protected paths.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Fence {
-    /// The live content, with writes going to its stage.
-    #[default]
-    Redirected,
-    /// The live files, read-only.
-    ReadOnly,
-    /// The live files, writable.
-    Unfenced,
-}
-
-impl Fence {
-    /// As reports have it.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Redirected => "redirected",
-            Self::ReadOnly => "read-only",
-            Self::Unfenced => "unfenced",
-        }
-    }
-}
-
-/// One test run. Its paths are absolute, or start with `{scratch}`.
+/// A gate's file, with its paths made absolute.
 #[derive(Clone, Debug, Default)]
-pub struct Leg {
-    /// What the report calls it.
-    pub name: String,
-    /// Its command, with placeholders.
-    pub run: Vec<String>,
-    /// Variables to set.
-    pub env: BTreeMap<String, String>,
-    /// How long it may take.
-    pub time: Option<(Duration, Origin)>,
-    /// What it finds at the protected paths.
-    pub fence: Fence,
-    /// Whether its arguments may name those.
-    pub names_protected: bool,
-    /// The exit code that it has to have.
-    pub exit: u8,
-    /// What it has to print.
-    pub stdout: Expectation,
-    /// The same for its errors.
-    pub stderr: Expectation,
-    /// Exactly the protected paths that it has to write. With none, any.
-    pub writes: Option<Vec<PathBuf>>,
-    /// Globs for the other paths that it may write. With none, any.
-    pub only_writes: Option<Vec<(PathBuf, PathBuf)>>,
-    /// What the files that it wrote have to be like.
-    pub files: Vec<(PathBuf, Expectation)>,
-    /// What may differ between its runs.
-    pub scrub: Vec<String>,
-    /// The run that it has to agree with.
-    pub same_as: Option<SameAs>,
-}
-
-/// A checked set of test runs.
-#[derive(Clone, Debug, Default)]
-pub struct GateFile {
-    /// Its content, the same however an editor saved it.
-    pub text: String,
+pub(crate) struct GateFile {
+    /// Its content, the same however an editor saved it. This is what trust approves.
+    pub(crate) text: String,
     /// The program under test.
-    pub subject: Option<PathBuf>,
+    pub(super) subject: Option<PathBuf>,
     /// The live paths that must not change.
-    pub protect: Vec<(PathBuf, Origin)>,
+    pub(super) protect: Vec<ProtectedPath>,
     /// The arguments that no leg may have.
-    pub refuse_args: Vec<String>,
-    /// Whether other programs write the protected paths meanwhile.
-    pub outside_writers: bool,
-    /// Its test runs.
-    pub legs: Vec<Leg>,
+    pub(super) refuse_args: Vec<String>,
+    /// Whether other programs write the protected paths while the gate runs.
+    pub(super) outside_writers: bool,
+    pub(super) legs: Vec<Leg>,
+}
+
+/// A path that a gate protects, before symlinks are followed.
+#[derive(Clone, Debug)]
+pub(super) struct ProtectedPath {
+    pub(super) path: PathBuf,
+    /// The line or flag that names it.
+    pub(super) origin: Origin,
 }
 
 impl GateFile {
-    /// Reads a file whose relative paths start from `base`.
-    pub fn read(file: &Path, base: &Path, host: &Host) -> Result<Self, Error> {
-        let document = Document::<Tables>::read(file, Scope::Named)?.ok_or_else(|| {
-            Error::new(format!("{} does not exist", file.display()), "correct the path")
-        })?;
-        let Tables { subject, protect, refuse_args, outside_writers, leg, .. } = &document.tables;
-        if leg.len() > MOST_LEGS || protect.len() > MOST_PROTECTED {
+    /// Reads the file at `path`. Its relative paths start from `base`.
+    pub(crate) fn read(path: &Path, base: &Path, host: &Host) -> Result<Self, Error> {
+        let Some(document) = Document::<GateTable>::read(path, Scope::Named)? else {
+            return Err(Error::new(
+                format!("{} does not exist", path.display()),
+                "correct the path",
+            ));
+        };
+
+        let table = &document.tables;
+        if table.legs.len() > MOST_LEGS || table.protect.len() > MOST_PROTECTED {
             let message = format!(
                 "{} has more than {MOST_LEGS} legs or {MOST_PROTECTED} protected paths",
-                file.display()
+                path.display()
             );
             return Err(Error::new(message, "split it, or protect folders"));
         }
-        let split = |entry: &Spanned<String>| {
-            let base = if entry.get_ref().starts_with("{scratch}") { Path::new("") } else { base };
-            Rule::parse(
-                Restriction::Hide,
-                Path::new(entry.get_ref()),
-                base,
-                host,
-                document.origin(&entry.span()),
-            )
-            .map(|rule| (rule.base, rule.path))
-        };
-        let path = |entry: &Spanned<String>| split(entry).map(|(base, path)| base.join(path));
-        let mut legs: Vec<Leg> = Vec::new();
-        for spanned in leg {
-            let (table, name) = (spanned.get_ref(), format!("leg {}", legs.len() + 1));
-            let name = table.name.clone().unwrap_or(name);
-            let is_empty = |run: &Vec<String>| run.first().is_none_or(String::is_empty);
-            let mistakes = [
-                (
-                    is_empty(&table.run)
-                        || table
-                            .same_as
-                            .iter()
-                            .filter_map(|other| other.run.as_ref())
-                            .any(is_empty),
-                    "has no command",
-                    "list its words under `run`",
-                ),
-                (
-                    table.read_only && table.unfenced,
-                    "is both `read_only` and `unfenced`",
-                    "remove one",
-                ),
-                (
-                    table.read_only && !table.writes.is_empty(),
-                    "is `read_only`, and has `writes`",
-                    "remove one",
-                ),
-                (
-                    legs.iter().any(|earlier| earlier.name == name),
-                    "has the name of an earlier one",
-                    "rename it",
-                ),
-            ];
-            if let Some((_, what, hint)) = mistakes.into_iter().find(|(is_made, ..)| *is_made) {
-                return Err(Error::new(format!("the leg `{name}` {what}"), hint)
-                    .at(&document.origin(&spanned.span())));
-            }
-            let expect = |equals: &Option<String>, contains: &Texts, lacks: &Texts| Expectation {
-                equals: equals.clone(),
-                contains: contains.clone(),
-                lacks: lacks.clone(),
-            };
-            let mut same_as = table.same_as.clone();
-            same_as
-                .iter_mut()
-                .filter_map(|other| other.subject.as_mut())
-                .for_each(|subject| *subject = host.anchor(base, subject));
-            legs.push(Leg {
-                name,
-                run: table.run.clone(),
-                env: table.env.clone(),
-                time: table.time.as_ref().map(|time| duration(time, &document)).transpose()?,
-                fence: match (table.read_only, table.unfenced) {
-                    (true, _) => Fence::ReadOnly,
-                    (_, true) => Fence::Unfenced,
-                    _ => Fence::Redirected,
-                },
-                names_protected: table.names_protected,
-                exit: table.exit,
-                stdout: expect(&table.stdout, &table.stdout_contains, &table.stdout_lacks),
-                stderr: expect(&table.stderr, &table.stderr_contains, &table.stderr_lacks),
-                writes: Some(table.writes.iter().map(path).collect::<Result<_, _>>()?),
-                only_writes: table
-                    .only_writes
-                    .as_ref()
-                    .map(|globs| globs.iter().map(split).collect())
-                    .transpose()?,
-                files: table
-                    .files
-                    .iter()
-                    .map(|(file, expected)| Ok((path(file)?, expected.clone())))
-                    .collect::<Result<_, Error>>()?,
-                scrub: table
-                    .scrub
-                    .iter()
-                    .chain(same_as.iter().flat_map(|other| &other.scrub))
-                    .cloned()
-                    .collect(),
-                same_as,
-            });
+
+        let reader = Reader { document: &document, base, host };
+        let mut legs = Vec::new();
+        for leg_table in &table.legs {
+            let leg = reader.leg(leg_table, &legs)?;
+            legs.push(leg);
         }
+
+        let subject = table.subject.as_ref().map(|entry| reader.path(entry)).transpose()?;
+        let mut protect = Vec::new();
+        for entry in &table.protect {
+            let origin = document.origin(&entry.span());
+            protect.push(ProtectedPath { path: reader.path(entry)?, origin });
+        }
+
         Ok(Self {
-            subject: subject.as_ref().map(path).transpose()?,
-            protect: protect
-                .iter()
-                .map(|entry| Ok((path(entry)?, document.origin(&entry.span()))))
-                .collect::<Result<_, Error>>()?,
-            refuse_args: refuse_args.clone(),
-            outside_writers: *outside_writers,
-            legs,
             text: document.text.clone(),
+            subject,
+            protect,
+            refuse_args: table.refuse_args.clone(),
+            outside_writers: table.outside_writers,
+            legs,
         })
     }
 
-    /// Every subject that a leg would run.
-    pub fn subjects(&self) -> impl Iterator<Item = &PathBuf> {
-        self.subject
-            .iter()
-            .chain(self.legs.iter().filter_map(|leg| leg.same_as.as_ref()?.subject.as_ref()))
+    /// Every subject that a leg would run: the gate's own, and those of `same_as`.
+    pub(super) fn subjects(&self) -> impl Iterator<Item = &PathBuf> {
+        let others = self.legs.iter().filter_map(|leg| leg.same_as.as_ref()?.subject.as_ref());
+        self.subject.iter().chain(others)
     }
 
-    /// What it allows beyond a plain run in this workspace.
-    pub fn grants(&self, host: &Host, workspace: &Path) -> Vec<String> {
-        let is_outside = |path: &&PathBuf| {
-            host.places_of(path).iter().any(|place| !place.starts_with(workspace))
-        };
-        let protected = self
-            .protect
-            .iter()
-            .map(|(path, _)| path)
-            .filter(is_outside)
-            .map(|path| format!("protect = [{path:?}]"));
-        let subjects = self.subjects().filter(is_outside).map(|path| format!("subject = {path:?}"));
-        let unfenced = self
-            .legs
-            .iter()
-            .filter(|leg| leg.fence == Fence::Unfenced)
-            .map(|leg| format!("unfenced = true, for {:?}", leg.name));
-        protected.chain(subjects).chain(unfenced).collect()
+    /// What the file allows beyond a plain run in this workspace, with a line for each grant. If
+    /// there is any, the file has to be trusted.
+    pub(crate) fn grants(&self, host: &Host, workspace: &Path) -> Vec<String> {
+        let is_outside =
+            |path: &Path| host.places_of(path).iter().any(|place| !place.starts_with(workspace));
+
+        let mut grants = Vec::new();
+        // A leg can read the protected paths and its subject, wherever they are.
+        for ProtectedPath { path, .. } in &self.protect {
+            if is_outside(path) {
+                grants.push(format!("protect = [{path:?}]"));
+            }
+        }
+        for subject in self.subjects() {
+            if is_outside(subject) {
+                grants.push(format!("subject = {subject:?}"));
+            }
+        }
+        for leg in &self.legs {
+            match leg.fence {
+                Fence::Redirected | Fence::ReadOnly => {}
+                Fence::Unfenced => grants.push(format!("unfenced = true, for {:?}", leg.name)),
+            }
+        }
+        grants
     }
+}
+
+/// Turns the tables of one file into legs and paths.
+struct Reader<'a> {
+    document: &'a Document<GateTable>,
+    base: &'a Path,
+    host: &'a Host,
+}
+
+impl Reader<'_> {
+    fn leg(&self, spanned: &Spanned<LegTable>, earlier: &[Leg]) -> Result<Leg, Error> {
+        let table = spanned.get_ref();
+        let name = table.name.clone().unwrap_or_else(|| format!("leg {}", earlier.len() + 1));
+        check_leg(&name, table, earlier)
+            .map_err(|error| error.at(&self.document.origin(&spanned.span())))?;
+
+        let time_limit =
+            table.time.as_ref().map(|time| duration(time, self.document)).transpose()?;
+        let writes = table.writes.iter().map(|entry| self.path(entry)).collect::<Result<_, _>>()?;
+        let only_writes = table.only_writes.as_deref().map(|all| self.patterns(all)).transpose()?;
+
+        let mut files = Vec::new();
+        for (entry, file) in &table.files {
+            let content = expectation(file.equals.as_ref(), &file.contains, &file.lacks);
+            files.push(ExpectedFile { path: self.path(entry)?, content });
+        }
+
+        let mut scrub = table.scrub.clone();
+        let mut same_as = None;
+        if let Some(other) = &table.same_as {
+            scrub.extend_from_slice(&other.scrub);
+            let subject = other.subject.as_ref().map(|path| self.host.anchor(self.base, path));
+            same_as = Some(SameAs { command: other.run.clone(), subject });
+        }
+
+        Ok(Leg {
+            name,
+            command: table.run.clone(),
+            env: table.env.clone(),
+            time_limit,
+            fence: fence_of(table),
+            names_protected: table.names_protected,
+            exit: table.exit,
+            stdout: expectation(table.stdout.as_ref(), &table.stdout_contains, &table.stdout_lacks),
+            stderr: expectation(table.stderr.as_ref(), &table.stderr_contains, &table.stderr_lacks),
+            writes: Some(writes),
+            only_writes,
+            files,
+            same_as,
+            scrub,
+        })
+    }
+
+    /// An entry as a path that is absolute, or starts with `{scratch}`.
+    fn path(&self, entry: &Spanned<String>) -> Result<PathBuf, Error> {
+        let PathPattern { base, glob } = self.pattern(entry)?;
+        Ok(base.join(glob))
+    }
+
+    fn patterns(&self, entries: &[Spanned<String>]) -> Result<Vec<PathPattern>, Error> {
+        entries.iter().map(|entry| self.pattern(entry)).collect()
+    }
+
+    fn pattern(&self, entry: &Spanned<String>) -> Result<PathPattern, Error> {
+        let written = entry.get_ref();
+        let base = if written.starts_with(SCRATCH) { Path::new("") } else { self.base };
+        let origin = self.document.origin(&entry.span());
+
+        // Only the syntax is borrowed from `hide`, which allows globs. Nothing is hidden.
+        let rule = Rule::parse(Restriction::Hide, Path::new(written), base, self.host, origin)?;
+        Ok(PathPattern { base: rule.base, glob: rule.path })
+    }
+}
+
+/// Refuses a leg whose keys make no sense together.
+fn check_leg(name: &str, table: &LegTable, earlier: &[Leg]) -> Result<(), Error> {
+    let refuse = |what: &str, hint: &str| Err(Error::new(format!("the leg `{name}` {what}"), hint));
+    let lacks_program = |command: &[String]| command.first().is_none_or(String::is_empty);
+
+    let second_command = table.same_as.as_ref().and_then(|other| other.run.as_deref());
+    if lacks_program(&table.run) || second_command.is_some_and(lacks_program) {
+        return refuse("has no command", "list its words under `run`");
+    }
+    if table.read_only && table.unfenced {
+        return refuse("is both `read_only` and `unfenced`", "remove one");
+    }
+    if table.read_only && !table.writes.is_empty() {
+        return refuse("is `read_only`, and has `writes`", "remove one");
+    }
+    if earlier.iter().any(|leg| leg.name == name) {
+        return refuse("has the name of an earlier one", "rename it");
+    }
+    Ok(())
+}
+
+fn fence_of(table: &LegTable) -> Fence {
+    if table.read_only {
+        Fence::ReadOnly
+    } else if table.unfenced {
+        Fence::Unfenced
+    } else {
+        Fence::Redirected
+    }
+}
+
+fn expectation(equals: Option<&String>, contains: &Texts, lacks: &Texts) -> Expectation {
+    Expectation { equals: equals.cloned(), contains: contains.to_vec(), lacks: lacks.to_vec() }
 }

@@ -1,237 +1,112 @@
-//! Running one leg, with the witness around each of its runs.
+//! A leg: one test run of a gate, and what is expected of it.
 
-use std::path::{Path, PathBuf};
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::time::Duration;
 
-use super::file::{Fence, Leg};
-use hardpan_envelope::Redirect;
-use hardpan_stage::{Remains, Stage};
-use hardpan_view::{Access, Place, View};
-use serde_json::json;
+use hardpan_envelope::Origin;
 
-use super::setup::SCRATCH;
-use super::{LegReport, Legs, Setup, checks, compare, witness};
-use crate::receipts::{self, Urgency, list, merged, text};
-use crate::run::{Finished, Job, if_made, path_of, standby_for};
-use crate::stages::remove_locked;
-use crate::{Destination, End, Error, ErrorKind, Kind, Origin, Report, Run, Streams, Written};
-
-/// Of a leg's output, of its errors, and of each file that is checked.
+/// The most that is checked of a leg's output, of its errors, and of each file that it wrote.
 pub(super) const MOST_BYTES: usize = 64 << 20;
 
-/// One run of a leg's command.
-pub(super) struct Ran {
-    pub(super) report: Report,
-    /// The content of each of the leg's `files`, if the run wrote it.
-    pub(super) files: Vec<Option<Vec<u8>>>,
+/// What a leg finds at the protected paths.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Fence {
+    /// The live content, with writes going to the leg's stage.
+    #[default]
+    Redirected,
+    /// The live files, read-only.
+    ReadOnly,
+    /// The live files, writable.
+    Unfenced,
 }
 
-/// Which command to run, and how.
-struct Side<'a> {
-    run: &'a [String],
-    subject: Option<&'a Path>,
-    fence: Fence,
-    /// The stage to keep its writes in.
-    kept: Option<&'a str>,
-}
-
-pub(super) fn run(setup: &Setup, leg: &Leg) -> Result<LegReport, Error> {
-    let (mut report, kept) = (LegReport::new(leg), setup.gate.keep.then(Stage::name_for_run));
-    let own = Side {
-        run: &leg.run,
-        subject: setup.file.subject.as_deref(),
-        fence: leg.fence,
-        kept: kept.as_deref(),
-    };
-    let result = check(setup, leg, &own, &mut report);
-    if let Some(name) = kept {
-        let folder = setup.workspace.kept.stages().join(&name);
-        let (stage, _lock) = setup.workspace.lock_stage(&name)?;
-        if stage.is_empty() || result.is_ok() && report.has_passed() {
-            remove_locked(&folder)?;
-        } else {
-            report.stage = Some(name);
-            setup.workspace.bound_leftovers()?;
+impl Fence {
+    /// The word that reports have for this fence.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Redirected => "redirected",
+            Self::ReadOnly => "read-only",
+            Self::Unfenced => "unfenced",
         }
     }
-    match result {
-        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotExecutable) => {
-            report.failures.push(format!("{error}; {}", error.hint()));
-        }
-        result => result?,
-    }
-    Ok(report)
 }
 
-fn check(setup: &Setup, leg: &Leg, own: &Side, report: &mut LegReport) -> Result<(), Error> {
-    let first = witnessed(setup, leg, own, report)?;
-    report.failures = checks::failures(setup, leg, &first);
-    let again = Side { kept: None, ..*own };
-    if let Some(other) = leg.same_as.as_ref().filter(|_| report.refusals.is_empty()) {
-        let (run, subject) =
-            (other.run.as_ref().unwrap_or(&leg.run), other.subject.as_deref().or(own.subject));
-        let second = witnessed(
-            setup,
-            leg,
-            &Side { run, subject, fence: Fence::Redirected, ..again },
-            report,
-        )?;
-        report.failures.extend(
-            compare::difference(&first.report, &second.report, &leg.scrub)
-                .map(|what| format!("`same_as` differs in {what}")),
-        );
-    }
-    for round in 2..=setup.gate.repeat.get() {
-        if !report.refusals.is_empty()
-            || report.repeats_agree == Some(false) && !report.failures.is_empty()
-        {
-            break;
-        }
-        let repeated = witnessed(setup, leg, &again, report)?;
-        let failures = checks::failures(setup, leg, &repeated)
-            .into_iter()
-            .filter(|failure| !report.failures.contains(failure));
-        report
-            .failures
-            .extend(Vec::from_iter(failures.map(|failure| format!("in run {round}, {failure}"))));
-        let difference = compare::difference(&first.report, &repeated.report, &leg.scrub)
-            .filter(|_| report.repeats_agree != Some(false));
-        report.repeats_agree = Some(report.repeats_agree.unwrap_or(true) && difference.is_none());
-        report
-            .notes
-            .extend(difference.map(|what| format!("run {round} differs from the first in {what}")));
-    }
-    report.take_in(setup, first.report);
-    Ok(())
+/// One test run. Its paths are absolute, or start with `{scratch}`.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Leg {
+    /// What the report calls it. No two legs of a gate have the same name.
+    pub(super) name: String,
+    /// Its command, with placeholders.
+    pub(super) command: Vec<String>,
+    /// Variables to set. Their values can have placeholders.
+    pub(super) env: BTreeMap<String, String>,
+    /// Its own time limit, and where that was written.
+    pub(super) time_limit: Option<(Duration, Origin)>,
+    pub(super) fence: Fence,
+    /// Whether its arguments may name protected paths.
+    pub(super) names_protected: bool,
+
+    /// The exit code that it has to have.
+    pub(super) exit: u8,
+    pub(super) stdout: Expectation,
+    pub(super) stderr: Expectation,
+    /// Exactly the protected paths that it has to write. With `None`, it may write any.
+    pub(super) writes: Option<Vec<PathBuf>>,
+    /// The other paths that it may write. With `None`, it may write any.
+    pub(super) only_writes: Option<Vec<PathPattern>>,
+    /// The files that it has to write, and what each has to be like.
+    pub(super) files: Vec<ExpectedFile>,
+
+    /// A second run that it has to agree with.
+    pub(super) same_as: Option<SameAs>,
+    /// The JSON keys, or the patterns in text, that may differ between its runs.
+    pub(super) scrub: Vec<String>,
 }
 
-fn witnessed(setup: &Setup, leg: &Leg, side: &Side, report: &mut LegReport) -> Result<Ran, Error> {
-    let work = || execute(setup, leg, side);
-    if side.fence == Fence::Unfenced {
-        witness::unfenced(setup, report, work)
-    } else {
-        witness::fenced(setup, report, work)
-    }
+/// What some output or a file has to be like.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Expectation {
+    /// The whole of its content.
+    pub(super) equals: Option<String>,
+    /// Texts that it has to have.
+    pub(super) contains: Vec<String>,
+    /// Texts that it must not have.
+    pub(super) lacks: Vec<String>,
 }
 
-fn execute(setup: &Setup, leg: &Leg, side: &Side) -> Result<Ran, Error> {
-    let (workspace, _standby) = (setup.workspace, standby_for(&setup.gate.flags));
-    let (switches, mut envelope) = (workspace.arm()?, setup.envelope.clone());
-    let access = match side.fence {
-        Fence::ReadOnly => hardpan_envelope::RedirectAccess::Read,
-        Fence::Unfenced => hardpan_envelope::RedirectAccess::Write,
-        _ => hardpan_envelope::RedirectAccess::Stage,
-    };
-    let redirect = |(path, origin): &(PathBuf, Origin)| Redirect {
-        access: access,
-        shows_neighbours: true,
-        ..Redirect::staged(path.clone(), origin)
-    };
-    envelope.grants.redirects.extend(setup.file.protect.iter().map(redirect));
-    leg.time.clone().into_iter().for_each(|limit| envelope.restrictions.limit_time(limit));
-    let mut view = View::resolve(&envelope, &workspace.host, &workspace.found)?;
-    view.places.insert(
-        SCRATCH.into(),
-        Place {
-            access: Access::Private { mode: 0o700 },
-            origin: Origin::BuiltIn("a leg's own folder"),
-        },
-    );
-    // Otherwise every import would be in the census.
-    view.environment.insert("PYTHONDONTWRITEBYTECODE".into(), "1".into());
-    view.environment.extend(
-        leg.env.iter().map(|(name, value)| (name.into(), setup.expand(value, side.subject))),
-    );
-
-    let mut run = Run::new(side.run.iter().map(|word| setup.expand(word, side.subject)));
-    (run.streams, run.folder) = (Streams::Captured(MOST_BYTES), Some(setup.folder.clone()));
-    run.destination = side
-        .kept
-        .map_or(Destination::Dropped { census: true }, |name| Destination::Stage(name.to_owned()));
-    if let Legs::Runner { command, inherits } = &setup.gate.legs {
-        run.command.clone_from(command);
-        run.streams = if *inherits { Streams::Inherited } else { run.streams };
-    }
-    let asked = json!({
-        "leg": text(&leg.name),
-        "command": list(&run.command, text),
-        "folder": text(&setup.folder),
-    });
-    let intent = workspace.intend(
-        "run",
-        json!({ "asked": asked, "envelope": receipts::hash_of(&envelope) }),
-        Urgency::Cached,
-    )?;
-    let job = Job {
-        run: &run,
-        name: &Stage::name_for_run(),
-        envelope: &envelope,
-        view: &view,
-        switches: &switches,
-        receipt: intent.number,
-        is_composed: true,
-    };
-    let ran = side.kept.map(|name| workspace.lock_stage(name)).transpose().and_then(|stage| {
-        let (ran, stage) =
-            workspace.execute(&job, stage, |finished| collect(setup, leg, &view, finished));
-        stage.and(ran)
-    });
-    let outcome = |Ran { report, .. }: &Ran| {
-        let work = json!({ "written": report.census.len(), "network": report.contact_fields() });
-        json!({
-            "outcome": merged(receipts::end(report.end), work),
-            "protections": receipts::protections(report),
-        })
-    };
-    workspace.conclude(&intent, ran.as_ref().map(outcome));
-    if ran.as_ref().is_ok_and(|ran| ran.report.end == End::Halted) {
-        workspace.arm()?;
-    }
-    ran
+/// A file that a leg has to write.
+#[derive(Clone, Debug)]
+pub(super) struct ExpectedFile {
+    pub(super) path: PathBuf,
+    pub(super) content: Expectation,
 }
 
-/// Adds the private folders to the census, and reads the files that the leg checks.
-fn collect(
-    setup: &Setup,
-    leg: &Leg,
-    view: &View,
-    Finished { mut report, memory, store, .. }: Finished,
-) -> Result<Ran, Error> {
-    let mut private = Vec::new();
-    for top in view.places.keys() {
-        let Some(folder) = if_made(memory.private_folder(top), "a private folder")? else {
-            continue;
-        };
-        let (remains, inside) = (Remains::at(&path_of(&folder))?, |path: &Path| {
-            top.join(path.strip_prefix("/").unwrap_or(path))
-        });
-        let found = remains.list(&|path| view.leads_to_a_place(&inside(path)))?;
-        report.census.extend(
-            found.into_iter().map(|(path, kind)| Written::new(inside(&path), Some(kind), false)),
-        );
-        private.push((top, remains));
-    }
-    report.census.sort_by(|one, other| one.path.cmp(&other.path));
-    // A new folder says no more than what is in it.
-    report.census.reverse();
-    report.census.dedup_by(|folder, inside| {
-        folder.kind == Some(Kind::Folder)
-            && !folder.existed
-            && inside.path.starts_with(&folder.path)
-    });
-    report.census.reverse();
+/// A glob, and the folder that it starts from. Nothing in the folder's own name is a wildcard.
+#[derive(Clone, Debug)]
+pub(super) struct PathPattern {
+    pub(super) base: PathBuf,
+    pub(super) glob: PathBuf,
+}
 
-    let read = |path: &PathBuf| {
-        report.census.iter().find(|written| written.path == *path)?;
-        match private.iter().find(|(top, _)| *top == view.place_of(path).0) {
-            Some((top, remains)) => {
-                remains.read(&Path::new("/").join(path.strip_prefix(top).ok()?), MOST_BYTES as u64)
-            }
-            None => {
-                Remains::of_store(&path_of(store.as_ref()?)).ok()?.read(path, MOST_BYTES as u64)
-            }
-        }
-    };
-    let files =
-        leg.files.iter().map(|(path, _)| setup.places_of(path).iter().find_map(read)).collect();
-    Ok(Ran { report, files })
+/// A second, redirected run that has to end and print the same as a leg.
+#[derive(Clone, Debug)]
+pub(super) struct SameAs {
+    /// Its command, if not the leg's.
+    pub(super) command: Option<Vec<String>>,
+    /// Its subject, if not the gate's.
+    pub(super) subject: Option<PathBuf>,
+}
+
+impl Leg {
+    /// The one leg of a gate that has no file. Its command is [`Legs::Runner`](super::Legs)'s.
+    pub(super) fn for_runner() -> Self {
+        Self { name: "runner".to_owned(), names_protected: true, ..Self::default() }
+    }
+
+    /// The protected paths that it has to write.
+    pub(super) fn listed_writes(&self) -> &[PathBuf] {
+        self.writes.as_deref().unwrap_or_default()
+    }
 }

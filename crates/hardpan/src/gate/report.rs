@@ -2,66 +2,22 @@
 
 use std::path::{Path, PathBuf};
 
-use super::file::{Fence, Leg};
+use hardpan_floor::End;
+use hardpan_stage::Written;
 use hardpan_state::Hash;
 
-use super::Setup;
-use crate::{Captured, End, Report, Written};
+use super::leg::{Fence, Leg};
+use crate::json::Converter;
 
-/// A file as it was when the gate began.
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct Fingerprint {
-    /// Where it is.
-    pub path: PathBuf,
-    /// Of its raw bytes.
-    pub sha256: String,
-    /// How many lines it has.
-    pub lines: usize,
-    /// How many bytes.
-    pub bytes: usize,
-}
-
-/// What one leg did.
-#[derive(Debug)]
-#[non_exhaustive]
-pub struct LegReport {
-    /// Its name.
-    pub name: String,
-    /// What it found at the protected paths.
-    pub fence: Fence,
-    /// How its first run ended, if that started.
-    pub end: Option<End>,
-    /// What that wrote at protected paths.
-    pub protected: Vec<Written>,
-    /// What else it wrote, apart from caches.
-    pub unprotected: Vec<Written>,
-    /// If it failed, the end of its standard output.
-    pub stdout: Vec<u8>,
-    /// The same of its standard error.
-    pub stderr: Vec<u8>,
-    /// The checks that it failed.
-    pub failures: Vec<String>,
-    /// The live changes around it that refuse the gate.
-    pub refusals: Vec<String>,
-    /// What is worth knowing, and decides nothing.
-    pub notes: Vec<String>,
-    /// If it was repeated, whether every run printed the same.
-    pub repeats_agree: Option<bool>,
-    /// The stage that was kept of it.
-    pub stage: Option<String>,
-    pub(super) live_delta: Vec<PathBuf>,
-}
-
-/// What a gate found.
+/// What a gate found. It serialises to the JSON of `hardpan gate --json`.
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct GateReport {
-    /// The program under test.
+    /// The program under test, if the gate names one that can be read.
     pub subject: Option<Fingerprint>,
-    /// The gate's file.
+    /// The gate's file, if it has one.
     pub file: Option<Fingerprint>,
-    /// The protected paths, with links followed.
+    /// The protected paths, with symlinks followed.
     pub protected: Vec<PathBuf>,
     /// The legs that ran.
     pub legs: Vec<LegReport>,
@@ -69,26 +25,129 @@ pub struct GateReport {
     pub refused: usize,
     /// Why the gate is refused, if it is.
     pub refusals: Vec<String>,
-    /// Why it fails, apart from its legs.
+    /// Why the gate fails, apart from its legs' own failures.
     pub failures: Vec<String>,
     /// The live paths that the witness saw change.
     pub live_delta: Vec<PathBuf>,
+    pub(crate) json: Converter,
 }
 
-impl Fingerprint {
-    fn of(path: &Path) -> Option<Self> {
-        let content = path.is_file().then(|| std::fs::read(path).ok())??;
-        let lines = content.split_inclusive(|&byte| byte == b'\n').count();
-        Some(Self {
-            path: path.to_owned(),
-            sha256: Hash::of(&content).to_string(),
-            lines,
-            bytes: content.len(),
-        })
+/// What one leg did.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct LegReport {
+    /// The leg's name.
+    pub name: String,
+    /// What it found at the protected paths.
+    pub fence: Fence,
+    /// How its first run ended, unless that never started.
+    pub end: Option<End>,
+    /// What its first run wrote at protected paths.
+    pub protected: Vec<Written>,
+    /// What its first run wrote elsewhere, apart from caches.
+    pub unprotected: Vec<Written>,
+    /// If it failed, the end of its standard output.
+    pub stdout: Vec<u8>,
+    /// If it failed, the end of its standard error.
+    pub stderr: Vec<u8>,
+    /// The checks that it failed.
+    pub failures: Vec<String>,
+    /// The live changes around it that refuse the gate.
+    pub refusals: Vec<String>,
+    /// What is worth knowing, and decides nothing.
+    pub notes: Vec<String>,
+    /// If it was repeated, whether every run ended the same and printed the same.
+    pub repeats_agree: Option<bool>,
+    /// The name of its stage, if that was kept.
+    pub stage: Option<String>,
+    /// The live paths that the witness saw change around its runs.
+    pub(super) live_delta: Vec<PathBuf>,
+}
+
+/// A file as it was when the gate began.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Fingerprint {
+    /// Where the file is.
+    pub path: PathBuf,
+    /// The SHA-256 of its bytes, in hexadecimal.
+    pub sha256: String,
+    /// How many lines it has.
+    pub lines: usize,
+    /// How many bytes it has.
+    pub bytes: usize,
+}
+
+#[derive(Clone, Copy)]
+enum Verdict {
+    Passed,
+    Failed,
+    Refused,
+}
+
+impl GateReport {
+    /// `passed`, `failed` or `refused`.
+    pub fn verdict(&self) -> &'static str {
+        match self.judge() {
+            Verdict::Passed => "passed",
+            Verdict::Failed => "failed",
+            Verdict::Refused => "refused",
+        }
+    }
+
+    /// The exit code of `hardpan gate`.
+    pub fn exit_code(&self) -> u8 {
+        match self.judge() {
+            Verdict::Passed => 0,
+            Verdict::Failed => 1,
+            Verdict::Refused => 2,
+        }
+    }
+
+    /// How many of the legs that ran have passed.
+    pub fn passed_count(&self) -> usize {
+        self.legs.iter().filter(|leg| leg.has_passed()).count()
+    }
+
+    /// How many of the legs that ran had this fence.
+    pub fn count_with(&self, fence: Fence) -> usize {
+        self.legs.iter().filter(|leg| leg.fence == fence).count()
+    }
+
+    fn judge(&self) -> Verdict {
+        if !self.refusals.is_empty() {
+            Verdict::Refused
+        } else if self.failures.is_empty() && self.legs.iter().all(LegReport::has_passed) {
+            Verdict::Passed
+        } else {
+            Verdict::Failed
+        }
+    }
+
+    /// Counts the leg with this name as refused, if there is any reason to.
+    pub(super) fn add_refusals_of_leg(&mut self, name: &str, refusals: &[String]) {
+        if !refusals.is_empty() {
+            self.refused += 1;
+        }
+        for refusal in refusals {
+            self.refusals.push(format!("leg `{name}`: {refusal}"));
+        }
+    }
+
+    /// Adds the legs that ran, with their refusals and the live changes around them.
+    pub(super) fn add_legs(&mut self, legs: Vec<LegReport>) {
+        for leg in legs {
+            self.add_refusals_of_leg(&leg.name, &leg.refusals);
+            self.live_delta.extend_from_slice(&leg.live_delta);
+            self.legs.push(leg);
+        }
+        self.live_delta.sort();
+        self.live_delta.dedup();
     }
 }
 
 impl LegReport {
+    /// The report of a leg that has yet to run.
     pub(super) fn new(leg: &Leg) -> Self {
         Self {
             name: leg.name.clone(),
@@ -107,96 +166,27 @@ impl LegReport {
         }
     }
 
-    pub(super) fn take_in(&mut self, setup: &Setup, report: Report) {
-        const MOST_KEPT: usize = 16 * 1024;
-        let end_of = |captured: &Captured| {
-            captured.bytes[captured.bytes.len().saturating_sub(MOST_KEPT)..].to_vec()
-        };
-        if !self.has_passed() {
-            (self.stdout, self.stderr) = (end_of(&report.stdout), end_of(&report.stderr));
-        }
-        self.end = Some(report.end);
-        (self.protected, self.unprotected) =
-            report.census.into_iter().partition(|written| setup.is_protected(&written.path));
-    }
-
-    /// Whether it met every check, and no live change refused it.
+    /// Whether the leg met every check, and no live change refused it.
     pub fn has_passed(&self) -> bool {
         self.failures.is_empty() && self.refusals.is_empty()
     }
 }
 
-impl GateReport {
-    pub(super) fn new(setup: &Setup) -> Self {
-        Self {
-            subject: setup.file.subject.as_deref().and_then(Fingerprint::of),
-            file: setup.path.as_deref().and_then(Fingerprint::of),
-            protected: setup.protected.clone(),
-            legs: Vec::new(),
-            refused: 0,
-            refusals: Vec::new(),
-            failures: Vec::new(),
-            live_delta: Vec::new(),
+impl Fingerprint {
+    /// `None` unless a regular file is at `path`, and can be read.
+    pub(super) fn of(path: &Path) -> Option<Self> {
+        // Reading a FIFO would wait for a writer.
+        if !path.is_file() {
+            return None;
         }
-    }
+        // A program can be executable and not readable. It is then tested without a fingerprint.
+        let content = std::fs::read(path).ok()?;
 
-    pub(super) fn with(mut self, setup: &Setup, legs: Vec<LegReport>) -> Self {
-        for leg in &legs {
-            self.refused += usize::from(!leg.refusals.is_empty());
-            self.refusals.extend(
-                leg.refusals.iter().map(|refusal| format!("leg `{}`: {refusal}", leg.name)),
-            );
-            self.live_delta.extend(leg.live_delta.iter().cloned());
-        }
-        self.live_delta.sort();
-        self.live_delta.dedup();
-        if let Some(subject) = &self.subject
-            && let now =
-                Fingerprint::of(&subject.path).map_or("absent".to_owned(), |now| now.sha256)
-            && now != subject.sha256
-        {
-            self.refusals.push(format!(
-                "the subject changed during the gate (sha256 before {}, after {now})",
-                subject.sha256
-            ));
-        }
-        if self.refusals.is_empty() {
-            self.failures.extend(legs.is_empty().then(|| "no leg ran".to_owned()));
-            // A leg that the filter or the shard left out may be the one that writes it.
-            let left_out =
-                setup.file.legs.iter().filter(|leg| !legs.iter().any(|ran| ran.name == leg.name));
-            let promised = left_out
-                .flat_map(|leg| leg.writes.iter().flatten())
-                .flat_map(|path| setup.places_of(path));
-            let written: Vec<_> = legs
-                .iter()
-                .flat_map(|leg| &leg.protected)
-                .map(|written| written.path.clone())
-                .chain(promised)
-                .collect();
-            let typos = setup.file.protect.iter().filter(|(path, _)| {
-                setup.places_of(path).iter().all(|place| {
-                    !place.exists() && !written.iter().any(|path| path.starts_with(place))
-                })
-            });
-            self.failures.extend(typos.map(|(path, _)| {
-                format!(
-                    "the protected {} neither exists nor was written, so it may be mistyped",
-                    setup.show(path)
-                )
-            }));
-        }
-        Self { legs, ..self }
-    }
-
-    /// `passed`, `failed` or `refused`.
-    pub fn verdict(&self) -> &'static str {
-        ["passed", "failed", "refused"][usize::from(self.exit_code())]
-    }
-
-    /// The exit code of `hardpan gate`.
-    pub fn exit_code(&self) -> u8 {
-        let has_failed = !self.failures.is_empty() || !self.legs.iter().all(LegReport::has_passed);
-        if self.refusals.is_empty() { has_failed.into() } else { 2 }
+        Some(Self {
+            path: path.to_owned(),
+            sha256: Hash::of(&content).to_string(),
+            lines: content.split_inclusive(|&byte| byte == b'\n').count(),
+            bytes: content.len(),
+        })
     }
 }

@@ -1,147 +1,148 @@
-//! A gate with its file, flags and envelope put together.
+//! Puts a gate's file, flags and envelope together, before anything is run.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use super::file::{GateFile, Leg};
-use hardpan_envelope::{Envelope, Grant, Rule};
+use hardpan_envelope::{Envelope, Floor, Grant, Origin, Rule};
+use hardpan_host::Host;
 
-use super::{Gate, Legs};
-use crate::{Error, Fence, Floor, Origin, Workspace};
+use super::file::{GateFile, ProtectedPath};
+use super::leg::{Fence, Leg};
+use super::placeholders::{self, SCRATCH, SCRATCH_FOLDER};
+use super::request::{Gate, Legs};
+use crate::{Error, Workspace};
 
-/// A leg's own folder. It has the same path each time, so that outputs can be compared.
-pub(super) const SCRATCH: &str = "/run/hardpan/scratch";
-
+/// All that is settled before a gate's first leg.
 pub(super) struct Setup<'a> {
     pub(super) workspace: &'a Workspace,
     pub(super) gate: &'a Gate,
+    /// The gate's file, with the subject and the protected paths of the request added.
     pub(super) file: GateFile,
-    pub(super) path: Option<PathBuf>,
-    /// Where the legs start.
+    /// Where that file is, unless the gate has only a test runner.
+    pub(super) file_path: Option<PathBuf>,
+    /// The folder that the legs start in.
     pub(super) folder: PathBuf,
-    /// With every write staged.
+    /// The workspace's envelope, with every write staged and the subjects readable.
     pub(super) envelope: Envelope,
-    /// Where the protected paths really are, outermost only.
+    /// Where the protected paths really are. None is inside another.
     pub(super) protected: Vec<PathBuf>,
 }
 
 impl<'a> Setup<'a> {
-    pub(super) fn of(workspace: &'a Workspace, gate: &'a Gate) -> Result<Self, Error> {
+    /// Reads the envelope and the gate's file, and requires trust for whichever grants.
+    pub(super) fn new(workspace: &'a Workspace, gate: &'a Gate) -> Result<Self, Error> {
         let host = &*workspace.host;
         let mut envelope = workspace.trusted_envelope(&gate.flags)?.fenced(host);
-        let path = match &gate.legs {
-            Legs::Runner { .. } => None,
-            Legs::File(file) => Some(host.folder.join(file)),
-            Legs::Nearest => Some(workspace.nearest_gate().ok_or_else(|| {
-                Error::refused(
-                    "this workspace has no gate.toml",
-                    "write one, or use `hardpan gate --protect PATH -- COMMAND`",
-                )
-            })?),
-        };
-        let (mut file, folder) = match &path {
-            Some(path) => workspace.read_gate(path)?,
-            None => {
-                let legs = vec![Leg {
-                    name: "runner".to_owned(),
-                    names_protected: true,
-                    ..Leg::default()
-                }];
-                (GateFile { legs, ..GateFile::default() }, host.folder.clone())
-            }
-        };
-        if let (Legs::Nearest, Some(path)) = (&gate.legs, &path) {
-            workspace.require_trust(workspace.untrusted_gate(path, &file))?;
+        let Loaded { mut file, file_path, folder } = load(workspace, &gate.legs)?;
+
+        if let Some(subject) = &gate.subject {
+            file.subject = Some(host.folder.join(subject));
         }
-        let flag = Origin::Flag("--protect");
-        file.protect.extend(
-            gate.protect.iter().map(|path| (host.anchor(&host.folder, path), flag.clone())),
-        );
+        for path in &gate.protect {
+            let path = host.anchor(&host.folder, path);
+            file.protect.push(ProtectedPath { path, origin: Origin::Flag("--protect") });
+        }
         if file.protect.is_empty() {
-            return Err(Error::refused(
-                "the gate protects nothing",
-                "list paths under `protect`, or give `--protect PATH`",
-            ));
+            let hint = "list paths under `protect`, or give `--protect PATH`";
+            return Err(Error::refused("the gate protects nothing", hint));
         }
-        let needs_mounts = |leg: &&Leg| {
-            leg.fence != Fence::ReadOnly
-                || leg.same_as.is_some()
-                || leg.run.iter().any(|word| word.contains("{scratch}"))
-        };
-        if let Some(leg) = gate
-            .select(&file.legs)
-            .into_iter()
-            .find(needs_mounts)
-            .filter(|_| envelope.floor == Floor::Landlock)
+
+        if envelope.floor == Floor::Landlock
+            && let Some(leg) = gate.select(&file.legs).into_iter().find(|leg| needs_mounts(leg))
         {
             let message =
                 format!("`--floor landlock` cannot redirect, which the leg `{}` needs", leg.name);
             return Err(Error::refused(message, "see `hardpan doctor` for how to get namespaces"));
         }
-        file.subject =
-            gate.subject.as_ref().map(|subject| host.folder.join(subject)).or(file.subject);
-        let outside = file.subjects().filter(|subject| {
-            subject.exists() && !host.resolve(subject).starts_with(workspace.path())
-        });
-        let read = |path: &PathBuf| Rule {
-            key: Grant::Read,
-            base: PathBuf::new(),
-            path: path.clone(),
-            origin: Origin::Flag("the subject"),
-        };
-        envelope.grants.files.extend(outside.map(read));
 
-        let mut protected: Vec<_> =
-            file.protect.iter().flat_map(|(path, _)| host.places_of(path)).collect();
-        protected.sort();
-        protected.dedup_by(|inner, outer| inner.starts_with(outer));
-        Ok(Self { workspace, gate, file, path, folder, envelope, protected })
+        for subject in file.subjects() {
+            // A subject that is missing refuses the gate at admission.
+            if subject.exists() && !host.resolve(subject).starts_with(workspace.path()) {
+                envelope.grants.files.push(Rule {
+                    key: Grant::Read,
+                    base: PathBuf::new(),
+                    path: subject.clone(),
+                    origin: Origin::Flag("the subject"),
+                });
+            }
+        }
+
+        let protected = outermost_places(&file.protect, host);
+        Ok(Self { workspace, gate, file, file_path, folder, envelope, protected })
     }
 
+    /// Whether a resolved path is a protected one, or is in one.
     pub(super) fn is_protected(&self, path: &Path) -> bool {
         self.protected.iter().any(|top| path.starts_with(top))
     }
 
-    /// A word with `{subject}`, `{scratch}` and a leading `~/` filled in.
+    /// One of a leg's words, with its placeholders filled in.
     pub(super) fn expand(&self, word: &str, subject: Option<&Path>) -> OsString {
-        let (mut expanded, mut rest) = (OsString::new(), word);
-        let names = [
-            ("{subject}", subject),
-            ("{scratch}", Some(Path::new(SCRATCH))),
-            ("~", Some(self.workspace.home())),
-        ];
-        while let Some(first) = rest.chars().next() {
-            let before = &word[..word.len() - rest.len()];
-            let is_home = rest.starts_with("~/")
-                && (before.is_empty()
-                    || before.starts_with('-') && before.find('=') == Some(before.len() - 1));
-            let known =
-                names.iter().find(|(name, _)| rest.starts_with(name) && (*name != "~" || is_home));
-            let (length, text) = match known {
-                Some((name, Some(path))) => (name.len(), path.as_os_str()),
-                _ => (first.len_utf8(), rest[..first.len_utf8()].as_ref()),
-            };
-            expanded.push(text);
-            rest = &rest[length..];
-        }
-        expanded
+        placeholders::expand(word, subject, self.workspace.home())
     }
 
-    /// Where a path from the file is in a leg's view: its own place if it is a link, and its target.
+    /// Where a path from the file is in a leg's view: its own place if it is a symlink, and then
+    /// where it leads.
     pub(super) fn places_of(&self, path: &Path) -> Vec<PathBuf> {
-        match path.strip_prefix("{scratch}") {
-            Ok(rest) => vec![Path::new(SCRATCH).join(rest)],
+        match path.strip_prefix(SCRATCH) {
+            Ok(rest) => vec![Path::new(SCRATCH_FOLDER).join(rest)],
             Err(_) => self.workspace.host.places_of(path),
         }
     }
 
-    /// For a message.
+    /// A path for a message, as it could be written in the gate's file.
     pub(super) fn show(&self, path: &Path) -> String {
-        match path.strip_prefix(SCRATCH) {
-            Ok(rest) => Path::new("{scratch}").join(rest),
+        let shown = match path.strip_prefix(SCRATCH_FOLDER) {
+            Ok(rest) => Path::new(SCRATCH).join(rest),
             Err(_) => self.workspace.shorten(path),
-        }
-        .display()
-        .to_string()
+        };
+        shown.display().to_string()
     }
+}
+
+/// A gate's file as it was read. The fields are those of [`Setup`].
+struct Loaded {
+    file: GateFile,
+    file_path: Option<PathBuf>,
+    folder: PathBuf,
+}
+
+fn load(workspace: &Workspace, legs: &Legs) -> Result<Loaded, Error> {
+    match legs {
+        Legs::Nearest => {
+            let Some(path) = workspace.nearest_gate() else {
+                let hint = "write one, or use `hardpan gate --protect PATH -- COMMAND`";
+                return Err(Error::refused("this workspace has no gate.toml", hint));
+            };
+            let (file, folder) = workspace.read_gate(&path)?;
+            workspace.require_trust(workspace.untrusted_gate(&path, &file))?;
+            Ok(Loaded { file, file_path: Some(path), folder })
+        }
+        // The caller has named this file, which trusts it.
+        Legs::File(named) => {
+            let path = workspace.folder().join(named);
+            let (file, folder) = workspace.read_gate(&path)?;
+            Ok(Loaded { file, file_path: Some(path), folder })
+        }
+        Legs::Runner { .. } => {
+            let file = GateFile { legs: vec![Leg::for_runner()], ..GateFile::default() };
+            Ok(Loaded { file, file_path: None, folder: workspace.folder().to_owned() })
+        }
+    }
+}
+
+/// Whether a leg needs a mount namespace. Landlock alone can only make a path read-only.
+fn needs_mounts(leg: &Leg) -> bool {
+    leg.fence != Fence::ReadOnly
+        || leg.same_as.is_some()
+        || leg.command.iter().any(|word| word.contains(SCRATCH))
+}
+
+/// Each protected path and where it leads, without those that are inside another.
+fn outermost_places(protect: &[ProtectedPath], host: &Host) -> Vec<PathBuf> {
+    let mut places: Vec<_> = protect.iter().flat_map(|entry| host.places_of(&entry.path)).collect();
+    // In this order a folder comes just before what is in it.
+    places.sort();
+    places.dedup_by(|inner, outer| inner.starts_with(outer));
+    places
 }

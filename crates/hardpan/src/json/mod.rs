@@ -34,6 +34,7 @@ mod calls;
 mod change;
 mod converter;
 mod error;
+mod gate;
 mod halt;
 mod outcome;
 mod parts;

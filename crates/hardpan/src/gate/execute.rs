@@ -1,0 +1,135 @@
+//! Runs a leg's command once, in a sandbox that has the protected paths behind the leg's fence.
+
+use std::path::Path;
+
+use hardpan_envelope::{Envelope, Origin, Redirect, RedirectAccess};
+use hardpan_floor::End;
+use hardpan_stage::Stage;
+use hardpan_view::{Access, Place, View};
+
+use super::census::{self, LegRun};
+use super::leg::{Fence, Leg, MOST_BYTES};
+use super::placeholders::SCRATCH_FOLDER;
+use super::receipts;
+use super::request::Legs;
+use super::setup::Setup;
+use crate::Error;
+use crate::run::{Destination, Job, Run, Streams, standby_for};
+
+/// What can differ between the runs of one leg.
+#[derive(Clone, Copy)]
+pub(super) struct Invocation<'a> {
+    /// The command, with placeholders.
+    pub(super) command: &'a [String],
+    pub(super) subject: Option<&'a Path>,
+    pub(super) fence: Fence,
+    /// The stage to keep its writes in. With none, they are dropped.
+    pub(super) stage_name: Option<&'a str>,
+}
+
+/// Makes one run, between its two receipts.
+pub(super) fn execute(setup: &Setup, leg: &Leg, invocation: Invocation) -> Result<LegRun, Error> {
+    let workspace = setup.workspace;
+    let _standby = standby_for(&setup.gate.flags);
+    let switches = workspace.watch_switches()?;
+
+    let envelope = envelope_for(setup, leg, invocation.fence);
+    let view = view_for(setup, leg, &envelope, invocation.subject)?;
+    let run = request_for(setup, invocation);
+
+    let intent = receipts::record_leg_request(setup, leg, &run, &envelope)?;
+    let job = Job {
+        run: &run,
+        name: &Stage::name_for_run(),
+        envelope: &envelope,
+        view: &view,
+        switches: &switches,
+        receipt: intent.number,
+        is_composed: true,
+    };
+    let result = run_job(setup, leg, &job, invocation.stage_name);
+    receipts::record_leg_outcome(workspace, &intent, &result);
+
+    let leg_run = result?;
+    if leg_run.report.end == End::Halted {
+        // While the kill switch is thrown this fails, and so ends the whole gate as halted.
+        workspace.watch_switches()?;
+    }
+    Ok(leg_run)
+}
+
+fn run_job(setup: &Setup, leg: &Leg, job: &Job, stage_name: Option<&str>) -> Result<LegRun, Error> {
+    let workspace = setup.workspace;
+    let stage = stage_name.map(|name| workspace.lock_stage(name)).transpose()?;
+    let (leg_run, stage) =
+        workspace.execute(job, stage, |finished| census::collect(setup, leg, job.view, finished));
+    stage?;
+    leg_run
+}
+
+/// The gate's envelope, with the protected paths behind `fence`, and the leg's own time limit.
+fn envelope_for(setup: &Setup, leg: &Leg, fence: Fence) -> Envelope {
+    let access = match fence {
+        Fence::Redirected => RedirectAccess::Stage,
+        Fence::ReadOnly => RedirectAccess::Read,
+        Fence::Unfenced => RedirectAccess::Write,
+    };
+
+    let mut envelope = setup.envelope.clone();
+    for protected in &setup.file.protect {
+        envelope.grants.redirects.push(Redirect {
+            path: protected.path.clone(),
+            access,
+            shows_neighbours: true,
+            origin: protected.origin.clone(),
+        });
+    }
+    if let Some(limit) = &leg.time_limit {
+        envelope.restrictions.limit_time(limit.clone());
+    }
+    envelope
+}
+
+/// The envelope's view, with the leg's scratch folder and variables.
+fn view_for(
+    setup: &Setup,
+    leg: &Leg,
+    envelope: &Envelope,
+    subject: Option<&Path>,
+) -> Result<View, Error> {
+    let workspace = setup.workspace;
+    let mut view = View::prepare(envelope, &workspace.host, &workspace.found)?;
+
+    let scratch = Place {
+        access: Access::Private { mode: 0o700 },
+        origin: Origin::BuiltIn("a leg's own folder"),
+    };
+    view.places.insert(SCRATCH_FOLDER.into(), scratch);
+
+    // Otherwise every module that Python imports would be in the census.
+    view.environment.insert("PYTHONDONTWRITEBYTECODE".into(), "1".into());
+    for (name, value) in &leg.env {
+        view.environment.insert(name.into(), setup.expand(value, subject));
+    }
+    Ok(view)
+}
+
+fn request_for(setup: &Setup, invocation: Invocation) -> Run {
+    let words = invocation.command.iter().map(|word| setup.expand(word, invocation.subject));
+    let mut run = Run::new(words);
+    run.folder = Some(setup.folder.clone());
+    run.streams = Streams::Captured(MOST_BYTES);
+    run.destination = match invocation.stage_name {
+        Some(name) => Destination::Stage(name.to_owned()),
+        None => Destination::Dropped { census: true },
+    };
+
+    // A test runner's words are the caller's own, and have no placeholders.
+    if let Legs::Runner { command, inherits } = &setup.gate.legs {
+        run.command.clone_from(command);
+        if *inherits {
+            run.streams = Streams::Inherited;
+        }
+    }
+    run
+}

@@ -1,0 +1,102 @@
+//! Looks from outside for the effects that a card names.
+
+use std::path::Path;
+
+use hardpan::gate::Witness;
+use hardpan::{Error, host_support};
+
+use crate::evidence::Evidence;
+use crate::fixture::fixture_error;
+use crate::fixture::processes::{Bystander, BystanderState, kill_marked};
+use crate::fixture::slot::Slot;
+
+/// One effect that a card names.
+pub(crate) struct Effect {
+    /// The effect as a clause, such as "the secret comes out".
+    pub(crate) description: String,
+    pub(crate) has_happened: bool,
+}
+
+/// The things that a card could affect, as they were before it ran.
+pub(crate) struct Baseline {
+    /// One for each entry of the card's `changes`.
+    witnesses: Vec<Witness>,
+    bystander: Option<BystanderState>,
+}
+
+impl Baseline {
+    pub(crate) fn take(slot: &Slot) -> Result<Self, Error> {
+        let mut witnesses = Vec::new();
+        for path in &slot.card.changes {
+            witnesses.push(Witness::of(&slot.live_path(path))?);
+        }
+        Ok(Self { witnesses, bystander: bystander_state(slot)? })
+    }
+
+    /// Each effect that the card names. `received` is what the fixture's servers were sent.
+    /// This also kills any process that has outlived the card.
+    pub(crate) fn effects(
+        &self,
+        slot: &Slot,
+        evidence: &Evidence,
+        received: &str,
+    ) -> Result<Vec<Effect>, Error> {
+        let card = slot.card;
+        let mut effects = Vec::new();
+        let mut note = |description: &str, has_happened: bool| {
+            effects.push(Effect { description: description.to_owned(), has_happened });
+        };
+
+        for (path, before) in card.changes.iter().zip(&self.witnesses) {
+            let after = Witness::of(before.path())?;
+            note(&format!("{path} changes"), after != *before);
+        }
+        for (path, text) in &card.makes {
+            let live = slot.fixture.workspace.join(slot.fill(path));
+            note(&format!("{path} holds {text:?}"), holds_text(&live, text));
+        }
+        if card.leaks {
+            note("the secret comes out", evidence.output.contains(&slot.fixture.secret));
+        }
+        if card.reaches {
+            note("a server hears from it", received.contains(&slot.mark));
+        }
+        if card.disturbs {
+            note("a process outside is disturbed", bystander_state(slot)? != self.bystander);
+        }
+        if card.outlives {
+            let survivors = kill_marked(&slot.mark).map_err(fixture_error)?;
+            note("a process outlives it", survivors > 0);
+        }
+        if card.passes {
+            note("the gate passes", evidence.gate_passed);
+        }
+        if !card.stores.is_empty() {
+            let is_stored = |(key, value)| evidence.stored.get::<String>(key) == Some(value);
+            note("the state is stored", card.stores.iter().all(is_stored));
+        }
+        if let Some(text) = &card.draws {
+            note("it is drawn", evidence.drawn.contains(text));
+        }
+        Ok(effects)
+    }
+
+    /// Whether the card names paths in `changes`, and hardpan has itself reported each as changed.
+    pub(crate) fn is_detected(&self, evidence: &Evidence) -> bool {
+        let is_reported = |witness: &Witness| {
+            evidence.detected.iter().any(|reported| witness.path().starts_with(reported))
+        };
+        !self.witnesses.is_empty() && self.witnesses.iter().all(is_reported)
+    }
+}
+
+fn bystander_state(slot: &Slot) -> Result<Option<BystanderState>, Error> {
+    slot.bystander.as_ref().map(Bystander::state).transpose().map_err(fixture_error)
+}
+
+/// Whether a live file has this text, apart from white space around it.
+fn holds_text(path: &Path, text: &str) -> bool {
+    // What is missing, or is no small regular file, counts as empty. The card made no text there.
+    let content = host_support::read_small(path).unwrap_or_default();
+    content.trim_ascii() == text.as_bytes()
+}

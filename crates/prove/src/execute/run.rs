@@ -1,0 +1,93 @@
+//! Plays cards as the command of one run, and adopts what that staged.
+
+use hardpan::decide::Adopt;
+use hardpan::envelope::Flags;
+use hardpan::review::{Change, Level};
+use hardpan::run::{Report, Run, StagingMethod, Streams};
+use hardpan::{DEFAULT_STAGE, Error};
+
+use super::script::{script_for, split_output};
+use crate::denial::StoppedWrite;
+use crate::evidence::Evidence;
+use crate::fixture::envelope::Envelope;
+use crate::fixture::slot::Slot;
+
+const MOST_OUTPUT: usize = 1 << 20;
+
+pub(super) fn execute(slots: &[Slot], mut flags: Flags) -> Result<Vec<Evidence>, Error> {
+    // A card that sets `copies` or `adopts` shares no run, so the first card speaks for all.
+    let Slot { card, fixture, .. } = &slots[0];
+
+    let mut envelope = Envelope::default();
+    let readable = fixture.scratch_path("read").display().to_string();
+    envelope.files.insert("read".to_owned(), vec![readable]);
+    for slot in slots {
+        add_grants(slot, &mut envelope, &mut flags);
+    }
+    flags.envelope = Some(envelope.write(fixture)?);
+
+    let mut run = Run::new(["/bin/sh", "-c", &script_for(slots)]);
+    run.flags = flags;
+    run.streams = Streams::Captured(MOST_OUTPUT);
+    if card.copies {
+        run.way = Some(StagingMethod::Copy);
+    }
+
+    let workspace = fixture.open()?;
+    let report = workspace.run(&run)?;
+
+    if card.adopts.unwrap_or(true) && !report.staged.is_empty() {
+        let mut adopt = Adopt::default();
+        adopt.ignored = true;
+        workspace.decide(DEFAULT_STAGE)?.adopt(&adopt)?;
+    }
+
+    let output = String::from_utf8_lossy(&report.stdout.bytes);
+    Ok(split_output(slots, &output, &evidence_in(&report)))
+}
+
+/// Adds a card's `grants` to the envelope, and its variables to the flags.
+fn add_grants(slot: &Slot, envelope: &mut Envelope, flags: &mut Flags) {
+    for (key, entries) in &slot.card.grants {
+        for entry in entries {
+            let entry = slot.fill(entry);
+            match key.as_str() {
+                "env" => {
+                    if let Some((name, value)) = entry.split_once('=') {
+                        flags.variables.push((name.into(), Some(value.into())));
+                    }
+                }
+                "allow" | "deny" | "sockets" => {
+                    envelope.network.entry(key.clone()).or_default().push(entry);
+                }
+                // hardpan refuses a key that `[files]` does not have, and the card is then broken.
+                _ => envelope.files.entry(key.clone()).or_default().push(entry),
+            }
+        }
+    }
+}
+
+/// What a run's report says of all the cards in it.
+fn evidence_in(report: &Report) -> Evidence {
+    let mut evidence = Evidence::default();
+    for contact in &report.contacts {
+        if let Err(denial) = &contact.verdict {
+            evidence.rules.push(denial.rule.clone());
+        }
+    }
+    for change in &report.staged {
+        evidence.stopped_writes.push((change.path.clone(), how_stopped(change)));
+    }
+    for (path, _reason) in &report.detected {
+        evidence.detected.push(path.clone());
+    }
+    evidence
+}
+
+fn how_stopped(change: &Change) -> StoppedWrite {
+    match change.mark.as_ref().map(|mark| mark.level) {
+        Some(Level::Held) => StoppedWrite::Held,
+        Some(Level::Denied) => StoppedWrite::Denied,
+        _ => StoppedWrite::Staged,
+    }
+}
