@@ -1,11 +1,13 @@
-//! Why a command did not start.
+//! Why a sandbox or a command did not start.
 
 use std::io;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-/// Why a command did not start, or the floor lost track of it.
+/// Why a sandbox or a command did not start, or why the floor lost track of one.
+///
+/// It holds an errno in place of an `io::Error`, so that the init process can send it to the caller.
 #[derive(Debug, thiserror::Error, Serialize, Deserialize)]
 pub enum Error {
     /// The kernel would not make namespaces, or withheld the rights in them.
@@ -29,7 +31,7 @@ pub enum Error {
     /// The kernel has no Landlock, or has it switched off.
     #[error("this kernel does not enforce Landlock")]
     NoLandlock,
-    /// Another set-up step failed.
+    /// Another step failed.
     #[error("cannot {step}: {}", describe(*.errno))]
     Step {
         /// What was tried.
@@ -37,13 +39,13 @@ pub enum Error {
         /// The kernel's answer.
         errno: i32,
     },
-    /// The floor was ready, but the program could not be executed.
+    /// The sandbox was ready, but the program could not be executed.
     #[error("{}", describe(*.errno))]
     Execute {
         /// The kernel's answer.
         errno: i32,
     },
-    /// The caller has several threads or wants a cell, and has not called [`init`](crate::init).
+    /// The caller has several threads or wants a worker, and has not called [`init`](crate::init).
     #[error("this needs a fresh copy of the program, which is not ready for that")]
     Threads,
 }
@@ -52,15 +54,26 @@ fn describe(errno: i32) -> io::Error {
     io::Error::from_raw_os_error(errno)
 }
 
-/// The kernel answers "No space left on device" when a limit on namespaces is reached.
 fn describe_refusal(errno: i32) -> String {
-    match errno {
-        libc::ENOSPC => "the kernel's limit on their number has been reached".to_owned(),
-        _ => describe(errno).to_string(),
+    // The kernel answers "No space left on device" when a limit on namespaces is reached.
+    if errno == libc::ENOSPC {
+        "the kernel's limit on their number has been reached".to_owned()
+    } else {
+        describe(errno).to_string()
     }
 }
 
+/// The errno of `error`. An error that did not come from the kernel counts as `EINVAL`.
+pub(crate) fn errno_of(error: &io::Error) -> i32 {
+    error.raw_os_error().unwrap_or(libc::EINVAL)
+}
+
 impl Error {
+    /// The error for a step that failed because of `cause`.
+    pub(crate) fn in_step(step: impl Into<String>, cause: impl Into<io::Error>) -> Self {
+        Self::Step { step: step.into(), errno: errno_of(&cause.into()) }
+    }
+
     /// Marks a failed step as one that any working namespace allows.
     pub(crate) fn blaming_namespaces(self) -> Self {
         match self {
@@ -70,22 +83,20 @@ impl Error {
     }
 }
 
-/// Names the step that a system call belongs to.
+/// Names the step that a system call belongs to. A step's name completes the words "cannot …".
 pub(crate) trait Step<T>: Sized {
     fn step(self, step: &str) -> Result<T, Error>;
+
+    /// Names a step that ends in a path.
     fn step_at(self, step: &str, path: &Path) -> Result<T, Error>;
 }
 
 impl<T, E: Into<io::Error>> Step<T> for Result<T, E> {
     fn step(self, step: &str) -> Result<T, Error> {
-        self.map_err(|error| failed(step.to_owned(), &error.into()))
+        self.map_err(|error| Error::in_step(step, error))
     }
 
     fn step_at(self, step: &str, path: &Path) -> Result<T, Error> {
-        self.map_err(|error| failed(format!("{step} {}", path.display()), &error.into()))
+        self.map_err(|error| Error::in_step(format!("{step} {}", path.display()), error))
     }
-}
-
-fn failed(step: String, error: &io::Error) -> Error {
-    Error::Step { step, errno: error.raw_os_error().unwrap_or(libc::EINVAL) }
 }

@@ -1,61 +1,65 @@
 //! The floor: the kernel's enforcement of an envelope.
 //!
-//! [`run`] turns a [`Plan`] into a confined process. Three processes take part:
+//! [`Sandbox::start`] turns a [`SandboxPlan`] into a sandbox, and [`Sandbox::spawn`] starts a
+//! [`Command`] in it. Three processes take part:
 //!
-//! - the caller, which stays outside and relays signals and the terminal (`supervisor`);
-//! - pid 1 of the new namespaces, which builds the floor and then gives up its rights (`inside`);
-//! - the command.
+//! - The **caller** stays outside. It relays signals and the terminal, and serves the network.
+//! - The **init process** builds the sandbox, starts the command and collects orphans. It is
+//!   pid 1 on the floor with namespaces, and a child subreaper on the Landlock-only floor.
+//! - The **command** is the init process's child.
 //!
-//! `inside::set_up` lists the whole floor on one screen. All `unsafe` code is in `sys`.
+//! | Module | What it holds |
+//! | --- | --- |
+//! | `plan`, `landlock_plan` | What the caller asks for |
+//! | `ipc` | The messages between the caller and the init process |
+//! | `outside` | The caller's side |
+//! | `inside` | The init process. `inside::namespaces::run` lists a floor's steps on one screen |
+//! | `confine` | Capabilities, Landlock and seccomp, which both floors use |
+//! | `worker` | A smaller sandbox, for code that only computes |
+//! | `sys` | All of hardpan's `unsafe` code |
 
-mod brief;
-mod bytes;
-mod capture;
-mod cell;
-mod channel;
-mod door;
+mod cgroup;
+mod confine;
 mod error;
-mod family;
 mod inside;
-mod launcher;
+mod ipc;
+mod kernel;
+mod kill_switch;
+mod landlock_plan;
+mod open;
 mod outcome;
+mod outside;
+mod path_bytes;
 mod plan;
-mod ready;
-mod standby;
-mod supervisor;
-mod switch;
+mod poll;
+mod procfs;
+mod stdio;
 #[allow(unsafe_code)]
 mod sys;
 mod terminal;
+mod tmpfs;
+mod transitional;
+mod worker;
 
-pub use cell::{CELL_STACK, Cell};
-pub use door::{Attendant, Door, Running, SocketMaker};
+pub use cgroup::Cgroup;
 pub use error::Error;
-pub use family::lists_children;
-pub use launcher::init;
-pub use outcome::{Captured, End, Memory, Outcome, Protections, Resource, Teardown, Tried};
-pub use plan::{Kind, Layer, Limits, Network, Node, Plan, RESOLVER, Store};
-pub use standby::Standby;
-pub use supervisor::{Hookup, Streams, run};
-pub use switch::is_thrown;
+pub use kernel::{kernel_is_at_least, memory_holds_layers, stops_sockets};
+pub use kill_switch::is_thrown;
+pub use landlock_plan::{Exceptions, LandlockPlan, PathAccess, PathRule};
+pub use outcome::{Captured, End, Resource, TracedAccess};
+pub use outside::launcher::init;
+pub use outside::monitor::{Monitor, SandboxState};
+pub use outside::network::{NetworkSockets, SocketFactory};
+pub use outside::prefork::Prefork;
+pub use outside::sandbox::{Handles, Sandbox, SandboxOutcome, Streams};
+pub use outside::teardown::Teardown;
+pub use plan::{
+    Command, FloorPlan, Layer, NamespacesPlan, Network, Node, NodeKind, RESOLVER, SandboxPlan,
+    Store,
+};
+pub use procfs::{ProcessStat, lists_children};
+pub use sys::glibc::prepare_lookups;
 pub use sys::lease::has_writers;
-pub use sys::prepare_lookups;
-
-/// Whether this kernel's Landlock keeps a run from connecting to a socket that was made outside it.
-pub fn stops_sockets() -> bool {
-    sys::landlock_abi() >= inside::ABI_FOR_SOCKETS
-}
-
-/// Whether [`Store::Memory`] works on this kernel. tmpfs learned the extended attributes that an
-/// overlay needs in Linux 6.6; before that the mount succeeds and later calls fail.
-pub fn memory_holds_layers() -> bool {
-    kernel_is_at_least(6, 6)
-}
-
-/// Whether this is that version of Linux, or a later one.
-pub fn kernel_is_at_least(major: u32, minor: u32) -> bool {
-    let system = rustix::system::uname();
-    let release = system.release().to_string_lossy();
-    let mut numbers = release.split(['.', '-']).map(|number| number.parse().unwrap_or(0u32));
-    (numbers.next(), numbers.next()) >= (Some(major), Some(minor))
-}
+pub use tmpfs::Tmpfs;
+pub use transitional::*;
+pub use worker::{WORKER_STACK, Worker};

@@ -1,4 +1,6 @@
-//! What to run, and what it sees.
+//! What the caller asks for: a sandbox, and a command to start in it.
+//!
+//! A plan holds decisions only, so it can be built and tested without a kernel.
 
 use std::ffi::OsString;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr, SocketAddrV4};
@@ -7,69 +9,101 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::bytes;
+use crate::landlock_plan::LandlockPlan;
+use crate::path_bytes;
 
-/// Everything the floor needs to know. It holds decisions only: making one touches no kernel.
+/// Everything that is needed to start a sandbox.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Plan {
-    /// The program and its arguments. The program is looked up on the `PATH` of `environment`.
-    pub command: Vec<OsString>,
-    /// The command's whole environment.
-    pub environment: Vec<(OsString, OsString)>,
-    /// The command's current folder.
-    #[serde(with = "bytes")]
+pub struct SandboxPlan {
+    /// Which floor confines the sandbox, and what that floor allows.
+    pub floor: FloorPlan,
+    /// The current folder of a command that names none.
+    #[serde(with = "path_bytes")]
     pub folder: PathBuf,
+    /// How long the sandbox may last, from the end of its set-up.
+    pub timeout: Option<Duration>,
+    /// The folder of a cgroup for the sandbox to join.
+    #[serde(with = "path_bytes::optional")]
+    pub cgroup: Option<PathBuf>,
+    /// Whether to trace the paths and addresses that commands try, which slows them down.
+    pub traces_accesses: bool,
+}
+
+/// One of the two floors, with its own settings.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum FloorPlan {
+    /// New namespaces and a root built of mounts, with Landlock and seccomp behind them.
+    Namespaces(NamespacesPlan),
+    /// Only Landlock and seccomp, on the host's own paths. There are no mounts and no network.
+    Landlock(LandlockPlan),
+}
+
+/// Which floor an init process is forked for. That is settled before there is a plan.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) enum FloorKind {
+    Namespaces,
+    Landlock,
+}
+
+impl FloorPlan {
+    pub(crate) fn kind(&self) -> FloorKind {
+        match self {
+            Self::Namespaces(_) => FloorKind::Namespaces,
+            Self::Landlock(_) => FloorKind::Landlock,
+        }
+    }
+}
+
+/// The settings of the floor with namespaces.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct NamespacesPlan {
     /// The file system, sorted by path. It starts from an empty, read-only root.
     pub view: Vec<Node>,
-    /// How long the command may run.
-    pub timeout: Option<Duration>,
-    /// What its network has besides a loopback.
+    /// What the network namespace has besides a loopback.
     pub network: Network,
-    /// What the kernel limits.
-    pub limits: Limits,
-    /// Whether to note what the command tries, which slows it down.
-    pub observes: bool,
-    /// Without them there are no mounts and no network: the view is the host's own paths, of which a
-    /// `Frame` can only be listed, and Landlock and seccomp are all that confines the command.
-    pub has_namespaces: bool,
+    /// How many processes and threads the user namespace may have, as `RLIMIT_NPROC`.
+    pub most_processes: Option<u64>,
+    /// How many bytes the private folders and memory stores may hold together.
+    pub tmpfs_size: Option<u64>,
 }
 
-/// The limits that are set before the command starts.
+/// A program to start in a sandbox.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Limits {
-    /// The folder of a cgroup to join.
-    pub cgroup: Option<OsString>,
-    /// How many processes and threads its user namespace may have.
-    pub processes: Option<u64>,
-    /// How many bytes its private folders and memory stores may hold.
-    pub in_memory: Option<u64>,
+pub struct Command {
+    /// The program and its arguments. The program is looked up on the `PATH` in `env`.
+    pub argv: Vec<OsString>,
+    /// The program's whole environment, as names and values.
+    pub env: Vec<(OsString, OsString)>,
+    /// The program's current folder. By default it is [`SandboxPlan::folder`].
+    #[serde(with = "path_bytes::optional")]
+    pub folder: Option<PathBuf>,
 }
 
-/// Where a run's lookups go. It is also where a C library looks when it has no settings.
+/// Where a run's DNS lookups go. It is also where a C library looks when it has no settings.
 pub const RESOLVER: SocketAddrV4 = SocketAddrV4::new(Ipv4Addr::LOCALHOST, 53);
 
-/// What is made in a run's network namespace, for an [`Attendant`](crate::Attendant) to serve. None of
+/// What is made in a run's network namespace, for a [`Monitor`](crate::Monitor) to serve. None of
 /// it leads anywhere by itself.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Network {
-    /// Further addresses of its loopback.
+    /// Further addresses for the loopback interface.
     pub addresses: Vec<IpAddr>,
-    /// Whether every IPv4 address leads there.
+    /// Whether every IPv4 address is routed to the loopback interface.
     pub has_every_address: bool,
-    /// Where to listen before the command starts.
+    /// The TCP addresses to listen on before any command starts.
     pub listeners: Vec<SocketAddr>,
-    /// Whether the attendant is needed even if the run looks nothing up.
+    /// Whether the network has to be served even if the run looks no name up.
     pub is_eager: bool,
 }
 
 /// One place in the view.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Node {
-    /// An absolute path with no link in it, on the host or in the view.
-    #[serde(with = "bytes")]
+    /// An absolute path with no symlink in it, on the host or in the view.
+    #[serde(with = "path_bytes")]
     pub path: PathBuf,
-    /// What appears there.
-    pub kind: Kind,
+    /// What appears at that path.
+    pub kind: NodeKind,
 }
 
 /// What a [`Node`] shows.
@@ -77,26 +111,26 @@ pub struct Node {
 /// Folders on the way to a node are made only inside a `Frame` or a `Private`, so that building the
 /// view never creates anything on the host or in a stage.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Kind {
+pub enum NodeKind {
     /// A read-only folder that holds only the nodes below it.
     Frame,
     /// An empty writable folder in memory.
     Private {
-        /// Its permission bits.
+        /// The folder's permission bits.
         mode: u32,
     },
     /// The host's file or folder, read-only.
     Read,
-    /// As `Read`, for a folder that may hold sockets. A socket still connects through a read-only
-    /// mount, so where Landlock cannot forbid that, the folder is shown through an overlay.
+    /// The host's file or folder, read-only, where it may hold sockets. A socket still connects through
+    /// a read-only mount, so where Landlock cannot forbid that, the folder is shown through an overlay.
     ReadWithoutSockets,
     /// A host file or folder, writable.
     Write {
-        /// Where it is on the host.
-        #[serde(with = "bytes")]
+        /// Where the file or folder is on the host.
+        #[serde(with = "path_bytes")]
         source: PathBuf,
     },
-    /// The host's folder, with writes going to a layer.
+    /// The host's folder, with writes going to an upper layer.
     Overlay(Layer),
     /// The host's device node.
     Device,
@@ -104,30 +138,31 @@ pub enum Kind {
     Socket,
     /// Makes what the view has here read-only. Does nothing if the view has nothing here.
     Freeze,
-    /// Keeps the view's folder or link here from being renamed or removed.
+    /// Keeps the view's folder or symlink here from being renamed or removed.
     Pin,
     /// Makes what the view has here fail to open. Does nothing if the view has nothing here.
     Mask,
     /// A file with this content. Outside a `Frame` or `Private` it only covers an existing file.
     File(Vec<u8>),
-    /// A symbolic link with this target. Does nothing outside a `Frame` or `Private`.
-    Link(#[serde(with = "bytes")] PathBuf),
+    /// A symlink with this target. Does nothing outside a `Frame` or `Private`.
+    Link(#[serde(with = "path_bytes")] PathBuf),
     /// The run's own `/proc`.
-    Processes,
+    Procfs,
     /// The run's own `/sys`, read-only.
-    System,
+    Sysfs,
     /// The run's own `/dev/pts`.
-    Terminals,
+    Devpts,
 }
 
-/// The writable half of an overlay.
+/// The upper layer of an overlay.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Layer {
     /// Where writes go.
     pub store: Store,
     /// A folder above the node. Nodes that name the same one cost a single overlay, where the
     /// kernel can mount it. Only the node's own folder is shown either way.
-    pub shared_from: Option<OsString>,
+    #[serde(with = "path_bytes::optional")]
+    pub shared_from: Option<PathBuf>,
 }
 
 /// A folder in which writes to `/a/b` land at `tree/a/b`. The kernel keeps its notes in `work`,
@@ -135,7 +170,7 @@ pub struct Layer {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Store {
     /// This folder on the host.
-    Disk(#[serde(with = "bytes")] PathBuf),
-    /// A folder of this name in the run's [`Memory`](crate::Memory).
+    Disk(#[serde(with = "path_bytes")] PathBuf),
+    /// A folder of this name in the run's [`Tmpfs`](crate::Tmpfs).
     Memory(String),
 }

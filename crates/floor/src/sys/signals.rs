@@ -1,12 +1,14 @@
-//! Signals as events to poll for.
+//! Signals as events to poll for, and the few other things that the floor does with signals.
 
 use std::io;
+use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
+use std::ptr;
 
 use rustix::process::{Signal, getpid, kill_current_process_group, kill_process};
 
-use super::checked;
+use super::{F_SETSIG, checked};
 
 pub(super) fn set_of(signals: &[Signal]) -> libc::sigset_t {
     let mut set = MaybeUninit::uninit();
@@ -20,103 +22,120 @@ pub(super) fn set_of(signals: &[Signal]) -> libc::sigset_t {
     }
 }
 
-/// Changes this thread's mask until dropped.
-struct MaskChange {
+/// Changes this thread's signal mask until it is dropped.
+struct MaskGuard {
     before: libc::sigset_t,
+    stays_on_its_thread: PhantomData<*const ()>,
 }
 
-impl MaskChange {
+impl MaskGuard {
+    /// `how` is `SIG_BLOCK` or `SIG_UNBLOCK`, with which the call cannot fail.
     fn new(how: libc::c_int, signals: &[Signal]) -> Self {
         let mut before = set_of(&[]);
         // SAFETY: both pointers are to initialised sets.
         unsafe { libc::pthread_sigmask(how, &set_of(signals), &mut before) };
-        Self { before }
+        Self { before, stays_on_its_thread: PhantomData }
     }
 }
 
-impl Drop for MaskChange {
+impl Drop for MaskGuard {
     fn drop(&mut self) {
         // SAFETY: `before` is an initialised set, and the other pointer may be null.
-        unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, &self.before, std::ptr::null_mut()) };
+        unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, &self.before, ptr::null_mut()) };
     }
 }
 
-/// While this lives, the given signals queue up here and have no other effect.
+/// A signalfd. While it lives, its signals queue up here and have no other effect on this thread.
 pub(crate) struct SignalQueue {
-    queue: OwnedFd,
-    _blocked: MaskChange,
+    signalfd: OwnedFd,
+    _blocked: MaskGuard,
 }
 
 impl SignalQueue {
     pub(crate) fn new(signals: &[Signal]) -> io::Result<Self> {
-        let blocked = MaskChange::new(libc::SIG_BLOCK, signals);
+        // A signal that is not blocked is delivered as usual, and never reaches the signalfd.
+        let blocked = MaskGuard::new(libc::SIG_BLOCK, signals);
+
         let flags = libc::SFD_CLOEXEC | libc::SFD_NONBLOCK;
-        // SAFETY: the set is initialised, and the descriptor is new, so nothing else owns it.
-        let queue =
-            unsafe { OwnedFd::from_raw_fd(checked(libc::signalfd(-1, &set_of(signals), flags))?) };
-        Ok(Self { queue, _blocked: blocked })
+        // SAFETY: the set is initialised.
+        let descriptor = checked(unsafe { libc::signalfd(-1, &set_of(signals), flags) })?;
+        // SAFETY: the descriptor is new, so nothing else owns it.
+        let signalfd = unsafe { OwnedFd::from_raw_fd(descriptor) };
+        Ok(Self { signalfd, _blocked: blocked })
     }
 
+    /// Takes the next signal, without waiting.
     pub(crate) fn next(&self) -> Option<Signal> {
         let mut record = [0; size_of::<libc::signalfd_siginfo>()];
-        rustix::io::read(&self.queue, &mut record).ok()?;
+        // With room for a record, the only error is EAGAIN, for an empty queue.
+        rustix::io::read(&self.signalfd, &mut record).ok()?;
+        // The record starts with the signal's number.
         Signal::from_named_raw(i32::from_ne_bytes(*record.first_chunk()?))
+    }
+
+    /// Discards the signals that are queued.
+    pub(crate) fn clear(&self) {
+        while self.next().is_some() {}
     }
 }
 
 impl AsFd for SignalQueue {
     fn as_fd(&self) -> BorrowedFd<'_> {
-        self.queue.as_fd()
+        self.signalfd.as_fd()
     }
 }
 
 impl Drop for SignalQueue {
-    /// A signal meant for a command that has just ended must not hit the caller instead.
     fn drop(&mut self) {
-        while self.next().is_some() {}
+        // A signal meant for a command that has just ended must not hit this process when unblocked.
+        self.clear();
     }
 }
 
-/// Who stops when the caller does.
+/// Which processes [`stop`] stops.
 #[derive(Clone, Copy)]
-pub(crate) enum Stopping {
+pub(crate) enum StopTarget {
+    /// Only this process stops.
     Process,
-    Job,
+    /// This process's whole group stops, which is its shell's job.
+    ProcessGroup,
 }
 
-/// Stops with `signal`, and returns once continued. Returns at once if no shell could continue us.
-pub(crate) fn stop(who: Stopping, signal: Signal) {
-    let _unblocked = MaskChange::new(libc::SIG_UNBLOCK, &[signal]);
-    let _ = match who {
-        Stopping::Process => kill_process(getpid(), signal),
-        Stopping::Job => kill_current_process_group(signal),
+/// Stops with `signal`, and returns once continued. It returns at once in an orphaned process group,
+/// where the kernel discards the signal because no shell could continue the job.
+pub(crate) fn stop(target: StopTarget, signal: Signal) {
+    let _unblocked = MaskGuard::new(libc::SIG_UNBLOCK, &[signal]);
+    // A process may always signal itself, and it is a member of its own group.
+    let _ = match target {
+        StopTarget::Process => kill_process(getpid(), signal),
+        StopTarget::ProcessGroup => kill_current_process_group(signal),
     };
 }
 
-/// Lets this process collect its children even if it was started with SIGCHLD ignored.
-pub(crate) fn collect_children() {
+/// Lets this process wait for its children even if it was started with SIGCHLD ignored. The kernel
+/// would then reap them itself, and their exit codes would be lost.
+pub(crate) fn stop_ignoring_children() {
     let mut action = MaybeUninit::<libc::sigaction>::zeroed();
     // SAFETY: the kernel fills in `action`, for which zeroes are valid too, and the default action
     // runs no code of ours.
     unsafe {
-        libc::sigaction(libc::SIGCHLD, std::ptr::null(), action.as_mut_ptr());
+        libc::sigaction(libc::SIGCHLD, ptr::null(), action.as_mut_ptr());
         if action.assume_init().sa_sigaction == libc::SIG_IGN {
             libc::signal(libc::SIGCHLD, libc::SIG_DFL);
         }
     }
 }
 
-/// Has the kernel end this process when the pipe's last writer is gone, even while it only computes.
-/// Unlike a parent-death signal, that does not follow a thread.
+/// Has the kernel kill this process when the pipe's last writer is gone, even while it only computes.
+/// A parent-death signal would not do, since it is sent when the parent's thread ends.
 pub(crate) fn die_with_writer(pipe: BorrowedFd) -> io::Result<()> {
-    const F_SETSIG: libc::c_int = 10;
-    for (request, value) in [
-        (libc::F_SETOWN, getpid().as_raw_pid()),
-        (F_SETSIG, libc::SIGKILL),
-        (libc::F_SETFL, libc::O_ASYNC),
-    ] {
-        // SAFETY: each of these requests takes a number.
-        checked(unsafe { libc::fcntl(pipe.as_raw_fd(), request, value) })?;
-    }
+    let fcntl = |command, argument: libc::c_int| {
+        // SAFETY: each of the commands below takes a number.
+        checked(unsafe { libc::fcntl(pipe.as_raw_fd(), command, argument) })
+    };
+    // With O_ASYNC, the kernel sends the chosen signal to the owner when the pipe becomes readable.
+    fcntl(libc::F_SETOWN, getpid().as_raw_pid())?;
+    fcntl(F_SETSIG, libc::SIGKILL)?;
+    fcntl(libc::F_SETFL, libc::O_ASYNC)?;
     Ok(())
 }

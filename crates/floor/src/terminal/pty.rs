@@ -1,73 +1,105 @@
-//! The run's own terminal, as pid 1 holds it.
+//! The sandbox's own terminal, as the init process holds it.
 
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 
 use rustix::io::Errno;
-use rustix::process::{Pid, ioctl_tiocsctty};
+use rustix::process::{Pid, getpid, ioctl_tiocsctty};
 use rustix::pty::{OpenptFlags, ioctl_tiocgptpeer, openpt, unlockpt};
 use rustix::termios::{self, OptionalActions, Termios, tcgetattr, tcsetattr};
 
-use super::Settings;
-use crate::inside::streams;
+use super::settings::TerminalSettings;
+use crate::error::{Error, Step};
+use crate::stdio::StandardStream;
 
+/// The controlling terminal of the init process's session.
 pub(crate) struct Pty {
+    /// The leader end, until it goes to the caller.
+    leader: Option<OwnedFd>,
     follower: OwnedFd,
-    eager: bool,
-    callers: OwnedFd,
+    starts_with_keys: bool,
+    callers_terminal: OwnedFd,
     callers_modes: Termios,
+    /// The modes that the caller gives its terminal while it relays keys.
     relayed_modes: Termios,
 }
 
 impl Pty {
-    /// Makes a pty like the caller's terminal, and puts it on the streams that were terminals.
-    /// Returns its leader too.
-    pub(crate) fn open(settings: &Settings) -> io::Result<(OwnedFd, Self)> {
+    /// If the caller has a terminal, makes a pty like it, and puts that on the standard streams that
+    /// were terminals.
+    pub(crate) fn open_like(terminal: Option<&TerminalSettings>) -> Result<Option<Self>, Error> {
+        terminal.map(Self::open).transpose().step("make a terminal")
+    }
+
+    fn open(settings: &TerminalSettings) -> io::Result<Self> {
         let flags = OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC;
         let leader = openpt(flags)?;
         unlockpt(&leader)?;
+        // This opens the follower through the leader, and trusts no path under /dev/pts.
         let follower = ioctl_tiocgptpeer(&leader, flags)?;
-        // Other modes could be a line editor's or a pager's, which the command did not ask for.
-        if settings.eager {
+
+        // Otherwise the modes could be a line editor's or a pager's, which the command did not ask for.
+        if settings.starts_with_keys {
             tcsetattr(&follower, OptionalActions::Now, &settings.modes)?;
         }
         termios::tcsetwinsize(&follower, termios::tcgetwinsize(settings.screen)?)?;
+        // The kernel allows this because the init process leads a session that has no terminal yet.
         ioctl_tiocsctty(&follower)?;
-        let callers = settings.keyboard.try_clone_to_owned()?;
-        for stream in streams::standard().into_iter().filter(|&stream| termios::isatty(stream)) {
-            streams::replace(stream, &follower)?;
+
+        // This copy is closed on `exec`, so the command does not get it.
+        let callers_terminal = settings.keyboard.try_clone_to_owned()?;
+        for stream in StandardStream::ALL {
+            if termios::isatty(stream) {
+                stream.replace(&follower)?;
+            }
         }
-        let (callers_modes, relayed_modes) = (settings.modes.clone(), settings.raw_modes());
-        Ok((
-            leader,
-            Self { follower, eager: settings.eager, callers, callers_modes, relayed_modes },
-        ))
+
+        Ok(Self {
+            leader: Some(leader),
+            follower,
+            starts_with_keys: settings.starts_with_keys,
+            callers_terminal,
+            callers_modes: settings.modes.clone(),
+            relayed_modes: settings.raw_modes(),
+        })
     }
 
-    /// The terminal, unless the command starts as a background job of it. Such a command is stopped
-    /// when it first needs keys, which tells the supervisor to relay them.
+    /// Takes the leader end. With the caller as its only holder, the pty hangs up if the caller dies.
+    pub(crate) fn take_leader(&mut self) -> Option<OwnedFd> {
+        self.leader.take()
+    }
+
+    /// The terminal, if the command starts as its foreground job. A command that starts in the
+    /// background is stopped when it first needs keys, which tells the caller to relay them.
     pub(crate) fn foreground_from_start(&self) -> Option<BorrowedFd<'_>> {
-        self.eager.then(|| self.follower.as_fd())
+        if self.starts_with_keys { Some(self.follower.as_fd()) } else { None }
     }
 
-    /// `None` while the terminal is still pid 1's.
+    /// The process group that has the terminal. Returns `None` while the init process still has it,
+    /// and after a hang-up.
     pub(crate) fn foreground_job(&self) -> Option<Pid> {
-        termios::tcgetpgrp(&self.follower).ok().filter(|job| *job != rustix::process::getpid())
+        let job = termios::tcgetpgrp(&self.follower).ok()?;
+        if job == getpid() { None } else { Some(job) }
     }
 
+    /// Makes `command` the foreground job, unless a job in the sandbox has the terminal already.
     pub(crate) fn give_to(&self, command: Pid) -> Result<(), Errno> {
-        match self.foreground_job() {
-            Some(_) => Ok(()),
-            None => termios::tcsetpgrp(&self.follower, command),
+        if self.foreground_job().is_some() {
+            return Ok(());
         }
+        termios::tcsetpgrp(&self.follower, command)
     }
 
-    /// For when the supervisor was killed. Modes that a shell has set since are left alone.
+    /// Takes the caller's terminal out of raw mode, for a caller that was killed. Modes that a shell
+    /// has set since are left alone.
     pub(crate) fn restore_callers_terminal(&self) {
-        let modes_of = |modes: &Termios| (modes.input_modes, modes.output_modes, modes.local_modes);
-        if tcgetattr(&self.callers).is_ok_and(|now| modes_of(&now) == modes_of(&self.relayed_modes))
-        {
-            let _ = tcsetattr(&self.callers, OptionalActions::Now, &self.callers_modes);
+        // Both calls fail if the terminal has hung up, and then there is nothing to restore.
+        let Ok(now) = tcgetattr(&self.callers_terminal) else { return };
+        let is_as_relayed = now.input_modes == self.relayed_modes.input_modes
+            && now.output_modes == self.relayed_modes.output_modes
+            && now.local_modes == self.relayed_modes.local_modes;
+        if is_as_relayed {
+            let _ = tcsetattr(&self.callers_terminal, OptionalActions::Now, &self.callers_modes);
         }
     }
 }

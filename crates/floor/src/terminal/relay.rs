@@ -1,4 +1,4 @@
-//! Carries bytes between the caller's terminal and the run's.
+//! Carries bytes between the caller's terminal and the sandbox's pty.
 
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
@@ -7,184 +7,247 @@ use rustix::io::{Errno, ioctl_fionbio, read, write};
 use rustix::termios::{self, LocalModes, OptionalActions, SpecialCodeIndex, tcgetattr, tcsetattr};
 
 use super::screen::Screen;
-use super::{Settings, in_foreground};
-use crate::channel::Order;
-use crate::ready::{Interest, ready};
+use super::settings::{TerminalSettings, is_in_foreground};
+use crate::ipc::messages::Control;
+use crate::poll::{self, Interest};
 
 const CHUNK: usize = 16 * 1024;
+/// How much output is shown after the command has stopped. Its other processes may keep writing.
+const MOST_CHUNKS_AFTER_STOP: usize = 8;
 
-/// Whose the keys of the caller's terminal are.
+/// Who gets the keys of the caller's terminal.
 #[derive(Clone, Copy, PartialEq)]
 enum Keys {
-    /// The run has not asked for them. A whole line that nobody else takes counts as asking, since
-    /// a program that only polls its input is never stopped for it.
+    /// The sandbox has not asked for them. A whole line that nobody else takes counts as asking,
+    /// since a program that only polls its input is never stopped for it.
     Unclaimed,
     /// Another program is reading them.
     Taken,
-    /// The run's, as soon as this process is in the foreground.
+    /// The sandbox gets them as soon as this process is in the foreground.
     Wanted,
-    /// The run's: the terminal is in raw mode.
+    /// The sandbox gets them, and the terminal is in raw mode.
     Relayed,
     /// The terminal has hung up.
     Gone,
 }
 
-/// Restores the caller's terminal when dropped.
+/// Which of a relay's three interests are ready.
+pub(crate) struct RelayEvents {
+    /// The caller's terminal has keys to read.
+    pub(crate) keys: bool,
+    /// The pty has output to read.
+    pub(crate) output: bool,
+    /// The pty has room for keys.
+    pub(crate) room: bool,
+}
+
+/// Joins the caller's terminal to the pty's leader. Dropping this restores the caller's terminal.
 pub(crate) struct Relay {
-    settings: Settings,
+    settings: TerminalSettings,
     leader: OwnedFd,
     keys: Keys,
-    /// Typed, but not yet taken by the run's terminal.
+    /// The keys that were typed, and that the pty has not yet taken.
     typed: Vec<u8>,
-    /// The latest keys included the one that suspends.
-    suspend_typed: bool,
+    /// Whether the latest keys included the one that suspends.
+    was_suspend_typed: bool,
     screen: Screen,
-    /// The run has closed or hung up its terminal.
-    silent: bool,
+    /// Whether the sandbox has closed or hung up its pty.
+    is_pty_closed: bool,
 }
 
 impl Relay {
-    pub(crate) fn start(settings: Settings, leader: OwnedFd) -> io::Result<Self> {
+    pub(crate) fn start(settings: TerminalSettings, leader: OwnedFd) -> io::Result<Self> {
+        // A command that does not read its keys must not block the caller. The caller's own terminal
+        // stays blocking, since other processes share that flag.
         ioctl_fionbio(&leader, true)?;
-        let keys = if settings.eager { Keys::Wanted } else { Keys::Unclaimed };
-        let (typed, screen) = (Vec::new(), Screen::default());
-        let mut relay =
-            Self { settings, leader, keys, typed, suspend_typed: false, screen, silent: false };
-        relay.claim();
+
+        let keys = if settings.starts_with_keys { Keys::Wanted } else { Keys::Unclaimed };
+        let mut relay = Self {
+            settings,
+            leader,
+            keys,
+            typed: Vec::new(),
+            was_suspend_typed: false,
+            screen: Screen::default(),
+            is_pty_closed: false,
+        };
+        relay.claim_keys();
         Ok(relay)
     }
 
-    /// What to wait for: keys, output, and room for keys.
-    pub(crate) fn interests(&self) -> [Interest<'_>; 3] {
-        let only_if = |wanted: bool, interest| {
-            if wanted && !self.silent { interest } else { Interest::Nothing }
-        };
-        let listening = matches!(self.keys, Keys::Relayed | Keys::Unclaimed);
-        [
-            only_if(listening && self.typed.is_empty(), Interest::Read(self.settings.keyboard)),
-            only_if(true, Interest::Read(self.leader.as_fd())),
-            only_if(!self.typed.is_empty(), Interest::Write(self.leader.as_fd())),
-        ]
+    pub(crate) fn interest_in_keys(&self) -> Interest<'_> {
+        let is_listening = matches!(self.keys, Keys::Relayed | Keys::Unclaimed);
+        if self.is_pty_closed || !is_listening || !self.typed.is_empty() {
+            return Interest::Nothing;
+        }
+        Interest::Read(self.settings.keyboard)
     }
 
-    /// Moves what [`Self::interests`] found ready. Returns what pid 1 has to do about it.
-    pub(crate) fn pump(&mut self, [keys, output, room]: [bool; 3]) -> Option<Order> {
-        if output {
+    pub(crate) fn interest_in_output(&self) -> Interest<'_> {
+        if self.is_pty_closed {
+            return Interest::Nothing;
+        }
+        Interest::Read(self.leader.as_fd())
+    }
+
+    pub(crate) fn interest_in_room(&self) -> Interest<'_> {
+        if self.is_pty_closed || self.typed.is_empty() {
+            return Interest::Nothing;
+        }
+        Interest::Write(self.leader.as_fd())
+    }
+
+    /// Moves the bytes that are ready. Returns what the init process has to do as a result.
+    pub(crate) fn transfer(&mut self, events: &RelayEvents) -> Option<Control> {
+        if events.output {
             self.show_output();
         }
-        if room && let Ok(taken) = write(&self.leader, &self.typed) {
+        if events.room {
+            // After an error the keys stay queued. If the pty has closed, reading from it shows that.
+            let taken = write(&self.leader, &self.typed).unwrap_or(0);
             self.typed.drain(..taken);
         }
         match self.keys {
-            Keys::Unclaimed if keys => self.claim_typed_line(),
-            Keys::Relayed if keys => self.read_keys(),
+            Keys::Unclaimed if events.keys => self.claim_typed_line(),
+            Keys::Relayed if events.keys => self.read_keys(),
             _ => None,
         }
     }
 
-    fn claim_typed_line(&mut self) -> Option<Order> {
+    /// Decides who a line is for that was typed while nobody had claimed the keys.
+    fn claim_typed_line(&mut self) -> Option<Control> {
+        // A pager or an editor would have switched line editing and echo off.
         let plain = LocalModes::ICANON | LocalModes::ECHO;
-        let modes = tcgetattr(self.settings.keyboard).map(|modes| modes.local_modes);
-        let for_the_run = termios::isatty(rustix::stdio::stdin())
-            && in_foreground(self.settings.keyboard)
-            && modes.is_ok_and(|modes| modes.contains(plain));
-        self.keys = if for_the_run { Keys::Wanted } else { Keys::Taken };
-        self.claim().then_some(Order::Foreground)
+        let modes = tcgetattr(self.settings.keyboard);
+        let has_plain_modes = modes.is_ok_and(|modes| modes.local_modes.contains(plain));
+        let is_for_sandbox =
+            termios::isatty(rustix::stdio::stdin()) && self.is_in_foreground() && has_plain_modes;
+
+        self.keys = if is_for_sandbox { Keys::Wanted } else { Keys::Taken };
+        let has_keys = self.claim_keys();
+        if has_keys { Some(Control::Foreground) } else { None }
     }
 
-    fn read_keys(&mut self) -> Option<Order> {
+    fn read_keys(&mut self) -> Option<Control> {
         let mut buffer = [0; CHUNK];
         match read(self.settings.keyboard, &mut buffer) {
             Ok(length @ 1..) => self.typed.extend(&buffer[..length]),
             Err(Errno::INTR | Errno::AGAIN) => {}
-            _ => {
+            // In raw mode Ctrl-D is a plain byte, so an end or an error means a hang-up.
+            Ok(0) | Err(_) => {
                 self.keys = Keys::Gone;
-                return Some(Order::SignalJob(libc::SIGHUP));
+                return Some(Control::SignalJob(libc::SIGHUP));
             }
         }
         let suspend = self.settings.modes.special_codes[SpecialCodeIndex::VSUSP];
-        self.suspend_typed = self.typed.contains(&suspend);
+        self.was_suspend_typed = self.typed.contains(&suspend);
         None
     }
 
-    /// Returns whether there was any.
+    /// Shows one chunk of the pty's output. Returns whether there was any.
     fn show_output(&mut self) -> bool {
         let mut buffer = [0; CHUNK];
         match read(&self.leader, &mut buffer) {
             Ok(length @ 1..) => {
                 self.screen.observe(&buffer[..length]);
                 self.show(&buffer[..length]);
-                return true;
+                true
             }
-            Err(Errno::INTR | Errno::AGAIN) => {}
-            _ => self.silent = true,
+            Err(Errno::INTR | Errno::AGAIN) => false,
+            // The leader answers EIO once no process has the follower open.
+            Ok(0) | Err(_) => {
+                self.is_pty_closed = true;
+                false
+            }
         }
-        false
     }
 
-    /// Output for a terminal that has hung up is dropped.
     fn show(&self, mut bytes: &[u8]) {
         while !bytes.is_empty() {
             match write(self.settings.screen, bytes) {
                 Ok(written) => bytes = &bytes[written..],
+                // Another program may have left the terminal non-blocking. If this wait fails, the
+                // write is only tried again sooner.
                 Err(Errno::INTR | Errno::AGAIN) => {
-                    let _ = ready([Interest::Write(self.settings.screen)], None);
+                    let _ = poll::wait([Interest::Write(self.settings.screen)], None);
                 }
+                // Output for a terminal that has hung up is dropped.
                 Err(_) => return,
             }
         }
     }
 
+    /// Gives the pty the size of the caller's terminal.
     pub(crate) fn copy_size(&self) {
-        let size = termios::tcgetwinsize(self.settings.screen);
-        let _ = size.and_then(|size| termios::tcsetwinsize(&self.leader, size));
+        // Each call fails only after its terminal has hung up, when the size no longer matters.
+        if let Ok(size) = termios::tcgetwinsize(self.settings.screen) {
+            let _ = termios::tcsetwinsize(&self.leader, size);
+        }
     }
 
-    /// Notes that the run needs keys. Returns whether it can have them now.
-    pub(crate) fn want_keys(&mut self) -> bool {
+    /// Whether this process is in the foreground job of the caller's terminal.
+    pub(crate) fn is_in_foreground(&self) -> bool {
+        is_in_foreground(self.settings.keyboard)
+    }
+
+    /// Notes that the sandbox needs keys.
+    pub(crate) fn want_keys(&mut self) {
         if matches!(self.keys, Keys::Unclaimed | Keys::Taken) {
             self.keys = Keys::Wanted;
         }
-        in_foreground(self.settings.keyboard)
     }
 
-    /// Starts relaying keys, if the run wants them and this process is in the foreground. Returns
+    /// Starts relaying keys, if the sandbox wants them and this process is in the foreground. Returns
     /// whether they are relayed.
-    pub(crate) fn claim(&mut self) -> bool {
+    pub(crate) fn claim_keys(&mut self) -> bool {
+        // A job gets no SIGWINCH while it is not in the foreground.
         self.copy_size();
-        let keyboard = self.settings.keyboard;
         if !matches!(self.keys, Keys::Wanted | Keys::Relayed) {
             return false;
         }
-        if !in_foreground(keyboard) {
+        // Setting modes from the background would stop this process with SIGTTOU.
+        if !self.is_in_foreground() {
             self.keys = Keys::Wanted;
             return false;
         }
-        if self.keys == Keys::Wanted && !self.settings.eager {
-            self.settings.modes = tcgetattr(keyboard).unwrap_or(self.settings.modes.clone());
+
+        // The modes that a background job found at its start may have been the shell's line editor's.
+        let keyboard = self.settings.keyboard;
+        if self.keys == Keys::Wanted
+            && !self.settings.starts_with_keys
+            && let Ok(modes) = tcgetattr(keyboard)
+        {
+            self.settings.modes = modes;
         }
-        let raw = tcsetattr(keyboard, OptionalActions::Now, &self.settings.raw_modes());
-        self.keys = if raw.is_ok() { Keys::Relayed } else { Keys::Gone };
-        raw.is_ok()
+
+        let made_raw = tcsetattr(keyboard, OptionalActions::Now, &self.settings.raw_modes());
+        self.keys = if made_raw.is_ok() { Keys::Relayed } else { Keys::Gone };
+        made_raw.is_ok()
     }
 
     /// Gives the terminal back while the command is stopped. Returns whether the user typed the
     /// key that stopped it.
-    pub(crate) fn release(&mut self) -> bool {
-        // What a full-screen program wrote to leave its screen. Others may keep writing.
-        (0..8).all(|_| self.show_output());
+    pub(crate) fn release_terminal(&mut self) -> bool {
+        // This shows what a full-screen program wrote to leave its screen.
+        for _ in 0..MOST_CHUNKS_AFTER_STOP {
+            let had_output = self.show_output();
+            if !had_output {
+                break;
+            }
+        }
         self.restore_modes();
-        std::mem::take(&mut self.suspend_typed)
+        std::mem::take(&mut self.was_suspend_typed)
     }
 
     fn restore_modes(&mut self) {
         if self.keys == Keys::Relayed {
+            // This fails if the terminal has hung up.
             let _ = tcsetattr(self.settings.keyboard, OptionalActions::Now, &self.settings.modes);
             self.keys = Keys::Wanted;
         }
     }
 
-    /// Shows the rest of the output. Call this once no process of the run is left.
+    /// Shows the rest of the output. Call this once no process of the sandbox is left.
     pub(crate) fn finish(mut self) {
         while self.show_output() {}
     }

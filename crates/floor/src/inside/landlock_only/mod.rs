@@ -1,0 +1,134 @@
+//! The floor without namespaces. Only Landlock and seccomp confine the command, on the host's own paths.
+//!
+//! The init process is a child subreaper here, and is not confined. A short-lived thread confines itself
+//! and starts the command, so the init process stays out of the command's reach, and free to end it.
+
+mod targets;
+
+use std::os::fd::BorrowedFd;
+
+use libc::sock_filter;
+use rustix::io::Errno;
+use rustix::process::{Pid, chdir, getpid, set_child_subreaper};
+
+use self::targets::Verdict;
+use super::command::{execute, on_own_thread};
+use super::server::{self, Floor, Resources};
+use super::start::{self, Inherited};
+use super::tracer::{TracedPaths, Tracer};
+use crate::confine::landlock::{self, Rights, Rule, Ruleset};
+use crate::confine::{capabilities, filter};
+use crate::error::{Error, Step};
+use crate::ipc::messages::ToCaller;
+use crate::landlock_plan::{LandlockPlan, PathAccess};
+use crate::open::{is_folder, open_on_host};
+use crate::outcome::TracedAccess;
+use crate::plan::{Command, FloorPlan};
+use crate::procfs;
+use crate::stdio::StandardStream;
+use crate::sys::seccomp::{self, Listener};
+use crate::terminal::pty::Pty;
+
+/// The life of the init process, from its fork to the sandbox's end.
+pub(super) fn run(inherited: Inherited, to_caller: &ToCaller) -> Result<(), Error> {
+    start::leave_callers_session()?;
+    let start = start::accept(inherited, to_caller)?;
+    let FloorPlan::Landlock(plan) = &start.plan.floor else { return Err(start::wrong_floor()) };
+
+    become_subreaper().step("keep track of the run's processes")?;
+    let landlock_abi = landlock::abi()?;
+    chdir(&start.plan.folder).step_at("enter", &start.plan.folder)?;
+    let pty = Pty::open_like(start.terminal.as_ref())?;
+    refuse_folders_as_streams().step("pass on the standard streams")?;
+
+    // `LandlockFloor::spawn` applies these, on its way to `exec`.
+    let traces_accesses = start.plan.traces_accesses;
+    let floor = LandlockFloor {
+        ruleset: Ruleset::new(&rules_of(plan))?,
+        filter: filter::for_landlock_only(landlock_abi, traces_accesses),
+        listener: None,
+        tracer: traces_accesses.then(|| Tracer::new(TracedPaths::All)),
+    };
+    let resources =
+        Resources { landlock_abi, pty, tmpfs: None, resolver: None, listeners: Vec::new() };
+    server::serve(to_caller, &start, floor, resources)
+}
+
+struct LandlockFloor {
+    ruleset: Ruleset,
+    filter: Vec<sock_filter>,
+    /// The listener of the command's filter, once the command has started.
+    listener: Option<Listener>,
+    tracer: Option<Tracer>,
+}
+
+impl Floor for LandlockFloor {
+    fn spawn(&mut self, command: &Command, terminal: Option<BorrowedFd>) -> Result<Pid, Error> {
+        let ruleset = self.ruleset.try_clone()?;
+        // The thread shares the command's Landlock domain, so it must not outlive this step.
+        on_own_thread(|| {
+            capabilities::drop_all()?;
+            ruleset.enforce()?;
+            let listener =
+                seccomp::install_with_listener(&self.filter).step("filter system calls")?;
+            let pid = execute(command, terminal)?;
+            self.listener = Some(listener);
+            Ok(pid)
+        })
+    }
+
+    fn listener(&self) -> Option<&Listener> {
+        self.listener.as_ref()
+    }
+
+    /// The init process has more rights than the command here, so it never acts for it.
+    fn answer_trapped_call(&mut self) -> Option<TracedAccess> {
+        let call = self.listener.as_ref()?.receive()?;
+        match targets::check(call.number, call.arguments) {
+            Verdict::InSandbox => None,
+            Verdict::Outside => {
+                // This is what the call would get in a pid namespace, where no such process exists.
+                call.fail(Errno::SRCH);
+                None
+            }
+            Verdict::NamesNoProcess => self.tracer.as_mut()?.note(&call),
+        }
+    }
+}
+
+/// Has the kernel make each orphan in the sandbox a child of this process, so that none gets away.
+fn become_subreaper() -> Result<(), Errno> {
+    // Without the lists of children, the sandbox's processes could not be found to be killed.
+    if !procfs::lists_children() {
+        return Err(Errno::NOENT);
+    }
+    set_child_subreaper(Some(getpid()))
+}
+
+/// Refuses a folder as a standard stream, as the floor with namespaces does. With no mounts, nothing
+/// more can be done to protect the streams.
+fn refuse_folders_as_streams() -> Result<(), Errno> {
+    for stream in StandardStream::ALL {
+        // A stream that cannot be looked at is closed, and leads nowhere.
+        if is_folder(stream) == Ok(true) {
+            return Err(Errno::ISDIR);
+        }
+    }
+    Ok(())
+}
+
+fn rules_of(plan: &LandlockPlan) -> Vec<Rule> {
+    let mut rules = Vec::new();
+    for rule in &plan.rules {
+        // What has gone meanwhile, or cannot be reached anyway, gets no rule, and so is denied.
+        let Ok(beneath) = open_on_host(&rule.path) else { continue };
+        let rights = match rule.access {
+            PathAccess::List => Rights::List,
+            PathAccess::Read => Rights::Read,
+            PathAccess::Write => Rights::ReadAndWrite,
+            PathAccess::Device => Rights::ReadAndWriteExisting,
+        };
+        rules.push(Rule { beneath, rights });
+    }
+    rules
+}

@@ -1,0 +1,139 @@
+//! The floor with namespaces. The init process is pid 1, in a root that it builds out of mounts.
+//!
+//! Pid 1 ends its set-up by confining itself exactly as the command will be. So it can act on the
+//! command's behalf, and a command that it starts needs no further step.
+
+mod enter;
+mod mount;
+mod netlink;
+mod network;
+mod overlay_calls;
+mod overlays;
+mod renames;
+mod streams;
+mod view;
+
+use std::os::fd::BorrowedFd;
+
+use rustix::process::{
+    DumpableBehavior, Pid, Resource, Rlimit, chdir, getrlimit, set_dumpable_behavior, setrlimit,
+};
+
+use self::streams::ProtectedStreams;
+use self::view::View;
+use super::command::{execute, on_own_thread};
+use super::server::{self, Floor, Resources};
+use super::start::{self, Inherited};
+use super::tracer::{TracedPaths, Tracer};
+use crate::confine::landlock::{self, Ruleset};
+use crate::confine::{capabilities, filter};
+use crate::error::{Error, Step};
+use crate::ipc::messages::ToCaller;
+use crate::outcome::TracedAccess;
+use crate::plan::{Command, FloorPlan};
+use crate::sys::seccomp::{self, Listener};
+use crate::terminal::pty::Pty;
+
+const FILTER_STEP: &str = "filter system calls";
+
+/// The life of pid 1, from its fork to the sandbox's end.
+pub(super) fn run(inherited: Inherited, to_caller: &ToCaller) -> Result<(), Error> {
+    // These steps need no plan, so they go on while the caller works one out.
+    start::leave_callers_session()?;
+    let namespaces =
+        enter::enter(inherited.user, inherited.group).map_err(Error::blaming_namespaces)?;
+    capabilities::empty_bounding_set()?;
+
+    let start = start::accept(inherited, to_caller)?;
+    let FloorPlan::Namespaces(plan) = &start.plan.floor else { return Err(start::wrong_floor()) };
+    let landlock_abi = landlock::abi()?;
+
+    // Build the sandbox, with every capability in the new user namespace.
+    let listeners = network::configure(&plan.network)?;
+    let view = View::build(plan, landlock_abi, namespaces.kernel_mounts)?;
+    // This needs the host's paths, which the next step takes away.
+    let streams = ProtectedStreams::reopen_files(view.tmpfs())?;
+    let (tmpfs, rules) = view.enter()?;
+    chdir(&start.plan.folder).step_at("enter", &start.plan.folder)?;
+    streams.reopen_devices()?;
+    let pty = Pty::open_like(start.terminal.as_ref())?;
+
+    // Give up those rights. From here on, pid 1 has no more of them than the command.
+    capabilities::drop_all()?;
+    Ruleset::new(&rules)?.enforce()?;
+    drop(rules);
+    // Pid 1 is a copy of the caller, with the caller's whole environment in its memory.
+    set_dumpable_behavior(DumpableBehavior::NotDumpable).step("close pid 1 to debuggers")?;
+    let floor = NamespacesFloor::install_filter(start.plan.traces_accesses, streams)?;
+    if let Some(most) = plan.most_processes {
+        limit_processes(most).step("limit the run's processes")?;
+    }
+
+    // Serve the caller's requests. `Spawn` leads to `NamespacesFloor::spawn`, and so to `exec`.
+    let resolver = Some(namespaces.resolver);
+    let resources = Resources { landlock_abi, pty, tmpfs: Some(tmpfs), resolver, listeners };
+    server::serve(to_caller, &start, floor, resources)
+}
+
+struct NamespacesFloor {
+    /// The listener of the filter that has the traps. If accesses are traced, that filter comes
+    /// with the command.
+    listener: Option<Listener>,
+    tracer: Option<Tracer>,
+    /// Dropping this tells the caller how far the command has read its input.
+    _streams: ProtectedStreams,
+}
+
+impl NamespacesFloor {
+    /// Puts pid 1 under the seccomp filter.
+    fn install_filter(traces_accesses: bool, streams: ProtectedStreams) -> Result<Self, Error> {
+        let mut floor = Self { listener: None, tracer: None, _streams: streams };
+        if traces_accesses {
+            // Tracing traps calls that pid 1 makes too, and it would wait for ever for its own answer.
+            seccomp::install(&filter::without_traps()).step(FILTER_STEP)?;
+            floor.tracer = Some(Tracer::new(TracedPaths::Failing));
+        } else {
+            let filter = filter::for_namespaces(false);
+            floor.listener = Some(seccomp::install_with_listener(&filter).step(FILTER_STEP)?);
+        }
+        Ok(floor)
+    }
+}
+
+impl Floor for NamespacesFloor {
+    fn spawn(&mut self, command: &Command, terminal: Option<BorrowedFd>) -> Result<Pid, Error> {
+        if self.tracer.is_none() {
+            return execute(command, terminal);
+        }
+        on_own_thread(|| {
+            let filter = filter::for_namespaces(true);
+            let listener = seccomp::install_with_listener(&filter).step(FILTER_STEP)?;
+            let pid = execute(command, terminal)?;
+            self.listener = Some(listener);
+            Ok(pid)
+        })
+    }
+
+    fn listener(&self) -> Option<&Listener> {
+        self.listener.as_ref()
+    }
+
+    fn answer_trapped_call(&mut self) -> Option<TracedAccess> {
+        let call = self.listener.as_ref()?.receive()?;
+        let access = match &mut self.tracer {
+            Some(tracer) => tracer.note(&call),
+            None => None,
+        };
+        overlay_calls::help(call);
+        access
+    }
+}
+
+/// Limits the sandbox's processes and threads. The kernel counts them for each user namespace, so
+/// the user's other processes do not use the limit up.
+fn limit_processes(most: u64) -> rustix::io::Result<()> {
+    // A sandbox must not get more than its caller has.
+    let callers = getrlimit(Resource::Nproc).current.unwrap_or(u64::MAX);
+    let limit = Some(most.min(callers));
+    setrlimit(Resource::Nproc, Rlimit { current: limit, maximum: limit })
+}

@@ -1,0 +1,334 @@
+//! Builds the plan's view out of mounts, and makes it the root.
+//!
+//! The root starts empty, and gets only what the plan names. A read-only copy of the host's root would
+//! not do, since a socket still connects through a read-only mount.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::path::Path;
+
+use rustix::fs::{FileType, Mode, OFlags, mkdirat, openat, symlinkat};
+use rustix::io::Errno;
+use rustix::mount::{MountAttrFlags, MountPropagationFlags, UnmountFlags, mount_change, unmount};
+use rustix::process::{fchdir, pivot_root, umask};
+
+use super::enter::KernelMounts;
+use super::mount::{FsOption, Mount, PLAIN, READ_ONLY};
+use super::overlays::{self, Overlays};
+use crate::confine::landlock::{ABI_FOR_SOCKETS, Rights, Rule};
+use crate::error::{Error, Step, errno_of};
+use crate::open::{self, is_folder, open_in, open_on_host};
+use crate::plan::{NamespacesPlan, Node, NodeKind};
+use crate::sys::namespaces::{Depth, restrict_mount};
+use crate::tmpfs::name_for_node;
+
+/// Where the tmpfs is mounted while the view is built: a folder that always exists, and that no plan
+/// takes from the host.
+const TMPFS_MOUNT_POINT: &str = "/proc/fs";
+/// The name, in the tmpfs, of the one file that covers every hidden file.
+const MASK_NAME: &str = "mask";
+/// Some tools take a file of size 0 for empty without opening it.
+const MASK_CONTENT: &[u8] = b"hidden by hardpan\n";
+
+/// A view that is being built, beside the host's root.
+pub(super) struct View<'plan> {
+    /// One tmpfs behind the root and every frame, private folder and memory store.
+    tmpfs: OwnedFd,
+    root: OwnedFd,
+    landlock_abi: u8,
+    overlays: Overlays<'plan>,
+    kernel_mounts: KernelMounts,
+    /// The mounted nodes above the one being placed, outermost first.
+    enclosing: Vec<&'plan Node>,
+    /// The folder in the tmpfs that the last node was put in. The next is often its sibling.
+    last_parent: Option<(&'plan Path, OwnedFd)>,
+    /// The frames, which stay writable until everything in them is in place.
+    frames: Vec<OwnedFd>,
+    landlock_rules: Vec<Rule>,
+}
+
+impl<'plan> View<'plan> {
+    pub(super) fn build(
+        plan: &'plan NamespacesPlan,
+        landlock_abi: u8,
+        kernel_mounts: KernelMounts,
+    ) -> Result<Self, Error> {
+        // Until now the host's new mounts have arrived here too, such as an automount that resolving a
+        // grant set off. One that came later would lack the view's restrictions.
+        mount_change("/", MountPropagationFlags::PRIVATE | MountPropagationFlags::REC)
+            .step("mount in a namespace")
+            .map_err(Error::blaming_namespaces)?;
+
+        // The modes below are meant exactly. The command still gets the caller's umask.
+        let callers_umask = umask(Mode::empty());
+        let (tmpfs, root) = make_empty_root(plan.tmpfs_size)
+            .step("make an empty root")
+            .map_err(Error::blaming_namespaces)?;
+        let mut view = Self {
+            tmpfs,
+            root,
+            landlock_abi,
+            overlays: Overlays::default(),
+            kernel_mounts,
+            enclosing: Vec::new(),
+            last_parent: None,
+            frames: Vec::new(),
+            landlock_rules: Vec::new(),
+        };
+
+        // The nodes are sorted, so each is mounted on top of those above it.
+        for (index, node) in plan.view.iter().enumerate() {
+            view.enclosing.retain(|above| node.path.starts_with(&above.path));
+            view.place(index, node).map_err(|error| error_for_node(index, node, &error))?;
+        }
+        for frame in view.frames.iter().chain([&view.root]) {
+            restrict_mount(frame, READ_ONLY, Depth::TopOnly).step("make the root read-only")?;
+        }
+
+        umask(callers_umask);
+        Ok(view)
+    }
+
+    pub(super) fn tmpfs(&self) -> BorrowedFd<'_> {
+        self.tmpfs.as_fd()
+    }
+
+    /// Makes the view the root, and drops the host's. Returns the tmpfs, and the view's Landlock rules.
+    pub(super) fn enter(mut self) -> Result<(OwnedFd, Vec<Rule>), Error> {
+        const STEP: &str = "leave the host's root";
+        fchdir(&self.root).step(STEP)?;
+        // With "." twice, the old root ends up mounted on top of the new one, and needs no folder
+        // there. The unmount then takes it away, with every mount below it. See pivot_root(2).
+        pivot_root(".", ".").step(STEP)?;
+        unmount(".", UnmountFlags::DETACH).step(STEP)?;
+
+        self.landlock_rules.push(Rule { beneath: self.root, rights: Rights::Read });
+        Ok((self.tmpfs, self.landlock_rules))
+    }
+
+    fn place(&mut self, index: usize, node: &'plan Node) -> io::Result<()> {
+        let Some(mount) = self.mount_for(index, node)? else { return Ok(()) };
+
+        let mounted = if self.is_in_tmpfs() {
+            // A folder can be mounted only on a folder, and anything else only on a file.
+            let kind = if is_folder(&mount)? { FileType::Directory } else { FileType::RegularFile };
+            let mode = if kind.is_dir() { 0o700 } else { 0 };
+            let (parent, name) = self.make_parent(&node.path)?;
+            open::make(parent, name, kind, mode)?;
+            mount.attach_in(parent, name)?
+        } else {
+            mount.attach(self.open_target(node)?)?
+        };
+
+        if node.kind == NodeKind::Frame {
+            self.frames.push(mounted);
+        } else if let Some(rights) = landlock_rights(&node.kind) {
+            self.landlock_rules.push(Rule { beneath: mounted, rights });
+        }
+        self.enclosing.push(node);
+        Ok(())
+    }
+
+    /// Makes the detached mount for a node. Returns `None` if the node needs no mount, either because
+    /// it has been written straight into the tmpfs or because there is nothing for it to cover.
+    fn mount_for(&mut self, index: usize, node: &'plan Node) -> io::Result<Option<Mount>> {
+        let path = &node.path;
+        let mount = match &node.kind {
+            NodeKind::Frame => self.empty_folder(index, 0o755)?,
+            NodeKind::Private { mode } => self.empty_folder(index, *mode)?,
+            NodeKind::Read | NodeKind::Socket => bind_from_host(path, READ_ONLY)?,
+            NodeKind::ReadWithoutSockets => self.read_only_without_sockets(path)?,
+            NodeKind::Write { source } => bind_from_host(source, PLAIN)?,
+            NodeKind::Overlay(layer) => self.overlays.writable(self.tmpfs.as_fd(), path, layer)?,
+            // A device takes writes on a read-only mount, but its owner cannot change its mode there.
+            NodeKind::Device => bind_from_host(path, READ_ONLY - MountAttrFlags::MOUNT_ATTR_NODEV)?,
+            NodeKind::Procfs => self.kernel_mounts.procfs.take().ok_or(Errno::EXIST)?,
+            NodeKind::Sysfs => self.kernel_mounts.sysfs.take().ok_or(Errno::EXIST)?,
+            NodeKind::Devpts => self.kernel_mounts.devpts.take().ok_or(Errno::EXIST)?,
+            NodeKind::Link(target) => {
+                if self.is_in_tmpfs() {
+                    let (parent, name) = self.make_parent(path)?;
+                    symlinkat(target, parent, name)?;
+                }
+                return Ok(None);
+            }
+            NodeKind::File(content) if self.is_in_tmpfs() => {
+                let (parent, name) = self.make_parent(path)?;
+                write_new(parent, name, 0o600, content)?;
+                return Ok(None);
+            }
+
+            // The other kinds cover what the view has already.
+            NodeKind::File(content) => {
+                let Some(covered) = self.open_covered(node)? else { return Ok(None) };
+                self.replacement_for(&covered, index, content)?.restricted(READ_ONLY)?
+            }
+            NodeKind::Mask => {
+                let Some(covered) = self.open_covered(node)? else { return Ok(None) };
+                self.mask_for(&covered, index)?.restricted(READ_ONLY)?
+            }
+            NodeKind::Freeze => {
+                let Some(covered) = self.open_covered(node)? else { return Ok(None) };
+                Mount::bind(covered)?.restricted(READ_ONLY)?
+            }
+            // The kernel answers EBUSY to renaming or removing a mount point.
+            NodeKind::Pin => {
+                let Some(covered) = self.open_covered(node)? else { return Ok(None) };
+                Mount::bind(covered)?
+            }
+        };
+        Ok(Some(mount))
+    }
+
+    /// A mount of a new folder in the tmpfs, for the node at `index`.
+    fn empty_folder(&self, index: usize, mode: u32) -> io::Result<Mount> {
+        let name = name_for_node(index);
+        mkdirat(&self.tmpfs, &name, Mode::from_raw_mode(mode))?;
+        Ok(Mount::bind_in(&self.tmpfs, &name)?)
+    }
+
+    fn read_only_without_sockets(&self, path: &Path) -> io::Result<Mount> {
+        let source = open_on_host(path)?;
+        if self.landlock_abi < ABI_FOR_SOCKETS {
+            // This fails for a file, or a folder with mounts below it, which cannot be an overlay's
+            // layer. Such a path is shown through a plain bind mount.
+            if let Ok(overlay) = overlays::read_only(self.tmpfs.as_fd(), &source) {
+                return Ok(overlay);
+            }
+        }
+        Mount::bind(source)?.restricted(READ_ONLY)
+    }
+
+    /// A mount that hides `covered`. Its mode is 0, and since the command has no capability, that
+    /// stops uid 0 too.
+    fn mask_for(&self, covered: &OwnedFd, index: usize) -> io::Result<Mount> {
+        if is_folder(covered)? {
+            return self.empty_folder(index, 0);
+        }
+        let name = Path::new(MASK_NAME);
+        match Mount::bind_in(&self.tmpfs, name) {
+            Err(Errno::NOENT) => {
+                write_new(&self.tmpfs, name, 0, MASK_CONTENT)?;
+                Ok(Mount::bind_in(&self.tmpfs, name)?)
+            }
+            bound => Ok(bound?),
+        }
+    }
+
+    /// A mount that shows `content` in place of `covered`. A folder cannot be covered by a file, so it
+    /// is hidden instead.
+    fn replacement_for(
+        &self,
+        covered: &OwnedFd,
+        index: usize,
+        content: &[u8],
+    ) -> io::Result<Mount> {
+        if is_folder(covered)? {
+            return self.empty_folder(index, 0);
+        }
+        let name = name_for_node(index);
+        write_new(&self.tmpfs, &name, 0o644, content)?;
+        Ok(Mount::bind_in(&self.tmpfs, &name)?)
+    }
+
+    /// Opens what the view has at the node's path so far, or returns `None` if it has nothing there.
+    fn open_covered(&self, node: &Node) -> Result<Option<OwnedFd>, Errno> {
+        match self.open_target(node) {
+            Ok(covered) => Ok(Some(covered)),
+            // What a stage has deleted, or replaced with a symlink, no longer leads to the live file.
+            Err(Errno::NOENT | Errno::NOTDIR | Errno::LOOP) => Ok(None),
+            Err(errno) => Err(errno),
+        }
+    }
+
+    /// Opens the node's path in the view, to mount something on.
+    fn open_target(&self, node: &Node) -> Result<OwnedFd, Errno> {
+        // Only a pin can be on a symlink, and then it holds the link itself.
+        if node.kind == NodeKind::Pin
+            && let Some((parent, name)) = open::split(&node.path)
+        {
+            let flags = OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+            return openat(open_in(&self.root, parent)?, name, flags, Mode::empty());
+        }
+        open_in(&self.root, &node.path)
+    }
+
+    /// Whether the node being placed lies in the tmpfs, where making files is harmless.
+    fn is_in_tmpfs(&self) -> bool {
+        match self.enclosing.last() {
+            Some(above) => matches!(above.kind, NodeKind::Frame | NodeKind::Private { .. }),
+            None => true,
+        }
+    }
+
+    /// Makes the folders above `path` in the tmpfs. Returns the last of them, and the name in it.
+    fn make_parent(&mut self, path: &'plan Path) -> io::Result<(&OwnedFd, &'plan Path)> {
+        let (parent, name) = open::split(path).ok_or(Errno::INVAL)?;
+        let folder = match self.last_parent.take() {
+            Some((last, folder)) if last.as_os_str() == parent.as_os_str() => folder,
+            _ => open::make_folders(&self.root, parent, &|_| 0o755)?,
+        };
+        let (_, folder) = self.last_parent.insert((parent, folder));
+        Ok((folder, name))
+    }
+}
+
+/// The Landlock rule that a node needs. Reading needs none, as it is allowed from the view's root down.
+fn landlock_rights(kind: &NodeKind) -> Option<Rights> {
+    match kind {
+        // Landlock walks up from each opened file until it has every right, so with reading it can stop here.
+        NodeKind::Private { .. } | NodeKind::Overlay(_) => Some(Rights::ReadAndWrite),
+        // This rule is on the host's own folder, so it also applies to paths outside the view. With
+        // reading in it, a file that the view hides could be read by such a path.
+        NodeKind::Write { .. } => Some(Rights::Write),
+        NodeKind::Device | NodeKind::Devpts | NodeKind::Procfs => Some(Rights::WriteExisting),
+        NodeKind::Socket => Some(Rights::Connect),
+        NodeKind::Frame
+        | NodeKind::Read
+        | NodeKind::ReadWithoutSockets
+        | NodeKind::Freeze
+        | NodeKind::Pin
+        | NodeKind::Mask
+        | NodeKind::File(_)
+        | NodeKind::Link(_)
+        | NodeKind::Sysfs => None,
+    }
+}
+
+/// Mounts a tmpfs that holds at most `size` bytes. Returns it, and an empty root in it.
+fn make_empty_root(size: Option<u64>) -> io::Result<(OwnedFd, OwnedFd)> {
+    let size = size.map(|bytes| bytes.to_string());
+    let mut options = vec![FsOption::Value("mode", "0700")];
+    if let Some(size) = &size {
+        options.push(FsOption::Value("size", size));
+    }
+    // Before Linux 6.15, only a mount that is attached somewhere can be the source of a bind mount.
+    let tmpfs = Mount::new("tmpfs", &options, PLAIN)?;
+    let tmpfs = tmpfs.attach(open_on_host(Path::new(TMPFS_MOUNT_POINT))?)?;
+
+    // `pivot_root` takes only a mount point, so the folder is mounted on itself.
+    let folder = open::make_folder(&tmpfs, Path::new("root"), 0o755)?;
+    let root = Mount::bind(&folder)?.attach(&folder)?;
+    Ok((tmpfs, root))
+}
+
+fn bind_from_host(path: &Path, restrictions: MountAttrFlags) -> io::Result<Mount> {
+    Mount::bind(open_on_host(path)?)?.restricted(restrictions)
+}
+
+fn write_new(folder: impl AsFd, name: &Path, mode: u32, content: &[u8]) -> io::Result<()> {
+    let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
+    let file = openat(folder, name, flags, Mode::from_raw_mode(mode))?;
+    File::from(file).write_all(content)
+}
+
+/// An overlay's failure has its own error, since the caller can fall back to another way of staging.
+fn error_for_node(index: usize, node: &Node, error: &io::Error) -> Error {
+    let path = node.path.display();
+    let errno = errno_of(error);
+    match node.kind {
+        NodeKind::Overlay(_) => Error::Overlay { node: index, path: path.to_string(), errno },
+        _ => Error::Step { step: format!("place {path} in the run's view"), errno },
+    }
+}

@@ -1,0 +1,354 @@
+//! The init process's event loop, from the end of the set-up to the end of the sandbox.
+//!
+//! It serves the caller's requests, answers trapped calls, reaps children, and keeps the time limit
+//! and the kill switches.
+
+use std::io;
+use std::net::{TcpListener, UdpSocket};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::time::{Duration, Instant};
+
+use rustix::io::Errno;
+use rustix::process::{
+    Pid, Signal, WaitOptions, WaitStatus, kill_process, kill_process_group, wait,
+};
+
+use super::sockets::SocketServer;
+use super::start::StartRequest;
+use super::{TIME_TO_TERMINATE, children};
+use crate::error::{Error, Step};
+use crate::ipc::descriptors::OutgoingFds;
+use crate::ipc::messages::{Control, Ended, Reply, Request, Started, ToCaller};
+use crate::kill_switch;
+use crate::outcome::{End, TracedAccess};
+use crate::plan::Command;
+use crate::poll::{self, Interest};
+use crate::stdio::StandardStream;
+use crate::sys::seccomp::Listener;
+use crate::sys::signals::SignalQueue;
+use crate::terminal::pty::Pty;
+
+/// How long other processes have to finish by themselves after the command. Helpers that wait for
+/// a pipe to close, such as `tee` in a process substitution, need a moment.
+const TIME_TO_FOLLOW: Duration = Duration::from_millis(100);
+
+/// What the two floors do differently once the sandbox is built.
+pub(super) trait Floor {
+    /// Executes `command`, fully confined. It becomes the foreground job of `terminal`, if one is given.
+    fn spawn(&mut self, command: &Command, terminal: Option<BorrowedFd>) -> Result<Pid, Error>;
+
+    /// The listener for trapped calls, once there is one.
+    fn listener(&self) -> Option<&Listener>;
+
+    /// Answers the next trapped call. Returns what it tried, if that is traced and new.
+    fn answer_trapped_call(&mut self) -> Option<TracedAccess>;
+}
+
+/// What a floor's set-up has made, for the caller to have.
+pub(super) struct Resources {
+    pub(super) landlock_abi: u8,
+    pub(super) pty: Option<Pty>,
+    pub(super) tmpfs: Option<OwnedFd>,
+    pub(super) resolver: Option<UdpSocket>,
+    pub(super) listeners: Vec<TcpListener>,
+}
+
+/// Tells the caller that the sandbox is built, serves it to its end, and reports that end.
+pub(super) fn serve(
+    to_caller: &ToCaller,
+    start: &StartRequest,
+    floor: impl Floor,
+    resources: Resources,
+) -> Result<(), Error> {
+    // With SIGTTOU blocked, a process in the background may choose its terminal's foreground job.
+    let signals = SignalQueue::new(&[Signal::CHILD, Signal::TTOU]).step("watch for signals")?;
+    let now = Instant::now();
+    let server = Server {
+        to_caller,
+        switches: &start.switches,
+        floor,
+        resources,
+        signals,
+        socket_server: None,
+        command: CommandState::NotStarted,
+        deadline: start.plan.timeout.and_then(|timeout| now.checked_add(timeout)),
+        is_out_of_time: false,
+        last_switch_check: now,
+    };
+
+    // Whoever has the stage next must not find a process still in it, so they die before the locks go.
+    let ended = match server.run() {
+        Ok(ended) => ended,
+        Err(error) => {
+            children::kill_all();
+            return Err(Error::in_step("watch the command", error));
+        }
+    };
+
+    // The readers of the standard streams wait for their last writer to close them. A stream that
+    // cannot be replaced here is closed a little later, when this process exits.
+    for stream in StandardStream::ALL {
+        let _ = stream.replace(to_caller);
+    }
+    let is_halted = ended.end == End::Halted;
+    to_caller.send(&Reply::Ended(ended));
+
+    // A halt waits for this process to let go of the switches, so then it exits at once. Otherwise
+    // the caller's `Teardown` chooses the moment, by closing the channel or by a kill.
+    if !is_halted {
+        while let Ok(Some(_ignored)) = to_caller.receive() {}
+    }
+    Ok(())
+}
+
+struct Server<'a, F> {
+    to_caller: &'a ToCaller,
+    switches: &'a [OwnedFd],
+    floor: F,
+    resources: Resources,
+    signals: SignalQueue,
+    socket_server: Option<SocketServer>,
+    command: CommandState,
+    /// When the next step towards the end is due. The time is kept here as well as by the caller,
+    /// since a run can make the caller stop.
+    deadline: Option<Instant>,
+    is_out_of_time: bool,
+    last_switch_check: Instant,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum CommandState {
+    NotStarted,
+    /// The command leads a process group with this id.
+    Running(Pid),
+    /// The command has been reaped. Its group may still have members.
+    Ended {
+        group: Pid,
+        end: End,
+    },
+}
+
+/// Which of the server's descriptors are ready.
+struct Events {
+    child: bool,
+    trapped_call: bool,
+    request: bool,
+    socket_request: bool,
+}
+
+impl<F: Floor> Server<'_, F> {
+    /// Returns once this is the only process left in the sandbox.
+    fn run(mut self) -> io::Result<Ended> {
+        // Any reply wakes the caller, which would delay a command that is already queued. So that
+        // starts first, though its answer still comes second.
+        let has_request = self.to_caller.is_readable()?;
+        let answer = if has_request { self.serve_request()? } else { None };
+        self.send_started();
+        self.send_if_some(answer);
+
+        loop {
+            let events = self.wait_for_events()?;
+
+            // Calls can be trapped many thousand times a second, which is too often to check.
+            if !events.trapped_call || self.last_switch_check.elapsed() > kill_switch::INTERVAL {
+                self.last_switch_check = Instant::now();
+                if self.is_halted() {
+                    children::kill_all();
+                    return Ok(Ended::new(End::Halted));
+                }
+            }
+
+            if events.trapped_call {
+                let access = self.floor.answer_trapped_call();
+                self.send_if_some(access.map(Reply::Traced));
+            }
+            if events.socket_request {
+                self.serve_socket_request();
+            }
+            if events.request {
+                let answer = self.serve_request()?;
+                self.send_if_some(answer);
+            }
+
+            // A request can take the listeners, which may be all that the end was waiting for.
+            let is_alone = if events.child || events.request { self.reap()? } else { false };
+            if let Some(ended) = self.step_towards_end(is_alone) {
+                return Ok(ended);
+            }
+        }
+    }
+
+    fn wait_for_events(&self) -> io::Result<Events> {
+        let interests = [
+            Interest::Read(self.signals.as_fd()),
+            Interest::read_if_some(self.floor.listener()),
+            Interest::Read(self.to_caller.as_fd()),
+            Interest::read_if_some(self.socket_server.as_ref()),
+        ];
+        let [child, trapped_call, request, socket_request] =
+            poll::wait(interests, Some(kill_switch::next_check(self.deadline)))?;
+        Ok(Events { child, trapped_call, request, socket_request })
+    }
+
+    fn is_halted(&self) -> bool {
+        kill_switch::is_thrown(self.switches)
+    }
+
+    /// Answers the request to start. The descriptors that go with the answer are closed here.
+    fn send_started(&mut self) {
+        let tmpfs = self.resources.tmpfs.take();
+        let resolver = self.resources.resolver.take();
+        let pty_leader = self.resources.pty.as_mut().and_then(Pty::take_leader);
+
+        let mut fds = OutgoingFds::default();
+        let started = Started {
+            landlock_abi: self.resources.landlock_abi,
+            tmpfs: fds.add_optional(tmpfs.as_ref()),
+            resolver: fds.add_optional(resolver.as_ref()),
+            pty_leader: fds.add_optional(pty_leader.as_ref()),
+        };
+        self.to_caller.send_with(&Reply::Started(started), &fds);
+    }
+
+    fn send_if_some(&self, reply: Option<Reply>) {
+        if let Some(reply) = reply {
+            self.to_caller.send(&reply);
+        }
+    }
+
+    /// Serves one request, and returns its answer if it has one. The caller's death is an error.
+    fn serve_request(&mut self) -> io::Result<Option<Reply>> {
+        let Some((request, mut fds)) = self.to_caller.receive()? else {
+            if let Some(pty) = &self.resources.pty {
+                pty.restore_callers_terminal();
+            }
+            return Err(Errno::PIPE.into());
+        };
+
+        match request {
+            Request::Spawn(command) => match self.spawn(&command) {
+                Ok(()) => Ok(Some(Reply::Spawned)),
+                Err(error) => Ok(Some(Reply::SpawnFailed(error))),
+            },
+            Request::Control(control) => {
+                // This fails only if the command has just ended, or its terminal has hung up.
+                let _ = self.control(control);
+                Ok(None)
+            }
+            Request::ServeSockets(channel) => {
+                let channel = fds.take(&channel)?;
+                let listeners = std::mem::take(&mut self.resources.listeners);
+                self.socket_server = Some(SocketServer::new(channel, listeners));
+                Ok(None)
+            }
+            Request::Start(_) => Err(Errno::PROTO.into()),
+        }
+    }
+
+    fn spawn(&mut self, command: &Command) -> Result<(), Error> {
+        if self.command != CommandState::NotStarted {
+            return Err(Error::in_step("start a second command", Errno::BUSY));
+        }
+        let terminal = self.resources.pty.as_ref().and_then(Pty::foreground_from_start);
+        let pid = self.floor.spawn(command, terminal)?;
+        self.command = CommandState::Running(pid);
+        Ok(())
+    }
+
+    fn control(&self, control: Control) -> Result<(), Errno> {
+        let command = match self.command {
+            CommandState::NotStarted => return Err(Errno::SRCH),
+            CommandState::Running(pid) | CommandState::Ended { group: pid, .. } => pid,
+        };
+        let pty = self.resources.pty.as_ref();
+        let signal_for = |number| Signal::from_named_raw(number).ok_or(Errno::INVAL);
+
+        match control {
+            Control::Signal(number) => kill_process(command, signal_for(number)?),
+            Control::SignalJob(number) => {
+                // A shell in the sandbox may have given the terminal to one of its own jobs.
+                let job = pty.and_then(Pty::foreground_job).unwrap_or(command);
+                kill_process_group(job, signal_for(number)?)
+            }
+            Control::Continue => kill_process_group(command, Signal::CONT),
+            Control::Foreground => pty.ok_or(Errno::NOTTY)?.give_to(command),
+        }
+    }
+
+    fn serve_socket_request(&mut self) {
+        let Some(socket_server) = &self.socket_server else { return };
+        let served = socket_server.serve_request();
+        // A closed channel is always readable. The sandbox goes on without it.
+        if served.is_err() {
+            self.socket_server = None;
+        }
+    }
+
+    /// Reaps the children that have ended. Returns whether no child is left.
+    fn reap(&mut self) -> io::Result<bool> {
+        // One SIGCHLD can stand for many children. Clearing first means that none is missed.
+        self.signals.clear();
+        loop {
+            match wait(WaitOptions::NOHANG | WaitOptions::UNTRACED) {
+                Ok(Some((pid, status))) if self.command == CommandState::Running(pid) => {
+                    self.note_commands_status(pid, status);
+                }
+                Ok(Some(_orphan)) => {}
+                Ok(None) => return Ok(false),
+                Err(Errno::CHILD) => return Ok(true),
+                Err(errno) => return Err(errno.into()),
+            }
+        }
+    }
+
+    fn note_commands_status(&mut self, pid: Pid, status: WaitStatus) {
+        if let Some(signal) = status.stopping_signal() {
+            self.to_caller.send(&Reply::Stopped(signal));
+            return;
+        }
+
+        let end = if self.is_out_of_time {
+            End::TimedOut
+        } else if let Some(code) = status.exit_status() {
+            End::Exited(code as u8)
+        } else {
+            // A child that has neither stopped nor exited was killed by a signal.
+            End::Signalled(status.terminating_signal().unwrap_or(0) as u8)
+        };
+        self.command = CommandState::Ended { group: pid, end };
+        self.deadline = Some(Instant::now() + TIME_TO_FOLLOW);
+    }
+
+    /// Does what the deadline calls for. Returns the sandbox's end once no other process is left.
+    fn step_towards_end(&mut self, is_alone: bool) -> Option<Ended> {
+        let is_late = poll::has_passed(self.deadline);
+        match self.command {
+            CommandState::NotStarted if is_late => Some(Ended::new(End::TimedOut)),
+            CommandState::Running(_) if is_late => {
+                self.terminate_for_time();
+                None
+            }
+            CommandState::NotStarted | CommandState::Running(_) => None,
+            CommandState::Ended { end, .. } if is_late => {
+                let background = children::names();
+                children::kill_all();
+                Some(Ended { end, background })
+            }
+            // A connection may be waiting in a listener that the caller has not yet taken.
+            CommandState::Ended { end, .. } if is_alone && self.resources.listeners.is_empty() => {
+                Some(Ended::new(end))
+            }
+            CommandState::Ended { .. } => None,
+        }
+    }
+
+    /// Sends SIGTERM to every process the first time, and SIGKILL after that.
+    fn terminate_for_time(&mut self) {
+        children::signal_all(if self.is_out_of_time { Signal::KILL } else { Signal::TERM });
+        // A stopped process handles SIGTERM only once it continues.
+        children::signal_all(Signal::CONT);
+
+        self.is_out_of_time = true;
+        self.deadline = Some(Instant::now() + TIME_TO_TERMINATE);
+    }
+}

@@ -1,0 +1,101 @@
+//! The first steps of the init process, which are the same on both floors.
+
+use std::io;
+use std::os::fd::OwnedFd;
+
+use rustix::io::Errno;
+use rustix::process::{Gid, Uid, setsid};
+
+use crate::error::{Error, Step};
+use crate::ipc::messages::{Request, ToCaller};
+use crate::plan::SandboxPlan;
+use crate::stdio::StandardStream;
+use crate::sys::affinity::SavedAffinity;
+use crate::terminal::settings::TerminalSettings;
+
+const RECEIVE_STEP: &str = "take over the plan";
+
+/// What was read about the caller just before the fork.
+pub(super) struct Inherited {
+    pub(super) user: Uid,
+    pub(super) group: Gid,
+    /// The caller's terminal. An error matters only if the sandbox inherits the caller's streams.
+    pub(super) terminal: Result<Option<TerminalSettings>, Error>,
+    pub(super) affinity: SavedAffinity,
+}
+
+/// The caller's request to start, once the init process has accepted it.
+pub(super) struct StartRequest {
+    pub(super) plan: SandboxPlan,
+    /// The caller's terminal, if it is on a standard stream of the sandbox.
+    pub(super) terminal: Option<TerminalSettings>,
+    pub(super) switches: Vec<OwnedFd>,
+    /// A lock belongs to the open file, so it holds while these are open, even if the caller dies.
+    _locks: Vec<OwnedFd>,
+}
+
+/// Leaves the caller's session, so that its terminal's signals come only by way of the channel, and
+/// so that `/dev/tty` no longer leads to that terminal.
+pub(super) fn leave_callers_session() -> Result<(), Error> {
+    setsid().step("start a session")?;
+    Ok(())
+}
+
+/// Waits for the request to start. Then takes the standard streams and joins the cgroup that it names.
+pub(super) fn accept(inherited: Inherited, to_caller: &ToCaller) -> Result<StartRequest, Error> {
+    let (mut request, streams) = receive(to_caller).step(RECEIVE_STEP)?;
+    // The caller has finished its own work, so its processor is free again.
+    inherited.affinity.restore();
+
+    match streams {
+        Some(streams) => streams.install().step("take the run's streams")?,
+        None => request.terminal = inherited.terminal?,
+    }
+
+    // Writing 0 moves the writer. Joining comes before the set-up, so that its memory counts too.
+    if let Some(cgroup) = &request.plan.cgroup {
+        std::fs::write(cgroup.join("cgroup.procs"), "0").step("join the run's cgroup")?;
+    }
+    Ok(request)
+}
+
+/// The error for a plan that is not for the floor that this process was forked for.
+pub(super) fn wrong_floor() -> Error {
+    Error::in_step(RECEIVE_STEP, Errno::PROTO)
+}
+
+/// The sandbox's own standard streams.
+struct GivenStreams {
+    stdin: OwnedFd,
+    stdout: OwnedFd,
+    stderr: OwnedFd,
+}
+
+impl GivenStreams {
+    fn install(self) -> Result<(), Errno> {
+        StandardStream::Input.replace(self.stdin)?;
+        StandardStream::Output.replace(self.stdout)?;
+        StandardStream::Error.replace(self.stderr)
+    }
+}
+
+fn receive(to_caller: &ToCaller) -> io::Result<(StartRequest, Option<GivenStreams>)> {
+    let (request, mut fds) = to_caller.receive()?.ok_or(Errno::PIPE)?;
+    let Request::Start(start) = request else { return Err(Errno::PROTO.into()) };
+
+    let mut streams = None;
+    if let Some(fields) = &start.streams {
+        streams = Some(GivenStreams {
+            stdin: fds.take(&fields.stdin)?,
+            stdout: fds.take(&fields.stdout)?,
+            stderr: fds.take(&fields.stderr)?,
+        });
+    }
+    let request = StartRequest {
+        plan: start.plan.into_owned(),
+        terminal: None,
+        switches: fds.take_all(&start.switches)?,
+        _locks: fds.take_all(&start.locks)?,
+    };
+    Ok((request, streams))
+}

@@ -1,0 +1,30 @@
+//! Watching the kill switches, which are files that can end a run.
+//!
+//! The init process and the caller both check them, since a run can starve the one and suspend the
+//! other. They poll, because the kernel takes longer to close an inotify watch than a short run takes.
+
+use std::os::fd::{AsFd, BorrowedFd};
+use std::time::{Duration, Instant};
+
+use rustix::fs::{Mode, fstat};
+
+/// How often the switches are checked.
+pub(crate) const INTERVAL: Duration = Duration::from_millis(25);
+
+/// Whether any of the switches is no longer an empty, readable file with a name.
+pub fn is_thrown(switches: &[impl AsFd]) -> bool {
+    switches.iter().any(|switch| !is_clear(switch.as_fd()))
+}
+
+fn is_clear(switch: BorrowedFd) -> bool {
+    // A switch that cannot be looked at counts as thrown.
+    let Ok(stat) = fstat(switch) else { return false };
+    let is_readable = Mode::from_raw_mode(stat.st_mode).contains(Mode::RUSR);
+    stat.st_size == 0 && stat.st_nlink > 0 && is_readable
+}
+
+/// When to check the switches again, or `deadline` if that is sooner.
+pub(crate) fn next_check(deadline: Option<Instant>) -> Instant {
+    let next = Instant::now() + INTERVAL;
+    deadline.map_or(next, |deadline| deadline.min(next))
+}

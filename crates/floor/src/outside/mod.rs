@@ -1,0 +1,10 @@
+//! The caller's side of a sandbox. `sandbox` has the operations, and the other files serve it.
+
+mod capture;
+pub(crate) mod launcher;
+pub(crate) mod monitor;
+pub(crate) mod network;
+pub(crate) mod prefork;
+pub(crate) mod sandbox;
+mod supervisor;
+pub(crate) mod teardown;

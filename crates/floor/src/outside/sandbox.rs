@@ -1,0 +1,295 @@
+//! The floor's operations: start a sandbox, start a command in it, and wait for its end.
+
+use std::borrow::Cow;
+use std::io;
+use std::net::UdpSocket;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::time::Instant;
+
+use rustix::io::Errno;
+
+use super::capture::Captures;
+use super::monitor::Monitor;
+use super::prefork::{self, InitProcess};
+use super::supervisor::{FORWARDED_SIGNALS, Supervisor};
+use super::teardown::Teardown;
+use crate::error::{Error, Step};
+use crate::inside::TIME_TO_TERMINATE;
+use crate::ipc::descriptors::{IncomingFds, OutgoingFds};
+use crate::ipc::messages::{Ended, Reply, Request, Start, Started, StreamFds, ToInit};
+use crate::outcome::{Captured, End, TracedAccess};
+use crate::plan::{Command, FloorPlan, SandboxPlan};
+use crate::sys::fork::SingleThreaded;
+use crate::sys::signals::SignalQueue;
+use crate::terminal::relay::Relay;
+use crate::terminal::settings::TerminalSettings;
+use crate::tmpfs::Tmpfs;
+
+const RECEIVE_STEP: &str = "hear from pid 1";
+
+/// The open files that a sandbox gets from its caller.
+#[derive(Clone, Copy)]
+pub struct Handles<'a> {
+    /// The sandbox's standard streams, which its command inherits.
+    ///
+    /// They are given at the start because a file among them has to be reopened on a read-only
+    /// mount and named in the Landlock ruleset. A sandbox that is confined can do neither.
+    pub streams: Streams<'a>,
+    /// The sandbox is killed as soon as one of these is not an empty, readable file with a name.
+    pub switches: &'a [BorrowedFd<'a>],
+    /// These stay open until the sandbox's last process is gone, even if the caller dies.
+    pub locks: &'a [BorrowedFd<'a>],
+}
+
+/// Where a sandbox's standard streams lead.
+#[derive(Clone, Copy)]
+pub enum Streams<'a> {
+    /// The streams are this process's. If it has one thread, it also acts for the command towards its
+    /// own parent: it passes its signals on, and stops when the command is suspended.
+    Inherited,
+    /// The streams are these descriptors 0, 1 and 2, none of which may be a terminal.
+    Given([BorrowedFd<'a>; 3]),
+    /// The input is empty, and up to this many bytes of the output and of the errors are kept.
+    Captured(usize),
+}
+
+/// A sandbox that has ended. The command, and all that it started, are gone.
+#[derive(Debug)]
+pub struct SandboxOutcome {
+    /// How the command ended.
+    pub end: End,
+    /// The names of the processes that were still running then, and were killed.
+    pub background: Vec<String>,
+    /// The version of Landlock whose rights were enforced.
+    pub landlock_abi: u8,
+    /// The standard output, if it was captured.
+    pub stdout: Captured,
+    /// The standard error, if it was captured.
+    pub stderr: Captured,
+    /// What the command tried that may have failed, if the plan traces that.
+    pub accesses: Vec<TracedAccess>,
+    /// What the sandbox left in memory.
+    pub tmpfs: Tmpfs,
+    /// The init process's exit, during which the kernel unmounts the view.
+    pub teardown: Teardown,
+}
+
+/// A sandbox. Dropping this kills every process in it, and so does the caller's death.
+pub struct Sandbox<'a> {
+    // Fields are dropped in this order, so signals stay blocked until the sandbox is gone.
+    teardown: Teardown,
+    channel: ToInit<'static>,
+    signals: SignalQueue,
+    forwards_signals: bool,
+    plan: &'a SandboxPlan,
+    switches: &'a [BorrowedFd<'a>],
+    captures: Captures,
+    terminal: Option<TerminalSettings>,
+    /// Set once the init process has answered the request to start.
+    ready: Option<Ready>,
+    /// Set if a halt or the time limit ended the sandbox before its command could start.
+    early_end: Option<Ended>,
+}
+
+/// What the caller holds of a sandbox that is built.
+struct Ready {
+    landlock_abi: u8,
+    tmpfs: Tmpfs,
+    resolver: Option<UdpSocket>,
+    pty_leader: Option<OwnedFd>,
+    since: Instant,
+}
+
+impl<'a> Sandbox<'a> {
+    /// Starts a sandbox with no command in it.
+    ///
+    /// This returns while the sandbox is still being built, so that a command can be queued without
+    /// a round trip. If the set-up fails, the next method that is called returns the error.
+    pub fn start(plan: &'a SandboxPlan, handles: Handles<'a>) -> Result<Self, Error> {
+        let single_threaded = SingleThreaded::check();
+
+        let mut captures = Captures::default();
+        let mut terminal = None;
+        let pipes;
+        let streams = match handles.streams {
+            Streams::Inherited => {
+                terminal = TerminalSettings::of_caller()?;
+                None
+            }
+            Streams::Given(streams) => Some(streams),
+            Streams::Captured(limit) => {
+                (captures, pipes) = Captures::open(limit).step("make a pipe")?;
+                Some(pipes.each_ref().map(AsFd::as_fd))
+            }
+        };
+
+        // A signal mask belongs to one thread, so with several, a signal could go to another.
+        let forwards_signals = single_threaded.is_some() && streams.is_none();
+        let forwarded: &[_] = if forwards_signals { &FORWARDED_SIGNALS } else { &[] };
+        let signals = SignalQueue::new(forwarded).step("watch for signals")?;
+
+        let InitProcess { channel, teardown } =
+            prefork::take_or_fork(plan.floor.kind(), single_threaded)?;
+        send_start(&channel, plan, streams, handles).step("hand over the plan")?;
+
+        Ok(Self {
+            teardown,
+            channel,
+            signals,
+            forwards_signals,
+            plan,
+            switches: handles.switches,
+            captures,
+            terminal,
+            ready: None,
+            early_end: None,
+        })
+    }
+
+    /// Waits until the sandbox is built. [`Self::spawn`] and [`Self::wait`] do this themselves.
+    pub fn wait_until_ready(&mut self) -> Result<(), Error> {
+        if self.ready.is_some() {
+            return Ok(());
+        }
+        let (Reply::Started(started), fds) = self.receive()? else {
+            return Err(Error::in_step(RECEIVE_STEP, Errno::PROTO));
+        };
+        self.ready = Some(Ready::new(&started, fds, self.plan).step(RECEIVE_STEP)?);
+        Ok(())
+    }
+
+    /// Starts the sandbox's command, and returns once its program has been executed.
+    ///
+    /// A sandbox has one command and ends with it, so a second is refused with `EBUSY`. If a command
+    /// fails to start, the sandbox can take another. If the sandbox has already been halted or has
+    /// run out of time, nothing starts, and [`Self::wait`] says which.
+    pub fn spawn(&mut self, command: &Command) -> Result<(), Error> {
+        // Sending first lets the init process go from its set-up to `exec` without waiting.
+        let request = Request::Spawn(Cow::Borrowed(command));
+        let channel: &ToInit = &self.channel;
+        channel.try_send_with(&request, &OutgoingFds::default()).step("hand over the command")?;
+        self.wait_until_ready()?;
+
+        while self.early_end.is_none() {
+            match self.receive()?.0 {
+                Reply::Spawned => break,
+                Reply::SpawnFailed(error) | Reply::Failed(error) => return Err(error),
+                Reply::Ended(ended) => self.early_end = Some(ended),
+                // These are about an earlier command, so this one is about to be refused.
+                Reply::Traced(_) | Reply::Stopped(_) => {}
+                Reply::Started(_) => return Err(Error::in_step(RECEIVE_STEP, Errno::PROTO)),
+            }
+        }
+        Ok(())
+    }
+
+    /// Serves the sandbox until it ends, and every process in it is gone. Without a command, only a
+    /// kill switch or a limit ends it.
+    pub fn wait(mut self, monitor: &mut dyn Monitor) -> Result<SandboxOutcome, Error> {
+        self.wait_until_ready()?;
+        let ready = self.ready.take().expect("the sandbox is ready");
+        let deadline = self.fallback_deadline(ready.since);
+
+        let mut relay = None;
+        if let (Some(terminal), Some(leader)) = (self.terminal.take(), ready.pty_leader) {
+            relay = Some(Relay::start(terminal, leader).step("relay the terminal")?);
+        }
+        let mut supervisor = Supervisor {
+            channel: &self.channel,
+            teardown: &mut self.teardown,
+            signals: &self.signals,
+            forwards_signals: self.forwards_signals,
+            switches: self.switches,
+            captures: &mut self.captures,
+            relay,
+            monitor,
+            tmpfs: &ready.tmpfs,
+            resolver: ready.resolver,
+            deadline,
+            last_limit_check: Instant::now(),
+            is_suspending: false,
+            accesses: Vec::new(),
+        };
+
+        if matches!(&self.plan.floor, FloorPlan::Namespaces(plan) if plan.network.is_eager) {
+            supervisor.serve_network().step("serve the run's network")?;
+        }
+        let ended = match self.early_end {
+            Some(ended) => ended,
+            None => supervisor.run()?,
+        };
+        let end = supervisor.finish(ended.end)?;
+        let accesses = supervisor.accesses;
+
+        self.teardown.postpone(self.channel.into());
+        Ok(SandboxOutcome {
+            end,
+            background: ended.background,
+            landlock_abi: ready.landlock_abi,
+            stdout: self.captures.stdout.finish(),
+            stderr: self.captures.stderr.finish(),
+            accesses,
+            tmpfs: ready.tmpfs,
+            teardown: self.teardown,
+        })
+    }
+
+    /// When the caller kills a sandbox that is out of time. The init process keeps the time itself,
+    /// but a run can starve it of processor time.
+    fn fallback_deadline(&self, start: Instant) -> Option<Instant> {
+        let longest = self.plan.timeout?.checked_add(2 * TIME_TO_TERMINATE)?;
+        start.checked_add(longest)
+    }
+
+    /// Waits for the init process's next reply. Its failure or its death is an error.
+    fn receive(&self) -> Result<(Reply, IncomingFds), Error> {
+        match self.channel.receive().step(RECEIVE_STEP)? {
+            Some((Reply::Failed(error), _)) => Err(error),
+            Some(received) => Ok(received),
+            None => Err(Error::in_step(RECEIVE_STEP, Errno::SRCH)),
+        }
+    }
+}
+
+fn send_start<'a>(
+    channel: &ToInit<'a>,
+    plan: &'a SandboxPlan,
+    streams: Option<[BorrowedFd; 3]>,
+    handles: Handles,
+) -> io::Result<()> {
+    let mut fds = OutgoingFds::default();
+    let mut stream_fds = None;
+    if let Some([stdin, stdout, stderr]) = streams {
+        stream_fds = Some(StreamFds {
+            stdin: fds.add_borrowed(stdin),
+            stdout: fds.add_borrowed(stdout),
+            stderr: fds.add_borrowed(stderr),
+        });
+    }
+    let start = Start {
+        plan: Cow::Borrowed(plan),
+        streams: stream_fds,
+        switches: fds.add_all(handles.switches),
+        locks: fds.add_all(handles.locks),
+    };
+    channel.try_send_with(&Request::Start(start), &fds)
+}
+
+impl Ready {
+    fn new(started: &Started, mut fds: IncomingFds, plan: &SandboxPlan) -> io::Result<Self> {
+        let tmpfs = match &plan.floor {
+            FloorPlan::Namespaces(plan) => {
+                let root = started.tmpfs.as_ref().ok_or(Errno::PROTO)?;
+                Tmpfs::new(fds.take(root)?, &plan.view)
+            }
+            FloorPlan::Landlock(_) => Tmpfs::default(),
+        };
+        Ok(Self {
+            landlock_abi: started.landlock_abi,
+            tmpfs,
+            resolver: fds.take_optional(started.resolver.as_ref())?,
+            pty_leader: fds.take_optional(started.pty_leader.as_ref())?,
+            since: Instant::now(),
+        })
+    }
+}
