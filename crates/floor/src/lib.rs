@@ -13,7 +13,7 @@
 //! | `plan`, `landlock_plan` | What the caller asks for |
 //! | `ipc` | The messages between the caller and the init process |
 //! | `outside` | The caller's side |
-//! | `inside` | The init process. `inside::namespaces::run` lists a floor's steps on one screen |
+//! | `inside` | The init process. Each floor's `run` lists its steps on one screen |
 //! | `confine` | Capabilities, Landlock and seccomp, which both floors use |
 //! | `worker` | A smaller sandbox, for code that only computes |
 //! | `sys` | All of hardpan's `unsafe` code |

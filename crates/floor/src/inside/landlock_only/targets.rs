@@ -73,7 +73,8 @@ fn is_own_process(pid: i32) -> bool {
 
 fn is_own_group(group: u32) -> bool {
     // A group lies within one session, and the init process has left the caller's. So a group that
-    // has one of the sandbox's processes in it has no process from outside.
+    // has one of the sandbox's processes in it has no process from outside. None of them can join the
+    // init process's own group, since `setpgid` is checked.
     let descendants = procfs::descendants(getpid());
     let mut stats = descendants.into_iter().filter_map(procfs::stat_if_readable);
     stats.any(|stat| stat.group == Some(group))
