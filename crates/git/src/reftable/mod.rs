@@ -16,7 +16,7 @@ use std::collections::BTreeMap;
 
 use bstr::ByteSlice;
 
-pub use crate::reflog::LogEntry;
+use crate::reflog::LogEntry;
 use crate::refs::Target;
 use crate::{Hash, ObjectId};
 

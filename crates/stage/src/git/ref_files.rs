@@ -1,4 +1,4 @@
-//! The files that hold a repository's refs, as they were at one moment.
+//! Reads the files that hold a repository's refs, and keeps them as they were at that moment.
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -8,72 +8,64 @@ use hardpan_git::{Hash, config, hash_of};
 use hardpan_host::LARGE_FILE;
 use serde::{Deserialize, Serialize};
 
+use super::layout::{PACKED_REFS, REFTABLES, STASH_LOG, TABLE_LIST, git_folders, owner_of_table};
 use crate::error::naming;
 use crate::files::{Kind, Tree};
 use crate::overlay::is_opaque;
 use crate::path_map::PathMap;
 use crate::record::Bytes;
+use crate::staging_method::StagingMethod;
 
-pub(super) const TABLES: &str = "reftable";
-pub(super) const TABLE_LIST: &str = "reftable/tables.list";
-pub(super) const STASH: &str = "refs/stash";
-pub(super) const STASH_LIST: &str = "logs/refs/stash";
-
+/// The most bytes in a loose ref's file.
 const LARGEST_REF: u64 = 4096;
-/// Git may pack refs or compact tables while they are being read.
+/// How often the live files are read before a missing one is believed.
 const MOST_TRIES: usize = 10;
 
-/// How a repository stores things, by its config.
+/// How a repository stores its objects and refs, by its config.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(super) struct Format {
     pub(super) hash: Hash,
+    /// Whether refs are in reftables, rather than in loose files and `packed-refs`.
     pub(super) is_reftable: bool,
 }
 
 impl Format {
-    pub(super) fn of(settings: &[config::Setting]) -> Self {
+    pub(super) fn from_config(settings: &[config::Setting]) -> Self {
         let storage = config::last(settings, "extensions", "refstorage");
         Self { hash: hash_of(settings), is_reftable: storage == Some(b"reftable") }
     }
 
-    pub(super) fn of_live(folder: &Path) -> io::Result<Self> {
-        let settings = config::read(&folder.join("config")).map_err(io::Error::other)?;
-        Ok(Self::of(&settings))
+    pub(super) fn read_live(common_folder: &Path) -> io::Result<Self> {
+        let settings = config::read(&common_folder.join("config")).map_err(io::Error::other)?;
+        Ok(Self::from_config(&settings))
     }
 }
 
-/// Loose refs, `packed-refs` and the list of stashes, or else reftables, by their paths.
+/// The content of each file that holds refs, by its path. Those are the loose refs, `packed-refs` and
+/// the stash's reflog, or else the reftables and their lists.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct RefFiles(PathMap<Bytes>);
 
-/// The folders in `tree` that can hold a working tree's `HEAD`: each linked one, and then `folder`.
-pub(crate) fn git_folders(tree: &Tree, folder: &Path) -> io::Result<Vec<PathBuf>> {
-    let linked = folder.join("worktrees");
-    let mut folders = match tree.stat(&linked)? {
-        Some(stat) if stat.is_folder() => tree.children(&linked).map_err(naming(&linked))?,
-        _ => Vec::new(),
-    };
-    folders.push(folder.to_owned());
-    Ok(folders)
-}
-
 impl RefFiles {
-    /// Those of the live git directory `folder`.
-    pub(super) fn live(live: &Tree, folder: &Path, format: Format) -> io::Result<Self> {
+    /// Reads the files of a live repository.
+    ///
+    /// No lock is taken, so git may pack refs or compact tables meanwhile, and delete a file that has
+    /// just been listed. Then this starts again.
+    pub(super) fn read_live(live: &Tree, common_folder: &Path, format: Format) -> io::Result<Self> {
         for _ in 1..MOST_TRIES {
-            match Self::read(live, folder, format) {
+            match Self::read(live, common_folder, format) {
                 Ok(files) if files.lacks_a_table() => {}
                 Err(error) if error.kind() == io::ErrorKind::NotFound => {}
-                read => return read,
+                result => return result,
             }
         }
-        Self::read(live, folder, format)
+        Self::read(live, common_folder, format)
     }
 
-    /// Those that `tree` has of the git directory `folder`.
-    pub(super) fn read(tree: &Tree, folder: &Path, format: Format) -> io::Result<Self> {
+    /// Reads the files that `tree` has of a repository, once.
+    pub(super) fn read(tree: &Tree, common_folder: &Path, format: Format) -> io::Result<Self> {
         let mut files = Self::default();
-        for git_folder in git_folders(tree, folder)? {
+        for git_folder in git_folders(tree, common_folder)? {
             if format.is_reftable {
                 files.add_tables(tree, &git_folder)?;
             } else {
@@ -82,19 +74,33 @@ impl RefFiles {
         }
         if !format.is_reftable {
             // Git packs a ref before it removes the loose one, so in this order none is missed.
-            files.add(tree, &folder.join("packed-refs"), LARGE_FILE)?;
-            files.add(tree, &folder.join(STASH_LIST), LARGE_FILE)?;
+            files.add_file(tree, &common_folder.join(PACKED_REFS), LARGE_FILE)?;
+            files.add_file(tree, &common_folder.join(STASH_LOG), LARGE_FILE)?;
         }
         Ok(files)
     }
 
-    /// What an overlay shows with these files below, and `upper` above.
-    pub(super) fn under(&self, upper: &Tree, folder: &Path, format: Format) -> io::Result<Self> {
-        let mut shown = self.clone();
-        shown.remove_covered(upper, Path::new("/"))?;
-        let above = Self::read(upper, folder, format)?;
-        shown.0.extend(above.iter().map(|(path, content)| (path, Bytes(content.to_vec()))));
-        Ok(shown)
+    /// The files that a run sees, if these are the live ones and `tree` is the stage's.
+    pub(super) fn as_seen_by_run(
+        &self,
+        tree: &Tree,
+        method: StagingMethod,
+        common_folder: &Path,
+        format: Format,
+    ) -> io::Result<Self> {
+        match method {
+            // The tree has a copy of everything.
+            StagingMethod::Copy => Self::read(tree, common_folder, format),
+            // The tree is the upper layer, and has only what differs.
+            StagingMethod::Overlay => {
+                let mut seen = self.clone();
+                seen.remove_covered(tree, Path::new("/"))?;
+                for (path, content) in Self::read(tree, common_folder, format)?.iter() {
+                    seen.0.insert(path, Bytes(content.to_vec()));
+                }
+                Ok(seen)
+            }
+        }
     }
 
     pub(super) fn get(&self, path: &Path) -> Option<&[u8]> {
@@ -105,63 +111,80 @@ impl RefFiles {
         self.0.iter().map(|(path, content)| (path, &content.0[..]))
     }
 
-    /// Each folder that has a stack of reftables, with its list of them.
+    /// Each folder that has a stack of reftables, with the content of its `tables.list`.
     pub(super) fn table_lists(&self) -> impl Iterator<Item = (&Path, &[u8])> {
         let lists = self.iter().filter(|(path, _)| path.ends_with(TABLE_LIST));
-        lists.filter_map(|(path, list)| Some((path.parent()?.parent()?, list)))
+        lists.filter_map(|(path, list)| Some((owner_of_table(path)?, list)))
     }
 
+    /// Whether a list names a table that was not there to be read.
     fn lacks_a_table(&self) -> bool {
         self.table_lists().any(|(git_folder, list)| {
-            let is_missing = |name| !self.0.contains(&git_folder.join(TABLES).join(name));
+            let is_missing = |name| !self.0.contains(&git_folder.join(REFTABLES).join(name));
+            // Reading has failed already on a list that does not parse.
             table_names(list).is_ok_and(|names| names.into_iter().any(is_missing))
         })
     }
 
-    fn add(&mut self, tree: &Tree, path: &Path, most: u64) -> io::Result<()> {
-        if tree.stat(path)?.is_some_and(|stat| stat.kind == Kind::File) {
-            let content = tree.read_whole(path, most)?;
-            self.0.extend(content.map(|content| (path, Bytes(content))));
+    /// Adds the file at `path`, if there is a regular file.
+    fn add_file(&mut self, tree: &Tree, path: &Path, most: u64) -> io::Result<()> {
+        let is_file = tree.stat(path)?.is_some_and(|stat| stat.kind == Kind::File);
+        if is_file && let Some(content) = tree.read_whole(path, most)? {
+            self.0.insert(path, Bytes(content));
         }
         Ok(())
     }
 
     fn add_loose_refs(&mut self, tree: &Tree, git_folder: &Path) -> io::Result<()> {
-        self.add(tree, &git_folder.join("HEAD"), LARGEST_REF)?;
-        let folder = git_folder.join("refs");
-        let mut loose = Vec::new();
-        let walked = tree.walk(&folder, &mut |path, stat| {
+        self.add_file(tree, &git_folder.join("HEAD"), LARGEST_REF)?;
+
+        let refs_folder = git_folder.join("refs");
+        let mut loose_refs = Vec::new();
+        let walked = tree.walk(&refs_folder, &mut |path, stat| {
+            // Git takes neither a hidden file nor a lock for a ref.
             let name = path.file_name().unwrap_or_default().as_encoded_bytes();
             let is_skipped = name.starts_with(b".") || name.ends_with(b".lock");
-            loose.extend((!stat.is_folder() && !is_skipped).then(|| path.to_owned()));
+            if !stat.is_folder() && !is_skipped {
+                loose_refs.push(path.to_owned());
+            }
             Ok(())
         });
-        walked.map_err(naming(&folder))?;
-        loose.iter().try_for_each(|path| self.add(tree, path, LARGEST_REF))
-    }
+        walked.map_err(naming(&refs_folder))?;
 
-    fn add_tables(&mut self, tree: &Tree, git_folder: &Path) -> io::Result<()> {
-        let list = git_folder.join(TABLE_LIST);
-        self.add(tree, &list, LARGE_FILE)?;
-        let names = table_names(self.get(&list).unwrap_or_default()).map_err(io::Error::other)?;
-        for name in names {
-            self.add(tree, &git_folder.join(TABLES).join(name), LARGE_FILE)?;
+        for path in loose_refs {
+            self.add_file(tree, &path, LARGEST_REF)?;
         }
         Ok(())
     }
 
-    /// Removes the files at and below `path` that `upper` deletes or replaces.
+    fn add_tables(&mut self, tree: &Tree, git_folder: &Path) -> io::Result<()> {
+        let list_path = git_folder.join(TABLE_LIST);
+        self.add_file(tree, &list_path, LARGE_FILE)?;
+
+        let list = self.get(&list_path).unwrap_or_default();
+        for name in table_names(list).map_err(io::Error::other)? {
+            self.add_file(tree, &git_folder.join(REFTABLES).join(name), LARGE_FILE)?;
+        }
+        Ok(())
+    }
+
+    /// Removes the files at and below `path` that the overlay's `upper` layer deletes or replaces.
     fn remove_covered(&mut self, upper: &Tree, path: &Path) -> io::Result<()> {
         let Some(stat) = upper.stat(path)? else { return Ok(()) };
+
+        // An overlay merges only a folder with a folder, and only if the upper one is not opaque.
+        // Anything else, a whiteout included, hides all that the lower layer has there.
         if !stat.is_folder() || is_opaque(upper, path) || self.0.contains(path) {
-            let covered = Vec::from_iter(self.0.within(path).map(|(path, _)| path.to_owned()));
+            let covered: Vec<PathBuf> = self.0.within(path).map(|(path, _)| path.into()).collect();
             for path in covered {
                 self.0.remove(&path);
             }
             return Ok(());
         }
+
         for child in upper.children(path)? {
-            if self.0.within(&child).next().is_some() {
+            let leads_to_a_file = self.0.within(&child).next().is_some();
+            if leads_to_a_file {
                 self.remove_covered(upper, &child)?;
             }
         }

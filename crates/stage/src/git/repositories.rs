@@ -1,80 +1,117 @@
-//! Finds the git directories that a manifest passes through.
+//! Finds the git directories that a manifest has changes in.
 
 use std::cell::OnceCell;
-use std::io;
 use std::path::Path;
 use std::rc::Rc;
 
 use hardpan_git::has_git_shape;
 
+use super::layout::is_git_directory;
+use super::ref_files::Format;
 use super::refs::Refs;
+use crate::manifest::Entry;
 use crate::path_map::PathMap;
 use crate::stage::StagedView;
 
 /// Which sides have a git directory.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Presence {
+pub(super) enum Presence {
+    /// It is live, and the stage changes it.
     Both,
+    /// A run has made it.
     New,
+    /// It is live, and a run has deleted it.
     Deleted,
 }
 
-/// The git directories that a manifest passes through.
-pub(crate) struct Repositories(pub(super) PathMap<Found>);
+/// The repositories that a manifest has changes in, by their common folders.
+pub(crate) struct Repositories(PathMap<GitDirectory>);
 
-pub(super) struct Found {
-    folder: Rc<Path>,
+/// One of [`Repositories`].
+///
+/// Its live side is read at most once, so that every check of an adoption is against the same refs.
+/// An error is kept as its message.
+pub(super) struct GitDirectory {
+    common_folder: Rc<Path>,
     pub(super) presence: Presence,
-    /// Read once, so that every check of an adoption is against the same refs.
-    pub(super) live_refs: OnceCell<(Refs, io::Result<()>)>,
+    live_format: OnceCell<Result<Format, String>>,
+    pub(super) live_refs: OnceCell<Result<Refs, String>>,
+}
+
+impl GitDirectory {
+    pub(super) fn live_format(&self) -> Result<Format, String> {
+        let read = || Format::read_live(&self.common_folder).map_err(|error| error.to_string());
+        self.live_format.get_or_init(read).clone()
+    }
 }
 
 impl Repositories {
     pub(crate) fn find(staged: &StagedView) -> Self {
-        let mut found = PathMap::<Found>::default();
+        let mut found = Self(PathMap::default());
+        // A folder comes before what is in it, so a repository is found before its submodules.
         for (path, entry) in staged.manifest.entries.iter() {
-            // A new folder counts only under git's own names, or a run could fold any folder out of
-            // the review by adding three names to it.
-            let is_named = || {
-                path.ends_with(".git")
-                    || found
-                        .enclosing(path)
-                        .is_some_and(|(top, _)| path.starts_with(top.join("modules")))
-            };
-            let is_live =
-                entry.was_folder() && has_git_shape(|name| staged.live.has(&path.join(name)));
-            let presence = match entry.is_staged_folder() {
-                true if is_live => Presence::Both,
-                true if is_named()
-                    && has_git_shape(|name| staged.stat(&path.join(name)).is_some()) =>
-                {
-                    Presence::New
-                }
-                false if is_live => Presence::Deleted,
-                _ => continue,
-            };
-            let is_worktree = found
-                .enclosing(path)
-                .is_some_and(|(top, _)| path.parent() == Some(&top.join("worktrees")));
-            if !is_worktree {
-                found.insert(
-                    path,
-                    Found { folder: path.into(), presence, live_refs: OnceCell::new() },
-                );
+            let Some(presence) = found.presence_at(staged, path, entry) else { continue };
+            if found.is_linked_worktree(path) {
+                continue;
             }
+            let directory = GitDirectory {
+                common_folder: path.into(),
+                presence,
+                live_format: OnceCell::new(),
+                live_refs: OnceCell::new(),
+            };
+            found.0.insert(path, directory);
         }
-        Self(found)
+        found
     }
 
+    /// Which sides have a git directory at `path`, if any does.
+    fn presence_at(&self, staged: &StagedView, path: &Path, entry: &Entry) -> Option<Presence> {
+        let is_live = entry.was_folder() && is_git_directory(staged.live, path);
+        if !entry.is_staged_folder() {
+            return is_live.then_some(Presence::Deleted);
+        }
+        if is_live {
+            return Some(Presence::Both);
+        }
+        // A new folder counts only under git's own names, or a run could fold any folder out of the
+        // review by adding three names to it.
+        let is_new = (path.ends_with(".git") || self.is_in_modules(path))
+            && has_git_shape(|name| staged.stat(&path.join(name)).is_some());
+        is_new.then_some(Presence::New)
+    }
+
+    /// Whether `path` is where a repository keeps the git directories of its submodules.
+    fn is_in_modules(&self, path: &Path) -> bool {
+        self.0.enclosing(path).is_some_and(|(outer, _)| path.starts_with(outer.join("modules")))
+    }
+
+    /// Whether `path` is the git folder of a linked worktree, which is part of its repository.
+    fn is_linked_worktree(&self, path: &Path) -> bool {
+        let Some((outer, _)) = self.0.enclosing(path) else { return false };
+        path.parent() == Some(&outer.join("worktrees"))
+    }
+
+    /// The common folder of the innermost repository that `path` is, or is in.
     pub(crate) fn enclosing(&self, path: &Path) -> Option<Rc<Path>> {
-        (!self.0.is_empty()).then(|| self.0.enclosing(path))?.map(|(_, found)| found.folder.clone())
+        // This is asked about every staged path, so it pays to skip the lookups.
+        if self.0.is_empty() {
+            return None;
+        }
+        let (_, directory) = self.0.enclosing(path)?;
+        Some(directory.common_folder.clone())
     }
 
-    pub(crate) fn is_on_both_sides(&self, folder: &Path) -> bool {
-        self.0.get(folder).is_some_and(|found| found.presence == Presence::Both)
+    /// Whether the repository is live, and stays a repository in the stage.
+    pub(crate) fn is_on_both_sides(&self, common_folder: &Path) -> bool {
+        self.get(common_folder).is_some_and(|directory| directory.presence == Presence::Both)
     }
 
-    pub(super) fn with(&self, wanted: Presence) -> impl Iterator<Item = &Path> {
-        self.0.iter().filter(move |(_, found)| found.presence == wanted).map(|(path, _)| path)
+    pub(super) fn get(&self, common_folder: &Path) -> Option<&GitDirectory> {
+        self.0.get(common_folder)
+    }
+
+    pub(super) fn common_folders(&self) -> impl Iterator<Item = &Path> {
+        self.0.paths()
     }
 }

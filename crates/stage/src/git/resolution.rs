@@ -1,4 +1,4 @@
-//! The commands that join the two sides of a repository that is in conflict.
+//! What the user is told to run, to join the two sides of a repository that is in conflict.
 
 use std::path::PathBuf;
 
@@ -10,6 +10,7 @@ pub struct Resolution {
     pub branch: String,
     /// The working tree to run the commands in.
     pub folder: PathBuf,
-    /// There are none if there is nothing to join. Each command is given as its words. The next is only to be run if the one before succeeds.
+    /// The commands to run, each as its words. One is only to be run if the one before it succeeds.
+    /// There are none if there is nothing to join.
     pub commands: Vec<Vec<String>>,
 }

@@ -1,0 +1,123 @@
+//! Records what each working tree had checked out during a run, and the live commits that the run may
+//! have missed.
+//!
+//! A parent commit does not show which files a run saw. The run can commit on top of a live commit
+//! while its own files or index are older, and so revert that commit by accident. What is recorded here
+//! lets a review look for that.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use hardpan_git::ObjectId;
+
+use super::{FinishedRun, RunRefs};
+use crate::git::record::{MissedCommits, RepositoryRecord, StoredId};
+use crate::git::starting_commits::{head_commit_at, starting_commit};
+use crate::ignored::Ignored;
+use crate::live_state::LiveState;
+use crate::manifest::{Entry, Manifest};
+use crate::path_map::PathSet;
+use crate::stage::StagedView;
+
+impl FinishedRun<'_> {
+    pub(super) fn record_checkouts(
+        &self,
+        manifest: &Manifest,
+        refs: &RunRefs,
+        record: &mut RepositoryRecord,
+    ) {
+        for git_folder in refs.live_at_end.git_folders() {
+            let mut checkout = record.checkouts.remove(&git_folder).unwrap_or_default();
+
+            // An index that an earlier run staged still belongs to the `HEAD` that was recorded then.
+            if !self.stage.manifest.entries.contains(&git_folder.join("index")) {
+                let head = git_folder.join("HEAD");
+                let live_at_start = refs.live_at_start.as_ref();
+                checkout.starting_head = live_at_start.and_then(|live| live.get(&head)).cloned();
+            }
+            checkout.final_commit = refs.after.head_commit(&git_folder).map(StoredId);
+            for missed in self.missed_commits(manifest, refs, &git_folder) {
+                if !checkout.missed.contains(&missed) {
+                    checkout.missed.push(missed);
+                }
+            }
+
+            record.checkouts.insert(git_folder, checkout);
+        }
+    }
+
+    fn missed_commits(
+        &self,
+        manifest: &Manifest,
+        refs: &RunRefs,
+        git_folder: &Path,
+    ) -> Vec<MissedCommits> {
+        let Some(live_commit) = refs.live_at_end.head_commit(git_folder) else { return Vec::new() };
+        let until = StoredId(live_commit);
+        let mut missed = Vec::new();
+
+        // The run may have read any file before a live commit changed it. If the live refs or reflog
+        // cannot be read, there is no range to record.
+        let snapshot = refs.live_at_start.as_deref();
+        let at_start =
+            starting_commit(snapshot, self.start_time, refs.common_folder, git_folder, refs.format);
+        if let Ok(since) = at_start
+            && since != live_commit
+        {
+            missed.push(MissedCommits { since: StoredId(since), until, names: None });
+        }
+
+        // What earlier runs staged is older still.
+        for (since, names) in self.outdated_paths(manifest, refs, git_folder) {
+            missed.push(MissedCommits { since: StoredId(since), until, names: Some(names) });
+        }
+        missed
+    }
+
+    /// The staged files that hid a newer live version from the run, and the deleted folders, which hide
+    /// whatever is added to them. Each is under the commit that was checked out when it was first staged.
+    fn outdated_paths(
+        &self,
+        manifest: &Manifest,
+        refs: &RunRefs,
+        git_folder: &Path,
+    ) -> BTreeMap<ObjectId, PathSet> {
+        let ignored = Ignored::new(&self.stage.project, &manifest.roots);
+        let staged = StagedView { manifest, tree: self.tree, live: self.live };
+
+        let mut outdated = BTreeMap::<ObjectId, PathSet>::new();
+        for (path, earlier) in self.stage.manifest.entries.iter() {
+            if earlier.is_staged_folder() {
+                continue;
+            }
+            let Some(working_tree) = ignored.working_tree(path) else { continue };
+            let repository = working_tree.repository.as_ref();
+            let is_here = repository.is_some_and(|repository| repository.git_folder == git_folder);
+            if !is_here || ignored.top(path, false).is_some() {
+                continue;
+            }
+
+            let may_be_outdated = earlier.was_folder()
+                || match manifest.entries.get(path) {
+                    Some(entry) => staged.live_state(path, entry) != LiveState::Clean,
+                    // The run may have committed the file, and then put the live version back.
+                    None => true,
+                };
+            if may_be_outdated && let Some(since) = commit_when_staged(earlier, refs, git_folder) {
+                outdated.entry(since).or_default().insert(working_tree.name_of(path), ());
+            }
+        }
+        outdated
+    }
+}
+
+/// The commit that was checked out when `entry` was first staged, if that can be told.
+fn commit_when_staged(entry: &Entry, refs: &RunRefs, git_folder: &Path) -> Option<ObjectId> {
+    if let Some(StoredId(commit)) = entry.base.commit {
+        return Some(commit);
+    }
+    // Format 1 did not record the commit. The reflog is the only other source, so if that cannot be
+    // read, the commit is unknown.
+    let time = entry.base.stat.or(entry.staged)?.changed;
+    head_commit_at(time, refs.common_folder, git_folder, refs.format).ok()?
+}
