@@ -8,9 +8,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use gix_glob::pattern::Mode;
+use hardpan_host::glob::{self, Budget};
 use hardpan_host::{SMALL_FILE, read_if_present};
-
-use crate::glob::{self, Budget};
 
 /// What the rules for one path may cost. An ordinary rule takes two steps, or some tens.
 const MOST_STEPS: u64 = 500_000;

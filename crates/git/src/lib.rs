@@ -15,7 +15,6 @@
 //! A parser that returns `None` means that git would refuse the input too.
 
 pub mod config;
-pub mod glob;
 mod ignore;
 mod index;
 mod layout;
@@ -31,5 +30,4 @@ pub use ignore::Ignores;
 pub use index::Index;
 pub use layout::{Repository, common_folder, has_git_shape, hash_of};
 pub use objects::{Fault, Objects, blob_id};
-pub use transitional::*;
 pub use tree_entry::TreeEntry;
