@@ -27,6 +27,7 @@ const TESTS: &[(&str, Test)] = named![
     a_sandbox_is_ready_before_it_has_a_command,
     a_command_has_its_own_environment_and_folder,
     a_command_that_fails_to_start_leaves_the_sandbox_usable,
+    input_as_bytes_can_be_read_and_not_changed,
     a_second_command_is_refused,
     a_failed_set_up_is_reported_by_the_next_operation,
     a_sandbox_with_no_command_keeps_its_time_limit,
@@ -147,6 +148,17 @@ fn a_command_that_fails_to_start_leaves_the_sandbox_usable(plan: &SandboxPlan) {
 
     sandbox.spawn(&shell("exit 7")).unwrap();
     assert_eq!(wait(sandbox).end, End::Exited(7));
+}
+
+fn input_as_bytes_can_be_read_and_not_changed(plan: &SandboxPlan) {
+    // This is more than a pipe holds.
+    let input = vec![b'x'; 200_000];
+    let streams = Streams::Piped { input: &input, most_output: 1024 };
+    let mut sandbox = Sandbox::start(plan, Handles { streams, ..CAPTURED }).unwrap();
+
+    sandbox.spawn(&shell("echo changed >&0 || echo refused; wc -c")).unwrap();
+
+    assert_eq!(wait(sandbox).stdout.bytes, b"refused\n200000\n");
 }
 
 fn a_second_command_is_refused(plan: &SandboxPlan) {

@@ -1,10 +1,10 @@
-//! Collecting what a command prints, up to a limit.
+//! Standard streams in memory: a command's input as bytes, and what it prints, up to a limit.
 
 use std::fs::File;
-use std::io;
+use std::io::{self, Seek, Write};
 use std::os::fd::OwnedFd;
 
-use rustix::fs::{OFlags, fcntl_setfl};
+use rustix::fs::{MemfdFlags, OFlags, SealFlags, fcntl_add_seals, fcntl_setfl, memfd_create};
 use rustix::io::Errno;
 use rustix::pipe::{PipeFlags, pipe_with};
 
@@ -12,6 +12,24 @@ use crate::outcome::Captured;
 use crate::poll::Interest;
 
 const CHUNK: usize = 16 * 1024;
+
+/// A standard input with nothing to read.
+pub(super) fn empty_input() -> io::Result<OwnedFd> {
+    Ok(File::open("/dev/null")?.into())
+}
+
+/// A standard input that reads `bytes`. It is a memfd, since a pipe would have to be fed as it is read.
+pub(super) fn sealed_input(bytes: &[u8]) -> io::Result<OwnedFd> {
+    let flags = MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING;
+    let mut memfd = File::from(memfd_create("input", flags)?);
+    memfd.write_all(bytes)?;
+    memfd.rewind()?;
+
+    // A memfd is open for writing too. Seals hold for every descriptor, even one reopened through /proc.
+    let seals = SealFlags::WRITE | SealFlags::GROW | SealFlags::SHRINK | SealFlags::SEAL;
+    fcntl_add_seals(&memfd, seals)?;
+    Ok(memfd.into())
+}
 
 /// The captures of both output streams. The default value captures nothing.
 #[derive(Default)]
@@ -22,11 +40,10 @@ pub(super) struct Captures {
 
 impl Captures {
     /// Makes captures that keep `limit` bytes each. Also returns the sandbox's descriptors 0, 1 and 2.
-    pub(super) fn open(limit: usize) -> io::Result<(Self, [OwnedFd; 3])> {
+    pub(super) fn open(stdin: OwnedFd, limit: usize) -> io::Result<(Self, [OwnedFd; 3])> {
         let (stdout, stdout_writer) = Capture::open(limit)?;
         let (stderr, stderr_writer) = Capture::open(limit)?;
-        let empty_input = File::open("/dev/null")?;
-        Ok((Self { stdout, stderr }, [empty_input.into(), stdout_writer, stderr_writer]))
+        Ok((Self { stdout, stderr }, [stdin, stdout_writer, stderr_writer]))
     }
 }
 

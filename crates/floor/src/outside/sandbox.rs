@@ -8,7 +8,7 @@ use std::time::Instant;
 
 use rustix::io::Errno;
 
-use super::capture::Captures;
+use super::capture::{self, Captures};
 use super::monitor::Monitor;
 use super::prefork::{self, InitProcess};
 use super::supervisor::{FORWARDED_SIGNALS, Supervisor};
@@ -51,6 +51,13 @@ pub enum Streams<'a> {
     Given([BorrowedFd<'a>; 3]),
     /// The input is empty, and up to this many bytes of the output and of the errors are kept.
     Captured(usize),
+    /// The input is given as bytes, and the output and the errors are kept.
+    Piped {
+        /// All that the command can read from its standard input.
+        input: &'a [u8],
+        /// How many bytes of the output, and of the errors, are kept.
+        most_output: usize,
+    },
 }
 
 /// A sandbox that has ended. The command, and all that it started, are gone.
@@ -110,6 +117,7 @@ impl<'a> Sandbox<'a> {
 
         let mut captures = Captures::default();
         let mut terminal = None;
+        // These close on return, so that the pipes reach their end when the sandbox's copies close.
         let pipes;
         let streams = match handles.streams {
             Streams::Inherited => {
@@ -118,7 +126,13 @@ impl<'a> Sandbox<'a> {
             }
             Streams::Given(streams) => Some(streams),
             Streams::Captured(limit) => {
-                (captures, pipes) = Captures::open(limit).step("make a pipe")?;
+                let stdin = capture::empty_input().step("make a pipe")?;
+                (captures, pipes) = Captures::open(stdin, limit).step("make a pipe")?;
+                Some(pipes.each_ref().map(AsFd::as_fd))
+            }
+            Streams::Piped { input, most_output } => {
+                let stdin = capture::sealed_input(input).step("pass on standard input")?;
+                (captures, pipes) = Captures::open(stdin, most_output).step("make a pipe")?;
                 Some(pipes.each_ref().map(AsFd::as_fd))
             }
         };
