@@ -19,6 +19,7 @@ pub fn is_thrown(switches: &[impl AsFd]) -> bool {
 fn is_clear(switch: BorrowedFd) -> bool {
     // A switch that cannot be looked at counts as thrown.
     let Ok(stat) = fstat(switch) else { return false };
+    // The descriptor outlives a `chmod` or an `rm` of its file, so both are looked for here.
     let is_readable = Mode::from_raw_mode(stat.st_mode).contains(Mode::RUSR);
     stat.st_size == 0 && stat.st_nlink > 0 && is_readable
 }

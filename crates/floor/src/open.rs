@@ -11,6 +11,7 @@ use rustix::io::Errno;
 
 /// Opens `path`, taken as relative to `folder` even if it starts with a slash.
 pub(crate) fn open_in(folder: impl AsFd, path: &Path) -> Result<OwnedFd, Errno> {
+    // The kernel ignores the folder for an absolute path, and answers ENOENT to an empty one.
     let relative = path.strip_prefix("/").unwrap_or(path);
     if relative.as_os_str().is_empty() {
         open(folder, Path::new("."))
@@ -25,6 +26,7 @@ pub(crate) fn open_on_host(path: &Path) -> Result<OwnedFd, Errno> {
 }
 
 fn open(folder: impl AsFd, path: &Path) -> Result<OwnedFd, Errno> {
+    // NO_SYMLINKS applies to every name in the path, whereas O_NOFOLLOW covers only the last.
     openat2(folder, path, OFlags::PATH | OFlags::CLOEXEC, Mode::empty(), ResolveFlags::NO_SYMLINKS)
 }
 

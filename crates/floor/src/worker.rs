@@ -101,6 +101,7 @@ fn confine(memory: u64, socket: &OwnedFd) -> Result<u8, Error> {
     sys::fork::close_inherited(socket.as_fd()).step("close inherited descriptors")?;
     sys::signals::die_with_writer(stdio::stdout()).step("watch the parent")?;
 
+    // RLIMIT_DATA counts private writable mappings as well as the heap, so it covers `malloc`.
     set_limit(Resource::Data, memory)?;
     set_limit(Resource::Stack, WORKER_STACK as u64)?;
     set_limit(Resource::Core, 0)?;
@@ -108,6 +109,7 @@ fn confine(memory: u64, socket: &OwnedFd) -> Result<u8, Error> {
     set_dumpable_behavior(DumpableBehavior::NotDumpable).step("drop capabilities")?;
     capabilities::drop_all()?;
     let landlock_abi = landlock::abi()?;
+    // With no rule, every path is denied. That stands behind the filter, which has no `open`.
     landlock::Ruleset::new(&[])?.enforce()?;
 
     // The filter kills at the first unlisted call, so the C library has to finish its set-up now.

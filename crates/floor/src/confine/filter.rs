@@ -94,6 +94,7 @@ fn prologue() -> Vec<sock_filter> {
 
 fn add_rule(filter: &mut Vec<sock_filter>, rule: &Rule) {
     let notify = bpf::finish(SECCOMP_RET_USER_NOTIF);
+    // A process can set the mark itself, so it may lift a trap that helps, and never a check.
     let verdict: &[sock_filter] = match rule.answer {
         Answer::Fail(errno) => &[fail_with(errno)],
         Answer::Check => &[notify],
@@ -109,6 +110,8 @@ fn add_rule(filter: &mut Vec<sock_filter>, rule: &Rule) {
         return;
     };
 
+    // Each argument that the tables test has its meaning in the low 32 bits, so the upper half
+    // cannot be used to slip past a rule.
     let mut body = vec![
         bpf::load_argument(condition.argument),
         bpf::keep_bits(condition.mask),

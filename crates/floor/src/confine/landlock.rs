@@ -32,6 +32,7 @@ pub(crate) fn abi() -> Result<u8, Error> {
     if kernels < OLDEST {
         return Err(Error::NoLandlock);
     }
+    // The rights of a newer version are not handled, so it enforces no more than this one.
     Ok(kernels.min(NEWEST as u8))
 }
 
@@ -106,11 +107,13 @@ impl Ruleset {
 }
 
 fn create(rules: &[Rule]) -> Result<RulesetCreated, RulesetError> {
+    // Landlock denies only the rights that a ruleset says it handles, so this one handles them all.
     let mut ruleset = landlock::Ruleset::default()
         .handle_access(AccessFs::from_all(NEWEST))?
         .scope(Scope::from_all(NEWEST))?
         .create()?;
     for rule in rules {
+        // The kernel refuses a folder's rights on a file. The `landlock` crate leaves those out.
         ruleset = ruleset.add_rule(PathBeneath::new(&rule.beneath, rule.rights.bits()))?;
     }
 

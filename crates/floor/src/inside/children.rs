@@ -34,6 +34,7 @@ pub(super) fn kill_all() {
     loop {
         match wait(options) {
             Ok(Some(_)) => {}
+            // A child is alive still, perhaps one that the last walk missed.
             Ok(None) => signal_all(Signal::KILL),
             // This is ECHILD. Every orphan becomes this process's child, so none is left at all.
             Err(_) => return,

@@ -33,6 +33,7 @@ pub(super) fn execute(command: &Command, terminal: Option<BorrowedFd>) -> Result
 pub(super) fn on_own_thread<T: Send>(
     work: impl FnOnce() -> Result<T, Error> + Send,
 ) -> Result<T, Error> {
+    // The command outlives the thread. The kernel makes it a child of another thread of this process.
     thread::scope(|scope| {
         let worker = thread::Builder::new().spawn_scoped(scope, work).step("start a thread")?;
         worker.join().expect("the thread does not panic")
@@ -56,5 +57,6 @@ fn program_for(command: &Command) -> io::Result<Program> {
 }
 
 fn c_string(text: &OsStr) -> io::Result<CString> {
+    // A NUL becomes an error without an errno, which is reported as EINVAL.
     Ok(CString::new(text.as_bytes())?)
 }

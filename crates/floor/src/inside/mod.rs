@@ -46,6 +46,7 @@ pub(crate) fn fork_init(
             FloorKind::Landlock => landlock_only::run(inherited, to_caller),
         };
         if let Err(error) = result {
+            // The caller takes this reply to mean that no process is left in the sandbox.
             children::kill_all();
             to_caller.send(&Reply::Failed(error));
         }

@@ -62,6 +62,7 @@ pub(super) fn serve(
 ) -> Result<(), Error> {
     // With SIGTTOU blocked, a process in the background may choose its terminal's foreground job.
     let signals = SignalQueue::new(&[Signal::CHILD, Signal::TTOU]).step("watch for signals")?;
+    // A timeout that is too long to add to the clock is no limit.
     let now = Instant::now();
     let server = Server {
         to_caller,
@@ -219,6 +220,7 @@ impl<F: Floor> Server<'_, F> {
     /// Serves one request, and returns its answer if it has one. The caller's death is an error.
     fn serve_request(&mut self) -> io::Result<Option<Reply>> {
         let Some((request, mut fds)) = self.to_caller.receive()? else {
+            // A caller that was killed has left its terminal in raw mode.
             if let Some(pty) = &self.resources.pty {
                 pty.restore_callers_terminal();
             }
@@ -289,12 +291,14 @@ impl<F: Floor> Server<'_, F> {
         // One SIGCHLD can stand for many children. Clearing first means that none is missed.
         self.signals.clear();
         loop {
+            // UNTRACED reports stops too, which the caller needs for job control.
             match wait(WaitOptions::NOHANG | WaitOptions::UNTRACED) {
                 Ok(Some((pid, status))) if self.command == CommandState::Running(pid) => {
                     self.note_commands_status(pid, status);
                 }
                 Ok(Some(_orphan)) => {}
                 Ok(None) => return Ok(false),
+                // Every orphan becomes a child of this process, so with no child the sandbox is empty.
                 Err(Errno::CHILD) => return Ok(true),
                 Err(errno) => return Err(errno.into()),
             }
@@ -307,6 +311,7 @@ impl<F: Floor> Server<'_, F> {
             return;
         }
 
+        // A command may catch SIGTERM and exit with 0. It has still run out of time.
         let end = if self.is_out_of_time {
             End::TimedOut
         } else if let Some(code) = status.exit_status() {

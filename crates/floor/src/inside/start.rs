@@ -37,6 +37,7 @@ pub(super) struct StartRequest {
 /// Leaves the caller's session, so that its terminal's signals come only by way of the channel, and
 /// so that `/dev/tty` no longer leads to that terminal.
 pub(super) fn leave_callers_session() -> Result<(), Error> {
+    // The kernel refuses this to the leader of a process group, which a fresh child never is.
     setsid().step("start a session")?;
     Ok(())
 }
@@ -80,6 +81,7 @@ impl GivenStreams {
 }
 
 fn receive(to_caller: &ToCaller) -> io::Result<(StartRequest, Option<GivenStreams>)> {
+    // The channel closes here if the caller forked ahead of time, and then started no sandbox.
     let (request, mut fds) = to_caller.receive()?.ok_or(Errno::PIPE)?;
     let Request::Start(start) = request else { return Err(Errno::PROTO.into()) };
 

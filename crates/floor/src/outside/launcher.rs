@@ -102,6 +102,7 @@ pub(super) fn launch_init(floor: FloorKind, to_caller: &ToCaller) -> Result<Owne
     };
     channel.send_with(&request, &fds);
 
+    // This link leads to the running program even if its file has been replaced or removed.
     let mut launcher = Command::new("/proc/self/exe")
         .arg0(NAME)
         .stdin(OwnedFd::from(launchers_end))

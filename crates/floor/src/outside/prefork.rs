@@ -70,9 +70,11 @@ pub(super) fn take_or_fork(
 fn fork(floor: FloorKind, single_threaded: Option<SingleThreaded>) -> Result<InitProcess, Error> {
     signals::stop_ignoring_children();
     let (channel, inits_end) = ToInit::pair().step("make a socket")?;
+    // A pidfd names this one process for good, whereas a pid can be reused once it is reaped.
     let pidfd = match single_threaded {
         Some(proof) => inside::fork_init(proof, Parent::Forker, floor, &inits_end)?,
         None => launcher::launch_init(floor, &inits_end)?,
     };
+    // `inits_end` closes here. With a copy left, the init process's death would not close the channel.
     Ok(InitProcess { channel, teardown: Teardown::new(pidfd, floor) })
 }

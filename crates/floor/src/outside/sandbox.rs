@@ -204,6 +204,7 @@ impl<'a> Sandbox<'a> {
         let ready = self.ready.take().expect("the sandbox is ready");
         let deadline = self.fallback_deadline(ready.since);
 
+        // The relay starts only now, so a command that fails to start leaves the terminal's modes alone.
         let mut relay = None;
         if let (Some(terminal), Some(leader)) = (self.terminal.take(), ready.pty_leader) {
             relay = Some(Relay::start(terminal, leader).step("relay the terminal")?);
@@ -251,6 +252,7 @@ impl<'a> Sandbox<'a> {
     /// When the caller kills a sandbox that is out of time. The init process keeps the time itself,
     /// but a run can starve it of processor time.
     fn fallback_deadline(&self, start: Instant) -> Option<Instant> {
+        // This leaves the init process time for its SIGTERM, and then for its SIGKILL.
         let longest = self.plan.timeout?.checked_add(2 * TIME_TO_TERMINATE)?;
         start.checked_add(longest)
     }

@@ -38,6 +38,7 @@ pub(super) fn run(inherited: Inherited, to_caller: &ToCaller) -> Result<(), Erro
     become_subreaper().step("keep track of the run's processes")?;
     let landlock_abi = landlock::abi()?;
     chdir(&start.plan.folder).step_at("enter", &start.plan.folder)?;
+    // With no devpts of its own, the sandbox gets a pty from the host's.
     let pty = Pty::open_like(start.terminal.as_ref())?;
     refuse_folders_as_streams().step("pass on the standard streams")?;
 
@@ -64,9 +65,11 @@ struct LandlockFloor {
 
 impl Floor for LandlockFloor {
     fn spawn(&mut self, command: &Command, terminal: Option<BorrowedFd>) -> Result<Pid, Error> {
+        // Enforcing uses a ruleset up, and a command that fails to start may be followed by another.
         let ruleset = self.ruleset.try_clone()?;
         // The thread shares the command's Landlock domain, so it must not outlive this step.
         on_own_thread(|| {
+            // This comes first, because the next two steps need `no_new_privs`.
             capabilities::drop_all()?;
             ruleset.enforce()?;
             let listener =

@@ -38,6 +38,8 @@ pub(super) fn enter(user: Uid, group: Gid) -> Result<Namespaces, Error> {
     let kernel_mounts = KernelMounts {
         procfs: Some(mount_fresh("proc", &[], on_procfs)?),
         sysfs: Some(mount_fresh("sysfs", &[], READ_ONLY)?),
+        // This mount lacks `nodev`, since its files are devices. It is a new instance, with none of
+        // the host's terminals in it.
         devpts: Some(mount_fresh("devpts", &pty_modes, MountAttrFlags::MOUNT_ATTR_NOSUID)?),
     };
 

@@ -54,8 +54,10 @@ pub(super) fn run(inherited: Inherited, to_caller: &ToCaller) -> Result<(), Erro
     // This needs the host's paths, which the next step takes away.
     let streams = ProtectedStreams::reopen_files(view.tmpfs())?;
     let (tmpfs, rules) = view.enter()?;
+    // With its capabilities, pid 1 can enter a folder of the user's whatever mode the stage gives it.
     chdir(&start.plan.folder).step_at("enter", &start.plan.folder)?;
     streams.reopen_devices()?;
+    // Inside the view, /dev/ptmx leads to the sandbox's own devpts.
     let pty = Pty::open_like(start.terminal.as_ref())?;
 
     // Give up those rights. From here on, pid 1 has no more of them than the command.
@@ -107,6 +109,7 @@ impl Floor for NamespacesFloor {
         }
         on_own_thread(|| {
             let filter = filter::for_namespaces(true);
+            // Filters stack, and the strictest answer wins. So this one only adds the traps.
             let listener = seccomp::install_with_listener(&filter).step(FILTER_STEP)?;
             let pid = execute(command, terminal)?;
             self.listener = Some(listener);
@@ -135,5 +138,6 @@ fn limit_processes(most: u64) -> rustix::io::Result<()> {
     // A sandbox must not get more than its caller has.
     let callers = getrlimit(Resource::Nproc).current.unwrap_or(u64::MAX);
     let limit = Some(most.min(callers));
+    // The hard limit is set too, or the command could raise the soft one again.
     setrlimit(Resource::Nproc, Rlimit { current: limit, maximum: limit })
 }

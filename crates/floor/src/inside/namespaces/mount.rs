@@ -44,6 +44,7 @@ impl Mount {
                 FsOption::Value(key, value) => fsconfig_set_string(&context, key, value)?,
             }
         }
+        // This makes the superblock, so it is where the kernel refuses a layer that it cannot use.
         fsconfig_create(&context)?;
         fsmount(&context, FsMountFlags::FSMOUNT_CLOEXEC, restrictions).map(Self)
     }

@@ -50,6 +50,7 @@ impl ProtectedStreams {
     fn protect(&mut self, stream: StandardStream, tmpfs: BorrowedFd) -> io::Result<()> {
         let stat = fstat(stream)?;
         let is_read_only = fcntl_getfl(stream)? & OFlags::RWMODE == OFlags::RDONLY;
+        // A deleted file or a memfd has no path to be found by, and no file of the user's to protect.
         let has_name = stat.st_nlink > 0;
 
         match FileType::from_raw_mode(stat.st_mode) {
@@ -105,6 +106,7 @@ impl Device {
     fn reopen(&self) -> Result<(), Errno> {
         let flags = fcntl_getfl(self.stream)? | OFlags::CLOEXEC;
         let reopened = fs::open(&self.path, flags, Mode::empty())?;
+        // `dup2` clears close-on-exec on the stream itself.
         self.stream.replace(reopened)
     }
 }
@@ -145,6 +147,7 @@ fn open_on_read_only_mount(
     let mount_point = open_in(tmpfs, &name)?;
     let mounted = Mount::bind(source)?.restricted(READ_ONLY)?.attach(mount_point)?;
 
+    // A descriptor belongs to the mount that it was opened on, so `fchmod` now gets EROFS.
     let reopened = fs::open(path_of(&mounted), OFlags::RDONLY | OFlags::CLOEXEC, Mode::empty())?;
     fs::seek(&reopened, SeekFrom::Start(fs::tell(stream)?))?;
     Ok(reopened)

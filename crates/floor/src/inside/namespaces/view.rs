@@ -82,6 +82,8 @@ impl<'plan> View<'plan> {
             view.enclosing.retain(|above| node.path.starts_with(&above.path));
             view.place(index, node).map_err(|error| error_for_node(index, node, &error))?;
         }
+        // Only the top of each is restricted, since writable mounts lie below. Otherwise a write to a
+        // path that nothing grants would seem to work, and vanish with the tmpfs.
         for frame in view.frames.iter().chain([&view.root]) {
             restrict_mount(frame, READ_ONLY, Depth::TopOnly).step("make the root read-only")?;
         }
@@ -118,6 +120,7 @@ impl<'plan> View<'plan> {
             open::make(parent, name, kind, mode)?;
             mount.attach_in(parent, name)?
         } else {
+            // Here the target is the host's or a stage's, so it must exist already.
             mount.attach(self.open_target(node)?)?
         };
 
@@ -305,6 +308,8 @@ fn make_empty_root(size: Option<u64>) -> io::Result<(OwnedFd, OwnedFd)> {
     }
     // Before Linux 6.15, only a mount that is attached somewhere can be the source of a bind mount.
     let tmpfs = Mount::new("tmpfs", &options, PLAIN)?;
+    // This mount is below the host's root, so it goes with that. The sandbox then has no path to
+    // the top of the tmpfs, where the stores' upper layers are.
     let tmpfs = tmpfs.attach(open_on_host(Path::new(TMPFS_MOUNT_POINT))?)?;
 
     // `pivot_root` takes only a mount point, so the folder is mounted on itself.
@@ -314,10 +319,12 @@ fn make_empty_root(size: Option<u64>) -> io::Result<(OwnedFd, OwnedFd)> {
 }
 
 fn bind_from_host(path: &Path, restrictions: MountAttrFlags) -> io::Result<Mount> {
+    // A bind mount starts with its source's flags, so what the host mounts read-only stays so.
     Mount::bind(open_on_host(path)?)?.restricted(restrictions)
 }
 
 fn write_new(folder: impl AsFd, name: &Path, mode: u32, content: &[u8]) -> io::Result<()> {
+    // With O_EXCL, a symlink of that name is not followed.
     let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
     let file = openat(folder, name, flags, Mode::from_raw_mode(mode))?;
     File::from(file).write_all(content)
