@@ -1,17 +1,24 @@
-//! What a run did.
+//! The report of a run that has ended.
 
 use std::path::PathBuf;
 use std::time::Duration;
 
-use hardpan_floor::{Memory, Outcome, Teardown};
-use hardpan_view::Access;
-use serde_json::{Value, json};
+use hardpan_egress::Contact;
+use hardpan_envelope::{Floor, Origin};
+use hardpan_floor::{Captured, End, Teardown};
+use hardpan_stage::{Adoption, Change, StagingMethod, Written};
 
-use super::Job;
-use crate::receipts::{self, list, merged, text};
-use crate::{
-    Adoption, Captured, Change, Contact, End, Floor, Hint, Origin, RunLimit, StagingMethod, Written,
-};
+use super::explain::Hint;
+use super::limits::RunLimit;
+use crate::json::Converter;
+
+/// The exit code of a command that succeeded, if a permission source changed under a `write` grant,
+/// or an adoption left something behind.
+const NEEDS_ATTENTION: u8 = 123;
+/// The exit code of a run that hardpan ended. `timeout` has the same.
+const CUT_SHORT: u8 = 124;
+/// A shell adds this to the number of the signal that killed a command.
+const SIGNALLED: u8 = 128;
 
 /// What a run did.
 #[derive(Debug)]
@@ -23,7 +30,7 @@ pub struct Report {
     pub receipt: u64,
     /// Its standard output, if that was captured.
     pub stdout: Captured,
-    /// The same of its standard error.
+    /// Its standard error, if that was captured.
     pub stderr: Captured,
     /// The time limit that applied, and where it was written.
     pub time_limit: Option<(Duration, Origin)>,
@@ -45,63 +52,28 @@ pub struct Report {
     pub contacts: Vec<Contact>,
     /// The places where its writes were live at once. The census does not cover them.
     pub write_grants: Vec<PathBuf>,
-    /// The permission sources that changed under those meanwhile, each with why it matters. This is
+    /// The permission sources that changed under the `write_grants`, each with why it matters. This is
     /// detection, not prevention: the changes are live, and the user may have made them.
     pub detected: Vec<(PathBuf, String)>,
     /// Its stage, unless its writes were dropped.
     pub stage: Option<String>,
-    /// Whether it changed that stage.
+    /// Whether it changed its stage.
     pub has_changed: bool,
-    /// What waits in that stage now, apart from an adoption's conflicts.
+    /// What waits in its stage now, apart from an adoption's conflicts.
     pub staged: Vec<Change>,
     /// What was adopted when it ended.
     pub adoption: Option<Adoption>,
     /// The ordinary files that it left in its private home, relative to that.
     pub home_files: Vec<PathBuf>,
-    /// Where those are kept.
+    /// The folder in which the `home_files` are kept.
     pub kept_home: Option<PathBuf>,
-    pub(crate) json: crate::json::Converter,
+    pub(crate) json: Converter,
+    /// Dropping this waits until the kernel has unmounted the view.
     pub(super) teardown: Teardown,
 }
 
 impl Report {
-    pub(super) fn new(
-        outcome: Outcome,
-        job: &Job,
-        way: StagingMethod,
-        json: crate::json::Converter,
-    ) -> (Self, Memory) {
-        let [stdout, stderr] = outcome.output;
-        let live = job.view.paths_with(&Access::Write).chain(job.view.paths_with(&Access::History));
-        let report = Self {
-            end: outcome.end,
-            receipt: job.receipt,
-            stdout,
-            stderr,
-            time_limit: job.envelope.restrictions.time.clone(),
-            background: outcome.background,
-            landlock_abi: outcome.protections.landlock_abi,
-            way,
-            floor: job.envelope.floor,
-            limits: Vec::new(),
-            hints: Vec::new(),
-            census: Vec::new(),
-            contacts: Vec::new(),
-            write_grants: live.map(PathBuf::from).collect(),
-            detected: Vec::new(),
-            stage: None,
-            has_changed: false,
-            staged: Vec::new(),
-            adoption: None,
-            home_files: Vec::new(),
-            kept_home: None,
-            json,
-            teardown: outcome.teardown,
-        };
-        (report, outcome.memory)
-    }
-
-    /// What its floor cannot keep it from.
+    /// What its floor could not keep it from doing, each as a phrase.
     pub fn left_open(&self) -> &'static [&'static str] {
         const WITHOUT_NAMESPACES: [&str; 3] = [
             "changing the modes, times and attributes of the user's files",
@@ -111,50 +83,26 @@ impl Report {
         if self.floor == Floor::Landlock { &WITHOUT_NAMESPACES } else { &[] }
     }
 
-    /// How the command failed, as a clause, unless it exited with 0.
-    pub(crate) fn failure(&self) -> Option<String> {
-        Some(match (self.end, &self.time_limit) {
+    /// How the command failed, as a clause such as "exited with 1". It is `None` after exit code 0.
+    pub fn failure(&self) -> Option<String> {
+        let clause = match (self.end, &self.time_limit) {
             (End::Exited(0), _) => return None,
             (End::Exited(code), _) => format!("exited with {code}"),
             (End::Signalled(signal), _) => format!("was killed by signal {signal}"),
-            (End::TimedOut, Some((time, origin))) => format!(
-                "reached its time limit of {} ({origin})",
-                humantime::format_duration(*time)
-            ),
+            (End::TimedOut, Some((time, origin))) => {
+                let time = humantime::format_duration(*time);
+                format!("reached its time limit of {time} ({origin})")
+            }
             (End::Limited(resource), _) => format!("reached its limit on {}", resource.name()),
             _ => "was halted".to_owned(),
-        })
+        };
+        Some(clause)
     }
 
-    pub(crate) fn contact_fields(&self) -> Value {
-        list(&self.contacts, |contact| {
-            let (is_allowed, (sent, received)) = (contact.verdict.is_ok(), contact.bytes);
-            let totals = json!({
-                "allowed": is_allowed,
-                "count": contact.count,
-                "sent": sent,
-                "received": received,
-            });
-            merged(super::attendant::contact_fields(contact), totals)
-        })
-    }
-
-    pub(super) fn receipt_fields(&self) -> Value {
-        let withheld = self.staged.iter().filter(|change| change.is_withheld());
-        let changes = json!({
-            "staged": self.staged.len(),
-            "network": self.contact_fields(),
-            "withheld": list(withheld, |change| text(&change.path)),
-            "detected": list(&self.detected, |(path, _)| text(path)),
-        });
-        json!({
-            "outcome": merged(receipts::end(self.end), changes),
-            "protections": receipts::protections(self),
-        })
-    }
-
-    /// The exit code, for a process that is about to exit with it. After a run whose writes were
-    /// dropped, this spares the wait for the kernel's unmounting that dropping the report has.
+    /// The exit code, for a process that is about to exit with it.
+    ///
+    /// Dropping a report waits for the kernel to unmount the run's view. After a run whose writes were
+    /// dropped, this spares that wait.
     pub fn into_exit_code(self) -> u8 {
         let code = self.exit_code();
         self.teardown.leave_to_init();
@@ -163,18 +111,17 @@ impl Report {
 
     /// The exit code of `hardpan run`.
     pub fn exit_code(&self) -> u8 {
+        match self.end {
+            End::Exited(0) if self.needs_attention() => NEEDS_ATTENTION,
+            End::Exited(code) => code,
+            End::Signalled(signal) => SIGNALLED + signal,
+            _ => CUT_SHORT,
+        }
+    }
+
+    fn needs_attention(&self) -> bool {
         let is_incomplete =
             |adoption: &Adoption| !adoption.conflicts.is_empty() || !adoption.remaining.is_empty();
-        match self.end {
-            End::Exited(0)
-                if !self.detected.is_empty()
-                    || self.adoption.as_ref().is_some_and(is_incomplete) =>
-            {
-                123
-            }
-            End::Exited(code) => code,
-            End::Signalled(signal) => 128 + signal,
-            _ => 124,
-        }
+        !self.detected.is_empty() || self.adoption.as_ref().is_some_and(is_incomplete)
     }
 }

@@ -1,4 +1,4 @@
-//! Where one run's staged writes and caches are stored.
+//! Where one job's staged writes and caches are stored: on disk, or in the run's memory.
 
 use std::os::fd::{AsFd, BorrowedFd};
 use std::path::PathBuf;
@@ -8,117 +8,155 @@ use hardpan_stage::{Cache, Stage, StagingMethod, can_hold_overlay};
 use hardpan_state::Lock;
 use hardpan_view::{Access, View};
 
+use super::job::LockedStage;
+use crate::error::Error;
 use crate::stages::remove_locked;
-use crate::{Error, Workspace};
+use crate::workspace::Workspace;
 
+/// The name of the store in a run's memory that takes writes which are to be dropped.
 pub(super) const STAGE_IN_MEMORY: &str = "stage";
-const CACHE_IN_MEMORY: &str = "cache";
+/// The name of a cache layer that lasts for one run, in its memory or in its throwaway folder.
+const THROWAWAY_CACHE: &str = "cache";
 
+/// The stores of one job, with the locks on those that are on disk.
 pub(super) struct Stores<'a> {
     workspace: &'a Workspace,
-    /// The run's own name.
+    /// The job's own name.
     name: &'a str,
-    stage: Option<(Stage, Lock)>,
+    /// The stage that keeps its writes.
+    stage: Option<LockedStage>,
+    /// The workspace's cache layer, if this job has it.
     cache: Option<(Cache, Lock)>,
-    /// For writes that are to be dropped, but that memory cannot hold.
-    throwaway: Option<(Stage, Lock)>,
+    /// A stage for writes that are to be dropped, but that memory cannot hold.
+    throwaway: Option<LockedStage>,
 }
 
 impl<'a> Stores<'a> {
-    /// Without a `stage`, the run's writes are dropped.
-    pub(super) fn new(
-        workspace: &'a Workspace,
-        name: &'a str,
-        stage: Option<(Stage, Lock)>,
-    ) -> Self {
+    /// Without a `stage`, the job's writes are dropped.
+    pub(super) fn new(workspace: &'a Workspace, name: &'a str, stage: Option<LockedStage>) -> Self {
         Self { workspace, name, stage, cache: None, throwaway: None }
     }
 
-    /// A folder that is removed when the run ends.
+    /// A folder that is removed when the job ends. It is made when it is first asked for.
     pub(super) fn throwaway(&mut self) -> Result<PathBuf, Error> {
-        let folder = self.workspace.kept.throwaways().join(self.name);
+        let folder = self.throwaway_path();
         if self.throwaway.is_none() {
             self.workspace.kept.make()?;
             self.workspace.remove_dead_throwaways()?;
             let lock = Lock::wait_on(&folder)?;
-            self.throwaway = Some((Stage::open(&folder, self.workspace.project.clone())?, lock));
+            let stage = Stage::open(&folder, self.workspace.project.clone())?;
+            self.throwaway = Some((stage, lock));
         }
         Ok(folder)
     }
 
     /// Whether an overlay can work in the store that [`Self::for_stage`] would give it.
     pub(super) fn can_hold_overlay(&self) -> bool {
-        self.stage.is_none() && memory_holds_layers()
-            || can_hold_overlay(self.workspace.state.path())
+        self.stages_in_memory() || can_hold_overlay(self.workspace.state.path())
     }
 
-    pub(super) fn for_stage(&mut self, way: StagingMethod) -> Result<Store, Error> {
-        Ok(match &self.stage {
-            Some((stage, _)) => Store::Disk(self.workspace.kept.stages().join(stage.name())),
-            None if way == StagingMethod::Overlay && memory_holds_layers() => {
-                Store::Memory(STAGE_IN_MEMORY.into())
-            }
-            None => Store::Disk(self.throwaway()?),
-        })
+    /// The store for the job's staged writes.
+    pub(super) fn for_stage(&mut self, method: StagingMethod) -> Result<Store, Error> {
+        if method == StagingMethod::Overlay && self.stages_in_memory() {
+            return Ok(Store::Memory(STAGE_IN_MEMORY.into()));
+        }
+        self.stage_folder().map(Store::Disk)
     }
 
-    /// The stage behind a store on disk.
+    /// The folder for staged writes that have to be on disk: the job's stage, or else a throwaway one.
+    pub(super) fn stage_folder(&mut self) -> Result<PathBuf, Error> {
+        match &self.stage {
+            Some((stage, _)) => Ok(self.path_of(stage)),
+            None => self.throwaway(),
+        }
+    }
+
+    /// The stage in [`Self::stage_folder`].
     pub(super) fn stage(&mut self) -> Option<&mut Stage> {
-        self.stage.as_mut().or(self.throwaway.as_mut()).map(|(stage, _)| stage)
+        let (stage, _) = self.stage.as_mut().or(self.throwaway.as_mut())?;
+        Some(stage)
     }
 
-    /// The workspace's cache layer if it `may_keep` and no other run has it, and else a throwaway one.
+    /// The store for writes to caches. That is the workspace's cache layer if the job `may_keep` them,
+    /// and no other job has the layer. Otherwise it is one that lasts for this job.
     pub(super) fn for_caches(&mut self, view: &View, may_keep: bool) -> Result<Store, Error> {
+        // An earlier try may have taken the layer.
         self.cache = None;
-        let folder = self.workspace.kept.cache();
-        let is_wanted =
-            may_keep && self.stage.is_some() && view.paths_with(&Access::Cache).next().is_some();
-        if is_wanted
-            && can_hold_overlay(self.workspace.state.path())
-            && let Some(lock) = Lock::try_on(&folder)?
-        {
-            self.cache = Some((Cache::open(&folder, view.paths_with(&Access::Scratch))?, lock));
-            return Ok(Store::Disk(folder));
+
+        let has_caches = view.paths_with(&Access::Cache).next().is_some();
+        let keeps_writes = self.stage.is_some();
+        if may_keep && has_caches && keeps_writes && can_hold_overlay(self.workspace.state.path()) {
+            let folder = self.workspace.kept.cache();
+            // Two overlays cannot share an upper layer.
+            let lock = Lock::try_on(&folder)?;
+            if let Some(lock) = lock {
+                let cache = Cache::open(&folder, view.paths_with(&Access::Scratch))?;
+                self.cache = Some((cache, lock));
+                return Ok(Store::Disk(folder));
+            }
         }
+
         if memory_holds_layers() {
-            return Ok(Store::Memory(CACHE_IN_MEMORY.into()));
+            return Ok(Store::Memory(THROWAWAY_CACHE.into()));
         }
-        let folder = self.throwaway()?.join(CACHE_IN_MEMORY);
+        let folder = self.throwaway()?.join(THROWAWAY_CACHE);
         Cache::open(&folder, std::iter::empty())?;
         Ok(Store::Disk(folder))
     }
 
-    /// Every folder on disk that the run writes to.
+    /// Every folder on disk that the job writes to.
     pub(super) fn folders(&self) -> Vec<PathBuf> {
-        let kept = &self.workspace.kept;
-        let stage = self.stage.iter().map(|(stage, _)| kept.stages().join(stage.name()));
-        stage
-            .chain(self.throwaway.iter().map(|_| kept.throwaways().join(self.name)))
-            .chain(self.cache.iter().map(|_| kept.cache()))
-            .collect()
+        let mut folders = Vec::new();
+        if let Some((stage, _)) = &self.stage {
+            folders.push(self.path_of(stage));
+        }
+        if self.throwaway.is_some() {
+            folders.push(self.throwaway_path());
+        }
+        if self.cache.is_some() {
+            folders.push(self.workspace.kept.cache());
+        }
+        folders
     }
 
+    /// Whether the job has the workspace's cache layer.
     pub(super) fn keeps_caches(&self) -> bool {
         self.cache.is_some()
     }
 
+    /// Whether any of the job's stores is on disk.
     pub(super) fn uses_disk(&self) -> bool {
         self.stage.is_some() || self.throwaway.is_some()
     }
 
+    /// The locks, for the sandbox to hold too. They then last as long as it does, even if hardpan dies.
     pub(super) fn locks(&self) -> Vec<BorrowedFd<'_>> {
-        let stages = self.stage.iter().chain(&self.throwaway).map(|(_, lock)| lock);
-        stages.chain(self.cache.iter().map(|(_, lock)| lock)).map(AsFd::as_fd).collect()
+        let of_stages = self.stage.iter().chain(&self.throwaway).map(|(_, lock)| lock);
+        let of_cache = self.cache.iter().map(|(_, lock)| lock);
+        of_stages.chain(of_cache).map(AsFd::as_fd).collect()
     }
 
-    /// Drops what was to be dropped, and returns the stage.
-    pub(super) fn close(self) -> Result<Option<(Stage, Lock)>, Error> {
-        if let Some((cache, _lock)) = self.cache {
+    /// Drops what was to be dropped, and returns the stage that keeps the job's writes.
+    pub(super) fn close(mut self) -> Result<Option<LockedStage>, Error> {
+        if let Some((cache, _lock)) = self.cache.take() {
             cache.close()?;
         }
         if self.throwaway.is_some() {
-            remove_locked(&self.workspace.kept.throwaways().join(self.name))?;
+            remove_locked(&self.throwaway_path())?;
         }
         Ok(self.stage)
+    }
+
+    /// Whether an overlay's writes go to memory, as those that are dropped do where the kernel allows.
+    fn stages_in_memory(&self) -> bool {
+        self.stage.is_none() && memory_holds_layers()
+    }
+
+    fn path_of(&self, stage: &Stage) -> PathBuf {
+        self.workspace.kept.stages().join(stage.name())
+    }
+
+    fn throwaway_path(&self) -> PathBuf {
+        self.workspace.kept.throwaways().join(self.name)
     }
 }

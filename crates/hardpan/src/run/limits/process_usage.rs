@@ -65,6 +65,7 @@ fn sum_in(file: &Path, fields: &[&str]) -> io::Result<Option<u64>> {
     Ok(sum)
 }
 
+/// Whether the error is `/proc`'s answer for a process that has gone since it was listed.
 fn has_ended(error: &io::Error) -> bool {
     matches!(Errno::from_io_error(error), Some(Errno::NOENT | Errno::SRCH))
 }

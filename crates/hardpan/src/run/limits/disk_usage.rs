@@ -2,7 +2,7 @@
 //!
 //! The run chooses the modes and the depth of its folders, and can swap one for a link at any moment.
 //! So each is reached through a handle on its parent, and one that shuts out its owner is opened for
-//! as long as it takes to list it.
+//! as long as it takes to list it. A walk by path could do neither.
 
 use std::ffi::{CStr, CString};
 use std::io;
@@ -13,9 +13,11 @@ use std::rc::Rc;
 use rustix::fs::{self, AtFlags, Dir, FileType, Mode, OFlags};
 use rustix::io::Errno;
 
-use super::path_of;
+use crate::run::descriptors::path_of;
 
+/// The unit of `st_blocks`, whatever the file system's own block size is.
 const BLOCK: u64 = 512;
+/// `O_PATH` gives a handle even on a folder that cannot be read.
 const HANDLE: OFlags = OFlags::PATH.union(OFlags::DIRECTORY).union(OFlags::CLOEXEC);
 /// A folder keeps its handle while folders in it wait. More would starve the relay of descriptors.
 const MOST_HANDLES: usize = 300;
@@ -57,7 +59,7 @@ impl Measurement {
                 return Err(io::Error::other("its folders are nested too deeply"));
             }
             let open = || fs::openat(&parent, &name, HANDLE | OFlags::NOFOLLOW, Mode::empty());
-            if let Some(folder) = self.inside(&parent, open)? {
+            if let Some(folder) = self.with_access(&parent, open)? {
                 self.add_folder(folder)?;
             }
         }
@@ -65,7 +67,7 @@ impl Measurement {
     }
 
     fn add_folder(&mut self, folder: OwnedFd) -> io::Result<()> {
-        if let Some((blocks, names)) = self.inside(&folder, || list(&folder))? {
+        if let Some((blocks, names)) = self.with_access(&folder, || list(&folder))? {
             self.blocks += blocks;
             self.levels.push((Rc::new(folder), names));
         }
@@ -73,7 +75,7 @@ impl Measurement {
     }
 
     /// Does something that needs access to `folder`. `None` if that is skipped, or its object has gone.
-    fn inside<T>(
+    fn with_access<T>(
         &self,
         folder: &OwnedFd,
         work: impl Fn() -> Result<T, Errno>,
@@ -91,6 +93,7 @@ impl Measurement {
     }
 }
 
+/// Does `work` while the owner can list and enter `folder`, and then puts its mode back.
 fn while_open<T>(folder: &OwnedFd, work: impl Fn() -> Result<T, Errno>) -> Result<T, Errno> {
     let mode_now = || fs::fstat(folder).map(|found| Mode::from_raw_mode(found.st_mode));
     let closed = mode_now()?;

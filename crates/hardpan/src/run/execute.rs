@@ -1,0 +1,227 @@
+//! Running a job on the floor, and trying another way where the kernel refuses an overlay.
+
+use std::io;
+use std::os::fd::{AsFd, OwnedFd};
+use std::path::{Path, PathBuf};
+
+use hardpan_envelope::{Floor, Network};
+use hardpan_floor::{End, Handles, Sandbox, SandboxOutcome};
+use hardpan_stage::{StagingMethod, needs_copy};
+use hardpan_view::Access;
+use rustix::fs::{Mode, OFlags};
+
+use super::descriptors::if_made;
+use super::job::{Finished, Job, LockedStage};
+use super::monitor::{Observed, RunMonitor};
+use super::not_started::not_started;
+use super::plan::{self, Choices, Plan};
+use super::report::Report;
+use super::request::Streams;
+use super::stores::Stores;
+use super::writes::{Staged, Writes};
+use crate::error::Error;
+use crate::workspace::Workspace;
+
+/// How one try at a job went, if hardpan itself met no error.
+enum Attempt {
+    /// The command ran.
+    Ran(Box<Finished>),
+    /// The kernel would not mount an overlay at this path, so the command has not started.
+    OverlayRefused(PathBuf, hardpan_floor::Error),
+}
+
+impl Workspace {
+    /// Runs the job's command, and lets `inspect` see what it left before any of that is dropped.
+    ///
+    /// The second result is the job's stage, with the writes taken in. It comes back even if the
+    /// first is an error.
+    pub(crate) fn execute<T>(
+        &self,
+        job: &Job,
+        stage: Option<LockedStage>,
+        inspect: impl FnOnce(Finished) -> Result<T, Error>,
+    ) -> (Result<T, Error>, Result<Option<LockedStage>, Error>) {
+        let mut stores = Stores::new(self, job.name, stage);
+        let inspected = self.attempt_until_started(job, &mut stores).and_then(inspect);
+        let stage = stores.close();
+        (inspected, stage)
+    }
+
+    /// Only the kernel knows whether it will mount an overlay, so each refusal leads to another try
+    /// that asks for less.
+    fn attempt_until_started(&self, job: &Job, stores: &mut Stores) -> Result<Finished, Error> {
+        if job.envelope.floor == Floor::Landlock {
+            plan::refuse_unenforceable(self, job.envelope, job.view)?;
+        }
+        let network = job.envelope.network();
+        let mut choices = Choices {
+            method: first_method(job, stores)?,
+            may_keep_caches: !job.is_composed,
+            read_only_caches: Vec::new(),
+        };
+        loop {
+            let (path, error) = match self.attempt(job, &network, stores, &choices)? {
+                Attempt::Ran(finished) => return Ok(*finished),
+                Attempt::OverlayRefused(path, error) => (path, error),
+            };
+            // Only stages and caches are overlays.
+            let is_stage = job.view.places[&path].access == Access::Stage;
+            if is_stage && job.run.way.is_some() {
+                return Err(error.into());
+            } else if is_stage {
+                choices.method = StagingMethod::Copy;
+            } else if stores.keeps_caches() {
+                choices.may_keep_caches = false;
+            } else {
+                choices.read_only_caches.push(path);
+            }
+        }
+    }
+
+    /// One try: plan the sandbox, run the command in it, and take in what that wrote.
+    fn attempt(
+        &self,
+        job: &Job,
+        network: &Network,
+        stores: &mut Stores,
+        choices: &Choices,
+    ) -> Result<Attempt, Error> {
+        let mut monitor = RunMonitor::new(self, job, network)?;
+        let plan = Plan::new(self, job, network, &monitor.limits, stores, choices)?;
+        let writes = Writes::begin(self, job, &plan, stores)?;
+        monitor.limits.watch_folders(stores.folders())?;
+
+        let outcome = run_sandbox(job, &plan, stores, &mut monitor);
+        let is_halted = outcome.as_ref().is_ok_and(|outcome| outcome.end == End::Halted);
+        let observed = monitor.finish(is_halted);
+
+        match outcome {
+            Ok(outcome) => {
+                let staged = writes.take_in(stores, &outcome.tmpfs)?;
+                let finished = self.finish(job, &plan, outcome, observed, staged);
+                Ok(Attempt::Ran(Box::new(finished.map_err(Error::after_the_command)?)))
+            }
+            Err(error) => {
+                writes.abandon(stores)?;
+                match error {
+                    hardpan_floor::Error::Execute { errno } => {
+                        Err(not_started(&self.host, &plan.view, &plan.command.argv[0], errno))
+                    }
+                    hardpan_floor::Error::Overlay { node, .. } => {
+                        Ok(Attempt::OverlayRefused(plan.path_of_node(node).to_owned(), error))
+                    }
+                    error => Err(error.into()),
+                }
+            }
+        }
+    }
+
+    /// Puts together what the floor, the monitor and the stage have to say of a job that ran.
+    fn finish(
+        &self,
+        job: &Job,
+        plan: &Plan,
+        outcome: SandboxOutcome,
+        observed: Observed,
+        staged: Staged,
+    ) -> Result<Finished, Error> {
+        let mut hints = Vec::new();
+        if job.run.explains {
+            hints = self.explain(&outcome.accesses, job.envelope, &plan.view, &observed.names);
+        }
+
+        let home = match &plan.home_on_disk {
+            Some(home) => open_folder(home),
+            None => outcome.tmpfs.private_folder(self.home()),
+        };
+        let home = if_made(home, "the run's home")?;
+        let store = match &plan.stage_on_disk {
+            Some(folder) => if_made(open_folder(folder), "the run's stage")?,
+            None => staged.store_in_memory,
+        };
+
+        let written_live = job.view.paths_with(&Access::Write);
+        let written_live = written_live.chain(job.view.paths_with(&Access::History));
+        let report = Report {
+            end: outcome.end,
+            receipt: job.receipt,
+            stdout: outcome.stdout,
+            stderr: outcome.stderr,
+            time_limit: job.envelope.restrictions.time.clone(),
+            background: outcome.background,
+            landlock_abi: outcome.landlock_abi,
+            floor: job.envelope.floor,
+            limits: observed.limits,
+            hints,
+            way: plan.method,
+            census: staged.census,
+            contacts: observed.contacts,
+            write_grants: written_live.map(Path::to_owned).collect(),
+            has_changed: staged.has_changed,
+            json: self.json(),
+            teardown: outcome.teardown,
+            // The rest is filled in by a run's later steps, which a call or a leg does not take.
+            detected: Vec::new(),
+            stage: None,
+            staged: Vec::new(),
+            adoption: None,
+            home_files: Vec::new(),
+            kept_home: None,
+        };
+        Ok(Finished { report, memory: outcome.tmpfs, store, home })
+    }
+}
+
+/// The floor's part: start the sandbox, start the command in it, and wait for the end.
+fn run_sandbox(
+    job: &Job,
+    plan: &Plan,
+    stores: &Stores,
+    monitor: &mut RunMonitor,
+) -> Result<SandboxOutcome, hardpan_floor::Error> {
+    let streams = match &job.run.streams {
+        Streams::Inherited => hardpan_floor::Streams::Inherited,
+        Streams::Captured(most) => hardpan_floor::Streams::Captured(*most),
+        Streams::Given(given) => hardpan_floor::Streams::Given(given.each_ref().map(AsFd::as_fd)),
+        Streams::Piped { most_output, .. } => hardpan_floor::Streams::Captured(*most_output),
+    };
+    let switches: Vec<_> = job.switches.iter().map(AsFd::as_fd).collect();
+    let locks = stores.locks();
+    let handles = Handles { streams, switches: &switches, locks: &locks };
+
+    let mut sandbox = Sandbox::start(&plan.sandbox, handles)?;
+    sandbox.spawn(&plan.command)?;
+    let mut outcome = sandbox.wait(monitor)?;
+
+    // The overlays stay mounted, and the cgroup in use, until the init process has exited. A run that
+    // has neither on the host need not wait for that.
+    if stores.uses_disk() || plan.sandbox.cgroup.is_some() {
+        outcome.teardown.wait();
+    }
+    Ok(outcome)
+}
+
+/// How to stage the job's writes at the first try.
+fn first_method(job: &Job, stores: &Stores) -> Result<StagingMethod, Error> {
+    if job.envelope.floor == Floor::Landlock {
+        if job.run.way == Some(StagingMethod::Overlay) {
+            let message = "`--floor landlock` cannot mount an overlay";
+            return Err(Error::refused(message, "leave `--staging` out"));
+        }
+        return Ok(StagingMethod::Copy);
+    }
+    if let Some(method) = job.run.way {
+        return Ok(method);
+    }
+    // In these two cases the mount would succeed, and a write fail later.
+    if !stores.can_hold_overlay() || job.view.paths_with(&Access::Stage).any(needs_copy) {
+        return Ok(StagingMethod::Copy);
+    }
+    Ok(StagingMethod::Overlay)
+}
+
+/// Opens with `O_PATH`, which works whatever mode the run has given the folder.
+fn open_folder(path: &Path) -> io::Result<OwnedFd> {
+    let flags = OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC;
+    Ok(rustix::fs::open(path, flags, Mode::empty())?)
+}

@@ -1,0 +1,52 @@
+//! `run --explain`: what a run tried and was not given, with the flag that would give it.
+//!
+//! Hints are advice. Nothing here decides what a run may do.
+
+mod connections;
+mod hint;
+mod paths;
+
+use hardpan_egress::Names;
+use hardpan_envelope::Envelope;
+use hardpan_floor::TracedAccess;
+use hardpan_view::View;
+
+pub use self::hint::Hint;
+use self::paths::{DeniedPaths, Operation};
+use crate::workspace::Workspace;
+
+impl Workspace {
+    /// The hints for what a run tried. `names` gives the host that an address on the run's loopback
+    /// stands for.
+    pub(super) fn explain(
+        &self,
+        accesses: &[TracedAccess],
+        envelope: &Envelope,
+        view: &View,
+        names: &Names,
+    ) -> Vec<Hint> {
+        let network = envelope.network();
+        let mut denied = DeniedPaths::new(self, envelope, view);
+        let mut hints = Vec::new();
+        for access in accesses {
+            let hint = match access {
+                TracedAccess::Connect(address) => connections::hint(*address, &network, names),
+                TracedAccess::Read(path) => {
+                    denied.add(path, Operation::Read);
+                    None
+                }
+                TracedAccess::Write(path) => {
+                    denied.add(path, Operation::Write);
+                    denied.moved_folder_hint(path)
+                }
+            };
+            if let Some(hint) = hint
+                && !hints.contains(&hint)
+            {
+                hints.push(hint);
+            }
+        }
+        hints.extend(denied.hints());
+        hints
+    }
+}

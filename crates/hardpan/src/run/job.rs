@@ -1,0 +1,51 @@
+//! What goes to the floor and what comes back, for a run, a tool's call or a gate's leg.
+
+use std::os::fd::OwnedFd;
+
+use hardpan_envelope::{Envelope, Flags, Floor};
+use hardpan_floor::{Prefork, Tmpfs};
+use hardpan_stage::Stage;
+use hardpan_state::{Lock, SwitchHandle};
+use hardpan_view::View;
+
+use super::report::Report;
+use super::request::Run;
+
+/// A command that has been allowed, and whose first receipt is written.
+#[derive(Clone, Copy)]
+pub(crate) struct Job<'a> {
+    pub(crate) run: &'a Run,
+    /// A name that no other job has, for the folders that are made for it alone.
+    pub(crate) name: &'a str,
+    pub(crate) envelope: &'a Envelope,
+    pub(crate) view: &'a View,
+    /// The kill switches that end it.
+    pub(crate) switches: &'a [SwitchHandle],
+    /// The number of its first receipt.
+    pub(crate) receipt: u64,
+    /// Whether hardpan made the command, for a call or a leg. The paths in it are then known to be
+    /// paths, and it gets no cache layer that other runs have written to.
+    pub(crate) is_composed: bool,
+}
+
+/// A stage, and the lock that keeps every other process from it.
+pub(crate) type LockedStage = (Stage, Lock);
+
+/// A job whose processes are all gone, and what it left. Dropping this drops what is in memory.
+pub(crate) struct Finished {
+    pub(crate) report: Report,
+    /// Its private folders, and its writes if those were staged in memory.
+    pub(crate) memory: Tmpfs,
+    /// The folder that took its staged writes.
+    pub(crate) store: Option<OwnedFd>,
+    /// Its private home, unless the envelope put something else there.
+    pub(crate) home: Option<OwnedFd>,
+}
+
+/// Has the kernel make a job's namespaces while hardpan works out its view.
+pub(crate) fn prefork_for(flags: &Flags) -> Option<Prefork> {
+    if flags.floor == Some(Floor::Landlock) {
+        return None;
+    }
+    Some(Prefork::start())
+}

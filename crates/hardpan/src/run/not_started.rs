@@ -1,0 +1,39 @@
+//! Saying why a command's program could not be executed, as a shell would, with a next step.
+
+use std::ffi::OsStr;
+use std::io;
+
+use hardpan_host::{Host, is_absent};
+use hardpan_view::View;
+
+use crate::error::{Error, ErrorKind};
+
+/// The error for a `program` whose `execve` failed with `errno`.
+pub(super) fn not_started(host: &Host, view: &View, program: &OsStr, errno: i32) -> Error {
+    let error = io::Error::from_raw_os_error(errno);
+    let name = program.to_string_lossy();
+    if !is_absent(&error) {
+        let message = format!("cannot execute {name}: {error}");
+        let hint = "check that it is an executable file for this machine, and not hidden";
+        return Error::new(ErrorKind::NotExecutable, message, hint);
+    }
+
+    let hint = match host.find_program(program) {
+        None if name.contains(' ') => {
+            "give the arguments as separate words, or use `sh -c`".to_owned()
+        }
+        None if name.contains('/') => "check its path".to_owned(),
+        None => "check its name, and that its folder is on PATH".to_owned(),
+        // The kernel also says ENOENT of a program whose interpreter or loader is missing.
+        Some(found) if view.place_of(&found).1.access.shows_host() => {
+            "its interpreter is not in the run's view, or the stage has deleted it; \
+             `--read` adds a folder"
+                .to_owned()
+        }
+        Some(found) => {
+            let folder = found.parent().unwrap_or(&found);
+            format!("the run cannot see it; add `--read {}`", folder.display())
+        }
+    };
+    Error::new(ErrorKind::NotFound, format!("cannot find {name}"), hint)
+}

@@ -1,0 +1,121 @@
+//! A run from its envelope to its outcome.
+
+use std::path::Path;
+
+use hardpan_envelope::{Envelope, profile_for};
+use hardpan_stage::{Stage, keep_home_files};
+use hardpan_view::{View, make_agent_state};
+
+use super::descriptors::path_of;
+use super::job::{Finished, Job, prefork_for};
+use super::receipts::RunReceipts;
+use super::report::Report;
+use super::request::Run;
+use crate::error::Error;
+use crate::notice::Notice;
+use crate::workspace::Workspace;
+
+impl Workspace {
+    /// Runs a command on the floor, and waits until all of its processes are gone.
+    ///
+    /// After an error the command has not started, unless the error's kind is
+    /// [`AfterTheCommand`](crate::ErrorKind::AfterTheCommand).
+    pub fn run(&self, run: &Run) -> Result<Report, Error> {
+        let _prefork = prefork_for(&run.flags);
+        let name = Stage::name_for_run();
+        let mut receipts = RunReceipts::new(self, run, &name);
+        let result = self.run_to_outcome(run, &name, &mut receipts);
+        receipts.write_last(result)
+    }
+
+    /// Every step of a run, in order. `name` is the run's own, and no other run has it.
+    fn run_to_outcome(
+        &self,
+        run: &Run,
+        name: &str,
+        receipts: &mut RunReceipts,
+    ) -> Result<Report, Error> {
+        // Nothing starts while the kill switch is thrown, or on top of a half-done adoption.
+        let switches = self.watch_switches()?;
+        self.recover()?;
+
+        // The envelope: what the user allows.
+        let envelope = self.trusted_envelope(&run.flags)?;
+        receipts.note_envelope(&envelope);
+        self.suggest_profile(run, &envelope);
+
+        // The view: what that comes to on this host.
+        make_agent_state(&envelope)?;
+        let view = View::prepare(&envelope, &self.host, &self.found)?;
+        self.announce_closed_folders(&view);
+
+        // The stage: where the writes will wait.
+        let stage = self.stage_for(run, name)?;
+
+        // The first receipt comes before the command, so that no run goes unrecorded.
+        let receipt = receipts.write_intent()?;
+
+        // The floor: the kernel holds the command to the view.
+        let job = Job {
+            run,
+            name,
+            envelope: &envelope,
+            view: &view,
+            switches: &switches,
+            receipt,
+            is_composed: false,
+        };
+        let (mut report, stage) = self.execute(&job, stage, |finished| {
+            self.complete_report(&job, finished).map_err(Error::after_the_command)
+        });
+
+        // The review, and the adoption if it was asked for. The stage is seen to even after a failure.
+        let closed = stage.and_then(|stage| self.close_stage(&job, stage, report.as_mut().ok()));
+        let report = report?;
+        closed.map_err(Error::after_the_command)?;
+        Ok(report)
+    }
+
+    /// Points out the built-in profile of an agent that is run with none.
+    fn suggest_profile(&self, run: &Run, envelope: &Envelope) {
+        if envelope.grants.profiles.is_empty()
+            && let Some(program) = run.command.first()
+            && let Some(profile) = profile_for(program)
+        {
+            self.notify(Notice::HasProfile(profile));
+        }
+    }
+
+    /// Tells of each folder that a rule covers whole because it could not be searched.
+    fn announce_closed_folders(&self, view: &View) {
+        for closed in &view.closed {
+            // A later rule may have covered it too.
+            if view.places.get(&closed.path).is_some_and(|place| place.origin == closed.origin) {
+                self.notify(Notice::Unsearched {
+                    folder: closed.path.clone(),
+                    is_hidden: closed.is_hidden,
+                    origin: closed.origin.clone(),
+                });
+            }
+        }
+    }
+
+    /// Adds what changed under `write` grants, and keeps the files that the run left in its home.
+    fn complete_report(&self, job: &Job, finished: Finished) -> Result<Report, Error> {
+        let mut report = finished.report;
+        report.detected = job.view.detect();
+
+        if job.run.destination.keeps_writes()
+            && let Some(home) = finished.home
+        {
+            let kept = self.kept.homes().join(job.name);
+            let is_placed = |path: &Path| job.view.places.contains_key(&self.home().join(path));
+            report.home_files = keep_home_files(&path_of(&home), &kept, &is_placed)?;
+            if !report.home_files.is_empty() {
+                report.kept_home = Some(kept);
+                self.bound_leftovers()?;
+            }
+        }
+        Ok(report)
+    }
+}

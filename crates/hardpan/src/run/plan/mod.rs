@@ -1,0 +1,178 @@
+//! Turning a job's view into what the floor is asked to build. Each floor has its own module.
+
+mod landlock;
+mod landlock_folders;
+mod namespaces;
+mod unenforceable;
+
+use std::borrow::Cow;
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+
+use hardpan_envelope::{Floor, Network};
+use hardpan_floor::{Command, FloorPlan, NamespacesPlan, SandboxPlan, Store};
+use hardpan_host::Host;
+use hardpan_stage::{Stage, StagingMethod};
+use hardpan_view::{Access, View};
+
+use self::landlock_folders::{OwnFolders, PathArguments};
+use self::namespaces::Layers;
+pub(super) use self::unenforceable::refuse_unenforceable;
+use super::job::Job;
+use super::limits::LimitMonitor;
+use super::network::plan_network;
+use super::stores::Stores;
+use crate::error::Error;
+use crate::workspace::Workspace;
+
+/// What to ask of the kernel. Each overlay that it refuses makes these more modest.
+pub(super) struct Choices {
+    pub(super) method: StagingMethod,
+    /// Whether the workspace's cache layer may be used, and not a throwaway one.
+    pub(super) may_keep_caches: bool,
+    /// The caches that the kernel would put no overlay on.
+    pub(super) read_only_caches: Vec<PathBuf>,
+}
+
+/// Everything that is decided about one try at a job.
+pub(super) struct Plan<'a> {
+    pub(super) sandbox: SandboxPlan,
+    pub(super) command: Command,
+    /// The job's view, with the further places that staging by copy needs.
+    pub(super) view: Cow<'a, View>,
+    pub(super) method: StagingMethod,
+    /// The stage's folder, unless the writes go to memory.
+    pub(super) stage_on_disk: Option<PathBuf>,
+    /// The job's home, unless that is in memory.
+    pub(super) home_on_disk: Option<PathBuf>,
+}
+
+impl<'a> Plan<'a> {
+    pub(super) fn new(
+        workspace: &Workspace,
+        job: &Job<'a>,
+        network: &Network,
+        limits: &LimitMonitor,
+        stores: &mut Stores,
+        choices: &Choices,
+    ) -> Result<Self, Error> {
+        if job.envelope.floor == Floor::Landlock {
+            return Self::with_landlock(workspace, job, limits, stores);
+        }
+        Self::with_namespaces(workspace, job, network, limits, stores, choices)
+    }
+
+    /// Each place of the view becomes a mount, at the path that it has on the host.
+    fn with_namespaces(
+        workspace: &Workspace,
+        job: &Job<'a>,
+        network: &Network,
+        limits: &LimitMonitor,
+        stores: &mut Stores,
+        choices: &Choices,
+    ) -> Result<Self, Error> {
+        let mut view = Cow::Borrowed(job.view);
+        if choices.method == StagingMethod::Copy {
+            // An overlay refuses to rename a lower folder, but in a copy a mount would move with it.
+            view.to_mut().pin_folders_in(&Access::Stage);
+        }
+
+        let stage = stores.for_stage(choices.method)?;
+        let stage_on_disk = match &stage {
+            Store::Disk(folder) => Some(folder.clone()),
+            Store::Memory(_) => None,
+        };
+        let layers = Layers {
+            method: choices.method,
+            stage,
+            caches: stores.for_caches(&view, choices.may_keep_caches)?,
+            read_only_caches: &choices.read_only_caches,
+            home: workspace.home(),
+        };
+        let floor = FloorPlan::Namespaces(NamespacesPlan {
+            view: namespaces::nodes(&view, &layers),
+            network: plan_network(network),
+            most_processes: limits.process_rlimit(),
+            tmpfs_size: limits.tmpfs_size(),
+        });
+
+        Ok(Self {
+            sandbox: sandbox_plan(floor, first_folder(job, &workspace.host), job, limits),
+            command: command_of(job, &workspace.host),
+            view,
+            method: choices.method,
+            stage_on_disk,
+            home_on_disk: None,
+        })
+    }
+
+    /// With no mounts, the command is pointed at folders of its own, and Landlock allows the rest.
+    fn with_landlock(
+        workspace: &Workspace,
+        job: &Job<'a>,
+        limits: &LimitMonitor,
+        stores: &mut Stores,
+    ) -> Result<Self, Error> {
+        let stage = stores.stage_folder()?;
+        let copy = Stage::copy_of(&stage, workspace.path());
+        let folders = OwnFolders::new(workspace, job.view, copy, &stores.throwaway()?);
+
+        let mut command = command_of(job, &workspace.host);
+        let paths = if job.is_composed { PathArguments::All } else { PathArguments::ProgramOnly };
+        folders.prepare(&mut command, paths).map_err(|error| {
+            let message = format!("cannot make the run's home: {error}");
+            Error::refused(message, "check the state folder")
+        })?;
+
+        let floor = FloorPlan::Landlock(landlock::rules(job.view, &folders.writable()));
+        let folder = folders.first_folder(&first_folder(job, &workspace.host));
+        Ok(Self {
+            sandbox: sandbox_plan(floor, folder, job, limits),
+            command,
+            view: Cow::Borrowed(job.view),
+            method: StagingMethod::Copy,
+            stage_on_disk: Some(stage),
+            home_on_disk: Some(folders.home),
+        })
+    }
+
+    /// The path of the node that an error of the floor names by its index.
+    pub(super) fn path_of_node(&self, index: usize) -> &Path {
+        self.view.places.keys().nth(index).expect("the plan has one node for each place")
+    }
+}
+
+fn sandbox_plan(
+    floor: FloorPlan,
+    folder: PathBuf,
+    job: &Job,
+    limits: &LimitMonitor,
+) -> SandboxPlan {
+    SandboxPlan {
+        floor,
+        folder,
+        timeout: job.envelope.restrictions.time.as_ref().map(|(time, _origin)| *time),
+        cgroup: limits.cgroup_path().map(Path::to_owned),
+        traces_accesses: job.run.explains,
+    }
+}
+
+/// The folder that the command starts in, as the host has it.
+fn first_folder(job: &Job, host: &Host) -> PathBuf {
+    match &job.run.folder {
+        Some(folder) => host.resolve(folder),
+        None => host.folder.clone(),
+    }
+}
+
+fn command_of(job: &Job, host: &Host) -> Command {
+    let mut argv = job.run.command.clone();
+    if argv.is_empty() {
+        let shell = host.variable("SHELL").unwrap_or(OsStr::new("/bin/sh"));
+        argv.push(shell.to_owned());
+    }
+    for profile in &job.envelope.grants.profiles {
+        profile.adjust(&mut argv);
+    }
+    Command { argv, env: job.view.environment.clone().into_iter().collect(), folder: None }
+}

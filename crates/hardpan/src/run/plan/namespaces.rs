@@ -1,0 +1,66 @@
+//! The mounts of the floor with namespaces. This is pure, and gives one node for each place.
+
+use std::path::{Path, PathBuf};
+
+use hardpan_floor::{Layer, Node, NodeKind, Store};
+use hardpan_stage::{Stage, StagingMethod};
+use hardpan_view::{Access, View};
+
+/// Where the writes to each sort of place go.
+pub(super) struct Layers<'a> {
+    pub(super) method: StagingMethod,
+    pub(super) stage: Store,
+    pub(super) caches: Store,
+    /// The caches that the kernel would put no overlay on.
+    pub(super) read_only_caches: &'a [PathBuf],
+    /// All caches share one overlay over this folder, since an overlay is the dearest mount.
+    pub(super) home: &'a Path,
+}
+
+/// The nodes, in the order of the view's places.
+pub(super) fn nodes(view: &View, layers: &Layers) -> Vec<Node> {
+    let mut nodes = Vec::with_capacity(view.places.len());
+    for (path, place) in &view.places {
+        nodes.push(Node { path: path.clone(), kind: node_kind(path, &place.access, layers) });
+    }
+    nodes
+}
+
+fn node_kind(path: &Path, access: &Access, layers: &Layers) -> NodeKind {
+    match access {
+        Access::Absent => NodeKind::Frame,
+        Access::Private { mode } => NodeKind::Private { mode: *mode },
+        Access::System => NodeKind::Read,
+        Access::Read => NodeKind::ReadWithoutSockets,
+        Access::Stage => staged(path, layers),
+        Access::Cache | Access::Scratch => cached(path, layers),
+        Access::Write | Access::History => NodeKind::Write { source: path.to_owned() },
+        Access::Socket => NodeKind::Socket,
+        Access::Device => NodeKind::Device,
+        Access::Kernel if path == Path::new("/proc") => NodeKind::Procfs,
+        Access::Kernel if path == Path::new("/sys") => NodeKind::Sysfs,
+        Access::Kernel => NodeKind::Devpts,
+        Access::Hidden => NodeKind::Mask,
+        Access::WriteProtected => NodeKind::Freeze,
+        Access::Pinned => NodeKind::Pin,
+        Access::Settings(content) => NodeKind::File(content.clone()),
+        Access::Link(target) => NodeKind::Link(target.clone()),
+    }
+}
+
+fn staged(path: &Path, layers: &Layers) -> NodeKind {
+    if layers.method == StagingMethod::Copy
+        && let Store::Disk(folder) = &layers.stage
+    {
+        return NodeKind::Write { source: Stage::copy_of(folder, path) };
+    }
+    NodeKind::Overlay(Layer { store: layers.stage.clone(), shared_from: None })
+}
+
+fn cached(path: &Path, layers: &Layers) -> NodeKind {
+    if layers.read_only_caches.iter().any(|cache| cache == path) {
+        return NodeKind::Read;
+    }
+    let shared_from = Some(layers.home.to_owned());
+    NodeKind::Overlay(Layer { store: layers.caches.clone(), shared_from })
+}

@@ -1,0 +1,144 @@
+//! Getting a stage ready for a job's writes, and taking them in afterwards.
+
+use std::os::fd::OwnedFd;
+use std::path::Path;
+
+use hardpan_floor::Tmpfs;
+use hardpan_stage::{Stage, Start, Written};
+use hardpan_view::{Access, View};
+use serde_json::Value;
+
+use super::agent_files::changed_settings;
+use super::descriptors::{if_made, path_of};
+use super::job::Job;
+use super::plan::Plan;
+use super::request::Destination;
+use super::stores::{STAGE_IN_MEMORY, Stores};
+use crate::error::Error;
+use crate::workspace::Workspace;
+
+/// The staged writes of a job that is about to start, or is running.
+pub(super) struct Writes<'a> {
+    workspace: &'a Workspace,
+    job: &'a Job<'a>,
+    plan: &'a Plan<'a>,
+    /// What was live at the start. It is `None` if the writes go to memory and nobody will look at them.
+    start: Option<Start>,
+}
+
+/// What a job wrote in staged folders.
+#[derive(Default)]
+pub(super) struct Staged {
+    pub(super) census: Vec<Written>,
+    /// Whether its stage on disk is now different.
+    pub(super) has_changed: bool,
+    /// The folder that took the writes, if it is in the run's memory.
+    pub(super) store_in_memory: Option<OwnedFd>,
+}
+
+impl<'a> Writes<'a> {
+    /// Notes what the job starts from, and makes a stage on disk ready to be mounted.
+    pub(super) fn begin(
+        workspace: &'a Workspace,
+        job: &'a Job,
+        plan: &'a Plan,
+        stores: &mut Stores,
+    ) -> Result<Self, Error> {
+        let mut writes = Self { workspace, job, plan, start: None };
+        if plan.stage_on_disk.is_none() && !job.run.destination.takes_census() {
+            return Ok(writes);
+        }
+
+        let roots = plan.view.paths_with(&Access::Stage);
+        let mut start = Start::now(&workspace.project, roots, plan.method);
+        start = start.under(job.envelope.named.as_deref());
+        if job.run.destination.keeps_writes() {
+            // They are stored before the command starts, so that they hold even if hardpan is killed.
+            start = start.with_rules(workspace.rules_at_start(job.envelope));
+        }
+        if let Some(stage) = writes.stage_on_disk(stores) {
+            stage.begin(&mut start, &mount_points(&plan.view))?;
+        }
+        writes.start = Some(start);
+        Ok(writes)
+    }
+
+    /// Closes the stage of a job whose command did not start.
+    pub(super) fn abandon(self, stores: &mut Stores) -> Result<(), Error> {
+        if let Some(start) = &self.start
+            && let Some(stage) = self.stage_on_disk(stores)
+        {
+            stage.end(start, &|| self.rules_at_end())?;
+        }
+        Ok(())
+    }
+
+    /// Lists what a job that has ended wrote, and takes that into its stage if it has one on disk.
+    pub(super) fn take_in(self, stores: &mut Stores, tmpfs: &Tmpfs) -> Result<Staged, Error> {
+        let Some(start) = &self.start else {
+            return Ok(Staged::default());
+        };
+        let destination = &self.job.run.destination;
+        if !destination.takes_census() {
+            return Ok(Staged::default());
+        }
+
+        let staged = match self.stage_on_disk(stores) {
+            Some(stage) => self.take_into(stage, start, tmpfs),
+            None => self.list_in_memory(start, tmpfs),
+        };
+        // The user has to learn where the work is.
+        staged.map_err(|error| match destination {
+            Destination::Stage(name) => error.with_work_in(name).after_the_command(),
+            Destination::Adopted => error.with_work_in(self.job.name).after_the_command(),
+            Destination::Dropped { .. } => error.after_the_command(),
+        })
+    }
+
+    fn take_into(&self, stage: &mut Stage, start: &Start, tmpfs: &Tmpfs) -> Result<Staged, Error> {
+        // An agent's settings were written to private copies, outside the staged folders.
+        let notify = |notice| self.workspace.notify(notice);
+        let settings = changed_settings(&self.plan.view, tmpfs, notify);
+
+        let rules = || self.rules_at_end();
+        let (mut census, mut has_changed) = stage.end(start, &rules)?;
+        if !settings.is_empty() {
+            census.extend(stage.take_in(start, &settings, &rules)?);
+            has_changed = true;
+        }
+        Ok(Staged { census, has_changed, store_in_memory: None })
+    }
+
+    fn list_in_memory(&self, start: &Start, tmpfs: &Tmpfs) -> Result<Staged, Error> {
+        let Some(store) = if_made(tmpfs.store(STAGE_IN_MEMORY), "the run's stage")? else {
+            return Ok(Staged::default());
+        };
+        let census = start.census(&path_of(&store), self.workspace.project.clone())?;
+        Ok(Staged { census, has_changed: false, store_in_memory: Some(store) })
+    }
+
+    fn stage_on_disk<'s>(&self, stores: &'s mut Stores) -> Option<&'s mut Stage> {
+        // A throwaway stage may exist only for the caches, while the writes go to memory.
+        self.plan.stage_on_disk.as_ref()?;
+        stores.stage()
+    }
+
+    /// The further rules to store with the writes. Writes that are dropped need none.
+    fn rules_at_end(&self) -> Value {
+        if !self.job.run.destination.keeps_writes() {
+            return Value::Null;
+        }
+        self.workspace.rules_at_end(self.job.envelope, &self.plan.view)
+    }
+}
+
+/// The places that show something other than what lies under them.
+fn mount_points(view: &View) -> Vec<&Path> {
+    let mut paths = Vec::new();
+    for (path, place) in &view.places {
+        if !matches!(place.access, Access::WriteProtected | Access::Pinned) {
+            paths.push(path.as_path());
+        }
+    }
+    paths
+}
