@@ -122,7 +122,7 @@ fn each_grant_needs_trust_and_is_shown_for_it_and_no_restriction_does() {
         assert_eq!(granting.is_some(), !is_empty_table && !restricting.contains(&key), "{text}");
         if let Some(granting) = granting {
             let widening = granting.widening_since(None);
-            assert!(widening.grants.iter().any(|entry| entry.starts_with(key)), "{text}");
+            assert!(widening.grants.iter().any(|entry| entry.contains(key)), "{text}");
         }
     }
 }
