@@ -8,7 +8,7 @@ use std::process::ExitCode;
 
 use clap::Parser;
 use hardpan::envelope::Flags;
-use hardpan::run::Standby;
+use hardpan::run::Prefork;
 
 use crate::commands::Command;
 
@@ -35,7 +35,7 @@ fn main() -> ExitCode {
     // The kernel can set up a run's namespaces while the arguments are parsed. Another floor needs none.
     let is_run = env::args_os().nth(1).is_some_and(|command| command == "run");
     let needs_namespaces = is_run && env::args_os().all(|word| word != "--floor");
-    let _standby = if needs_namespaces { Some(Standby::start()) } else { None };
+    let _prefork = if needs_namespaces { Some(Prefork::start()) } else { None };
 
     let exit_code = match Arguments::try_parse() {
         Ok(arguments) => execute(arguments.command, is_run),

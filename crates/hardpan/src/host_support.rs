@@ -11,12 +11,12 @@ use rustix::fs::Access;
 use rustix::process::{getegid, geteuid};
 
 use crate::Error;
-use crate::run::Cgroup;
+use hardpan_floor::Cgroup;
 
 /// Whether a run could get a cgroup of its own, so that the kernel enforces its limits on memory and
 /// processes. This makes one, and removes it again.
 pub fn can_make_cgroup() -> bool {
-    Cgroup::make().is_some()
+    Cgroup::create().is_some()
 }
 
 /// Whether the file system that has this existing folder can hold an overlay's upper layer.

@@ -14,7 +14,7 @@ use super::receipts;
 use super::request::Legs;
 use super::setup::Setup;
 use crate::Error;
-use crate::run::{Destination, Job, Run, Streams, standby_for};
+use crate::run::{Destination, Job, Run, Streams, prefork_for};
 
 /// What can differ between the runs of one leg.
 #[derive(Clone, Copy)]
@@ -30,7 +30,7 @@ pub(super) struct Invocation<'a> {
 /// Makes one run, between its two receipts.
 pub(super) fn execute(setup: &Setup, leg: &Leg, invocation: Invocation) -> Result<LegRun, Error> {
     let workspace = setup.workspace;
-    let _standby = standby_for(&setup.gate.flags);
+    let _prefork = prefork_for(&setup.gate.flags);
     let switches = workspace.watch_switches()?;
 
     let envelope = envelope_for(setup, leg, invocation.fence);

@@ -183,7 +183,9 @@ fn run_sandbox(
         Streams::Inherited => hardpan_floor::Streams::Inherited,
         Streams::Captured(most) => hardpan_floor::Streams::Captured(*most),
         Streams::Given(given) => hardpan_floor::Streams::Given(given.each_ref().map(AsFd::as_fd)),
-        Streams::Piped { most_output, .. } => hardpan_floor::Streams::Captured(*most_output),
+        Streams::Piped { input, most_output } => {
+            hardpan_floor::Streams::Piped { input, most_output: *most_output }
+        }
     };
     let switches: Vec<_> = job.switches.iter().map(AsFd::as_fd).collect();
     let locks = stores.locks();

@@ -38,14 +38,12 @@ mod stores;
 mod writes;
 
 pub use hardpan_egress::{Contact, Direction};
-pub(crate) use hardpan_floor::Cgroup;
-pub use hardpan_floor::Prefork as Standby;
 pub use hardpan_floor::{Captured, End, Prefork, Resource};
 pub use hardpan_stage::{StagingMethod, Written};
 
 pub(crate) use self::descriptors::{if_made, path_of};
 pub use self::explain::Hint;
-pub(crate) use self::job::{Finished, Job, prefork_for, prefork_for as standby_for};
+pub(crate) use self::job::{Finished, Job, prefork_for};
 pub use self::limits::{KeptBy, RunLimit};
 pub use self::report::Report;
 pub use self::request::{Destination, Run, Streams};

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use hardpan_envelope::{Envelope, Floor, Origin, Restriction};
 use hardpan_host::table::{column, rows};
-use hardpan_sources::{Source, Sources};
+use hardpan_sources::Sources;
 use hardpan_view::{Access, Reach, Verdict, View, holds_credentials};
 
 use super::hint::{Hint, RUNS_OUTSIDE};
@@ -186,7 +186,9 @@ impl<'a> DeniedPaths<'a> {
             return Some("this seems to hold a credential".to_owned());
         }
         let mut granted = paths.iter().map(PathBuf::as_path).chain([top]);
-        let source = granted.find_map(|path| sources.at(path).filter(Source::is_held))?;
+        let source = granted.find_map(|path| {
+            sources.at(path).filter(|source| source.care >= hardpan_sources::Care::Held)
+        })?;
         Some(format!("this is a permission source: {}", self.workspace.describe(&source)))
     }
 
