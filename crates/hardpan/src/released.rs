@@ -105,11 +105,11 @@ pub type LegReport = crate::gate::LegReport;
 
 /// The former path of [`gate::Seen`](crate::gate::Seen).
 #[deprecated = "use `hardpan::gate::Seen`"]
-pub type Seen = hardpan_stage::Seen;
+pub type Seen = crate::gate::Seen;
 
 /// The former path of [`gate::Witness`](crate::gate::Witness).
 #[deprecated = "use `hardpan::gate::Witness`"]
-pub type Witness = hardpan_stage::Witness;
+pub type Witness = crate::gate::Witness;
 
 /// The former path of [`halt::Halted`](crate::halt::Halted).
 #[deprecated = "use `hardpan::halt::Halted`"]

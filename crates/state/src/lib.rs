@@ -20,7 +20,6 @@ mod lock;
 mod log;
 mod part_state;
 mod switch;
-mod transitional;
 mod trust;
 
 pub use call_times::CallTimes;
@@ -32,5 +31,4 @@ pub use lock::Lock;
 pub use log::{Appended, Break, Fault, LARGEST_RECORD, Link, Log};
 pub use part_state::PartState;
 pub use switch::{Switch, SwitchHandle, Thrown};
-pub use transitional::*;
 pub use trust::Trust;

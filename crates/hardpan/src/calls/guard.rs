@@ -7,7 +7,6 @@ use hardpan_envelope::{Envelope, Flags, STATE};
 use hardpan_protocol::receipts::call::{
     AllowedCall, CallRequest, DelegatedEnd, DelegatedOutcome, NotIsolated,
 };
-use hardpan_stage::Witness;
 use hardpan_state::{Lock, SwitchHandle};
 use serde_json::{Map, Value};
 
@@ -17,6 +16,7 @@ use super::tool::{Tool, tools_in};
 use super::transaction::Transaction;
 use super::verdict::{self, Allowed, Executor};
 use super::{rate, receipt};
+use crate::gate::Witness;
 use crate::receipts::convert::envelope_hash;
 use crate::receipts::{Durability, Intent};
 use crate::{Error, Workspace, tools};

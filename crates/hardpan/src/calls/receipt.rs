@@ -7,12 +7,12 @@ use hardpan_protocol::receipts::bounded::{LONGEST_TEXT, List, Text};
 use hardpan_protocol::receipts::call::{
     self as protocol, CallAsked, CallEnd, CallOutcome, StateAfter, StateBefore,
 };
-use hardpan_stage::Witness;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::request::{Call, Target};
 use super::transaction::Performed;
+use crate::gate::Witness;
 use crate::json;
 use crate::receipts::convert::{text, texts};
 use crate::receipts::runs;

@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use hardpan_floor::{Captured, End};
-use hardpan_stage::Witness;
 
+use crate::gate::Witness;
 use crate::json::Converter;
 
 /// A call that was allowed. It serialises as `hardpan call --json` prints it.

@@ -9,12 +9,13 @@ use std::time::Duration;
 
 use hardpan_envelope::{Envelope, Origin, Redirect};
 use hardpan_floor::End;
-use hardpan_stage::{Change, ChangeKind, Kind, Options, Review, Stage, Witness};
+use hardpan_stage::{Change, ChangeKind, Kind, Options, Review, Stage};
 use hardpan_state::SwitchHandle;
 use hardpan_view::View;
 
 use super::report::Action;
 use super::verdict::Allowed;
+use crate::gate::Witness;
 use crate::run::{Destination, Job, Report, Run, Streams};
 use crate::stages::remove_locked;
 use crate::text::some_of;
@@ -72,7 +73,7 @@ impl Transaction<'_> {
     fn run_and_conclude(&self, command: &[OsString]) -> Result<(Report, Conclusion), Error> {
         let workspace = self.workspace;
         let envelope = self.envelope();
-        let mut view = View::resolve(&envelope, &workspace.host, &workspace.found)?;
+        let mut view = View::prepare(&envelope, &workspace.host, &workspace.found)?;
         // Otherwise any import would count as a write beside the state.
         view.environment.insert("PYTHONDONTWRITEBYTECODE".into(), "1".into());
 

@@ -8,12 +8,12 @@ use std::time::Duration;
 
 use hardpan_envelope::{Denial, Envelope, Origin, Rate};
 use hardpan_protocol::error::Rule;
-use hardpan_stage::Witness;
 use serde_json::{Map, Value};
 
 use super::request::Call;
 use super::state_paths::{self, AllowedState};
 use super::targets;
+use crate::gate::Witness;
 use crate::receipts::convert;
 use crate::tools::{Arguments, Tool};
 use crate::{Error, Workspace};
@@ -51,7 +51,7 @@ impl Allowed<'_> {
     /// Reads what is at the call's state path now, if it has one.
     pub(super) fn witness_state(&self) -> Result<Option<Witness>, Error> {
         let Some(path) = self.state_path() else { return Ok(None) };
-        Ok(Some(hardpan_stage::witness(path)?))
+        Ok(Some(Witness::of(path)?))
     }
 }
 

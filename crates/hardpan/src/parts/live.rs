@@ -5,7 +5,7 @@
 
 use std::time::Instant;
 
-use hardpan_floor::Cell as Worker;
+use hardpan_floor::Worker;
 use hardpan_parts::{Event, EventTarget, Failure, Host, Limit, Note, Scope, Session};
 use hardpan_protocol::receipts::part::{
     Capabilities, PartAsked, PartEnd, PartOutcome, PartProtections, PartRequest, PartResult,

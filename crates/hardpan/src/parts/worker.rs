@@ -2,7 +2,7 @@
 
 use std::os::unix::net::UnixStream;
 
-use hardpan_floor::{CELL_STACK as WORKER_STACK, Cell as Worker};
+use hardpan_floor::{WORKER_STACK, Worker};
 use hardpan_parts::{Scope, engine};
 
 use crate::Error;

@@ -17,16 +17,11 @@
 
 // Every receipt is written by a function in `write.rs`.
 pub(crate) mod convert;
-pub(crate) mod fields;
 mod read;
 pub(crate) mod runs;
-mod transitional;
 mod write;
 
 pub use hardpan_state::{Break, Fault, Hash, Link};
 
-pub(crate) use self::convert::envelope_hash as hash_of;
-pub(crate) use self::fields::*;
 pub use self::read::{Receipt, Receipts};
-pub(crate) use self::write::Durability as Urgency;
 pub(crate) use self::write::{Durability, Intent, write_intent_to};

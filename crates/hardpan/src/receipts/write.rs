@@ -27,7 +27,7 @@ use crate::{Error, Notice, Workspace};
 #[derive(Debug)]
 #[must_use = "its outcome needs a receipt too"]
 pub(crate) struct Intent {
-    pub(super) kind: Kind,
+    kind: Kind,
     /// The receipt's number.
     pub(crate) number: u64,
 }
@@ -125,7 +125,7 @@ pub(crate) fn write_intent_to<R: Request>(
 }
 
 /// Appends one receipt. The log puts the fields of its chain around the heading and the body.
-pub(super) fn append(
+fn append(
     log: &Log,
     kind: Kind,
     workspace: Option<&Path>,
