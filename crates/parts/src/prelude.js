@@ -1,171 +1,293 @@
 // What a part finds in its globals. None of it is a boundary: a part could change all of it, and
-// could still only ask.
+// could still only ask. `messages.rs` describes the messages that are sent from here.
 
 /**
+ * Sets the globals, and returns the hooks that the engine calls.
  * @param {(request: string) => string} exchange Sends the host one message, and returns its answer.
  * @param {(source: string, file: string) => () => Promise<unknown>} compile
  */
 (exchange, compile) => {
   "use strict";
-  /** @typedef {{ due: number, every: number | undefined, run: () => unknown }} Timer */
-  const { parse, stringify } = JSON;
-  /** @type {Map<number, Timer>} */ const timers = new Map();
-  /** @type {Map<unknown, unknown>} */ const unhandled = new Map();
-  /** @type {WeakMap<object, number>} */ const denials = new WeakMap();
-  /** @type {((event: PartEvent) => unknown)[]} */ const handlers = [];
-  /** @type {{ render: (state: State) => unknown, hooks: Lifecycle } | undefined} */ let view;
-  let [pending, lastTimer] = [0, 0];
 
-  /** Cutting a string can leave half a character, which the host's UTF-8 cannot hold. @param {object} message */
+  // These are kept, in case the part replaces `JSON`.
+  const { parse, stringify } = JSON;
+
+  // Talking to the host
+
+  /** For each error that is a denial, the index by which the host knows it. @type {WeakMap<object, number>} */
+  const denials = new WeakMap();
+
+  /** @param {object} message */
   function encode(message) {
     const text = stringify(message);
-    return text.includes("\\ud") ? text.replace(/\\(ud[89a-f]..|.)/g, (escape) => (escape.length > 2 ? "\ufffd" : escape)) : text;
+    if (!text.includes("\\ud")) return text;
+    // Cutting a string can leave half a surrogate pair, which the host's UTF-8 cannot hold. Every other
+    // escape is matched too, so that an escaped backslash is not taken for the start of one.
+    return text.replace(/\\(ud[89a-f]..|.)/g, (escape) => (escape.length > 2 ? "\ufffd" : escape));
   }
 
-  /** @param {object} request @returns {any} */
+  /** Makes a request, and returns its result or throws its error. @param {object} request @returns {any} */
   function ask(request) {
     const { ok, error } = parse(exchange(encode(request)));
     if (!error) return ok;
-    const thrown = Object.assign(error.name === "TypeError" ? new TypeError(error.message) : new Error(error.message), error);
+
+    const thrown = error.name === "TypeError" ? new TypeError(error.message) : new Error(error.message);
+    Object.assign(thrown, error);
     if (error.denial !== undefined) denials.set(thrown, error.denial);
     throw thrown;
   }
 
-  /** @param {unknown} holds @param {string} message @returns {asserts holds} */
-  function demand(holds, message) {
-    if (!holds) throw new TypeError(message);
+  /** @param {unknown} condition @param {string} message @returns {asserts condition} */
+  function assertType(condition, message) {
+    if (!condition) throw new TypeError(message);
   }
 
-  /** @param {any} value */
-  const isObject = (value) => typeof value === "object" && value !== null && !Array.isArray(value) && !(value instanceof Promise);
+  /** A promise does not count, since it is most likely a forgotten `await`. @param {any} value */
+  function isObject(value) {
+    return typeof value === "object" && value !== null && !Array.isArray(value) && !(value instanceof Promise);
+  }
 
-  /** JSON would drop these keys before the host could check them. @param {object} object */
-  const withNulls = (object) => Object.fromEntries(Object.entries(object).map(([key, value]) => [key, stringify(value) === undefined ? null : value]));
+  // `parts`
+
+  /** What `parts.draw` was last given. @type {{ render: (state: State) => unknown, hooks: Lifecycle } | undefined} */
+  let view;
+  /** The handler of each listener, by the host's number for it. @type {((event: PartEvent) => unknown)[]} */
+  const handlers = [];
+  const HOOK_NAMES = ["onCreate", "beforeUpdate", "afterUpdate"];
 
   /** @param {State} state */
-  async function render(state) {
+  async function redraw(state) {
     const drawn = view?.render(state);
     const html = drawn instanceof Promise ? await drawn : drawn;
-    demand(html == null || typeof html === "string", "the function given to parts.draw must return a string of HTML");
-    if (html != null) ask({ do: "draw", html });
+    if (html === null || html === undefined) return;
+    assertType(typeof html === "string", "the function given to parts.draw must return a string of HTML");
+    ask({ do: "draw", html });
   }
 
-  /** @param {any} first @param {any} [second] */
-  async function teach(first, second) {
-    const isMerged = typeof first !== "string" && second !== undefined;
-    demand(typeof first === "string" || (isObject(first) && (!isMerged || typeof second === "function")), "parts.teach takes a key and a value, or an object and optionally a function");
-    const object = isMerged ? second(ask({ do: "learn" }), first) : typeof first === "string" ? { [first]: second } : first;
-    demand(isObject(object), "a merge must return the new state, as an object");
-    const { state, changed } = ask({ do: "teach", object: withNulls(object), replace: isMerged });
-    if (view && changed) {
-      view.hooks.beforeUpdate?.(state);
-      await render(state);
-      view.hooks.afterUpdate?.(state);
-    }
-    return state;
+  /** Puts null for each value whose key JSON would drop before the host could check it. @param {object} object */
+  function withNulls(object) {
+    const entries = Object.entries(object);
+    return Object.fromEntries(entries.map(([key, value]) => [key, stringify(value) === undefined ? null : value]));
+  }
+
+  /** What the arguments of `parts.teach` ask to write. @param {any} first @param {any} second */
+  function writeFor(first, second) {
+    if (typeof first === "string") return { object: { [first]: second }, replace: false };
+
+    const isValid = isObject(first) && (second === undefined || typeof second === "function");
+    assertType(isValid, "parts.teach takes a key and a value, or an object and optionally a function");
+    if (second === undefined) return { object: first, replace: false };
+
+    const merged = second(ask({ do: "learn" }), first);
+    assertType(isObject(merged), "a merge must return the new state, as an object");
+    return { object: merged, replace: true };
+  }
+
+  /** @param {[string, unknown]} entry */
+  function isHook([name, hook]) {
+    return HOOK_NAMES.includes(name) && (hook === undefined || typeof hook === "function");
   }
 
   /** @type {typeof parts} */
-  const table = {
-    teach,
+  const partsApi = {
+    /** @param {any} first @param {any} [second] */
+    async teach(first, second) {
+      const { object, replace } = writeFor(first, second);
+      const { state, changed } = ask({ do: "teach", object: withNulls(object), replace });
+      if (view && changed) {
+        view.hooks.beforeUpdate?.(state);
+        await redraw(state);
+        view.hooks.afterUpdate?.(state);
+      }
+      return state;
+    },
+
     /** @param {string} [key] */
     async learn(key) {
-      demand(key === undefined || typeof key === "string", "parts.learn takes a key, or nothing");
+      assertType(key === undefined || typeof key === "string", "parts.learn takes a key, or nothing");
       const state = ask({ do: "learn", key });
-      return key === undefined || Object.hasOwn(state, key) ? (key === undefined ? state : state[key]) : undefined;
+      if (key === undefined) return state;
+      // Otherwise a key such as `constructor` would give what every object inherits.
+      return Object.hasOwn(state, key) ? state[key] : undefined;
     },
-    async draw(renderer, hooks = {}) {
-      const names = ["onCreate", "beforeUpdate", "afterUpdate"];
-      const isHook = (/** @type {[string, unknown]} */ [name, hook]) => names.includes(name) && (hook === undefined || typeof hook === "function");
-      demand(typeof renderer === "function", "parts.draw takes a function that returns HTML");
-      demand(isObject(hooks) && Object.entries(hooks).every(isHook), `the second argument of parts.draw must be an object with any of the functions ${names.join(", ")}`);
+
+    async draw(render, hooks = {}) {
+      assertType(typeof render === "function", "parts.draw takes a function that returns HTML");
+      assertType(
+        isObject(hooks) && Object.entries(hooks).every(isHook),
+        `the second argument of parts.draw must be an object with any of the functions ${HOOK_NAMES.join(", ")}`,
+      );
       const state = ask({ do: "view" });
-      view = { render: renderer, hooks };
-      await render(state);
+      view = { render, hooks };
+      await redraw(state);
       hooks.onCreate?.(state);
     },
+
     async style(css) {
-      demand(typeof css === "string", "parts.style takes a string of CSS");
+      assertType(typeof css === "string", "parts.style takes a string of CSS");
       ask({ do: "style", css });
     },
+
     async when(event, selector, handler) {
-      demand(typeof event === "string" && typeof selector === "string" && typeof handler === "function", "parts.when takes an event's name, a selector and a function");
-      handlers[ask({ do: "when", event, selector })] = handler;
+      assertType(
+        typeof event === "string" && typeof selector === "string" && typeof handler === "function",
+        "parts.when takes an event's name, a selector and a function",
+      );
+      const number = ask({ do: "when", event, selector });
+      handlers[number] = handler;
     },
   };
 
-  const tools = new Proxy({}, {
-    get: (_, name) => typeof name !== "string" || name === "then" || name === "toJSON" ? undefined : async (params = {}) => {
-      demand(isObject(params), "a tool takes one object of parameters");
-      return ask({ do: "tool", name, params });
+  // `tools`
+
+  // Every name is a function, so that the host can say why a tool is denied.
+  const toolsApi = new Proxy({}, {
+    get(_target, name) {
+      // `await` and `JSON.stringify` look for these two on any object.
+      if (typeof name !== "string" || name === "then" || name === "toJSON") return undefined;
+      return async (params = {}) => {
+        assertType(isObject(params), "a tool takes one object of parameters");
+        return ask({ do: "tool", name, params });
+      };
     },
   });
 
-  /** @param {unknown} value @returns {string} */
-  function shown(value) {
+  // `console`
+
+  /** A value as it is logged. @param {unknown} value @returns {string} */
+  function format(value) {
     try {
       const plain = value instanceof Map || value instanceof Set ? [...value] : value;
       return typeof plain === "object" && !(plain instanceof Error) ? stringify(plain) : String(plain);
     } catch {
+      // It has a cycle or a BigInt in it, or its own conversion throws.
       return Object.prototype.toString.call(value);
     }
   }
 
-  const log = (/** @type {unknown[]} */ ...values) => void ask({ do: "log", text: values.map(shown).join(" ") });
-  const clear = (/** @type {number} */ id) => void timers.delete(id);
-  const timer = (/** @type {boolean} */ repeats) => (/** @type {Function} */ callback, delay = 0, /** @type {unknown[]} */ ...values) => {
-    demand(typeof callback === "function", "a timer takes a function");
-    const wait = Math.min(Math.max(Number(delay) || 0, repeats ? 1 : 0), 2 ** 31);
-    timers.set(++lastTimer, { due: performance.now() + wait, every: repeats ? wait : undefined, run: () => callback(...values) });
-    return lastTimer;
-  };
+  /** @param {unknown[]} values */
+  function log(...values) {
+    ask({ do: "log", text: values.map(format).join(" ") });
+  }
+
+  // Timers. The engine never sleeps: it tells the host when the next is due, and the host orders a tick.
+
+  /** @typedef {{ id: number, due: number, interval: number | undefined, run: () => unknown }} Timer */
+  /** @type {Map<number, Timer>} */
+  const timers = new Map();
+  let lastTimerId = 0;
+
+  /** Makes `setInterval` if `repeats`, and otherwise `setTimeout`. @param {boolean} repeats */
+  function timerSetter(repeats) {
+    return (/** @type {Function} */ callback, delay = 0, /** @type {unknown[]} */ ...values) => {
+      assertType(typeof callback === "function", "a timer takes a function");
+      const shortest = repeats ? 1 : 0;
+      const wait = Math.min(Math.max(Number(delay) || 0, shortest), 2 ** 31);
+
+      lastTimerId += 1;
+      timers.set(lastTimerId, {
+        id: lastTimerId,
+        due: performance.now() + wait,
+        interval: repeats ? wait : undefined,
+        run: () => callback(...values),
+      });
+      return lastTimerId;
+    };
+  }
+
+  /** @param {number} id */
+  function clearTimer(id) {
+    timers.delete(id);
+  }
+
+  /** The timer that is due first. Of two that are due at once, it is the one that was set first. */
+  function nextTimer() {
+    let next;
+    for (const timer of timers.values()) {
+      if (next === undefined || timer.due < next.due) next = timer;
+    }
+    return next;
+  }
+
+  function runNextTimer() {
+    const timer = nextTimer();
+    if (timer === undefined) return;
+    if (timer.interval === undefined) timers.delete(timer.id);
+    else timer.due = performance.now() + timer.interval;
+    runTask(timer.run);
+  }
 
   Object.assign(globalThis, {
-    parts: Object.freeze(table),
-    tools,
+    parts: Object.freeze(partsApi),
+    tools: toolsApi,
     console: { log, info: log, warn: log, error: log, debug: log },
-    setTimeout: timer(false),
-    setInterval: timer(true),
-    clearTimeout: clear,
-    clearInterval: clear,
+    setTimeout: timerSetter(false),
+    setInterval: timerSetter(true),
+    clearTimeout: clearTimer,
+    clearInterval: clearTimer,
     structuredClone: (/** @type {unknown} */ value) => (value === undefined ? value : parse(stringify(value))),
   });
 
-  /** A failure becomes an unhandled rejection. @param {() => unknown} work */
-  async function enter(work) {
-    pending++;
-    await work();
-    pending--;
+  // Turns
+
+  /** How many of the program, its handlers and its timers have started and not finished. */
+  let pending = 0;
+  /** The reason of each promise that was rejected with no handler. @type {Map<unknown, unknown>} */
+  const unhandled = new Map();
+
+  /** Runs some of the part's code. A failure becomes an unhandled rejection. @param {() => unknown} task */
+  async function runTask(task) {
+    pending += 1;
+    await task();
+    pending -= 1;
   }
 
-  const next = () => [...timers].reduce((/** @type {[number, Timer] | undefined} */ first, each) => (first && first[1].due <= each[1].due ? first : each), undefined);
+  /** The message that reports what nothing has caught. @param {unknown} reason */
+  function failureMessage(reason) {
+    if (reason instanceof Error) {
+      return { do: "failed", message: String(reason), stack: String(reason.stack ?? ""), denial: denials.get(reason) };
+    }
+    // The engine throws null when it has no memory left for an error, and the host knows that message.
+    const message = reason === null ? "null" : `uncaught ${format(reason)}`;
+    return { do: "failed", message, stack: "" };
+  }
 
   return {
-    /** @param {string} text */
+    /** Begins a turn with the host's order. @param {string} text */
     obey(text) {
       const order = parse(text);
-      if (order.do === "start") enter(async () => ask({ do: "return", value: await compile(order.source, order.file)() }));
-      if (order.do === "event") for (const id of order.listeners) enter(() => handlers[id](structuredClone(order.event)));
-      const [id, due] = (order.do === "tick" && next()) || [];
-      if (id === undefined || !due) return;
-      if (due.every === undefined) timers.delete(id);
-      else due.due = performance.now() + due.every;
-      enter(due.run);
+      if (order.do === "start") {
+        runTask(async () => {
+          const program = compile(order.source, order.file);
+          ask({ do: "return", value: await program() });
+        });
+      } else if (order.do === "event") {
+        for (const number of order.listeners) {
+          runTask(() => handlers[number](structuredClone(order.event)));
+        }
+      } else if (order.do === "tick") {
+        runNextTimer();
+      }
     },
-    /** @param {unknown} promise @param {unknown} reason @param {boolean} isHandled */
+
+    /**
+     * Notes that a promise was rejected with no handler, or that it has been given one since.
+     * @param {unknown} promise @param {unknown} reason @param {boolean} isHandled
+     */
     track(promise, reason, isHandled) {
       if (isHandled) unhandled.delete(promise);
       else unhandled.set(promise, reason);
     },
+
     /** The message that ends a turn. */
     report() {
-      for (const reason of unhandled.values()) {
-        const [error, isNull] = [reason instanceof Error ? reason : undefined, reason === null];
-        const message = error || isNull ? String(reason) : `uncaught ${shown(reason)}`;
-        return encode({ do: "failed", message, stack: String(error?.stack ?? ""), denial: error && denials.get(error) });
+      if (unhandled.size > 0) {
+        const [firstReason] = unhandled.values();
+        return encode(failureMessage(firstReason));
       }
-      const due = next()?.[1].due;
-      return stringify({ do: "idle", pending, timer: due && Math.max(0, Math.ceil(due - performance.now())) });
+      const next = nextTimer();
+      const timer = next && Math.max(0, Math.ceil(next.due - performance.now()));
+      return stringify({ do: "idle", pending, timer });
     },
   };
 };
