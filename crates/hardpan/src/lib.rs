@@ -57,6 +57,8 @@ mod error;
 mod locks;
 mod notice;
 mod released;
+#[cfg(test)]
+mod scratch;
 mod tools;
 mod transitional;
 mod workspace;

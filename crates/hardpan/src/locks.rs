@@ -150,3 +150,32 @@ fn is_stage_name(name: &str) -> bool {
         && name.starts_with(char::is_alphanumeric)
         && name.chars().all(is_plain)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::scratch::Scratch;
+
+    #[test]
+    fn a_stage_is_busy_while_its_lock_is_held() {
+        let scratch = Scratch::new();
+        let workspace = &scratch.workspace;
+
+        let lock = workspace.stage_lock(DEFAULT_STAGE).unwrap();
+        let error = workspace.decide(DEFAULT_STAGE).err().unwrap();
+        assert_eq!(error.kind(), ErrorKind::Busy);
+        assert!(workspace.review(DEFAULT_STAGE).is_ok());
+        assert!(workspace.stage_lock("other").is_ok());
+        drop(lock);
+    }
+
+    #[test]
+    fn a_stage_name_cannot_leave_its_folder_or_pass_for_a_flag() {
+        for name in ["default", "task-1", "v1.2_b"] {
+            assert!(is_stage_name(name), "{name}");
+        }
+        for name in ["", "..", ".hidden", "a/b", "-f", "a b", "é", &"a".repeat(65)] {
+            assert!(!is_stage_name(name), "{name}");
+        }
+    }
+}

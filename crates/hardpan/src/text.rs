@@ -3,8 +3,9 @@
 //!
 //! Nothing here escapes text for a terminal.
 
-use std::path::{Component, Path, PathBuf};
+use std::path::Path;
 
+pub use hardpan_host::normalized;
 use hardpan_stage::{Action, Resolution};
 
 use crate::DEFAULT_STAGE;
@@ -65,19 +66,6 @@ pub fn some_of(most: usize, names: impl ExactSizeIterator<Item = String>) -> Str
     let more = names.len().saturating_sub(most);
     let shown = names.take(most).collect::<Vec<_>>().join(", ");
     if more == 0 { shown } else { format!("{shown} and {more} more") }
-}
-
-/// Removes each `..` from `path` together with the name before it, whether or not that is a symlink.
-pub fn normalized(path: &Path) -> PathBuf {
-    let mut normal = PathBuf::new();
-    for component in path.components() {
-        if component == Component::ParentDir {
-            normal.pop();
-        } else {
-            normal.push(component);
-        }
-    }
-    normal
 }
 
 /// Writes `text` as a TOML basic string, which is always on one line.

@@ -127,11 +127,11 @@ impl Workspace {
         }
 
         let last_approved = approvals.last();
-        let (grants, lifts) = granting.beyond(last_approved.as_deref());
+        let widening = granting.widening_since(last_approved.as_deref());
         Some(Untrusted {
             file: granting.file.clone(),
-            grants,
-            lifts,
+            grants: widening.grants,
+            lifts: widening.lifts,
             is_first: last_approved.is_none(),
             content: granting.text.clone(),
         })
@@ -180,5 +180,63 @@ impl Workspace {
         };
         let gate = GateFile::read(path, &folder, &self.host)?;
         Ok((gate, folder))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::scratch::Scratch;
+
+    const ONE_HOST: &str = "[network]\nallow = ['one.example']\n";
+    const TWO_HOSTS: &str = "[network]\nallow = ['one.example', 'two.example']\n";
+
+    /// The kind of error that a run would get for its envelope, if it would get one.
+    fn refusal(workspace: &Workspace, flags: &Flags) -> Option<ErrorKind> {
+        workspace.trusted_envelope(flags).err().map(|error| error.kind())
+    }
+
+    #[test]
+    fn a_file_that_grants_is_usable_only_between_approval_and_revocation() {
+        let scratch = Scratch::new();
+        let workspace = &scratch.workspace;
+        scratch.write("hardpan.toml", ONE_HOST);
+        assert_eq!(refusal(workspace, &Flags::default()), Some(ErrorKind::Untrusted));
+
+        workspace.trust(&workspace.untrusted().unwrap()[0]).unwrap();
+        assert_eq!(refusal(workspace, &Flags::default()), None);
+        assert!(workspace.untrusted().unwrap().is_empty());
+
+        assert!(workspace.revoke_trust(Path::new("./hardpan.toml")).unwrap());
+        assert_eq!(refusal(workspace, &Flags::default()), Some(ErrorKind::Untrusted));
+        assert!(!workspace.revoke_trust(Path::new("hardpan.toml")).unwrap());
+    }
+
+    #[test]
+    fn an_approval_covers_only_the_content_that_was_shown() {
+        let scratch = Scratch::new();
+        let workspace = &scratch.workspace;
+        scratch.write("hardpan.toml", ONE_HOST);
+        let shown = workspace.untrusted().unwrap().remove(0);
+
+        scratch.write("hardpan.toml", TWO_HOSTS);
+        workspace.trust(&shown).unwrap();
+
+        let changed = workspace.untrusted().unwrap().remove(0);
+        assert!(!changed.is_first);
+        assert_eq!(changed.grants.len(), 1);
+        assert!(changed.grants[0].contains("two.example"), "{changed:?}");
+    }
+
+    #[test]
+    fn an_envelope_in_memory_grants_in_place_of_an_untrusted_file() {
+        let scratch = Scratch::new();
+        scratch.write("hardpan.toml", TWO_HOSTS);
+        let mut flags = Flags::default();
+        flags.envelope_text = Some(ONE_HOST.to_owned());
+
+        let envelope = scratch.workspace.trusted_envelope(&flags).unwrap();
+        let allowed: Vec<_> = envelope.network().allow.into_iter().map(|rule| rule.text).collect();
+        assert_eq!(allowed, ["one.example"]);
     }
 }

@@ -158,3 +158,40 @@ fn allowed_ports(
     }
     Ok(allowed)
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{json, to_value};
+
+    use super::*;
+    use crate::scratch::Scratch;
+
+    #[test]
+    fn a_held_path_is_explained_by_its_rule_and_by_where_writes_go() {
+        let scratch = Scratch::new();
+        scratch.write("hardpan.toml", "[files]\nhold = ['deploy/**']\n");
+
+        let why = scratch.workspace.why(Path::new("deploy/x"), &Flags::default()).unwrap();
+        assert_eq!(why.verdict.reach, Reach::Stage);
+        assert!(why.source.as_ref().unwrap().starts_with("held: `hold` at "), "{why:?}");
+
+        let published = to_value(&why).unwrap();
+        assert_eq!(published["path"], "deploy/x");
+        assert_eq!(published["access"], "stage");
+    }
+
+    #[test]
+    fn a_host_is_explained_before_its_envelope_is_trusted() {
+        let scratch = Scratch::new();
+        scratch.write("hardpan.toml", "[network]\nallow = ['one.example']\n");
+        let explain = |text: &str| {
+            let (host, port) = HostName::with_port(text).unwrap();
+            to_value(scratch.workspace.why_host(&host, port, &Flags::default()).unwrap()).unwrap()
+        };
+
+        let allowed = explain("one.example");
+        assert_eq!(allowed["ports"], json!([80, 443]));
+        assert_eq!(allowed["needs_trust"], true);
+        assert_eq!(explain("one.example:22")["access"], "denied");
+    }
+}

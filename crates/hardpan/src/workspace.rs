@@ -59,6 +59,7 @@ impl Workspace {
     ///
     /// No folder above it is considered, and it counts as having no git repository. The system's
     /// envelope is read from `system_envelope`, in place of `/etc/hardpan/hardpan.toml`.
+    /// As with that file, no run can be granted writes in its folder.
     pub fn standalone(
         folder: &Path,
         environment: impl IntoIterator<Item = (OsString, OsString)>,

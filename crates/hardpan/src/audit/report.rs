@@ -80,7 +80,7 @@ impl Workspace {
                 paths.push(path);
             }
         }
-        paths.extend(view.tended.iter().map(|tended| &tended.inside));
+        paths.extend(view.agent_files.iter().map(|file| &file.inside));
 
         let mut writable = Vec::new();
         for path in paths {
@@ -147,5 +147,34 @@ impl Workspace {
             files.push(("hardpan's binary", binary));
         }
         files
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use hardpan_envelope::Key;
+
+    use super::super::finding::Protection;
+    use super::*;
+    use crate::scratch::Scratch;
+
+    #[test]
+    fn a_source_is_held_when_staged_and_a_new_one_only_detected_under_a_write_grant() {
+        let scratch = Scratch::new();
+        let workspace = &scratch.workspace;
+        scratch.write(".envrc", "");
+
+        let staged = workspace.audit(&Flags::default()).unwrap();
+        let envrc = Some(workspace.path().join(".envrc"));
+        let finding = staged.findings.iter().find(|finding| finding.path == envrc).unwrap();
+        assert_eq!(finding.protection, Protection::Held);
+
+        let mut flags = Flags::default();
+        flags.files.push((Key::Write, ".".into()));
+        let live = workspace.audit(&flags).unwrap();
+        let worst = &live.findings[0];
+        assert_eq!(worst.protection, Protection::DetectedOnly);
+        assert!(worst.is_possible_source());
+        assert!(worst.fix.as_ref().unwrap().starts_with("[files] stage = [\".\"]"), "{worst:?}");
     }
 }

@@ -157,7 +157,7 @@ impl Workspace {
 
     /// Returns the rules that take longer to work out, which a stage stores if a run has changed it.
     pub(crate) fn rules_at_end(&self, envelope: &Envelope, view: &View) -> Value {
-        let settings = view.tended.iter().map(|tended| tended.live.as_path());
+        let settings = view.agent_files.iter().map(|file| file.live.as_path());
         let roots: Vec<_> = view.paths_with(&Access::Stage).chain(settings).collect();
         StoredRules::record_found(&self.explored_sources(&roots, envelope))
     }
