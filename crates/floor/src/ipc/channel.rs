@@ -121,7 +121,7 @@ fn send_packet(socket: BorrowedFd, packet: &[u8], descriptors: &[BorrowedFd]) ->
 
     let buffers = [IoSlice::new(packet)];
     for _ in 0..MOST_RETRIES {
-        // Without NOSIGNAL, the other side's death would raise SIGPIPE here.
+        // Without NOSIGNAL, the other side's death could raise SIGPIPE here.
         match retry_on_intr(|| sendmsg(socket, &buffers, &mut control, SendFlags::NOSIGNAL)) {
             Ok(_) | Err(Errno::PIPE | Errno::CONNRESET) => return Ok(()),
             // A user may have only so many descriptors in flight at once, in all processes together.

@@ -83,7 +83,7 @@ impl<'plan> View<'plan> {
             view.place(index, node).map_err(|error| error_for_node(index, node, &error))?;
         }
         // Only the top of each is restricted, since writable mounts lie below. Otherwise a write to a
-        // path that nothing grants would seem to work, and vanish with the tmpfs.
+        // path that nothing grants could seem to work, and vanish with the tmpfs.
         for frame in view.frames.iter().chain([&view.root]) {
             restrict_mount(frame, READ_ONLY, Depth::TopOnly).step("make the root read-only")?;
         }
