@@ -38,7 +38,6 @@ mod stdio;
 mod sys;
 mod terminal;
 mod tmpfs;
-mod transitional;
 mod worker;
 
 pub use cgroup::Cgroup;
@@ -61,5 +60,4 @@ pub use procfs::{ProcessStat, lists_children};
 pub use sys::glibc::prepare_lookups;
 pub use sys::lease::has_writers;
 pub use tmpfs::Tmpfs;
-pub use transitional::*;
 pub use worker::{WORKER_STACK, Worker};
