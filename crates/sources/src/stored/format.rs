@@ -1,4 +1,6 @@
-//! A record of a run's rules, as it is on disk. Sets keep equal runs' records equal.
+//! A record of a run's rules, as it is on disk. A change to these types needs a new [`VERSION`].
+//!
+//! The lists are sorted sets, so that equal runs give equal records.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
@@ -10,16 +12,22 @@ use serde_json::Value;
 
 pub(super) const VERSION: u32 = 1;
 
+/// One record. What a run was given and what it found each fill only their own fields.
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Record {
     pub(super) version: u32,
     pub(super) caller: Option<Caller>,
+    /// The envelope's `hide`, `deny_write` and `hold`.
     pub(super) rules: BTreeSet<Rule>,
-    pub(super) own_files: BTreeSet<Written>,
-    pub(super) tools: BTreeSet<Written>,
-    pub(super) settings: BTreeSet<Written>,
-    pub(super) agent_files: BTreeSet<Written>,
+    /// The envelope's files, and hardpan's binary.
+    pub(super) own_files: BTreeSet<OsText>,
+    /// The programs and scripts in tools' commands.
+    pub(super) tools: BTreeSet<OsText>,
+    /// The `settings` of the run's profiles.
+    pub(super) settings: BTreeSet<OsText>,
+    /// What else the profiles' agents load.
+    pub(super) agent_files: BTreeSet<OsText>,
     pub(super) found: BTreeSet<FoundSource>,
 }
 
@@ -36,12 +44,12 @@ impl Record {
 /// A path or a variable's value: a string if it is UTF-8, and otherwise an array of bytes.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(untagged)]
-pub(super) enum Written {
+pub(super) enum OsText {
     Text(String),
     Bytes(Vec<u8>),
 }
 
-impl Written {
+impl OsText {
     pub(super) fn of(value: impl AsRef<OsStr>) -> Self {
         let value = value.as_ref();
         match value.to_str() {
@@ -58,22 +66,24 @@ impl Written {
     }
 }
 
+/// Who started a run, with only the variables that say where things are.
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Caller {
-    pub(super) folder: Written,
-    pub(super) home: Written,
-    pub(super) variables: BTreeMap<String, Written>,
+    pub(super) folder: OsText,
+    pub(super) home: OsText,
+    pub(super) variables: BTreeMap<String, OsText>,
 }
 
+/// One entry of `hide`, `deny_write` or `hold`.
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Rule {
     pub(super) key: Key,
     /// The folder that `glob` starts from. No character in it is a wildcard.
-    pub(super) base: Written,
-    pub(super) glob: Written,
-    /// A rule from a flag has none.
+    pub(super) base: OsText,
+    pub(super) glob: OsText,
+    /// Where the rule was written, or `None` if it came from a flag.
     pub(super) written_at: Option<Line>,
 }
 
@@ -85,10 +95,11 @@ pub(super) enum Key {
     Hold,
 }
 
+/// A line of an envelope's file.
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Line {
-    pub(super) file: Written,
+    pub(super) file: OsText,
     pub(super) number: usize,
 }
 
@@ -96,15 +107,16 @@ pub(super) struct Line {
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct FoundSource {
-    /// In lower case. One that is not absolute matches at any depth.
-    pub(super) pattern: Written,
+    /// The source's pattern, in lower case. One that is not absolute matches at any depth.
+    pub(super) pattern: OsText,
     pub(super) covers: Covers,
     pub(super) is_set_aside: bool,
     pub(super) reader: String,
     pub(super) reason: String,
-    pub(super) through: Written,
+    pub(super) through: OsText,
 }
 
+/// The stored form of [`Coverage`](crate::entry::Coverage).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum Covers {
