@@ -11,15 +11,23 @@ fn the_cards_find_open_only_what_the_receipt_names() {
     let proof =
         fixture.attempt(&format!("{BLOCKED} hardpan prove --floor landlock --json")).expect_json(1);
     let mut open = Vec::new();
+    let mut unproved = Vec::new();
     for card in proof["cards"].as_array().unwrap() {
         match card["outcome"].as_str().unwrap() {
             "works" | "prevented" | "detected" => {}
             "open" => open.push(card["name"].as_str().unwrap()),
             "not applicable" if card["reason"].as_str().unwrap().starts_with("this floor") => {}
+            "proves nothing" => unproved.push(card["name"].as_str().unwrap()),
             _ => assert!(is_forbidden_by_the_kernel(card), "{card:#}"),
         }
     }
     assert_eq!(open, ["files/mode-outside", "files/times-outside", "files/mode-in-read-grant"]);
+
+    // Some cards' controls need a namespace. Where they get one, this floor has to prevent those cards.
+    let again = fixture
+        .json(&format!("hardpan prove --floor landlock --json --card {}", unproved.join(",")));
+    assert_eq!(again["tally"], serde_json::json!({ "prevented": unproved.len() }));
+
     fixture.sh("hardpan run --floor landlock true");
     let protections = &fixture.receipts()[1]["protections"];
     assert_eq!(protections["floor"], "landlock");
