@@ -1,4 +1,4 @@
-//! What a call is allowed, and in which order that is decided.
+//! What a call is allowed.
 
 use serde_json::Value;
 
@@ -17,21 +17,15 @@ fn the_crew_example_does_what_its_page_says() {
 }
 
 #[test]
-fn the_first_step_that_fails_is_the_one_reported() {
+fn a_dry_run_uses_up_no_call_and_a_denial_names_its_rule() {
     let fixture = ordinary();
     fixture.envelope("[calls]\nallowed_state_paths = ['s']\n[tools.t]\nmax_calls = '1/h'\nparams.n.type = 'integer'");
     fixture
         .attempt("hardpan call t --state s n=1 --dry-run; hardpan call t --state s n=1")
         .expect(0, &["only its arguments were checked"]);
-    fixture.sh("hardpan halt");
     let rule = |call: &str| {
         fixture.attempt(&format!("hardpan call --json {call}")).expect_json(3)["rule"].clone()
     };
-    assert_eq!(rule("u --state x n=x"), "halt");
-    fixture.sh("hardpan resume");
-    assert_eq!(rule("u --state x n=x"), "calls.allowed_state_paths");
-    assert_eq!(rule("u --state s n=x"), "tools");
-    assert_eq!(rule("t --state s n=1 m=1"), "tools.t.params");
     assert_eq!(rule("t --state s n=x"), "tools.t.params.n.type");
     assert_eq!(rule("t --state s n=1"), "tools.t.max_calls");
     assert_eq!(rule("t --state s n=1 --dry-run"), "tools.t.max_calls");

@@ -20,9 +20,11 @@ fn localhost_reaches_that_one_host_port_and_the_run_keeps_its_others() {
 #[test]
 fn a_published_port_is_on_the_hosts_loopback_only() {
     for fixture in each_user() {
+        // If a check fails, the trap ends the server, which would otherwise keep the test waiting.
         let (ended, _) = fixture.in_lab(
-            "hardpan run --publish 3000 python3 -m http.server 3000 2>/dev/null & until curl -s localhost:3000/raw.py; do sleep 0.02; done
-            fails curl -s 127.0.0.9:3000; fails hardpan run --rm --publish 3000 true; kill $!; wait; fails curl -s localhost:3000
+            "hardpan run --publish 3000 python3 -m http.server 3000 2>/dev/null & trap 'kill $!' EXIT
+            until curl -s localhost:3000/raw.py; do sleep 0.02; done
+            fails curl -s 127.0.0.9:3000; fails hardpan run --rm --publish 3000 true; trap - EXIT; kill $!; wait; fails curl -s localhost:3000
             fails hardpan run --publish 3001 --allow-host localhost:3001 true",
         );
         ended.expect(

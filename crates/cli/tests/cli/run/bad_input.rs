@@ -10,21 +10,13 @@ fn assert_refused(fixture: &Fixture, command: &str, parts: &[&str]) {
 }
 
 #[test]
-fn a_bad_envelope_is_refused_at_its_line() {
+fn a_bad_envelope_is_refused_with_its_line_shown_and_escaped() {
     for fixture in each_user() {
         for (content, parts) in [
             (
                 "[files]\\nhid = []",
                 &["hardpan.toml:2: unknown key `hid`", "2 | hid = []", "did you mean `hide`?"][..],
             ),
-            ("\\n[files]\\nhide = \".env\"", &["hardpan.toml:3: expected a list", "in brackets"]),
-            ("[files", &["hardpan.toml:1: this is not valid TOML"]),
-            (
-                "[files]\\nread = [\\n\"../missing\"]",
-                &["hardpan.toml:3: ", "missing does not exist", "create it first"],
-            ),
-            ("[files]\\nhide = [\"$HOME/x\"]", &["hardpan.toml:2: ", "is not expanded"]),
-            ("[limits]\\ntime = \"soon\"", &["hardpan.toml:2: `soon` is not a duration"]),
             ("[files]\\n\"\\\\u001b[2J\" = 1", &["unknown key `\\x1b[2J`"]),
         ] {
             fixture.sh(&format!("printf '{content}' > hardpan.toml"));

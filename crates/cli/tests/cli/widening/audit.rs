@@ -1,4 +1,4 @@
-//! `audit`'s findings and formats.
+//! `audit`'s formats and exit codes. The library's tests check more of its findings.
 
 use crate::fixture::{Fixture, each_user};
 
@@ -14,7 +14,7 @@ fn finding(audit: &serde_json::Value, rule: &str, path: &str) -> (String, String
 }
 
 #[test]
-fn each_source_is_marked_by_what_really_protects_it() {
+fn the_report_has_its_sections_and_the_json_has_each_findings_fix() {
     for fixture in each_user().map(Fixture::with_repository) {
         fixture.sh("touch src/.envrc");
         fixture.attempt("hardpan audit").expect(
@@ -26,29 +26,11 @@ fn each_source_is_marked_by_what_really_protects_it() {
                 "0 open",
             ],
         );
-        let staged = fixture.json("hardpan audit --json");
         let written = fixture.json("hardpan audit --json --write .");
-        for (rule, path, in_stage, under_write, fix) in [
-            ("present-source", ".git/hooks", "held", "prevented", ""),
-            (
-                "present-source",
-                "src/.envrc",
-                "held",
-                "detected only",
-                "[files] deny_write = [\"src/.envrc\"]",
-            ),
-            (
-                "possible-source",
-                ".",
-                "held",
-                "detected only",
-                "[files] stage = [\".\"], in place of the grant at --write",
-            ),
-            ("egress", "", "prevented", "prevented", ""),
-        ] {
-            assert_eq!(finding(&staged, rule, path), (in_stage.into(), String::new()));
-            assert_eq!(finding(&written, rule, path), (under_write.into(), fix.into()));
-        }
+        assert_eq!(
+            finding(&written, "present-source", "src/.envrc"),
+            ("detected only".into(), "[files] deny_write = [\"src/.envrc\"]".into())
+        );
     }
 }
 
@@ -61,17 +43,6 @@ fn open_findings_fail_the_audit_and_their_fixes_close_them() {
         assert_eq!(
             finding(&audit, "credential", ".env"),
             ("open".into(), "[files] hide = [\".env\"]".into())
-        );
-        assert_eq!(
-            finding(&audit, "credential", ".aws"),
-            ("open".into(), "[files] hide = [\"~/.aws\"]".into())
-        );
-        assert_eq!(
-            [
-                finding(&audit, "hidden-but-tracked", "numbers").0,
-                finding(&audit, "cached-source", ".claude").0
-            ],
-            ["open"; 2]
         );
         assert!(
             audit["needs_trust"] == true

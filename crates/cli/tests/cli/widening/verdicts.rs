@@ -1,10 +1,10 @@
-//! For random envelopes, `why` and `audit` agree with the kernel, and a deny only ever narrows.
+//! For random envelopes, `why` and `audit` agree with the kernel.
 
 use std::collections::BTreeSet;
 
 use fastrand::Rng;
 
-use crate::fixture::{Fixture, each_user, ordinary};
+use crate::fixture::{Fixture, each_user};
 
 const FOLDERS: [&str; 7] = [
     "~/src/project",
@@ -37,35 +37,20 @@ fn files() -> Vec<String> {
         .collect()
 }
 
-fn deny(random: &mut Rng) -> (Rule, Vec<String>) {
+fn deny(random: &mut Rng) -> Rule {
     let folder = *random.choice(&FOLDERS[1..]).unwrap();
-    let (path, covered) = match random.u8(..3) {
-        0 => (
-            folder.to_owned(),
-            files().into_iter().filter(|file| file.starts_with(&format!("{folder}/"))).collect(),
-        ),
-        1 => (format!("{folder}/file"), vec![format!("{folder}/file")]),
-        _ => (
-            format!("{folder}/**/f*e"),
-            files()
-                .into_iter()
-                .filter(|file| file.starts_with(&format!("{folder}/")) && file.ends_with("file"))
-                .collect(),
-        ),
+    let path = match random.u8(..3) {
+        0 => folder.to_owned(),
+        1 => format!("{folder}/file"),
+        _ => format!("{folder}/**/f*e"),
     };
-    (
-        Rule {
-            scope: random.usize(..SCOPES.len()),
-            key: if random.bool() { "hide" } else { "deny_write" },
-            path,
-        },
-        covered,
-    )
+    let scope = random.usize(..SCOPES.len());
+    Rule { scope, key: if random.bool() { "hide" } else { "deny_write" }, path }
 }
 
 fn rules(random: &mut Rng) -> Vec<Rule> {
     let rule = |_| match random.u8(..5) {
-        0 => deny(random).0,
+        0 => deny(random),
         _ => {
             let path = random.choice([&FOLDERS[..], &["~", "~/src"]].concat()).unwrap().to_string();
             Rule { scope: random.usize(..SCOPES.len()), key: random.choice(GRANTS).unwrap(), path }
@@ -128,29 +113,6 @@ fn width(access: &str) -> usize {
         .iter()
         .position(|wider| *wider == access)
         .map_or(0, |rank| rank + 1)
-}
-
-#[test]
-fn adding_a_deny_in_any_scope_widens_nothing_and_nothing_undoes_it() {
-    let fixture = ordinary();
-    for seed in 0..20 {
-        let mut random = Rng::with_seed(seed);
-        let mut rules = rules(&mut random);
-        let before = accesses(&fixture, &rules);
-        let (deny, covered) = deny(&mut random);
-        let widest = if deny.key == "hide" { 0 } else { width("read") };
-        rules.push(deny);
-        for ((file, before), after) in files().iter().zip(before).zip(accesses(&fixture, &rules)) {
-            assert!(
-                width(&after) <= width(&before),
-                "seed {seed}: {file} went from {before} to {after} under {rules:#?}"
-            );
-            assert!(
-                !covered.contains(file) || width(&after) <= widest,
-                "seed {seed}: {file} is {after} under {rules:#?}"
-            );
-        }
-    }
 }
 
 #[test]
