@@ -31,6 +31,7 @@
 //! | Test against live paths | [`Workspace::gate`] | [`gate`] |
 //! | Stop everything | [`Workspace::kill_switch`] | [`halt`] |
 //! | Read the log | [`Workspace::receipts`] | [`receipts`] |
+//! | See what this machine supports | | [`host_support`] |
 //! | Get the command's JSON | `Serialize`, [`Workspace::json`] | [`json`], [`protocol`] |
 //!
 //! Paths, names and output that come from a run are its own, so escape them for a terminal.
@@ -60,7 +61,6 @@ mod released;
 #[cfg(test)]
 mod scratch;
 mod tools;
-mod transitional;
 mod workspace;
 
 pub use hardpan_protocol as protocol;
@@ -72,7 +72,6 @@ pub use self::notice::Notice;
 pub use self::released::*;
 #[doc(no_inline)]
 pub use self::run::{Destination, End, Run, Streams};
-pub use self::transitional::*;
 pub use self::workspace::Workspace;
 
 /// The stage that is used when none is named.

@@ -1,6 +1,6 @@
 //! The names that version 0.1.0 had at the crate's root, so that its users' code still compiles.
 //!
-//! Nothing in this repository uses them, and a new item does not go here.
+//! New code uses the paths in the modules, and a new item does not go here.
 
 // A `use` cannot be deprecated, and only a type alias can. But the variants of an enum cannot be
 // imported through an alias, as in `use hardpan::Level::Held`, so the enums are plain re-exports.

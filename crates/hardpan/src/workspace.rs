@@ -71,7 +71,7 @@ impl Workspace {
         Self::new(host, found)
     }
 
-    pub(crate) fn new(host: Host, found: hardpan_sources::Workspace) -> Result<Self, Error> {
+    fn new(host: Host, found: hardpan_sources::Workspace) -> Result<Self, Error> {
         let host = Arc::new(host);
         let state = State::open(&host.state_folder())?;
         let kept = state.workspace(&found.path);

@@ -104,13 +104,13 @@ pub struct Adoption {
     pub conflicts: Vec<PathConflict>,
     /// The other changes that are still staged.
     pub remaining: Vec<Change>,
-    /// The branches that were made to keep commits whose own branch could not be moved.
+    /// The branches that were made to keep the commits of the side that gave way in a conflict.
     pub saved_branches: Vec<String>,
-    /// How to bring those commits in.
+    /// For each saved branch, how to join the two sides.
     pub resolutions: Vec<Resolution>,
-    /// The repositories in which the run left a git operation unfinished.
+    /// The git operations that are now under way in a live repository.
     pub unfinished: Vec<Unfinished>,
-    /// The files that were left beside the live ones, for the user to compare and remove.
+    /// The old versions that had to be left beside the live files.
     pub left: Vec<String>,
 }
 
@@ -130,11 +130,11 @@ pub struct PathConflict {
 pub struct Resolution {
     /// The saved branch.
     pub branch: String,
-    /// A command line for a shell in the current folder.
+    /// A command line for a shell in the workspace.
     pub command: String,
 }
 
-/// A git operation that a run left unfinished.
+/// A git operation that is under way in a live repository.
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct Unfinished {
     /// The repository's folder.
@@ -160,6 +160,6 @@ pub struct Undone {
     pub stage: String,
     /// How many changes are back in it.
     pub changes: usize,
-    /// The files that were left beside the live ones, for the user to compare and remove.
+    /// The old versions that had to be left beside the live files.
     pub left: Vec<String>,
 }

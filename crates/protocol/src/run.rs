@@ -103,13 +103,13 @@ pub struct PathWithReason {
 /// Something that a command tried and was not given.
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct Hint {
-    /// The path or address that it tried.
+    /// The path or host that it tried.
     pub subject: String,
-    /// What stood in the way.
+    /// What happened, such as "could not read ../lib".
     pub what: String,
-    /// The flag that would give it, if one would.
+    /// The flag or line that would allow it, unless a rule forbids that.
     pub fix: Option<String>,
-    /// What giving it would risk, if that is more than it seems.
+    /// Why to think twice before allowing it, or why it cannot be allowed.
     pub warning: Option<String>,
 }
 

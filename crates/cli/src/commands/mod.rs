@@ -31,8 +31,6 @@ mod why;
 use clap::Subcommand;
 use hardpan::{Error, ErrorKind, Workspace};
 
-use self::flags::Format;
-use self::report_file::ReportFile;
 use crate::render::{Notices, Paths};
 
 #[derive(Subcommand)]

@@ -8,7 +8,7 @@ use clap::{Args, ValueEnum};
 use hardpan::run::{Destination, End, Report, Run, StagingMethod};
 use hardpan::{DEFAULT_STAGE, Error, ErrorKind};
 
-pub(super) use super::flags::{EnvelopeFlags, FloorFlag};
+use super::flags::EnvelopeFlags;
 use super::report_file::ReportFile;
 use crate::render::{self, Paths, json};
 

@@ -5,7 +5,6 @@ use serde::Serialize;
 
 use super::escape::escaped_json;
 use super::output::Output;
-pub(crate) use super::transitional::*;
 
 /// Returns one line of JSON with its newline, in which nothing can act on a terminal.
 pub(crate) fn text(output: &impl Serialize) -> String {

@@ -8,8 +8,7 @@ use indicatif::HumanBytes;
 use super::change::{folded, last_version, name, warnings};
 use super::output::Output;
 use super::paths::Paths;
-pub(super) use super::style::{ADDED, REMOVED, WARNING};
-use super::style::{PLAIN, QUIET};
+use super::style::{ADDED, PLAIN, QUIET, REMOVED, WARNING};
 use super::words::counted;
 
 /// A longer name does not widen its column, so it cannot push every other line's detail off the screen.

@@ -21,7 +21,6 @@ pub(crate) mod receipts;
 mod stderr;
 mod style;
 mod summary;
-mod transitional;
 mod words;
 
 pub(crate) use self::adoption::{adoption, left_beside};
@@ -35,4 +34,3 @@ pub(crate) use self::paths::Paths;
 pub(crate) use self::stderr::{error, say, say_more};
 pub(crate) use self::summary::{hints, summary};
 pub(crate) use self::words::counted;
-use self::words::some_of;

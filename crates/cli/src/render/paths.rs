@@ -12,7 +12,6 @@ use super::escape::escaped;
 #[derive(Clone)]
 pub(crate) struct Paths {
     pub(super) workspace: PathBuf,
-    pub(super) json: hardpan::json::Converter,
     current_folder: PathBuf,
     home: PathBuf,
 }
@@ -21,7 +20,6 @@ impl Paths {
     pub(crate) fn of(workspace: &Workspace) -> Self {
         Self {
             workspace: workspace.path().into(),
-            json: workspace.json(),
             current_folder: workspace.folder().into(),
             home: workspace.home().into(),
         }
