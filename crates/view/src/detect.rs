@@ -33,10 +33,9 @@ impl View {
     ) {
         sources.survey(root, survey, &mut |entry| {
             // A pinned or write-protected place still shows the files of the place around it.
-            let is_other_place = self
-                .places
-                .get(&entry.path())
-                .is_some_and(|place| !matches!(place.access, Access::Pinned | Access::Frozen));
+            let is_other_place = self.places.get(&entry.path()).is_some_and(|place| {
+                !matches!(place.access, Access::Pinned | Access::WriteProtected)
+            });
             if is_other_place {
                 return false;
             }

@@ -87,7 +87,7 @@ mod tests {
         for (path, access) in [
             ("/home", Access::Write),
             ("/home/keys", Access::Hidden),
-            ("/home/config", Access::Frozen),
+            ("/home/config", Access::WriteProtected),
             (changed, access),
         ] {
             view.places.insert(path.into(), Place { access, origin: Origin::BuiltIn("a test") });

@@ -29,13 +29,11 @@ mod resolve;
 mod restrict;
 mod secrets;
 mod show;
-mod transitional;
 mod verdict;
 mod view;
 
 pub use self::credentials::detect::holds_credentials;
 pub use self::place::{Access, Place};
 pub use self::prepare::make_agent_state;
-pub use self::transitional::*;
 pub use self::verdict::{Reach, Verdict};
 pub use self::view::{AgentFile, ClosedFolder, MAX_AGENT_FILE_SIZE, View};

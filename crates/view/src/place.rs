@@ -47,7 +47,7 @@ pub enum Access {
     /// A mask over the host's file or folder, which fails to open.
     Hidden,
     /// What the enclosing place shows here, but read-only. In a stage, that includes staged content.
-    Frozen,
+    WriteProtected,
     /// What the enclosing place shows here, except that this folder or symlink cannot be renamed or
     /// removed. The kernel refuses both for a mount point, with EBUSY.
     Pinned,
@@ -62,7 +62,7 @@ impl Access {
     pub fn takes_writes(&self) -> bool {
         match self {
             Self::Stage | Self::Cache | Self::Scratch | Self::Write | Self::History => true,
-            Self::System | Self::Read | Self::Frozen | Self::Hidden | Self::Pinned => false,
+            Self::System | Self::Read | Self::WriteProtected | Self::Hidden | Self::Pinned => false,
             Self::Absent | Self::Private { .. } | Self::Settings(_) | Self::Link(_) => false,
             Self::Socket | Self::Device | Self::Kernel => false,
         }
@@ -72,7 +72,7 @@ impl Access {
     pub fn shows_host(&self) -> bool {
         match self {
             Self::Stage | Self::Cache | Self::Scratch | Self::Write | Self::History => true,
-            Self::System | Self::Read | Self::Frozen => true,
+            Self::System | Self::Read | Self::WriteProtected => true,
             Self::Hidden | Self::Pinned => false,
             Self::Absent | Self::Private { .. } | Self::Settings(_) | Self::Link(_) => false,
             Self::Socket | Self::Device | Self::Kernel => false,

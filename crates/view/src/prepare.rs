@@ -19,7 +19,7 @@ impl View {
     /// Only what exists can be mounted over. If `~/.config/hardpan` were left missing, a run with
     /// `write = ["~"]` could create it, and so write the next run's envelope.
     pub fn prepare(envelope: &Envelope, host: &Host, workspace: &Workspace) -> Result<Self, Error> {
-        let view = Self::resolve_only(envelope, host, workspace)?;
+        let view = Self::resolve(envelope, host, workspace)?;
         if view.missing_folders.is_empty() {
             return Ok(view);
         }

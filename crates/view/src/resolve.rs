@@ -13,11 +13,7 @@ use crate::view::View;
 impl View {
     /// Works out what a run under `envelope` sees on this host. This reads the host's files, and writes
     /// nothing. For a view that is going to be run, call [`View::prepare`].
-    pub(crate) fn resolve_only(
-        envelope: &Envelope,
-        host: &Host,
-        workspace: &Workspace,
-    ) -> Result<Self, Error> {
+    pub fn resolve(envelope: &Envelope, host: &Host, workspace: &Workspace) -> Result<Self, Error> {
         Builder::new(envelope, host, workspace, CreationFailures::new()).build()
     }
 }
@@ -86,7 +82,7 @@ mod tests {
         }
 
         fn resolve(&self, rules: &[(Key, &str)]) -> View {
-            View::resolve_only(&self.envelope(rules), &self.host, &self.workspace).unwrap()
+            View::resolve(&self.envelope(rules), &self.host, &self.workspace).unwrap()
         }
 
         fn reach(&self, view: &View, in_home: &str) -> Reach {
@@ -123,7 +119,7 @@ mod tests {
         let home = &fixture.host.home;
         let envelope = fixture.envelope(&[(Key::Write, "~")]);
 
-        let resolved = View::resolve_only(&envelope, &fixture.host, &fixture.workspace).unwrap();
+        let resolved = View::resolve(&envelope, &fixture.host, &fixture.workspace).unwrap();
         assert_eq!(fs::read_dir(home).unwrap().count(), 1, "home has only the project");
         assert_eq!(fixture.reach(&resolved, ".config/hardpan/hardpan.toml"), Reach::Read);
         assert_eq!(fixture.reach(&resolved, ".local/state/hardpan"), Reach::Hidden);

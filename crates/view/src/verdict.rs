@@ -117,7 +117,7 @@ impl View {
                 (Reach::Scratch, "a cache: writes are kept for later runs, and never adopted")
             }
             Access::Scratch => (Reach::Scratch, "writable, and the writes are dropped"),
-            Access::System | Access::Read | Access::Frozen => (Reach::Read, "read-only"),
+            Access::System | Access::Read | Access::WriteProtected => (Reach::Read, "read-only"),
             Access::Hidden => (Reach::Hidden, "hidden: it fails to open"),
             Access::Settings(_) => (Reach::Private, "a copy, which is dropped after the run"),
             Access::Private { .. } => {

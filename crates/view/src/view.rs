@@ -37,8 +37,6 @@ pub struct View {
     pub narrowing: Narrowing,
     /// The private copies of an agent's files whose changes matter after the run.
     pub agent_files: Vec<AgentFile>,
-    /// The former name of `agent_files`.
-    pub tended: Vec<AgentFile>,
     /// The folders that a rule covers whole, because hardpan could not look into them.
     pub closed: Vec<ClosedFolder>,
     /// hardpan's own folders that have a place under a `write` grant, and do not exist yet.
@@ -97,7 +95,6 @@ impl View {
             environment,
             narrowing,
             agent_files: Vec::new(),
-            tended: Vec::new(),
             closed: Vec::new(),
             missing_folders: Vec::new(),
             baseline: None,

@@ -136,7 +136,7 @@ impl<'a> Writes<'a> {
 fn mount_points(view: &View) -> Vec<&Path> {
     let mut paths = Vec::new();
     for (path, place) in &view.places {
-        if !matches!(place.access, Access::Frozen | Access::Pinned) {
+        if !matches!(place.access, Access::WriteProtected | Access::Pinned) {
             paths.push(path.as_path());
         }
     }

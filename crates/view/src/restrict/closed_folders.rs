@@ -41,7 +41,7 @@ impl Builder<'_> {
             return;
         }
         // If the folder is itself the grant, no place around it shows it.
-        let access = if enclosing == folder { Access::Read } else { Access::Frozen };
+        let access = if enclosing == folder { Access::Read } else { Access::WriteProtected };
         self.put(folder.to_owned(), access, origin);
 
         // Nothing could be written in another user's closed folder anyway, so the user need not be told.

@@ -59,7 +59,7 @@ impl Builder<'_> {
     pub(super) fn write_protect_own_files(&mut self) -> Result<(), Error> {
         for folder in self.scope_folders() {
             if let Some(to_be_created) = self.reserve_own_folder(&folder, SCOPE_FOLDER_MODE) {
-                self.put(to_be_created, Access::Frozen, &OWN);
+                self.put(to_be_created, Access::WriteProtected, &OWN);
             }
         }
 

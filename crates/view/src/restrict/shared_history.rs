@@ -60,7 +60,7 @@ impl Builder<'_> {
         }
         for path in protected {
             if *self.view.access_at(&path) == Access::History {
-                self.put(path, Access::Frozen, origin);
+                self.put(path, Access::WriteProtected, origin);
             }
         }
         Ok(())

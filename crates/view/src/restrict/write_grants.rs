@@ -67,7 +67,7 @@ impl Builder<'_> {
                 continue;
             }
             // A symlink has no content to protect. It only must not be replaced.
-            let access = if path.is_symlink() { Access::Pinned } else { Access::Frozen };
+            let access = if path.is_symlink() { Access::Pinned } else { Access::WriteProtected };
             self.put(path.to_owned(), access, &SOURCE);
         }
     }

@@ -53,7 +53,7 @@ impl Builder<'_> {
                 self.put(grant, Access::Read, &pattern.origin);
             }
             if self.view.is_under_write(&path) {
-                self.put(path, Access::Frozen, &pattern.origin);
+                self.put(path, Access::WriteProtected, &pattern.origin);
             }
         }
     }
@@ -68,7 +68,7 @@ impl Builder<'_> {
             }
         }
         if self.view.access_at(&path).takes_writes() {
-            self.put(path, Access::Frozen, origin);
+            self.put(path, Access::WriteProtected, origin);
         }
     }
 }

@@ -110,7 +110,6 @@ impl Builder<'_> {
                 login_settings: profile.login_settings.clone(),
                 origin: entry.origin.clone(),
             });
-            self.view.tended = self.view.agent_files.clone();
         }
         if let Some(content) = content {
             self.put(inside.to_owned(), Access::Settings(content), &entry.origin);

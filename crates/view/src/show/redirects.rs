@@ -200,7 +200,7 @@ impl<'a> Builder<'a> {
         let access = if parent.siblings == Access::Stage && file_type.is_dir() {
             Access::Stage
         } else if parent.siblings.shows_host() {
-            Access::Frozen
+            Access::WriteProtected
         } else if self.view.leads_to_a_place(path) {
             // A mask would also cut off the places below it.
             parent.siblings.clone()

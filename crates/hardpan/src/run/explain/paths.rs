@@ -186,9 +186,8 @@ impl<'a> DeniedPaths<'a> {
             return Some("this seems to hold a credential".to_owned());
         }
         let mut granted = paths.iter().map(PathBuf::as_path).chain([top]);
-        let source = granted.find_map(|path| {
-            sources.at(path).filter(|source| source.care >= hardpan_sources::Care::Held)
-        })?;
+        let source =
+            granted.find_map(|path| sources.at(path).filter(hardpan_sources::Source::is_held))?;
         Some(format!("this is a permission source: {}", self.workspace.describe(&source)))
     }
 

@@ -27,7 +27,7 @@ pub(super) fn rules(view: &View, own_folders: &[&Path]) -> LandlockPlan {
             // With no overlay, the live files behind a stage or a cache can only be read.
             Access::System
             | Access::Read
-            | Access::Frozen
+            | Access::WriteProtected
             | Access::Stage
             | Access::Cache
             | Access::Scratch

@@ -41,7 +41,7 @@ fn node_kind(path: &Path, access: &Access, layers: &Layers) -> NodeKind {
         Access::Kernel if path == Path::new("/sys") => NodeKind::Sysfs,
         Access::Kernel => NodeKind::Devpts,
         Access::Hidden => NodeKind::Mask,
-        Access::Frozen => NodeKind::Freeze,
+        Access::WriteProtected => NodeKind::Freeze,
         Access::Pinned => NodeKind::Pin,
         Access::Settings(content) => NodeKind::File(content.clone()),
         Access::Link(target) => NodeKind::Link(target.clone()),

@@ -58,7 +58,7 @@ fn needs_a_mount(
     if enclosing.access == Access::Stage {
         // The copy leaves out what is hidden, and a change to what is protected is never adopted.
         let is_kept_by_the_stage =
-            matches!(access, Access::Hidden | Access::Frozen | Access::Pinned);
+            matches!(access, Access::Hidden | Access::WriteProtected | Access::Pinned);
         return (!is_kept_by_the_stage).then_some("another kind of access inside the workspace");
     }
     if enclosing.access == Access::Write && is_less_than_write(access) {
@@ -73,7 +73,7 @@ fn is_less_than_write(access: &Access) -> bool {
     match access {
         Access::Stage
         | Access::Hidden
-        | Access::Frozen
+        | Access::WriteProtected
         | Access::Pinned
         | Access::Read
         | Access::Absent
