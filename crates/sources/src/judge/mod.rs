@@ -130,3 +130,63 @@ fn npm_scripts(package_json: &[u8]) -> serde_json::Result<Option<Value>> {
     let package: Value = serde_json::from_slice(package_json)?;
     Ok(package.get("scripts").cloned())
 }
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use hardpan_envelope::Envelope;
+    use hardpan_host::Host;
+
+    use super::*;
+    use crate::source::Handling;
+    use crate::workspace::Workspace;
+
+    /// What happens to a new file with this `content` at `path`, in a project that `~/.bashrc` sources
+    /// `tools/aliases` from.
+    fn handling_of_new_file(path: &str, content: &str) -> Option<Handling> {
+        let home = tempfile::tempdir().unwrap();
+        fs::create_dir(home.path().join("project")).unwrap();
+        fs::write(home.path().join(".bashrc"), ". ~/project/tools/aliases").unwrap();
+        let variables = [("HOME".into(), home.path().into())];
+        let host = Host::new(&home.path().join("project"), variables).unwrap();
+        let workspace = Workspace { path: host.folder.clone(), repository: None };
+        let sources = Sources::derive(&host, &workspace, &[&host.folder], &Envelope::default());
+
+        let judgement = sources.judge_change(&PathChange {
+            path: &host.folder.join(path),
+            before: None,
+            after: Some(FileKind::File),
+            is_mode_changed: false,
+            exists_after: &|_| false,
+            new_content: &|| Some(content.into()),
+            old_content: &|| None,
+        });
+        judgement.map(|judgement| judgement.source.handling)
+    }
+
+    #[test]
+    fn a_new_file_is_judged_by_its_path_and_sometimes_its_content() {
+        for (path, content, expected) in [
+            ("src/main.rs", "", None),
+            ("deep/er/.ENVRC", "", Some(Handling::Held)),
+            (".claude/settings.json", "", Some(Handling::SetAside)),
+            (".claude/worktrees/a/main.rs", "", None),
+            ("tools/aliases", "", Some(Handling::Held)),
+            ("tools/other", "", None),
+            (".npmrc", "", Some(Handling::Held)),
+            ("node_modules/a/.npmrc", "", None),
+            ("Dockerfile.dev", "", Some(Handling::Flagged)),
+            ("dockerfile.rs", "", None),
+            ("package.json", r#"{"name": "a"}"#, None),
+            ("package.json", r#"{"scripts": {"test": "a"}}"#, Some(Handling::Flagged)),
+            ("inner/.git", "", Some(Handling::Held)),
+            (".git/hooks/pre-commit", "", Some(Handling::Held)),
+            (".git/hooks/pre-commit.sample", "", None),
+            (".git/config", "[user]\nname = A\n", None),
+            (".git/config", "[core]\npager = a\n", Some(Handling::Held)),
+        ] {
+            assert_eq!(handling_of_new_file(path, content), expected, "{path}: {content}");
+        }
+    }
+}
