@@ -1,6 +1,9 @@
-//! Putting live files back after a run that was allowed to write them.
+//! Puts live files back after a run that was allowed to write them.
+//!
+//! What such a run leaves is as hostile as staged content, so it is reached in the same way.
 
 use std::collections::BTreeMap;
+use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
@@ -9,105 +12,130 @@ use crate::error::{At, Result};
 use crate::files::{Copier, Kind, Linking, Tree, Unsynced};
 use crate::live_files::Seen;
 
+/// The tree in a backup that has the versions from before the run.
+const EARLIER: &str = "earlier";
+/// The tree in a backup that has the run's versions, which a restore has replaced.
+const DISPLACED: &str = "displaced";
+
 /// A folder with `earlier` and `displaced` versions of live paths, each by its absolute path.
-pub struct Backup(PathBuf);
+pub struct Backup {
+    folder: PathBuf,
+}
 
 impl Backup {
-    /// Copies what these have seen into the new folder, durably.
+    /// Copies these live paths, with all that is in them, into the new `folder`, durably.
     pub fn create(folder: &Path, paths: &[&Path]) -> Result<Self> {
-        let backup = Self(folder.to_owned());
-        let existing = paths.iter().copied().filter(|path| path.symlink_metadata().is_ok());
-        backup
-            .keep("earlier", &Vec::from_iter(existing))
-            .at("back up the protected paths in", folder)?;
+        // The caller has just read each with `read_live`, so one that cannot be looked at is absent.
+        let mut existing = paths.to_vec();
+        existing.retain(|path| path.symlink_metadata().is_ok());
+
+        let backup = Self { folder: folder.to_owned() };
+        backup.copy_in(EARLIER, &existing).at("back up the protected paths in", folder)?;
         Ok(backup)
     }
 
-    /// Lets the owner read `path`, and all that is in it, again. A witness will see that as a change.
+    /// Lets the owner read the live `path`, and all that is in it, again. That changes their modes.
+    ///
+    /// It reports no error: what stays locked makes the caller's next [`read_live`](crate::read_live) fail.
     pub fn open_up(path: &Path) {
         let Ok(live) = Tree::live() else { return };
-        let mut waiting = vec![path.to_owned()];
-        while let Some(path) = waiting.pop() {
-            if let Ok(Some(stat)) = live.stat(&path) {
-                // What stays closed makes the witness fail again, with its name.
-                stat.locked_mode().map(|_| live.set_mode(&path, stat.open_mode()));
-                waiting.extend(
-                    stat.is_folder()
-                        .then(|| live.children(&path).ok())
-                        .into_iter()
-                        .flatten()
-                        .flatten(),
-                );
-            }
-        }
+        let _ = live.walk(path, &mut |path, stat| {
+            // Another user's path cannot be unlocked, and may be readable all the same.
+            let _ = live.unlock(path, stat);
+            Ok(())
+        });
     }
 
-    fn keep(&self, side: &str, paths: &[&Path]) -> io::Result<()> {
-        let (live, kept, mut unsynced) =
-            (Tree::live()?, Tree::open_or_create(&self.0.join(side))?, Unsynced::default());
-        for path in paths {
-            if !kept.has(path) {
-                kept.make_folders(path.parent().unwrap_or(path), &live)?;
-                Copier { from: &live, to: &kept, unsynced: &mut unsynced }.all(
-                    path,
-                    path,
-                    Linking::Never,
-                )?;
-            }
-        }
-        unsynced.sync()
-    }
-
-    /// Keeps what is live now as displaced, and then gives each changed path its earlier content, mode
+    /// Keeps what is live now as displaced, and then gives each `changed` path its earlier content, mode
     /// and mtime. Its ctime, and its inode, cannot be put back.
+    ///
+    /// `before` and `after` are what [`read_live`](crate::read_live) gave around the run, and `changed`
+    /// lists the paths at which they differ, in order.
     pub fn restore_paths(
         &self,
         changed: &[&Path],
         before: &BTreeMap<PathBuf, Seen>,
         after: &BTreeMap<PathBuf, Seen>,
     ) -> Result<()> {
-        self.restore_each(changed, before, after).at("restore from the backup", &self.0)
+        let differences: Vec<Difference> = changed
+            .iter()
+            .map(|&path| Difference { path, before: before.get(path), after: after.get(path) })
+            .collect();
+        self.restore_differences(&differences).at("restore from the backup", &self.folder)
     }
 
-    fn restore_each(
-        &self,
-        changed: &[&Path],
-        before: &BTreeMap<PathBuf, Seen>,
-        after: &BTreeMap<PathBuf, Seen>,
-    ) -> io::Result<()> {
-        let is_folder = |witness: &BTreeMap<PathBuf, Seen>, path: &Path| {
-            witness.get(path).is_some_and(|seen| seen.kind == Kind::Folder)
-        };
-        let replaced: Vec<_> = changed
+    fn restore_differences(&self, differences: &[Difference]) -> io::Result<()> {
+        // A folder that is there on both sides stays, since it may hold files that have not changed.
+        let replaced: Vec<&Difference> = differences
             .iter()
-            .copied()
-            .filter(|path| !(is_folder(before, path) && is_folder(after, path)))
+            .filter(|each| !(is_folder(each.before) && is_folder(each.after)))
             .collect();
-        let displaced: Vec<_> =
-            replaced.iter().copied().filter(|path| after.get(*path).is_some()).collect();
-        self.keep("displaced", &displaced)?;
+        let displaced: Vec<&Path> =
+            replaced.iter().filter(|each| each.after.is_some()).map(|each| each.path).collect();
+        self.copy_in(DISPLACED, &displaced)?;
 
-        let (live, earlier, mut unsynced) =
-            (Tree::live()?, Tree::at(&self.0.join("earlier"))?, Unsynced::default());
-        for path in changed.iter().filter(|path| is_folder(after, path)) {
-            live.set_mode(path, 0o700)?;
+        let live = Tree::live()?;
+        let earlier = Tree::at(&self.folder.join(EARLIER))?;
+
+        // The run may have locked the folders in which files have to be replaced.
+        for difference in differences {
+            if is_folder(difference.after) {
+                live.set_mode(difference.path, 0o700)?;
+            }
         }
-        displaced.iter().rev().try_for_each(|path| live.remove(path))?;
-        for path in replaced.iter().filter(|path| before.get(**path).is_some()) {
-            let stat = earlier.stat(path)?.ok_or(io::ErrorKind::NotFound)?;
-            Copier { from: &earlier, to: &live, unsynced: &mut unsynced }.one(path, &stat, path)?;
+        for path in displaced.iter().rev() {
+            live.remove(path)?;
         }
-        for (path, seen) in changed
-            .iter()
-            .rev()
-            .filter(|path| is_folder(before, path))
-            .filter_map(|path| Some((path, before.get(*path)?)))
-        {
-            std::fs::File::from(live.open_folder(path)?).set_modified(
-                SystemTime::UNIX_EPOCH + Duration::from_nanos(seen.mtime.max(0) as u64),
-            )?;
-            live.set_mode(path, seen.mode)?;
+
+        let mut unsynced = Unsynced::default();
+        let mut copier = Copier { from: &earlier, to: &live, unsynced: &mut unsynced };
+        for &Difference { path, before, .. } in replaced {
+            if before.is_some() {
+                let stat = earlier.stat(path)?.ok_or(io::ErrorKind::NotFound)?;
+                copier.copy_entry(path, &stat, path)?;
+            }
+        }
+
+        // Filling a folder moves its mtime, and its mode may lock it. So folders come last, deepest first.
+        for &Difference { path, before, .. } in differences.iter().rev() {
+            if let Some(folder) = before
+                && folder.kind == Kind::Folder
+            {
+                let mtime =
+                    SystemTime::UNIX_EPOCH + Duration::from_nanos(folder.mtime.max(0) as u64);
+                File::from(live.open_folder(path)?).set_modified(mtime)?;
+                live.set_mode(path, folder.mode)?;
+            }
         }
         unsynced.sync()
     }
+
+    /// Copies these live paths into the backup's tree of this name, durably.
+    fn copy_in(&self, tree_name: &str, paths: &[&Path]) -> io::Result<()> {
+        let live = Tree::live()?;
+        let tree = Tree::open_or_create(&self.folder.join(tree_name))?;
+        let mut unsynced = Unsynced::default();
+        let mut copier = Copier { from: &live, to: &tree, unsynced: &mut unsynced };
+        for path in paths {
+            // It may have come with a folder above it.
+            if tree.has(path) {
+                continue;
+            }
+            // A hard link would change with the live file.
+            tree.make_parents(path, &live)?;
+            copier.copy_tree(path, path, Linking::Never)?;
+        }
+        unsynced.sync()
+    }
+}
+
+/// A path that a run has changed.
+struct Difference<'a> {
+    path: &'a Path,
+    before: Option<&'a Seen>,
+    after: Option<&'a Seen>,
+}
+
+fn is_folder(seen: Option<&Seen>) -> bool {
+    seen.is_some_and(|seen| seen.kind == Kind::Folder)
 }

@@ -1,4 +1,7 @@
-//! The cache layer: an overlay's store that is kept, and never reviewed.
+//! The cache layer: an overlay's upper layer that is kept between runs, and never reviewed.
+//!
+//! The floor syncs nothing, so a power failure can tear any file that was written shortly before. The
+//! layer therefore notes up to when it is on disk, and after a reboot drops all that is newer.
 
 use std::fs::{self, File};
 use std::io;
@@ -6,13 +9,12 @@ use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use crate::clock::{boot, now};
+use crate::clock::{boot_id, now};
 use crate::error::{At, Result};
-use crate::files::{Tree, remove_all};
-use crate::run::WORK;
-use crate::stage::TREE;
+use crate::files::{Next, Tree, remove_all};
+use crate::stage::{TREE, WORK};
 
-/// A link whose target is the boot that last used the layer, and the time up to which it is on disk.
+/// A symlink whose target is the boot that last used the layer, and the time up to which it is on disk.
 const SYNCED: &str = "synced";
 /// A run this long hardly notices a sync, and has had time to download something.
 const WORTH_SYNCING: Duration = Duration::from_secs(2);
@@ -27,56 +29,70 @@ impl Cache {
     /// Makes the layer in `folder` ready to mount, and drops what earlier runs wrote to `scratch`.
     pub fn open<'a>(folder: &Path, scratch: impl Iterator<Item = &'a Path>) -> Result<Self> {
         let cache = Self { folder: folder.to_owned(), opened: Instant::now() };
-        let prepare = || {
-            let tree = Tree::open_or_create(&folder.join(TREE))?;
-            let note = fs::read_link(folder.join(SYNCED)).unwrap_or_default();
-            let (last_boot, synced) =
-                note.to_str().and_then(|note| note.split_once(' ')).unwrap_or_default();
-            if last_boot != boot() {
-                // The floor syncs nothing, so what is newer may have been torn by a power failure.
-                if drop_newer(&tree, Path::new("/"), synced.parse().unwrap_or(0)).is_err() {
-                    remove_all(&folder.join(TREE))?;
-                }
-                cache.note_synced(now())?;
-            }
-            scratch.into_iter().try_for_each(|path| tree.remove(path))?;
-            remove_all(&folder.join(WORK))
-        };
-        prepare().at("prepare the cache in", folder)?;
+        cache.prepare(scratch).at("prepare the cache in", folder)?;
         Ok(cache)
     }
 
-    /// Call this when the run has ended.
+    /// Syncs the layer, unless the run was short. Call this when the run has ended.
     pub fn close(self) -> Result<()> {
         if self.opened.elapsed() < WORTH_SYNCING {
             return Ok(());
         }
+        // The time is taken first, since the sync vouches only for what was written before it began.
         let time = now();
-        let synced = File::open(&self.folder).and_then(|folder| Ok(rustix::fs::syncfs(folder)?));
-        synced.and_then(|()| self.note_synced(time)).at("sync", &self.folder)
+        let folder = File::open(&self.folder).at("sync", &self.folder)?;
+        rustix::fs::syncfs(folder).at("sync", &self.folder)?;
+        self.note_synced(time).at("sync", &self.folder)
+    }
+
+    fn prepare<'a>(&self, scratch: impl Iterator<Item = &'a Path>) -> io::Result<()> {
+        let tree = Tree::open_or_create(&self.folder.join(TREE))?;
+
+        // Without a note that can be read, nothing is known to be on disk, and all is dropped.
+        let note = fs::read_link(self.folder.join(SYNCED)).unwrap_or_default();
+        let note = note.to_string_lossy();
+        let (last_boot, synced) = note.split_once(' ').unwrap_or_default();
+        if last_boot != boot_id() {
+            // It is only a cache, so if it cannot be sifted, all of it goes.
+            let sifted = drop_newer(&tree, synced.parse().unwrap_or(0));
+            if sifted.is_err() {
+                remove_all(&self.folder.join(TREE))?;
+            }
+            self.note_synced(now())?;
+        }
+
+        for path in scratch {
+            tree.remove(path)?;
+        }
+
+        // A volatile overlay leaves a mark in its work folder, for which the kernel refuses the next mount.
+        remove_all(&self.folder.join(WORK))
     }
 
     fn note_synced(&self, time: i64) -> io::Result<()> {
         let note = self.folder.join(SYNCED);
         remove_all(&note)?;
-        symlink(format!("{} {time}", boot()), note)
+        symlink(format!("{} {time}", boot_id()), note)
     }
 }
 
-fn drop_newer(tree: &Tree, folder: &Path, synced: i64) -> io::Result<()> {
-    for path in tree.children(folder)? {
-        match tree.stat(&path)? {
-            Some(stat) if stat.is_folder() && stat.born <= synced => {
-                drop_newer(tree, &path, synced)?
-            }
-            Some(stat) if stat.changed > synced => {
-                tree.set_mode(folder, 0o755)?;
-                tree.remove(&path)?;
-            }
-            _ => {}
+/// Removes all that was made or changed after the time `synced`.
+fn drop_newer(tree: &Tree, synced: i64) -> io::Result<()> {
+    tree.walk_paths(Path::new("/"), &mut |path| {
+        let Some(folder) = path.parent() else { return Ok(Next::Descend) };
+        let Some(stat) = tree.stat(path)? else { return Ok(Next::Skip) };
+
+        // An old folder's ctime moves with each new entry, so it goes by its birth.
+        if stat.is_folder() && stat.born <= synced {
+            return Ok(Next::Descend);
         }
-    }
-    Ok(())
+        if stat.changed > synced {
+            // Some tools make their caches read-only.
+            tree.set_mode(folder, 0o755)?;
+            tree.remove(path)?;
+        }
+        Ok(Next::Skip)
+    })
 }
 
 #[cfg(test)]
@@ -86,7 +102,8 @@ mod tests {
     #[test]
     fn after_a_reboot_only_what_was_synced_is_kept() {
         let scratch = tempfile::tempdir().unwrap();
-        let (folder, tree) = (scratch.path(), scratch.path().join(TREE));
+        let folder = scratch.path();
+        let tree = folder.join(TREE);
         let open = || Cache::open(folder, std::iter::empty()).unwrap();
         open();
         fs::write(tree.join("synced"), "").unwrap();

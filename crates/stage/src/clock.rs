@@ -1,12 +1,20 @@
-//! The time, and the boot.
+//! The present time, and the present boot of the machine.
 
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-pub(crate) fn now() -> i64 {
-    SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_nanos() as i64)
+/// Returns the time since 1970. A clock that is set earlier than that gives zero.
+pub(crate) fn since_1970() -> Duration {
+    SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or(Duration::ZERO)
 }
 
-/// Differs after each start of the machine.
-pub(crate) fn boot() -> String {
-    std::fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default().trim().to_owned()
+/// Returns the present in nanoseconds since 1970, as a file's times are counted.
+pub(crate) fn now() -> i64 {
+    since_1970().as_nanos() as i64
+}
+
+/// Returns a name that differs after each start of the machine.
+pub(crate) fn boot_id() -> String {
+    // A host that hides this can still stage. It only cannot tell a power failure from a kill.
+    let id = std::fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default();
+    id.trim().to_owned()
 }

@@ -9,9 +9,9 @@ pub enum Error {
     /// A system call failed.
     #[error("cannot {step} {}: {source}", path.display())]
     Io {
-        /// What was tried.
+        /// What was tried, as a verb such as "read".
         step: &'static str,
-        /// On which path.
+        /// The path that it was tried on.
         path: PathBuf,
         /// The kernel's answer.
         source: io::Error,
@@ -19,9 +19,9 @@ pub enum Error {
     /// A record is damaged, or a later hardpan wrote it.
     #[error("cannot understand {}: {reason}", path.display())]
     Format {
-        /// The record.
+        /// The record's file.
         path: PathBuf,
-        /// What is wrong with it.
+        /// What is wrong with the record.
         reason: String,
     },
     /// No change is staged at or below this path.
@@ -31,13 +31,17 @@ pub enum Error {
     #[error("{} changed meanwhile, so nothing was done", .0.display())]
     Moved(PathBuf),
     /// A decision failed and was rolled back, but some paths were edited or opened while they had the new version.
-    #[error("{} rolled back, except that {}", cause_of(cause), left_over(stayed, left))]
+    #[error(
+        "{} rolled back, except that {}",
+        describe_cause(cause),
+        describe_leftovers(stayed, left)
+    )]
     PartlyRolledBack {
-        /// Why it failed.
+        /// Why the decision failed.
         cause: Box<Error>,
         /// The paths that keep the new version, with the edit.
         stayed: Vec<PathBuf>,
-        /// Their old versions, beside them.
+        /// The temporary names that their old versions are left under.
         left: Vec<PathBuf>,
     },
     /// A program may be writing to this live file, so the decision was refused or rolled back.
@@ -57,25 +61,29 @@ pub enum Error {
     RootGone(PathBuf),
 }
 
-fn cause_of(error: &Error) -> String {
+/// Writes the start of the message of [`Error::PartlyRolledBack`].
+fn describe_cause(error: &Error) -> String {
     match error {
         Error::Moved(path) => format!("{} changed meanwhile, so the work was", path.display()),
         other => format!("{other}; the work was"),
     }
 }
 
-fn left_over(stayed: &[PathBuf], left: &[PathBuf]) -> String {
-    let names = |paths: &[PathBuf]| {
-        Vec::from_iter(paths.iter().map(|path| path.to_string_lossy())).join(", ")
-    };
+/// Writes the end of the message of [`Error::PartlyRolledBack`].
+fn describe_leftovers(stayed: &[PathBuf], left: &[PathBuf]) -> String {
     let mut text = format!(
         "these were edited or opened after they got the new version, and keep it: {}",
-        names(stayed)
+        comma_separated(stayed)
     );
     if !left.is_empty() {
-        text += &format!("; their old versions are left at {}", names(left));
+        text += &format!("; their old versions are left at {}", comma_separated(left));
     }
     text
+}
+
+fn comma_separated(paths: &[PathBuf]) -> String {
+    let names: Vec<_> = paths.iter().map(|path| path.to_string_lossy()).collect();
+    names.join(", ")
 }
 
 impl Error {
@@ -92,8 +100,9 @@ pub fn is_lack_of_space(error: &io::Error) -> bool {
 
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// Names the step and path that a system call belongs to.
+/// Adds to a failed system call's error what was being done.
 pub(crate) trait At<T> {
+    /// Turns an error into one that reads "cannot STEP PATH: CAUSE".
     fn at(self, step: &'static str, path: &Path) -> Result<T>;
 }
 
@@ -103,7 +112,7 @@ impl<T, E: Into<io::Error>> At<T> for Result<T, E> {
     }
 }
 
-/// Puts `path` in the message of an error that is passed on as it is.
+/// Returns a function for `map_err` that puts `path` in the message of an error, and keeps its kind.
 pub(crate) fn naming(path: &Path) -> impl FnOnce(io::Error) -> io::Error {
     move |error| io::Error::new(error.kind(), format!("{}: {error}", path.display()))
 }

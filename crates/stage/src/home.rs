@@ -1,60 +1,67 @@
-//! Keeping the files that a run left in its private home.
+//! Keeps the files that a run left in its private home, which is dropped when the run ends.
 
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use crate::error::{At, Result};
-use crate::files::{Copier, Kind, Tree, Unsynced, is_too_deep};
+use crate::files::{Copier, Next, Tree, Unsynced, is_too_deep};
 
 /// Copies the ordinary files in the private home at `private` to the new folder `kept`, and returns
-/// their paths within it. Dotfiles at the top are tools' own state, and `placed` picks the paths
-/// that the floor put there. If there is no file to keep, nothing is made.
+/// their relative paths. If there is no file to keep, nothing is made.
+///
+/// Dotfiles at the top are tools' own state, and are left out. So are the relative paths for which
+/// `is_placed` says that the floor put them there.
 pub fn keep_home_files(
     private: &Path,
     kept: &Path,
-    placed: &dyn Fn(&Path) -> bool,
+    is_placed: &dyn Fn(&Path) -> bool,
 ) -> Result<Vec<PathBuf>> {
-    let home = Tree::at(private).at("open", Path::new("the private home"))?;
-    let mut files = Vec::new();
-    find(&home, Path::new("/"), placed, &mut files).at("read", Path::new("the private home"))?;
-    if files.is_empty() {
-        return Ok(files);
+    let name = Path::new("the private home");
+    let home = Tree::at(private).at("open", name)?;
+    let files = find_files(&home, is_placed).at("read", name)?;
+    if !files.is_empty() {
+        copy_files(&home, &files, kept).at("keep the private home's files in", kept)?;
     }
-    let copy = || {
-        let to = Tree::open_or_create(kept)?;
-        let mut copier = Copier { from: &home, to: &to, unsynced: &mut Unsynced::default() };
-        for path in &files {
-            to.make_folders(path.parent().unwrap_or(path), &home)?;
-            home.stat(path)?.map_or(Ok(()), |stat| copier.one(path, &stat, path))?;
-        }
-        Ok::<_, io::Error>(())
-    };
-    copy().at("keep the private home's files in", kept)?;
-    Ok(files.iter().map(|path| path.iter().skip(1).collect()).collect())
+    Ok(files.iter().map(|path| relative(path).to_owned()).collect())
 }
 
-fn find(
-    home: &Tree,
-    path: &Path,
-    placed: &dyn Fn(&Path) -> bool,
-    files: &mut Vec<PathBuf>,
-) -> io::Result<()> {
-    let Some(stat) = home.stat(path)? else { return Ok(()) };
-    if stat.locked_mode().is_some() {
-        home.set_mode(path, stat.open_mode())?;
-    }
-    match stat.kind {
-        Kind::File => files.push(path.to_owned()),
-        Kind::Folder if !is_too_deep(path) => {
-            for child in home.children(path)? {
-                let relative = child.strip_prefix("/").unwrap_or(&child);
-                if !relative.as_os_str().as_bytes().starts_with(b".") && !placed(relative) {
-                    find(home, &child, placed, files)?;
-                }
-            }
+/// Lists the regular files that are worth keeping, and unlocks them and their folders.
+fn find_files(home: &Tree, is_placed: &dyn Fn(&Path) -> bool) -> io::Result<Vec<PathBuf>> {
+    let top = Path::new("/");
+    let mut files = Vec::new();
+    home.walk_paths(top, &mut |path| {
+        let name = relative(path);
+        if path != top && (name.as_os_str().as_bytes().starts_with(b".") || is_placed(name)) {
+            return Ok(Next::Skip);
         }
-        _ => {}
+
+        let Some(stat) = home.stat(path)? else { return Ok(Next::Skip) };
+        home.unlock(path, &stat)?;
+        if stat.is_file() {
+            files.push(path.to_owned());
+        }
+        Ok(if stat.is_folder() && !is_too_deep(path) { Next::Descend } else { Next::Skip })
+    })?;
+    Ok(files)
+}
+
+fn copy_files(home: &Tree, files: &[PathBuf], folder: &Path) -> io::Result<()> {
+    let kept = Tree::open_or_create(folder)?;
+
+    // The copies are a courtesy, and not worth a wait for the disk.
+    let mut unsynced = Unsynced::default();
+    let mut copier = Copier { from: home, to: &kept, unsynced: &mut unsynced };
+    for path in files {
+        kept.make_parents(path, home)?;
+        if let Some(stat) = home.stat(path)? {
+            copier.copy_entry(path, &stat, path)?;
+        }
     }
     Ok(())
+}
+
+/// Turns a path in the home's tree into one relative to the home.
+fn relative(path: &Path) -> &Path {
+    path.strip_prefix("/").unwrap_or(path)
 }

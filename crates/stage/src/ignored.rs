@@ -1,5 +1,6 @@
-//! Which staged paths the live ignore rules cover. A run's own rules do not count, or it could keep
-//! its work out of the review.
+//! Finds which staged paths the live ignore rules cover.
+//!
+//! A run's own rules do not count, or it could keep its work out of the review.
 
 use std::cell::{OnceCell, RefCell};
 use std::collections::HashMap;
@@ -13,64 +14,69 @@ use hardpan_host::LARGE_FILE;
 
 use crate::files::{Tree, as_index};
 use crate::path_map::PathSet;
+use crate::project::Project;
 
-/// The workspace that a stage belongs to.
-pub struct Project {
-    /// Its top.
-    pub workspace: PathBuf,
-    /// Its live repository.
-    pub repository: Option<Repository>,
-    /// Finds the files whose ignore rules apply to all of it, the weakest first.
-    pub exclude_files: Box<dyn Fn() -> Vec<PathBuf> + Send + Sync>,
-    /// Asks whether any process has a live file open for writing. An error means that it cannot be told.
-    pub has_writers: fn(std::fs::File) -> std::io::Result<bool>,
-}
-
-/// The workspace, or a live repository in a staged folder.
+/// The workspace, or a live repository in a staged folder. Its rules and index are read on first use.
 pub(crate) struct WorkingTree {
     top: PathBuf,
+    /// Its repository. A workspace has ignore rules even without one.
     pub(crate) repository: Option<Repository>,
     ignores: OnceCell<RefCell<Ignores>>,
     index: OnceCell<Option<Index>>,
 }
 
 impl WorkingTree {
-    /// The live index, and what it would call `path`.
-    pub(crate) fn index_for<'path>(&self, path: &'path Path) -> Option<(&Index, &'path [u8])> {
-        // Without an index, a tracked file that a rule covers counts as ignored, and so stays staged.
-        let index = self.index.get_or_init(|| {
-            let file = self.repository.as_ref()?.git_folder.join("index");
-            as_index(&file, &Tree::live().ok()?.read(&file, LARGE_FILE).ok()??)
-        });
-        Some((index.as_ref()?, path.strip_prefix(&self.top).ok()?.as_os_str().as_bytes()))
+    fn new(top: &Path, repository: Option<Repository>) -> Rc<Self> {
+        Rc::new(Self {
+            top: top.to_owned(),
+            repository,
+            ignores: OnceCell::new(),
+            index: OnceCell::new(),
+        })
     }
 
-    /// `path`, which is in it, from its top.
+    /// Returns the live index, if there is one that can be read.
+    ///
+    /// Without it, a tracked file that a rule covers counts as ignored, and so merely stays staged.
+    pub(crate) fn index(&self) -> Option<&Index> {
+        let read = || {
+            let file = self.repository.as_ref()?.git_folder.join("index");
+            let live = Tree::live().ok()?;
+            as_index(&file, &live.read_if_readable(&file, LARGE_FILE)?)
+        };
+        self.index.get_or_init(read).as_ref()
+    }
+
+    /// Returns `path`, which is in the working tree, relative to its top.
     pub(crate) fn name_of<'path>(&self, path: &'path Path) -> &'path Path {
         path.strip_prefix(&self.top).unwrap_or(path)
     }
 
+    /// Whether the live index has `path`, or something in it.
     pub(crate) fn tracks(&self, path: &Path) -> bool {
-        self.index_for(path).is_some_and(|(index, name)| index.tracks(name))
+        let name = self.name_of(path).as_os_str().as_bytes();
+        self.index().is_some_and(|index| index.tracks(name))
     }
 }
 
-#[derive(Clone, Default)]
-enum LiveState {
-    /// No working tree's rules apply.
-    #[default]
+/// How git regards one path.
+#[derive(Clone)]
+enum Status {
+    /// No working tree's rules apply to it.
     Outside,
-    Reviewed(Rc<WorkingTree>),
-    /// A rule covers it, but it is tracked or holds something that is.
+    /// It is in this working tree, and no rule covers it.
+    Included(Rc<WorkingTree>),
+    /// A rule covers it, but this working tree tracks it or something in it.
     Tracked(Rc<WorkingTree>),
     /// It is, or is in, this ignored path.
     Ignored(Rc<Path>),
 }
 
+/// Answers which paths in some staged folders are ignored, and remembers its answers for folders.
 pub(crate) struct Ignored<'a> {
     project: &'a Project,
     roots: &'a PathSet,
-    folders: RefCell<HashMap<OsString, LiveState>>,
+    folders: RefCell<HashMap<OsString, Status>>,
 }
 
 impl<'a> Ignored<'a> {
@@ -78,76 +84,79 @@ impl<'a> Ignored<'a> {
         Self { project, roots, folders: RefCell::default() }
     }
 
-    /// The outermost ignored path that `path` is or is in.
+    /// Returns the outermost ignored path that `path` is or is in.
     pub(crate) fn top(&self, path: &Path, is_folder: bool) -> Option<Rc<Path>> {
-        match if is_folder { self.of_folder(path) } else { self.judge(path, false) } {
-            LiveState::Ignored(top) => Some(top),
-            _ => None,
+        let status = if is_folder { self.of_folder(path) } else { self.by_rules(path, false) };
+        match status {
+            Status::Ignored(top) => Some(top),
+            Status::Outside | Status::Included(_) | Status::Tracked(_) => None,
         }
     }
 
-    /// The working tree that `path` belongs to, unless it is in an ignored folder.
+    /// Returns the working tree that `path` belongs to, unless it is in an ignored folder.
     pub(crate) fn working_tree(&self, path: &Path) -> Option<Rc<WorkingTree>> {
         match self.of_folder(path.parent()?) {
-            LiveState::Reviewed(tree) | LiveState::Tracked(tree) => Some(tree),
-            _ => None,
+            Status::Included(tree) | Status::Tracked(tree) => Some(tree),
+            Status::Outside | Status::Ignored(_) => None,
         }
     }
 
-    fn of_folder(&self, folder: &Path) -> LiveState {
+    fn of_folder(&self, folder: &Path) -> Status {
         if let Some(known) = self.folders.borrow().get(folder.as_os_str()) {
             return known.clone();
         }
-        let working_tree = |repository| {
-            let (ignores, index) = Default::default();
-            LiveState::Reviewed(Rc::new(WorkingTree {
-                top: folder.to_owned(),
-                repository,
-                ignores,
-                index,
-            }))
-        };
-        let live_state = if folder == self.project.workspace {
-            working_tree(self.project.repository.clone())
-        } else if self.roots.enclosing(folder).is_none() {
-            LiveState::Outside
-        } else {
-            match self.judge(folder, true) {
-                ignored @ LiveState::Ignored(_) => ignored,
-                // One that cannot be read counts as a plain folder, under the rules of the one above.
-                other => Repository::at(folder)
-                    .unwrap_or_default()
-                    .map_or(other, |nested| working_tree(Some(nested))),
-            }
-        };
-        self.folders.borrow_mut().insert(folder.into(), live_state.clone());
-        live_state
+        let status = self.of_new_folder(folder);
+        self.folders.borrow_mut().insert(folder.into(), status.clone());
+        status
     }
 
-    fn judge(&self, path: &Path, is_folder: bool) -> LiveState {
-        let above = path.parent().map(|parent| self.of_folder(parent)).unwrap_or_default();
-        let tree = match &above {
-            LiveState::Outside | LiveState::Ignored(_) => return above,
-            _ if path.ends_with(".git") => return LiveState::Outside,
-            LiveState::Reviewed(tree)
-                if !self.rules_of(tree).borrow_mut().names(path, is_folder) =>
-            {
-                return above;
-            }
-            LiveState::Reviewed(tree) | LiveState::Tracked(tree) => tree.clone(),
-        };
-        if tree.tracks(path) { LiveState::Tracked(tree) } else { LiveState::Ignored(path.into()) }
+    fn of_new_folder(&self, folder: &Path) -> Status {
+        if folder == self.project.workspace {
+            return Status::Included(WorkingTree::new(folder, self.project.repository.clone()));
+        }
+        if !self.roots.covers(folder) {
+            return Status::Outside;
+        }
+
+        let status = self.by_rules(folder, true);
+        if matches!(status, Status::Ignored(_)) {
+            return status;
+        }
+        match Repository::at(folder) {
+            Ok(Some(nested)) => Status::Included(WorkingTree::new(folder, Some(nested))),
+            // A repository that cannot be read counts as a plain folder, under the rules of the one above.
+            Ok(None) | Err(_) => status,
+        }
     }
 
-    fn rules_of<'tree>(&self, tree: &'tree WorkingTree) -> &'tree RefCell<Ignores> {
-        tree.ignores.get_or_init(|| {
-            let excludes = match &tree.repository {
-                _ if tree.top == self.project.workspace => (self.project.exclude_files)(),
-                nested => Vec::from_iter(
-                    nested.iter().map(|found| found.common_folder.join("info/exclude")),
-                ),
-            };
-            RefCell::new(Ignores::new(&tree.top, &excludes))
-        })
+    /// Applies the rules of the working tree that the folder of `path` is in.
+    fn by_rules(&self, path: &Path, is_folder: bool) -> Status {
+        let Some(parent) = path.parent() else { return Status::Outside };
+        let tree = match self.of_folder(parent) {
+            inherited @ (Status::Outside | Status::Ignored(_)) => return inherited,
+            _ if path.ends_with(".git") => return Status::Outside,
+            Status::Included(tree) if !self.has_rule_for(&tree, path, is_folder) => {
+                return Status::Included(tree);
+            }
+            // In a folder that a rule covers, git ignores all that it does not track.
+            Status::Included(tree) | Status::Tracked(tree) => tree,
+        };
+        if tree.tracks(path) { Status::Tracked(tree) } else { Status::Ignored(path.into()) }
+    }
+
+    fn has_rule_for(&self, tree: &WorkingTree, path: &Path, is_folder: bool) -> bool {
+        let read = || RefCell::new(Ignores::new(&tree.top, &self.exclude_files(tree)));
+        tree.ignores.get_or_init(read).borrow_mut().names(path, is_folder)
+    }
+
+    /// Lists the files, other than `.gitignore`, whose rules apply to all of a working tree.
+    fn exclude_files(&self, tree: &WorkingTree) -> Vec<PathBuf> {
+        if tree.top == self.project.workspace {
+            return (self.project.exclude_files)();
+        }
+        match &tree.repository {
+            Some(nested) => vec![nested.common_folder.join("info/exclude")],
+            None => Vec::new(),
+        }
     }
 }

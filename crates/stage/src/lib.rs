@@ -1,7 +1,13 @@
 //! Stages: where a run's writes wait, and how they are reviewed, adopted and taken back.
 //!
-//! A [`Stage`] is handed to a run ([`Stage::begin`]) and takes in what it wrote ([`Stage::end`]). A
-//! [`Review`] shows the changes, and [`Journals`] carries out decisions about them.
+//! | Step | Entry point | Module |
+//! | --- | --- | --- |
+//! | Open a stage, and recover it from a crash | [`Stage::open`] | `open`, `stage`, `manifest` |
+//! | Hand it to a run, and take in what that wrote | [`Stage::begin_run`], [`Stage::end_run`] | `run` |
+//! | Mark, group and select its changes | [`Review::new`], [`Review::adoptable`] | `review`, `live_state` |
+//! | Adopt, discard or undo them | [`Journals`] | `decide` |
+//!
+//! A repository is staged by what it means rather than file by file, so each step also calls on `git`.
 //!
 //! Staged content is hostile input. It is reached only through the `files` module.
 
@@ -20,9 +26,11 @@ mod manifest;
 mod mark;
 mod obstacle;
 mod open;
+mod open_files;
 mod overlay;
 mod patch;
 mod path_map;
+mod project;
 mod record;
 mod review;
 mod rules;
@@ -36,24 +44,27 @@ mod witness;
 
 pub use backup::Backup;
 pub use cache::Cache;
-pub use decide::{Action, Adoption, Decision, Journals, Options, Progress, Recovered, Recovery};
+pub use decide::{
+    Action, Adoption, Decision, Discard, Journals, Options, Progress, Recovered, Recovery,
+};
 pub use error::{Error, is_lack_of_space};
 pub use files::{FileStat, Kind, hex, remove_all};
 pub use git::{Commit, History, Resolution};
 pub use home::keep_home_files;
-pub use ignored::Project;
 pub use live_files::{Seen, read_live};
 pub use manifest::Conflict;
 pub use mark::{Judge, Level, Mark, Subject};
 pub use obstacle::Obstacle;
+pub use overlay::can_hold_overlay;
 pub use patch::Patch;
+pub use project::Project;
 pub use review::Review;
-pub use review::changes::{Change, ChangeKind};
+pub use review::change::{Change, ChangeKind};
 pub use review::selection::Selection;
 pub use review::staleness::Staleness;
-pub use run::{Start, Written, can_hold_overlay, needs_copy};
+pub use run::{RunWrites, Start, Written};
 pub use stage::Stage;
-pub use staging_method::StagingMethod;
+pub use staging_method::{StagingMethod, needs_copy};
 pub use text::Hunk;
 pub use transitional::*;
 pub use untrusted_folder::{UntrustedFolder, replace_live};

@@ -8,60 +8,67 @@ use std::path::{Path, PathBuf};
 use sha2::{Digest as _, Sha256};
 
 use crate::error::{At, Result};
-use crate::files::{FileStat, Kind, Tree, hex};
+use crate::files::{FileStat, Kind, Tree, hex, open_live};
 
-/// One file, folder or link.
+const LARGEST_BUFFER: u64 = 256 << 10;
+
+/// One live file, folder or symlink, as it was seen.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Seen {
-    /// What it is.
+    /// The sort of thing that it is.
     pub kind: Kind,
     /// Its permission bits.
     pub mode: u32,
-    /// The SHA-256 of a file's raw bytes, or of a link's target. For anything else, of nothing.
+    /// The SHA-256 of a file's raw bytes, or of a symlink's target. For anything else it is that of no bytes.
     pub sha256: String,
     /// Its length in bytes.
     pub size: u64,
     /// Its inode's number.
     pub inode: u64,
-    /// In nanoseconds since 1970.
+    /// When its content was last written, in nanoseconds since 1970.
     pub mtime: i64,
-    /// The same. Unlike `mtime`, it cannot be set back.
+    /// When its inode last changed, in nanoseconds since 1970. Unlike `mtime`, this cannot be set back.
     pub ctime: i64,
 }
 
-fn see(live: &Tree, path: &Path, stat: &FileStat) -> io::Result<Seen> {
+/// Reads the `stat` and SHA-256 of `top` and of everything in it. The map is empty if nothing is there.
+///
+/// No symlink is followed, so `top` must have none before its last name.
+pub fn read_live(top: &Path) -> Result<BTreeMap<PathBuf, Seen>> {
+    let live = open_live()?;
+    let mut all = BTreeMap::new();
+    let walked = live.walk(top, &mut |path, stat| {
+        let sha256 = match sha256(&live, path, stat) {
+            // It was deleted since it was listed.
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(()),
+            hashed => hashed?,
+        };
+        let FileStat { kind, mode, size, inode, modified: mtime, changed: ctime, .. } = *stat;
+        all.insert(path.to_owned(), Seen { kind, mode, sha256, size, inode, mtime, ctime });
+        Ok(())
+    });
+    walked.at("read", top)?;
+    Ok(all)
+}
+
+/// Hashes the raw bytes, as `sha256sum` does. A stage's own digests skip zeroes and parse indexes.
+fn sha256(live: &Tree, path: &Path, stat: &FileStat) -> io::Result<String> {
     let mut hasher = Sha256::new();
     match stat.kind {
-        Kind::Link => hasher.update(live.read_link(path)?.as_os_str().as_bytes()),
         Kind::File => {
-            let (mut file, mut buffer) =
-                (live.open(path)?, vec![0; stat.size.clamp(1, 1 << 18) as usize]);
-            while let length @ 1.. = file.read(&mut buffer)? {
+            let mut file = live.open(path)?;
+            let mut buffer = vec![0; stat.size.clamp(1, LARGEST_BUFFER) as usize];
+            loop {
+                let length = file.read(&mut buffer)?;
+                if length == 0 {
+                    break;
+                }
                 hasher.update(&buffer[..length]);
             }
         }
-        _ => {}
+        Kind::Link => hasher.update(live.read_link(path)?.as_os_str().as_bytes()),
+        Kind::Folder | Kind::Fifo | Kind::Special => {}
     }
-    let FileStat { kind, mode, size, inode, modified, changed, .. } = *stat;
-    Ok(Seen {
-        kind,
-        mode,
-        sha256: hex(&hasher.finalize()),
-        size,
-        inode,
-        mtime: modified,
-        ctime: changed,
-    })
-}
-
-/// Reads `path`, which has no link before its last name.
-pub fn read_live(path: &Path) -> Result<BTreeMap<PathBuf, Seen>> {
-    let (live, mut seen) = (Tree::live().at("open", Path::new("/"))?, BTreeMap::new());
-    let mut note = |inside: &Path, stat: &FileStat| match see(&live, inside, stat) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
-        found => found.map(|found| _ = seen.insert(inside.to_owned(), found)),
-    };
-    live.walk(path, &mut note).at("read", path)?;
-    Ok(seen)
+    Ok(hex(&hasher.finalize()))
 }

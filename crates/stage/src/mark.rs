@@ -1,4 +1,7 @@
 //! The envelope's verdicts on changes.
+//!
+//! This crate knows nothing of envelopes or permission sources. It shows each change to the caller's
+//! [`Judge`], and acts on the [`Mark`] that it gets back.
 
 use std::path::{Path, PathBuf};
 
@@ -8,11 +11,11 @@ use crate::files::Kind;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[non_exhaustive]
 pub enum Level {
-    /// Adopted like any other, and pointed out.
+    /// The change is adopted like any other, and pointed out.
     Flagged,
-    /// Adopted only when named.
+    /// The change is adopted only when it is named.
     Held,
-    /// Never adopted.
+    /// The change is never adopted.
     Denied,
 }
 
@@ -25,7 +28,7 @@ impl Level {
         }
     }
 
-    /// As reports have it.
+    /// The level's name, as reports have it.
     pub fn name(self) -> &'static str {
         match self {
             Self::Flagged => "flagged",
@@ -39,13 +42,13 @@ impl Level {
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Mark {
-    /// How much care it needs.
+    /// How much care the change needs.
     pub level: Level,
-    /// Why.
+    /// Why it needs that care, as a clause.
     pub reason: String,
-    /// Whether later runs are kept from seeing it.
+    /// Whether later runs are kept from seeing the change.
     pub is_set_aside: bool,
-    /// The folder that it is shown and decided with, if it is only part of one change.
+    /// The folder that the path is shown and decided with, if it is only part of a larger change.
     pub whole: Option<PathBuf>,
 }
 
@@ -56,33 +59,33 @@ impl Mark {
     }
 }
 
-/// Gives the envelope's verdict on a change.
+/// Gives the envelope's verdict on a change, or `None` for one that needs no special care.
 pub type Judge<'a> = &'a dyn Fn(&Subject) -> Option<Mark>;
 
 /// A change that the envelope is asked about.
 pub struct Subject<'a> {
-    /// Where it is.
+    /// The absolute path that is changed.
     pub path: &'a Path,
-    /// What was there.
+    /// What was at the path, if anything.
     pub before: Option<Kind>,
-    /// What is staged there.
+    /// What is staged at the path, or `None` for a deletion.
     pub after: Option<Kind>,
-    /// Whether its mode changes.
+    /// Whether the path's mode changes.
     pub is_remoded: bool,
-    /// Whether something is at a path, with the stage's changes.
+    /// Says whether something is at any path, once the stage's changes are applied.
     pub has: &'a dyn Fn(&Path) -> bool,
-    /// Its staged content, unless that is large.
+    /// Reads the staged content, unless that is large or cannot be read.
     pub content: &'a dyn Fn() -> Option<Vec<u8>>,
-    /// Its live content, unless that is large.
+    /// Reads the live content, unless that is large or cannot be read.
     pub old_content: &'a dyn Fn() -> Option<Vec<u8>>,
 }
 
-/// Why a repository is held.
+/// A held or discarded path that a repository's staged commits or index carry, which holds the repository.
 #[derive(Debug)]
 pub(crate) struct CarriedPath {
     /// The path, in the working tree.
     pub(crate) path: PathBuf,
-    /// Whether adopting the staged file at that path also settles this: it is the version that
+    /// Whether adopting the staged file at that path also releases the repository: it is the version that
     /// every branch, stash and index ends up with.
     pub(crate) follows: bool,
     /// Whether the change was discarded, rather than being held.

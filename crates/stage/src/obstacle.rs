@@ -1,4 +1,4 @@
-//! Why a change cannot simply be adopted.
+//! What stands in the way of adopting a change, in the form that is reported.
 
 use crate::manifest::Conflict;
 
@@ -6,11 +6,11 @@ use crate::manifest::Conflict;
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum Obstacle {
-    /// It would merge the two edits.
+    /// An adoption would merge the two edits.
     Merges,
-    /// It would keep the live version, for this reason.
+    /// An adoption would keep the live version, and leave the change staged.
     Conflict {
-        /// As a clause, such as "the live version was deleted".
+        /// Why, as a clause such as "the live version was deleted".
         reason: String,
         /// Whether `--force` would take the staged version.
         can_be_forced: bool,

@@ -1,28 +1,32 @@
-//! Opening a stage.
+//! Opens a stage, and recovers it from a hardpan that was killed.
 
-use std::fs;
+use std::fs::File;
 use std::path::Path;
 use std::sync::Arc;
 
+use serde_json::Value;
+
 use crate::error::{At, Result};
-use crate::files::remove_all;
-use crate::record::{self, Durability};
-use crate::run::{self, Start};
-use crate::stage::{MANIFEST, UNSWEPT, may_exist};
-use crate::{Project, Stage, git};
+use crate::files::may_exist;
+use crate::git;
+use crate::project::Project;
+use crate::run::Start;
+use crate::stage::{MANIFEST, Stage, UNSWEPT};
 
 impl Stage {
     /// Opens the stage in `folder`, whose lock the caller holds. What a killed hardpan left
     /// unfinished there is finished first.
     pub fn open(folder: &Path, project: Arc<Project>) -> Result<Self> {
         let mut stage = Self::read(folder, project)?;
-        if let Some(start) = Start::interrupted(&stage)? {
-            run::record_run(&mut stage, &start, None, &|| serde_json::Value::Null)?;
+        if let Some(start) = Start::load(&stage)? {
+            stage.record_run(&start, None, &|| Value::Null)?;
         } else if may_exist(&folder.join(UNSWEPT)) {
-            run::sweep(&stage)?;
+            stage.sweep()?;
         }
         stage.take_back()?;
-        if git::migrate(&mut stage)? {
+
+        let is_migrated = git::migrate(&mut stage)?;
+        if is_migrated {
             stage.save_keeping_age()?;
         }
         Ok(stage)
@@ -32,38 +36,32 @@ impl Stage {
     /// has written so far.
     pub fn open_read_only(folder: &Path, project: Arc<Project>) -> Result<Self> {
         let mut stage = Self::read(folder, project)?;
-        if let Some(start) = Start::interrupted(&stage)? {
+        if let Some(start) = Start::load(&stage)? {
             stage.is_running = true;
-            stage.manifest = run::open_read_only(&stage, &start)?;
+            stage.manifest = stage.manifest_so_far(&start)?;
         } else {
             git::migrate(&mut stage)?;
         }
         Ok(stage)
     }
 
-    /// The same, for a stage whose lock the caller holds, but which there is no room to open.
+    /// Reads a stage without changing it, for a caller that holds its lock but has no room on the
+    /// disk to open it. The lock shows that no run is going.
     pub fn open_read_only_idle(folder: &Path, project: Arc<Project>) -> Result<Self> {
-        Ok(Self { is_idle: true, ..Self::open_read_only(folder, project)? })
+        let mut stage = Self::open_read_only(folder, project)?;
+        stage.is_idle = true;
+        Ok(stage)
     }
 
-    /// Stores the manifest, and brings the tree in line with it. `marker` is the one that has stood
-    /// for the old manifest so far.
-    pub(crate) fn commit(&self, marker: &str) -> Result<()> {
-        let path = self.folder.join(MANIFEST);
-        if self.is_empty() {
-            remove_all(&path).at("remove", &path)?;
-        } else {
-            record::save(&path, &self.manifest, Durability::Synced)?;
-        }
-        record::rename(&self.folder.join(marker), &self.folder.join(UNSWEPT), Durability::Cached)?;
-        run::sweep(self)
-    }
-
+    /// Stores the manifest with its old mtime, which is what [`Self::last_changed`] reports.
     fn save_keeping_age(&self) -> Result<()> {
         let path = self.folder.join(MANIFEST);
-        let changed = path.metadata().and_then(|found| found.modified()).at("read", &path)?;
-        record::save(&path, &self.manifest, Durability::Synced)?;
-        fs::File::open(&path).and_then(|file| file.set_modified(changed)).at("write", &path)?;
-        run::sweep(self)
+        let metadata = path.metadata().at("read", &path)?;
+        let modified = metadata.modified().at("read", &path)?;
+
+        self.save_manifest()?;
+        let file = File::open(&path).at("write", &path)?;
+        file.set_modified(modified).at("write", &path)?;
+        self.sweep()
     }
 }

@@ -1,13 +1,48 @@
-//! The marks that overlayfs leaves in an upper layer.
+//! The marks that overlayfs keeps in an upper layer.
+//!
+//! An unprivileged overlay is mounted with `userxattr`, so its attributes are named `user.overlay.*`.
 
+use std::io;
 use std::path::Path;
+
+use rustix::fs::{FileType, fremovexattr, getxattr};
+use rustix::io::Errno;
 
 use crate::files::Tree;
 
-/// Marks a folder of an upper layer as hiding the live one.
-pub(crate) const OPAQUE: &str = "user.overlay.opaque";
+/// Marks a folder of an upper layer as hiding the lower one.
+const OPAQUE: &str = "user.overlay.opaque";
+/// Marks what was copied up from the lower layer.
+const ORIGIN: &str = "user.overlay.origin";
+
+/// Whether the file system of `folder` has the extended attributes that an overlay's upper layer
+/// needs. Without them the mount can succeed, and removing a folder fail later.
+pub fn can_hold_overlay(folder: &Path) -> bool {
+    getxattr(folder, OPAQUE, &mut [0; 0]) != Err(Errno::OPNOTSUPP)
+}
 
 /// Whether this folder of an upper layer hides the live one.
+///
+/// If the mark cannot be read it does not, so no live file is taken for deleted.
 pub(crate) fn is_opaque(tree: &Tree, folder: &Path) -> bool {
-    tree.has_attribute(folder, OPAQUE, Some(b"y"))
+    tree.attribute(folder, OPAQUE).is_ok_and(|value| value == b"y")
+}
+
+/// Makes this folder of an upper layer show the live one again.
+pub(crate) fn clear_opaque(tree: &Tree, folder: &Path) -> io::Result<()> {
+    match fremovexattr(tree.open_folder(folder)?, OPAQUE) {
+        // It had no such mark, or is in a copy on a file system without attributes.
+        Ok(()) | Err(Errno::NODATA | Errno::OPNOTSUPP) => Ok(()),
+        Err(errno) => Err(errno.into()),
+    }
+}
+
+/// Whether this path of an upper layer is marked as having begun as a live one, rather than being made anew.
+pub(crate) fn was_copied_up(tree: &Tree, path: &Path) -> bool {
+    tree.attribute(path, ORIGIN).is_ok()
+}
+
+/// Marks `path` as deleted. A whiteout is a character device with the number 0, which anyone may make.
+pub(crate) fn make_whiteout(tree: &Tree, path: &Path) -> io::Result<()> {
+    tree.make_node(path, FileType::CharacterDevice)
 }

@@ -1,4 +1,4 @@
-//! Values by absolute path, with each folder directly before what is in it.
+//! A map from absolute paths to values, in which each folder comes directly before what is in it.
 
 use std::borrow::Borrow;
 use std::cmp::Ordering;
@@ -11,10 +11,11 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::record;
 
-/// Stored as a list of `[path, value]` pairs.
+/// Values by path. It is stored as a list of `[path, value]` pairs.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct PathMap<T>(BTreeMap<Key, T>);
 
+/// A set of paths, in the order of a [`PathMap`].
 pub(crate) type PathSet = PathMap<()>;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -22,50 +23,53 @@ struct Key(#[serde(with = "record::path")] PathBuf);
 
 /// Lets a borrowed path be looked up in the keys' order. That is `Path`'s own order for the clean
 /// paths used here, at a fraction of the cost of splitting them into components.
-trait Ordered {
+trait PathBytes {
     fn bytes(&self) -> &[u8];
 }
 
-impl Ordered for Key {
+impl PathBytes for Key {
     fn bytes(&self) -> &[u8] {
         self.0.as_os_str().as_bytes()
     }
 }
 
-impl Ordered for &Path {
+impl PathBytes for &Path {
     fn bytes(&self) -> &[u8] {
         self.as_os_str().as_bytes()
     }
 }
 
+/// Compares two paths as if `/` were the lowest byte, which puts `a/z` before `a.c`.
 fn compare(one: &[u8], other: &[u8]) -> Ordering {
+    // Paths in one map share a long prefix, which is skipped eight bytes at a time.
     let words = one.as_chunks::<8>().0.iter().zip(other.as_chunks::<8>().0);
-    let same = 8 * words.take_while(|(one, other)| one == other).count();
+    let shared = 8 * words.take_while(|(one, other)| one == other).count();
+
     let rank = |&byte: &u8| if byte == b'/' { 0 } else { byte };
-    one[same..].iter().map(rank).cmp(other[same..].iter().map(rank))
+    one[shared..].iter().map(rank).cmp(other[shared..].iter().map(rank))
 }
 
-impl<'a> Borrow<dyn Ordered + 'a> for Key {
-    fn borrow(&self) -> &(dyn Ordered + 'a) {
+impl<'a> Borrow<dyn PathBytes + 'a> for Key {
+    fn borrow(&self) -> &(dyn PathBytes + 'a) {
         self
     }
 }
 
-impl PartialEq for dyn Ordered + '_ {
+impl PartialEq for dyn PathBytes + '_ {
     fn eq(&self, other: &Self) -> bool {
         self.bytes() == other.bytes()
     }
 }
 
-impl Eq for dyn Ordered + '_ {}
+impl Eq for dyn PathBytes + '_ {}
 
-impl PartialOrd for dyn Ordered + '_ {
+impl PartialOrd for dyn PathBytes + '_ {
     fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
         Some(self.cmp(other))
     }
 }
 
-impl Ord for dyn Ordered + '_ {
+impl Ord for dyn PathBytes + '_ {
     fn cmp(&self, other: &Self) -> Ordering {
         compare(self.bytes(), other.bytes())
     }
@@ -99,11 +103,11 @@ impl<T> PathMap<T> {
     }
 
     pub(crate) fn get(&self, path: &Path) -> Option<&T> {
-        self.0.get(&path as &dyn Ordered)
+        self.0.get(&path as &dyn PathBytes)
     }
 
     pub(crate) fn get_mut(&mut self, path: &Path) -> Option<&mut T> {
-        self.0.get_mut(&path as &dyn Ordered)
+        self.0.get_mut(&path as &dyn PathBytes)
     }
 
     pub(crate) fn contains(&self, path: &Path) -> bool {
@@ -115,7 +119,7 @@ impl<T> PathMap<T> {
     }
 
     pub(crate) fn remove(&mut self, path: &Path) -> Option<T> {
-        self.0.remove(&path as &dyn Ordered)
+        self.0.remove(&path as &dyn PathBytes)
     }
 
     pub(crate) fn retain(&mut self, mut keep: impl FnMut(&Path, &mut T) -> bool) {
@@ -130,41 +134,72 @@ impl<T> PathMap<T> {
         self.iter().map(|(path, _)| path)
     }
 
-    /// What is in `folder`, at any depth.
+    pub(crate) fn iter_mut(&mut self) -> impl Iterator<Item = (&Path, &mut T)> {
+        self.0.iter_mut().map(|(key, value)| (key.0.as_path(), value))
+    }
+
+    /// Iterates over what is in `folder`, at any depth.
     pub(crate) fn below(&self, folder: &Path) -> impl Iterator<Item = (&Path, &T)> {
-        let after = self
-            .0
-            .range::<dyn Ordered, _>((Bound::Excluded(&folder as &dyn Ordered), Bound::Unbounded));
-        after
+        let after_folder = (Bound::Excluded(&folder as &dyn PathBytes), Bound::Unbounded);
+        self.0
+            .range::<dyn PathBytes, _>(after_folder)
             .map(|(key, value)| (key.0.as_path(), value))
             .take_while(move |(path, _)| is_below(path, folder))
     }
 
-    /// `path` and what is in it.
+    /// Iterates over `path` itself and what is in it.
     pub(crate) fn within(&self, path: &Path) -> impl Iterator<Item = (&Path, &T)> {
-        let own = self.0.get_key_value(&path as &dyn Ordered);
-        own.map(|(key, value)| (key.0.as_path(), value)).into_iter().chain(self.below(path))
+        let own = self.0.get_key_value(&path as &dyn PathBytes);
+        let own = own.map(|(key, value)| (key.0.as_path(), value));
+        own.into_iter().chain(self.below(path))
     }
 
+    /// Whether the map has anything in `folder`.
     pub(crate) fn has_below(&self, folder: &Path) -> bool {
         self.below(folder).next().is_some()
     }
 
-    /// The nearest of `path` and the folders above it.
+    /// Finds `path` itself, or else the nearest folder above it that the map has.
     pub(crate) fn enclosing<'path>(&self, path: &'path Path) -> Option<(&'path Path, &T)> {
         path.ancestors().find_map(|above| Some((above, self.get(above)?)))
+    }
+
+    /// Whether the map has `path`, or a folder above it.
+    pub(crate) fn covers(&self, path: &Path) -> bool {
+        self.enclosing(path).is_some()
+    }
+}
+
+impl<T: Clone> PathMap<T> {
+    /// Inserts a copy of each value of `other`, in place of any that is at its path.
+    pub(crate) fn insert_all(&mut self, other: &Self) {
+        for (path, value) in other.iter() {
+            self.insert(path, value.clone());
+        }
+    }
+}
+
+impl PathSet {
+    /// Makes the set of these paths.
+    pub(crate) fn of<P: Into<PathBuf>>(paths: impl IntoIterator<Item = P>) -> Self {
+        paths.into_iter().map(|path| (path, ())).collect()
     }
 }
 
 /// Whether `path` is in `folder`, at any depth.
 pub(crate) fn is_below(path: &Path, folder: &Path) -> bool {
-    let rest = path.as_os_str().as_bytes().strip_prefix(folder.as_os_str().as_bytes());
-    rest.is_some_and(|rest| rest.starts_with(b"/") || folder.parent().is_none() && !rest.is_empty())
+    let Some(rest) = path.as_os_str().as_bytes().strip_prefix(folder.as_os_str().as_bytes()) else {
+        return false;
+    };
+    // Only the root ends in a slash itself.
+    rest.starts_with(b"/") || (folder.parent().is_none() && !rest.is_empty())
 }
 
 impl<P: Into<PathBuf>, T> Extend<(P, T)> for PathMap<T> {
     fn extend<I: IntoIterator<Item = (P, T)>>(&mut self, pairs: I) {
-        pairs.into_iter().for_each(|(path, value)| self.insert(path, value));
+        for (path, value) in pairs {
+            self.insert(path, value);
+        }
     }
 }
 
@@ -182,7 +217,8 @@ impl<T: Serialize> Serialize for PathMap<T> {
 
 impl<'de, T: Deserialize<'de>> Deserialize<'de> for PathMap<T> {
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-        Ok(Self(Vec::<(Key, T)>::deserialize(from)?.into_iter().collect()))
+        let pairs = Vec::<(Key, T)>::deserialize(from)?;
+        Ok(Self(pairs.into_iter().collect()))
     }
 }
 

@@ -1,81 +1,124 @@
 //! Stored records: JSON files with a format version, replaced atomically.
+//!
+//! A record is two lines: a header with the version, and the content. Every field and variant of a
+//! stored type has a `#[serde(rename)]`, so that renaming it in the code cannot change a format.
+//! `docs/formats.md` describes the files.
 
 use std::fs::{self, File};
-use std::io::{self, BufReader, BufWriter};
+use std::io::{self, BufReader, BufWriter, Write};
+use std::ops::RangeInclusive;
 use std::path::Path;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::Error;
-use crate::error::{At, Result};
+use crate::error::{At, Error, Result};
 
-/// The format that is written. Each field that it adds to format 1 has a default, so both are read
-/// alike, and an older record is not rewritten until its content changes.
+/// The format that is written.
 const FORMAT: u32 = 2;
+/// The formats that are read. Each field that format 2 adds has a default, so both are read alike, and
+/// an older record is not rewritten until its content changes.
+const KNOWN_FORMATS: RangeInclusive<u32> = 1..=FORMAT;
 
 #[derive(Serialize, Deserialize)]
 struct Header {
+    #[serde(rename = "format")]
     format: u32,
 }
 
-/// Whether a record has to outlast a power failure.
+/// What a record has to outlast.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Durability {
+    /// A power failure. The call waits for the disk.
     Synced,
+    /// Only a kill. The record may stay in the page cache.
     Cached,
 }
 
-/// `None` if there is no such record.
+/// Reads the record at `path`. Returns `None` if there is none.
 pub(crate) fn load<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
     let file = match File::open(path) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
         opened => opened.at("read", path)?,
     };
-    let refuse = |reason: String| Error::Format { path: path.to_owned(), reason };
-    let blame = |error: serde_json::Error| match error.is_io() {
-        true => Error::Io { step: "read", path: path.to_owned(), source: error.into() },
-        false => refuse(error.to_string()),
-    };
     let mut values = serde_json::Deserializer::from_reader(BufReader::new(file));
-    match Header::deserialize(&mut values).map_err(blame)?.format {
-        1..=FORMAT => T::deserialize(&mut values).map(Some).map_err(blame),
-        other => Err(refuse(format!("it has format {other}, from a later hardpan"))),
+
+    let Header { format } =
+        Header::deserialize(&mut values).map_err(|error| unparsed(path, error))?;
+    if !KNOWN_FORMATS.contains(&format) {
+        return Err(malformed(path, format!("it has format {format}, from a later hardpan")));
     }
+    let content = T::deserialize(&mut values).map_err(|error| unparsed(path, error))?;
+    Ok(Some(content))
 }
 
-/// Whether the record starts with the header of a format that this hardpan does not know.
+/// Reads the record at `path`, which has to exist.
+pub(crate) fn load_required<T: DeserializeOwned>(path: &Path) -> Result<T> {
+    load(path)?.ok_or_else(|| malformed(path, "it is missing".to_owned()))
+}
+
+fn malformed(path: &Path, reason: String) -> Error {
+    Error::Format { path: path.to_owned(), reason }
+}
+
+/// Tells a failed read from a damaged record, since only the second may be passed over.
+fn unparsed(path: &Path, error: serde_json::Error) -> Error {
+    if error.is_io() {
+        return Error::Io { step: "read", path: path.to_owned(), source: error.into() };
+    }
+    malformed(path, error.to_string())
+}
+
+/// Whether the record starts with the header of a format that this hardpan does not know. One without
+/// a sound header is damaged instead.
 pub(crate) fn is_of_unknown_format(path: &Path) -> Result<bool> {
     let file = File::open(path).at("read", path)?;
     let mut values = serde_json::Deserializer::from_reader(BufReader::new(file));
-    Ok(Header::deserialize(&mut values).is_ok_and(|header| !(1..=FORMAT).contains(&header.format)))
+    let header = Header::deserialize(&mut values);
+    Ok(header.is_ok_and(|header| !KNOWN_FORMATS.contains(&header.format)))
 }
 
-pub(crate) fn save(path: &Path, value: &impl Serialize, durability: Durability) -> Result<()> {
+/// Stores `content` at `path`. A kill at any point leaves either the old record or the new one.
+pub(crate) fn save(path: &Path, content: &impl Serialize, durability: Durability) -> Result<()> {
     let draft = path.with_extension("draft");
-    let write = || {
-        let mut file = BufWriter::with_capacity(1 << 16, File::create(&draft)?);
-        serde_json::to_writer(&mut file, &Header { format: FORMAT })?;
-        io::Write::write_all(&mut file, b"\n")?;
-        serde_json::to_writer(&mut file, value)?;
-        let file = file.into_inner()?;
-        if durability == Durability::Synced { file.sync_all() } else { Ok(()) }
-    };
-    write().inspect_err(|_| _ = fs::remove_file(&draft)).at("write", path)?;
+    let written = write(&draft, content, durability);
+    if written.is_err() {
+        // This gives a full disk its space back. A draft that stays is overwritten by the next.
+        let _ = fs::remove_file(&draft);
+    }
+    written.at("write", path)?;
     rename(&draft, path, durability)
 }
 
-/// Renames a record within its folder. This needs no free space.
+fn write(path: &Path, content: &impl Serialize, durability: Durability) -> io::Result<()> {
+    let mut writer = BufWriter::with_capacity(1 << 16, File::create(path)?);
+    serde_json::to_writer(&mut writer, &Header { format: FORMAT })?;
+    writer.write_all(b"\n")?;
+    serde_json::to_writer(&mut writer, content)?;
+
+    // Dropping the writer would flush it too, but lose the error.
+    let file = writer.into_inner()?;
+    if durability == Durability::Synced {
+        file.sync_all()?;
+    }
+    Ok(())
+}
+
+/// Renames a record or its folder. This needs no free space.
 pub(crate) fn rename(from: &Path, to: &Path, durability: Durability) -> Result<()> {
     fs::rename(from, to).at("write", to)?;
-    if durability == Durability::Synced { sync_folder_of(to) } else { Ok(()) }
+    if durability == Durability::Synced {
+        sync_folder_of(to)?;
+    }
+    Ok(())
 }
 
 /// Makes it durable that `path` is in its folder.
 pub(crate) fn sync_folder_of(path: &Path) -> Result<()> {
     let folder = path.parent().unwrap_or(path);
-    File::open(folder).and_then(|folder| folder.sync_all()).at("sync", folder)
+    let handle = File::open(folder).at("sync", folder)?;
+    handle.sync_all().at("sync", folder)
 }
 
 /// Content that need not be text, stored in base64.
@@ -103,7 +146,7 @@ impl TryFrom<String> for Bytes {
     }
 }
 
-/// A path as a string, or as a list of bytes if it is not UTF-8.
+/// For `#[serde(with)]`: stores a path as a string, or as a list of bytes if it is not UTF-8.
 pub(crate) mod path {
     use std::ffi::OsString;
     use std::os::unix::ffi::{OsStrExt, OsStringExt};
@@ -125,9 +168,23 @@ pub(crate) mod path {
             Text(String),
             Bytes(Vec<u8>),
         }
-        Ok(match Stored::deserialize(from)? {
-            Stored::Text(text) => text.into(),
-            Stored::Bytes(bytes) => OsString::from_vec(bytes).into(),
-        })
+        match Stored::deserialize(from)? {
+            Stored::Text(text) => Ok(text.into()),
+            Stored::Bytes(bytes) => Ok(OsString::from_vec(bytes).into()),
+        }
+    }
+}
+
+#[cfg(test)]
+pub(crate) mod tests {
+    use serde_json::Value;
+
+    use super::*;
+
+    /// Asserts that `stored` can be read as a `T`, and is written again with the same names and values.
+    pub(crate) fn assert_round_trip<T: Serialize + DeserializeOwned>(stored: &str) {
+        let record: T = serde_json::from_str(stored).unwrap();
+        let expected: Value = serde_json::from_str(stored).unwrap();
+        assert_eq!(serde_json::to_value(record).unwrap(), expected);
     }
 }

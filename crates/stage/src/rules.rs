@@ -5,11 +5,12 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-/// Each distinct value that a run gave, the oldest first.
+/// Each distinct set of rules that a run gave, the oldest first.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Rules(Vec<Value>);
 
 impl Rules {
+    /// Adds a run's rules, unless they are known already. `null` means that the run gave none.
     pub(crate) fn add(&mut self, rules: Value) {
         if !rules.is_null() && !self.0.contains(&rules) {
             self.0.push(rules);

@@ -1,4 +1,4 @@
-//! Comparing and merging text, line by line.
+//! Compares and merges text, line by line.
 
 use std::collections::HashSet;
 use std::ops::Range;
@@ -7,31 +7,62 @@ use std::time::Duration;
 use bstr::ByteSlice;
 use similar::{DiffOp, DiffTag, TextDiff, TextMerge};
 
-/// Larger files are not shown line by line.
+/// Larger files are not shown line by line, or merged.
 pub(crate) const LARGEST_TEXT: u64 = 8 << 20;
 /// The merge has no time limit, and its worst case is quadratic.
 const MOST_MERGED_LINES: usize = 50_000;
-/// Past this, a diff is still right, but no longer the shortest.
+/// Past this time, a diff is still right, but no longer the shortest.
 const TIME_TO_DIFF: Duration = Duration::from_secs(1);
+/// How many unchanged lines are shown on each side of a change.
 const CONTEXT: usize = 3;
 
-/// Git's own test.
+/// Whether `content` is text by git's own test: it has no NUL in its first 8,000 bytes.
 pub(crate) fn is_text(content: &[u8]) -> bool {
-    !content[..content.len().min(8000)].contains(&0)
+    let start = &content[..content.len().min(8000)];
+    !start.contains(&0)
 }
 
 /// A group of changed lines, with a few unchanged ones around them.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Hunk {
+    /// The lines that it covers in the old text, counted from 0.
     old: Range<usize>,
+    /// The lines that it covers in the new text, counted from 0.
     new: Range<usize>,
     /// Each line with its sign: ` `, `-` or `+`. Only a file's last line can lack a newline.
     pub lines: Vec<(char, Vec<u8>)>,
 }
 
 impl Hunk {
-    /// Such as `@@ -1,3 +1,4 @@`.
+    /// Makes a hunk from one non-empty group of a diff between the lines `old` and `new`.
+    fn of(group: &[DiffOp], old: &[&[u8]], new: &[&[u8]]) -> Self {
+        let old_start = group[0].old_range().start;
+        let new_start = group[0].new_range().start;
+        let mut hunk =
+            Self { old: old_start..old_start, new: new_start..new_start, lines: Vec::new() };
+
+        for operation in group {
+            let old_lines = &old[operation.old_range()];
+            let new_lines = &new[operation.new_range()];
+            hunk.old.end += old_lines.len();
+            hunk.new.end += new_lines.len();
+            if operation.tag() == DiffTag::Equal {
+                hunk.add_lines(' ', old_lines);
+            } else {
+                hunk.add_lines('-', old_lines);
+                hunk.add_lines('+', new_lines);
+            }
+        }
+        hunk
+    }
+
+    fn add_lines(&mut self, sign: char, lines: &[&[u8]]) {
+        self.lines.extend(lines.iter().map(|line| (sign, line.to_vec())));
+    }
+
+    /// Writes the line that starts the hunk in a patch, such as `@@ -1,3 +1,4 @@`.
     pub fn header(&self) -> String {
+        // The format counts from 1, and names an empty range by the line before it.
         let range = |lines: &Range<usize>| match lines.len() {
             0 => format!("{},0", lines.start),
             1 => format!("{}", lines.start + 1),
@@ -41,69 +72,80 @@ impl Hunk {
     }
 }
 
-/// Only a newline ends a line, as for git. A lone carriage return does not.
+/// Some lines of a text, and what takes their place.
+#[derive(PartialEq, Eq, Hash)]
+struct Edit {
+    replaced: Range<usize>,
+    content: Vec<u8>,
+}
+
+/// Splits `text` after each newline. As for git, a lone carriage return does not end a line.
 fn lines(text: &[u8]) -> Vec<&[u8]> {
     text.lines_with_terminator().collect()
 }
 
+/// Finds the hunks that turn `old` into `new`.
 pub(crate) fn hunks(old: &[u8], new: &[u8]) -> Vec<Hunk> {
-    let (old, new) = (lines(old), lines(new));
+    let old = lines(old);
+    let new = lines(new);
     let diff = TextDiff::configure().timeout(TIME_TO_DIFF).diff_slices(&old, &new);
-    let hunk = |group: Vec<DiffOp>| {
-        let mut hunk = Hunk { old: 0..0, new: 0..0, lines: Vec::new() };
-        (hunk.old.start, hunk.new.start) = (group[0].old_range().start, group[0].new_range().start);
-        (hunk.old.end, hunk.new.end) = (hunk.old.start, hunk.new.start);
-        for (tag, olds, news) in group.iter().map(DiffOp::as_tag_tuple) {
-            (hunk.old.end, hunk.new.end) = (hunk.old.end + olds.len(), hunk.new.end + news.len());
-            let sign = if tag == DiffTag::Equal { ' ' } else { '-' };
-            hunk.lines.extend(old[olds].iter().map(|line| (sign, line.to_vec())));
-            hunk.lines
-                .extend(new[news].iter().filter(|_| sign == '-').map(|line| ('+', line.to_vec())));
-        }
-        hunk
-    };
-    diff.grouped_ops(CONTEXT).into_iter().map(hunk).collect()
+    diff.grouped_ops(CONTEXT).iter().map(|group| Hunk::of(group, &old, &new)).collect()
 }
 
-/// `old` with these of its hunks applied, in order.
+/// Returns `old` with these of its hunks applied. They must be in order.
 pub(crate) fn apply(old: &[u8], hunks: &[Hunk]) -> Vec<u8> {
-    let (old, mut result, mut next) = (lines(old), Vec::new(), 0);
-    for hunk in hunks {
-        result.extend(old[next..hunk.old.start].concat());
-        result
-            .extend(hunk.lines.iter().filter(|(sign, _)| *sign != '-').flat_map(|(_, line)| line));
-        next = hunk.old.end;
-    }
-    result.extend(old[next..].concat());
-    result
+    let edits = hunks.iter().map(|hunk| {
+        let kept = hunk.lines.iter().filter(|(sign, _)| *sign != '-');
+        let content = kept.flat_map(|(_, line)| line).copied().collect();
+        Edit { replaced: hunk.old.clone(), content }
+    });
+    apply_edits(&lines(old), edits)
 }
 
-/// Both sides' changes to `base`, unless they touch the same or adjacent lines.
+/// Returns `base` with both sides' changes, unless they touch the same or adjacent lines.
 pub(crate) fn merge(base: &[u8], live: &[u8], staged: &[u8]) -> Option<Vec<u8>> {
     let is_mergeable = |text: &[u8]| is_text(text) && text.lines().count() <= MOST_MERGED_LINES;
     if ![base, live, staged].into_iter().all(is_mergeable) {
         return None;
     }
-    let (merge, mut merged) = (TextMerge::from_lines(base, live, staged), Vec::new());
-    (!merge.is_conflicted() && merge.to_writer(&mut merged).is_ok()).then_some(merged)
+
+    let merge = TextMerge::from_lines(base, live, staged);
+    if merge.is_conflicted() {
+        return None;
+    }
+    let mut merged = Vec::new();
+    merge.to_writer(&mut merged).expect("writing to memory works");
+    Some(merged)
 }
 
-/// `base` with the changes that `one` and `other` have both made to it.
+/// Returns `base` with just the changes that `one` and `other` have both made to it.
 pub(crate) fn with_shared_changes(base: &[u8], one: &[u8], other: &[u8]) -> Vec<u8> {
-    let old = lines(base);
-    let changes = |text| {
-        let new = lines(text);
-        let diff = TextDiff::configure().timeout(TIME_TO_DIFF).diff_slices(&old, &new);
-        let changed = diff.ops().iter().filter(|op| op.tag() != DiffTag::Equal);
-        Vec::from_iter(changed.map(|op| (op.old_range(), new[op.new_range()].concat())))
-    };
-    let others = HashSet::<_>::from_iter(changes(other));
+    let base = lines(base);
+    let others: HashSet<Edit> = edits(&base, &lines(other)).into_iter().collect();
+    let shared = edits(&base, &lines(one)).into_iter().filter(|edit| others.contains(edit));
+    apply_edits(&base, shared)
+}
+
+/// Finds the edits that turn the lines `old` into `new`, in order.
+fn edits(old: &[&[u8]], new: &[&[u8]]) -> Vec<Edit> {
+    let diff = TextDiff::configure().timeout(TIME_TO_DIFF).diff_slices(old, new);
+    let mut edits = Vec::new();
+    for operation in diff.ops() {
+        if operation.tag() != DiffTag::Equal {
+            let content = new[operation.new_range()].concat();
+            edits.push(Edit { replaced: operation.old_range(), content });
+        }
+    }
+    edits
+}
+
+fn apply_edits(old: &[&[u8]], edits: impl Iterator<Item = Edit>) -> Vec<u8> {
     let mut result = Vec::new();
     let mut next = 0;
-    for (replaced, content) in changes(one).into_iter().filter(|change| others.contains(change)) {
-        result.extend(old[next..replaced.start].concat());
-        result.extend(content);
-        next = replaced.end;
+    for edit in edits {
+        result.extend(old[next..edit.replaced.start].concat());
+        result.extend(edit.content);
+        next = edit.replaced.end;
     }
     result.extend(old[next..].concat());
     result
@@ -120,7 +162,8 @@ mod tests {
             (0..random.usize(..120)).map(|_| *random.choice(b"ab\n\n\n\r").unwrap()).collect()
         };
         for _ in 0..500 {
-            let (old, new) = (text(), text());
+            let old = text();
+            let new = text();
             assert_eq!(apply(&old, &hunks(&old, &new)), new);
         }
     }

@@ -1,58 +1,83 @@
-//! Reaching into a store or a private folder, which a run has written to.
+//! Lets other crates reach safely into a folder that a run has written to.
 
-use std::io::Write;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use rustix::fs::RenameFlags;
 
-use crate::Stage;
 use crate::error::{At, Result};
 use crate::files::{Kind, Tree};
-use crate::stage::TREE;
+use crate::stage::{Stage, TREE};
 
-/// A folder that a run has written to. Paths in it start with `/`.
-pub struct UntrustedFolder(Tree);
+/// A folder that a run has written to. Paths in it start with `/`, and no symlink in them is followed.
+pub struct UntrustedFolder {
+    tree: Tree,
+}
 
 impl UntrustedFolder {
-    /// Of a private folder.
+    /// Opens a run's private folder, such as its home.
     pub fn at(folder: &Path) -> Result<Self> {
-        Tree::at(folder).map(Self).at("open", folder)
+        let tree = Tree::at(folder).at("open", folder)?;
+        Ok(Self { tree })
     }
 
-    /// Of a store, in which paths are as they were in the run.
+    /// Opens the upper layer in a stage's or a cache's folder. Its paths are as they were in the run.
     pub fn of_store(store: &Path) -> Result<Self> {
         Self::at(&store.join(TREE))
     }
 
-    /// A regular file's content, if it has at most `most` bytes.
+    /// Reads a regular file, if it can be read and has at most `most` bytes.
     pub fn read(&self, path: &Path, most: u64) -> Option<Vec<u8>> {
-        self.0.stat(path).ok()?.filter(|stat| stat.kind == Kind::File)?;
-        self.0.read(path, most).ok()?
+        if !self.tree.has_file(path) {
+            return None;
+        }
+        self.tree.read_if_readable(path, most)
     }
 
-    /// Gives a file this content at once, and mode 0600.
+    /// Gives a file this content atomically, and mode 0600.
     pub fn replace(&self, path: &Path, content: &[u8]) -> Result<()> {
-        let draft = path.with_file_name(format!(".{}", Stage::name_for_run()));
-        let written = self.0.create(&draft).and_then(|mut file| {
-            file.write_all(content).and_then(|()| file.sync_data())?;
-            self.0.rename(&draft, &self.0, path, RenameFlags::empty())
-        });
-        written.inspect_err(|_| _ = self.0.remove(&draft)).at("write", path)
+        replace(&self.tree, path, content)
     }
 
-    /// Of a run that has ended: everything in it but the folders that hold something, and what `is_placed` picks.
+    /// Lists everything in the folder, but for the folders that hold something and the paths that
+    /// `is_placed` picks. This unlocks what the run has locked, so the run must have ended.
     pub fn list(&self, is_placed: &dyn Fn(&Path) -> bool) -> Result<Vec<(PathBuf, Kind)>> {
-        let mut found: Vec<(PathBuf, Kind)> = Vec::new();
-        let walked = self.0.walk(Path::new("/"), &mut |path, stat| {
-            found.pop_if(|(above, _)| path.starts_with(above));
-            found.extend((!is_placed(path)).then(|| (path.to_owned(), stat.kind)));
-            stat.locked_mode().map_or(Ok(()), |_| self.0.set_mode(path, stat.open_mode()))
+        let mut leaves: Vec<(PathBuf, Kind)> = Vec::new();
+        let walked = self.tree.walk(Path::new("/"), &mut |path, stat| {
+            // A folder is visited just before its first child.
+            if leaves.last().is_some_and(|(last, _)| path.starts_with(last)) {
+                leaves.pop();
+            }
+            if !is_placed(path) {
+                leaves.push((path.to_owned(), stat.kind));
+            }
+            self.tree.unlock(path, stat)
         });
-        walked.map(|()| found).at("read", Path::new("a private folder"))
+        walked.at("read", Path::new("a private folder"))?;
+        Ok(leaves)
     }
 }
 
-/// Gives a live file this content at once, and mode 0600.
+/// Gives a live file this content atomically, and mode 0600. No symlink is followed.
 pub fn replace_live(path: &Path, content: &[u8]) -> Result<()> {
-    UntrustedFolder(Tree::live().at("open", path)?).replace(path, content)
+    let live = Tree::live().at("open", path)?;
+    replace(&live, path, content)
+}
+
+fn replace(tree: &Tree, path: &Path, content: &[u8]) -> Result<()> {
+    let draft = path.with_file_name(format!(".{}", Stage::name_for_run()));
+    let replaced = write_and_rename(tree, &draft, path, content);
+    if replaced.is_err() {
+        // The first error is the one to report. A draft that stays is readable only by its owner.
+        let _ = tree.remove(&draft);
+    }
+    replaced.at("write", path)
+}
+
+fn write_and_rename(tree: &Tree, draft: &Path, path: &Path, content: &[u8]) -> io::Result<()> {
+    let mut file = tree.create(draft)?;
+    file.write_all(content)?;
+    // Without this, a power failure after the rename could leave an empty file.
+    file.sync_data()?;
+    tree.rename(draft, tree, path, RenameFlags::empty())
 }

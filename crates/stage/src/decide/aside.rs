@@ -1,82 +1,105 @@
-//! Keeping some changes from a run, without dropping them.
+//! Keeps some changes from a run without dropping them.
+//!
+//! An agent's settings that one run has staged must not steer the next, so they wait in the stage's
+//! `aside` folder meanwhile. An ignored tree that is out of date moves to a stage of its own.
 
+use std::collections::HashSet;
+use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::changeset::Changeset;
-use super::discard::changeset;
-use super::journal::CHANGESET;
-use crate::Stage;
+use super::changeset::{CHANGESET, Changeset};
+use super::discard::dropping;
 use crate::error::{At, Result};
 use crate::files::remove_all;
 use crate::record::{self, Durability};
-use crate::review::Review;
-use crate::review::selection::Selection;
-use crate::stage::{ASIDE, MANIFEST};
+use crate::review::{Item, Review};
+use crate::stage::{ASIDE, MANIFEST, Stage};
 
 impl Review {
-    /// The paths that [`Self::set_aside`] would take out although staged git state may name them.
+    /// Lists the paths that [`Self::set_aside`] would take out although staged git state may name them.
     pub fn aside_from_git(&self) -> Vec<PathBuf> {
-        let carried =
-            self.carried.values().flatten().map(|carried| &carried.path).collect::<Vec<_>>();
-        let has_git = self.items.iter().any(|item| item.repository.is_some());
-        let aside = self.items.iter().enumerate().filter(|(_, item)| {
-            has_git && item.mark.as_ref().is_some_and(|mark| mark.is_set_aside)
-        });
-        let is_known = |index: usize, path: &PathBuf| {
-            carried.contains(&path) || self.entry(index).base.stat.is_some()
-        };
-        aside
-            .filter(|(index, item)| is_known(*index, &item.path))
-            .map(|(_, item)| item.path.clone())
-            .collect()
+        if self.items.iter().all(|item| item.repository.is_none()) {
+            return Vec::new();
+        }
+        let carried: HashSet<&PathBuf> =
+            self.carried.values().flatten().map(|carried| &carried.path).collect();
+
+        let mut paths = Vec::new();
+        for index in self.selection_where(Item::is_set_aside).items() {
+            let path = &self.items[index].path;
+            // Git may track any file that existed before the run.
+            if carried.contains(path) || self.entry(index).base.stat.is_some() {
+                paths.push(path.clone());
+            }
+        }
+        paths
     }
 
     /// Takes out the changes that no later run may obey. They come back with [`Stage::take_back`],
     /// or when the stage is next opened.
     pub fn set_aside(self) -> Result<Stage> {
-        let is_aside =
-            |&item: &usize| self.items[item].mark.as_ref().is_some_and(|mark| mark.is_set_aside);
-        let selection = Selection::from_items((0..self.items.len()).filter(is_aside));
-        if selection.items().next().is_none() {
+        let selection = self.selection_where(Item::is_set_aside);
+        if selection.is_empty() {
             return Ok(self.into_stage());
         }
-        let changeset = changeset(&self, &selection);
+        let changeset = dropping(&self, &selection);
         let mut stage = self.into_stage();
+
+        // The record goes first, so that after a kill at any point there is one to put all back by.
         let folder = stage.folder.join(ASIDE);
-        std::fs::create_dir_all(&folder).at("make", &folder)?;
+        fs::create_dir_all(&folder).at("make", &folder)?;
         record::save(&folder.join(CHANGESET), &changeset, Durability::Synced)?;
+
         changeset.take_out(&mut stage, &folder)?;
+        Ok(stage)
+    }
+
+    /// Moves everything in these ignored trees to a new stage in the empty folder `other`.
+    pub fn move_trees(self, trees: &[PathBuf], other: &Path) -> Result<Stage> {
+        let is_moved = |top: &Path| trees.iter().any(|tree| tree == top);
+        let selection = self.selection_where(|item| item.ignored.as_deref().is_some_and(is_moved));
+        let changeset = dropping(&self, &selection);
+        let mut stage = self.into_stage();
+
+        changeset.take_out(&mut stage, other)?;
+        record::save(&other.join(MANIFEST), &changeset.into_manifest(), Durability::Synced)?;
         Ok(stage)
     }
 }
 
 impl Stage {
-    /// The paths that are set aside now.
+    /// Lists the paths that are set aside now.
     pub(crate) fn paths_aside(&self) -> Result<Vec<PathBuf>> {
-        let changeset = record::load::<Changeset>(&self.folder.join(ASIDE).join(CHANGESET))?;
-        Ok(changeset.map(|changeset| changeset.leaving()).unwrap_or_default())
+        match record::load::<Changeset>(&self.folder.join(ASIDE).join(CHANGESET))? {
+            Some(changeset) => Ok(changeset.leaving_paths()),
+            None => Ok(Vec::new()),
+        }
     }
 
     /// Puts back what was set aside. Where a run has staged something else since, the older version
     /// moves to a new stage, whose name is returned.
     pub fn take_back(&mut self) -> Result<Option<String>> {
-        let folder: &Path = &self.folder.join(ASIDE);
-        if let Some(mut changeset) = record::load::<Changeset>(&folder.join(CHANGESET))? {
-            let replaced = changeset.yield_to(&self.manifest);
-            changeset.put_back(self, folder)?;
-            if !replaced.is_empty() {
+        let folder = self.folder.join(ASIDE);
+        let changeset_file = folder.join(CHANGESET);
+
+        if let Some(mut changeset) = record::load::<Changeset>(&changeset_file)? {
+            let overtaken = changeset.split_off_overtaken(&self.manifest);
+            changeset.put_back(self, &folder)?;
+
+            // The folder has the rest of the content in its tree, so a manifest makes it a stage.
+            if !overtaken.is_empty() {
                 let name = Self::name_for_run();
-                record::save(
-                    &folder.join(MANIFEST),
-                    &replaced.into_manifest(),
-                    Durability::Synced,
-                )?;
-                record::rename(folder, &self.folder.with_file_name(&name), Durability::Synced)?;
+                let manifest = overtaken.into_manifest();
+                record::save(&folder.join(MANIFEST), &manifest, Durability::Synced)?;
+                record::rename(&folder, &self.folder.with_file_name(&name), Durability::Synced)?;
                 return Ok(Some(name));
             }
+
             // This goes first, so that a kill cannot leave a record without its content.
-            remove_all(&folder.join(CHANGESET)).at("remove", folder)?;
+            remove_all(&changeset_file).at("remove", &folder)?;
         }
-        remove_all(folder).at("remove", folder).map(|()| None)
+
+        remove_all(&folder).at("remove", &folder)?;
+        Ok(None)
     }
 }

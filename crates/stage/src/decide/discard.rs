@@ -1,44 +1,39 @@
-//! Dropping staged changes.
+//! Drops staged changes. A discard is journalled like an adoption, but has no steps.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use super::changeset::{Changeset, Disposition};
+use super::decision::{Action, Decision};
+use super::journal::Journal;
+use super::journals::Journals;
 use super::transaction::Transaction;
-use super::{Action, Decision, Journals};
-use crate::Stage;
 use crate::error::Result;
 use crate::git::{Repository, StaysStaged};
+use crate::manifest::{Entry, RefChange};
 use crate::path_map::{PathMap, PathSet};
-use crate::record::{self, Durability};
 use crate::review::Review;
-use crate::review::changes::Change;
+use crate::review::change::Change;
 use crate::review::selection::Selection;
-use crate::stage::MANIFEST;
+
+/// What a discard did.
+#[derive(Debug)]
+pub struct Discard {
+    /// The changes that have left the stage.
+    pub changes: Vec<Change>,
+    /// The git directories that stay staged, and whose commits or index still carry one of the changes.
+    pub carriers: Vec<PathBuf>,
+}
 
 impl Journals {
-    /// Drops the selected changes. Returns them, and the staged repositories that still carry one.
-    pub fn discard(
-        &self,
-        review: Review,
-        selection: &Selection,
-    ) -> Result<(Vec<Change>, Vec<PathBuf>)> {
-        let mut carriers = Vec::new();
-        let mut changeset = changeset(&review, &with_conflict_markers(&review, selection));
-        let leaving = selected_repositories(&review, selection);
-        for folder in review.changed_repositories() {
-            if !leaving.contains(&folder) {
-                let carried =
-                    Repository::new(&review, &folder).discarded(&|path| changeset.takes(path));
-                carriers.extend((!carried.is_empty()).then(|| folder.to_path_buf()));
-                changeset
-                    .discarded
-                    .extend(carried.iter().map(|(path, versions)| (path, versions.clone())));
-            }
-        }
-        // A file in the place of a folder goes too, if something in that folder is to be kept.
-        let leaving =
-            (0..review.items.len()).filter(|&item| changeset.takes(&review.items[item].path));
-        let changes = review.changes(&Selection::from_items(leaving));
+    /// Drops the selected changes, and keeps them in a journal for `undo`.
+    pub fn discard_selected(&self, review: Review, selection: &Selection) -> Result<Discard> {
+        let mut changeset = dropping(&review, &with_conflict_markers(&review, selection));
+        let carriers = record_carried_versions(&review, selection, &mut changeset);
+
+        // This can be more than was selected: the folders above a file, or a file in a folder's place.
+        let leaving = review.selection_where(|item| changeset.takes(&item.path));
+        let changes = review.changes(&leaving);
+
         if !changeset.is_empty() {
             let mut stage = review.into_stage();
             let decision = Decision {
@@ -47,82 +42,107 @@ impl Journals {
                 changes: changes.len(),
                 bytes: changeset.bytes(),
             };
-            self.carry_out(decision, (&mut stage, &changeset), Transaction::new(), |_, _| Ok(()))?;
+            let journal = Journal::new(self, decision, Transaction::new());
+            journal.carry_out(&mut stage, &changeset, |_, _| Ok(()))?;
         }
-        Ok((changes, carriers))
+        Ok(Discard { changes, carriers })
     }
 }
 
 /// Adds the files that have the conflict markers of a selected repository. Once that is gone, nothing
 /// would show what they are.
 fn with_conflict_markers(review: &Review, selection: &Selection) -> Selection {
-    let repositories = selected_repositories(review, selection);
-    let tied = review.dependent_files().values();
-    let marked = tied.filter(|tied| {
-        tied.tie.stays_staged == StaysStaged::Always && repositories.contains(&tied.repository)
-    });
-    Selection::from_items(selection.items().chain(marked.map(|tied| tied.tie.item)))
-}
-
-fn selected_repositories(review: &Review, selection: &Selection) -> PathSet {
-    let folders = selection.items().filter_map(|item| review.items[item].repository.as_deref());
-    folders.map(|folder| (folder, ())).collect()
-}
-
-impl Review {
-    /// Moves everything in these ignored trees to a new stage in the empty folder `other`.
-    pub fn move_trees(self, trees: &[PathBuf], other: &Path) -> Result<Stage> {
-        let is_moved = |&item: &usize| {
-            self.items[item]
-                .ignored
-                .as_deref()
-                .is_some_and(|top| trees.iter().any(|tree| tree == top))
-        };
-        let changeset =
-            changeset(&self, &Selection::from_items((0..self.items.len()).filter(is_moved)));
-        let mut stage = self.into_stage();
-        changeset.take_out(&mut stage, other)?;
-        record::save(&other.join(MANIFEST), &changeset.into_manifest(), Durability::Synced)?;
-        Ok(stage)
-    }
-}
-
-pub(super) fn changeset(review: &Review, selection: &Selection) -> Changeset {
-    let manifest = &review.stage.manifest;
-    let (mut dispositions, mut refs) = (PathMap::default(), PathMap::default());
-    for item in selection.items().map(|item| &review.items[item]) {
-        // Keeping a file means keeping the folders that it is in.
-        let is_gone = |above: &&Path| {
-            manifest.entries.get(above).is_some_and(|entry| !entry.is_staged_folder())
-        };
-        let above = item.path.ancestors().skip(1).take_while(is_gone);
-        dispositions
-            .extend(above.chain([item.path.as_path()]).map(|path| (path, Disposition::Dropped)));
-    }
-    // A new folder goes with the last thing in it.
-    for item in (0..review.items.len())
-        .rev()
-        .filter(|&item| !selection.has(item) && review.is_implied(item))
-    {
-        let path = &review.items[item].path;
-        if manifest.entries.below(path).all(|(below, _)| dispositions.contains(below)) {
-            dispositions.insert(path, Disposition::Dropped);
+    let repositories = review.selected_repositories(selection);
+    let mut items: Vec<usize> = selection.items().collect();
+    for (&item, dependency) in review.dependencies() {
+        if dependency.file.stays_staged == StaysStaged::Always
+            && repositories.contains(&dependency.repository)
+        {
+            items.push(item);
         }
     }
-    let repositories = selected_repositories(review, selection);
-    for (path, change) in manifest.refs.iter() {
-        // A ref that is held has a line of its own.
-        let goes =
-            match review.item_at(path).filter(|&item| review.items[item].repository.is_none()) {
-                Some(_) => dispositions.contains(path),
-                None => review
-                    .repositories
-                    .enclosing(path)
-                    .is_some_and(|folder| repositories.contains(&folder)),
-            };
-        if goes {
+    Selection::from_items(items)
+}
+
+/// Records in `changeset` the versions of its files that the repositories which stay staged still
+/// carry, so that those are held. Returns their git directories.
+fn record_carried_versions(
+    review: &Review,
+    selection: &Selection,
+    changeset: &mut Changeset,
+) -> Vec<PathBuf> {
+    let leaving = review.selected_repositories(selection);
+    let mut carriers = Vec::new();
+    for folder in review.changed_repositories() {
+        if leaving.contains(&folder) {
+            continue;
+        }
+        let carried = Repository::new(review, &folder).discarded(&|path| changeset.takes(path));
+        if !carried.is_empty() {
+            carriers.push(folder.to_path_buf());
+            changeset.discarded.insert_all(&carried);
+        }
+    }
+    carriers
+}
+
+/// Returns the changeset that takes the selected items out of the stage without adopting them.
+pub(super) fn dropping(review: &Review, selection: &Selection) -> Changeset {
+    let dispositions = dropped_entries(review, selection);
+    let repositories = review.selected_repositories(selection);
+    let refs = dropped_refs(review, &dispositions, &repositories);
+    Changeset::new(&review.stage.manifest, &dispositions, refs, &repositories)
+}
+
+fn dropped_entries(review: &Review, selection: &Selection) -> PathMap<Disposition> {
+    let entries = &review.stage.manifest.entries;
+    let mut dropped = PathMap::default();
+
+    for item in selection.items() {
+        let path = review.path(item);
+        dropped.insert(path, Disposition::Dropped);
+
+        // Keeping a live file means keeping its folders, so their deletion or replacement goes too.
+        for folder in path.ancestors().skip(1) {
+            if entries.get(folder).is_none_or(Entry::is_staged_folder) {
+                break;
+            }
+            dropped.insert(folder, Disposition::Dropped);
+        }
+    }
+
+    // A new folder goes with the last thing in it. The deepest come first, as they count for those above.
+    for item in (0..review.items.len()).rev() {
+        let path = review.path(item);
+        if !selection.has(item)
+            && review.is_implied(item)
+            && entries.below(path).all(|(below, _)| dropped.contains(below))
+        {
+            dropped.insert(path, Disposition::Dropped);
+        }
+    }
+    dropped
+}
+
+fn dropped_refs(
+    review: &Review,
+    dropped_entries: &PathMap<Disposition>,
+    dropped_repositories: &PathSet,
+) -> PathMap<RefChange> {
+    let mut refs = PathMap::default();
+    for (path, change) in review.stage.manifest.refs.iter() {
+        // A ref that is held is decided as a file, apart from its repository.
+        let is_decided_alone =
+            review.item_at(path).is_some_and(|item| review.items[item].repository.is_none());
+        let is_dropped = if is_decided_alone {
+            dropped_entries.contains(path)
+        } else {
+            let repository = review.repositories.enclosing(path);
+            repository.is_some_and(|folder| dropped_repositories.contains(&folder))
+        };
+        if is_dropped {
             refs.insert(path, change.clone());
         }
     }
-    Changeset::new(manifest, &dispositions, refs, &repositories)
+    refs
 }

@@ -1,37 +1,35 @@
-//! The journals of one workspace, and the phases that a decision goes through.
+//! Takes one decision through its phases, so that a crash at any point can be recovered from.
+//!
+//! ```text
+//! preparing ──> swapping ──> committed ──> numbered, and kept for `undo`
+//!     │            │             │
+//!     │       rolling-back   forfeited
+//!     └────────────┴─────────────┴───────> removed
+//! ```
+//!
+//! The rename to `committed` is the commit point. Before it, a failure puts the live files back and
+//! leaves the stage untouched. After it, the work only goes forward.
 
-use std::fs;
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::path::PathBuf;
 
-use serde::{Deserialize, Serialize};
-
-use super::changeset::Changeset;
-use super::transaction::{Leftovers, Transaction};
-use crate::error::{At, Result};
-use crate::files::{Tree, remove_all};
+use super::changeset::{CHANGESET, Changeset};
+use super::decision::{Action, Decision};
+use super::journals::{DECISION, Journals, MOST_JOURNALS};
+use super::transaction::{Leftovers, Side, Transaction};
+use crate::error::{At, Error, Result};
+use crate::files::{Tree, may_exist, remove_all};
 use crate::record::{self, Durability};
-use crate::stage::may_exist;
-use crate::{Error, Project, Stage};
+use crate::stage::Stage;
 
-/// The journal of the decision that is being carried out. A finished one is named by its number.
-const PENDING: &str = "pending";
-/// A journal that is being removed.
-const SPENT: &str = "spent";
-// The files in a journal.
-const DECISION: &str = "decision";
-pub(super) const CHANGESET: &str = "handover";
+/// The folder in a journal that keeps the live versions that were replaced, each by its step's index.
 pub(super) const DISPLACED: &str = "displaced";
-/// The journal that a finished undo has used up.
-const UNDONE: &str = "undone";
+/// The folder in an undo's journal that holds the journal which it has used up.
+pub(super) const UNDONE: &str = "undone";
 
-const MOST_JOURNALS: usize = 20;
-const MOST_BYTES: u64 = 2 << 30;
-const MOST_AGE: Duration = Duration::from_secs(30 * 24 * 60 * 60);
-
-/// How far a decision has got. This is the name of the file that holds its transaction, so moving on
-/// takes a rename and no free space.
+/// How far a decision has got.
+///
+/// The phase is the name of the file that holds the transaction. So moving on takes one atomic
+/// rename, which works on a full disk.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Phase {
     /// Drafts are being built. No live path has been replaced.
@@ -42,12 +40,15 @@ pub(super) enum Phase {
     RollingBack,
     /// The live files are the new ones for good.
     Committed,
-    /// The same, but there was no room to finish, so what `undo` would need is given up.
+    /// The decision is committed, but there was no room to finish, so it cannot be undone.
     Forfeited,
 }
 
 impl Phase {
-    pub(super) fn name(self) -> &'static str {
+    pub(super) const LATEST_FIRST: [Self; 5] =
+        [Self::Forfeited, Self::Committed, Self::RollingBack, Self::Swapping, Self::Preparing];
+
+    pub(super) fn file_name(self) -> &'static str {
         match self {
             Self::Preparing => "preparing",
             Self::Swapping => "swapping",
@@ -56,336 +57,210 @@ impl Phase {
             Self::Forfeited => "forfeited",
         }
     }
-}
 
-/// What was decided.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Action {
-    /// To make changes live.
-    Adopt,
-    /// To drop them.
-    Discard,
-    /// To take back the decision with this number.
-    Undo(u64),
-}
-
-/// The head of a journal.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Decision {
-    /// What was decided.
-    pub action: Action,
-    /// About which stage.
-    pub stage: String,
-    /// About how many changes.
-    pub changes: usize,
-    /// Roughly how much space the journal takes.
-    pub bytes: u64,
-}
-
-/// What was done about a decision that had been interrupted.
-#[derive(Debug)]
-pub struct Recovery {
-    /// What had been decided.
-    pub action: Action,
-    /// Whether it was finished, rather than rolled back.
-    pub is_finished: bool,
-    /// Old versions that had to be left beside the live files.
-    pub left: Vec<PathBuf>,
-}
-
-/// A [`Recovery`], with what else the user has to know of it.
-#[derive(Debug)]
-pub struct Recovered {
-    /// What was done.
-    pub recovery: Recovery,
-    /// After a rollback, the paths that keep the new version, because they were edited or opened meanwhile.
-    pub stayed: Vec<PathBuf>,
-    /// Whether the disk was too full to keep what `undo` would need.
-    pub is_forfeited: bool,
-}
-
-/// A workspace's journals. Except for [`Self::is_interrupted`], the caller holds their lock.
-pub struct Journals {
-    folder: PathBuf,
-    stages: PathBuf,
-    pub(super) project: Arc<Project>,
-}
-
-impl Journals {
-    /// The journals in `folder`, of the stages in `stages`.
-    pub fn new(folder: PathBuf, stages: PathBuf, project: Arc<Project>) -> Self {
-        Self { folder, stages, project }
-    }
-
-    /// Whether a decision is under way, or was when its hardpan died. No stage may be opened then.
-    pub fn is_interrupted(&self) -> bool {
-        may_exist(&self.folder.join(PENDING))
-    }
-
-    /// Finishes an interrupted decision if all its drafts were built and nothing stands in its way,
-    /// and otherwise rolls it back.
-    pub fn recover(&self) -> Result<Option<Recovered>> {
-        let pending = self.folder.join(PENDING);
-        let phases = [
-            Phase::Forfeited,
-            Phase::Committed,
-            Phase::RollingBack,
-            Phase::Swapping,
-            Phase::Preparing,
-        ];
-        let Some(phase) = phases.into_iter().find(|phase| may_exist(&pending.join(phase.name())))
-        else {
-            return self.remove(&pending).map(|()| None);
-        };
-        let decision: Decision = load(&pending.join(DECISION))?;
-        let mut journal = Journal {
-            journals: self,
-            transaction: load(&pending.join(phase.name()))?,
-            decision,
-            phase,
-        };
-        if phase == Phase::Swapping {
-            // If this fails, the phase says so.
-            let _ = journal.swap();
+    /// Whether the commit point has been passed.
+    pub(super) fn is_committed(self) -> bool {
+        match self {
+            Self::Preparing | Self::Swapping | Self::RollingBack => false,
+            Self::Committed | Self::Forfeited => true,
         }
-        let is_finished = matches!(journal.phase, Phase::Committed | Phase::Forfeited);
-        let mut leftovers = Leftovers::default();
-        if may_exist(&pending.join(UNDONE)) {
-            self.remove(&pending)?;
-        } else if is_finished {
-            leftovers.left = journal.finish_late()?;
-        } else {
-            leftovers = journal.roll_back()?;
-        }
-        Ok(Some(Recovered {
-            recovery: Recovery {
-                action: journal.decision.action,
-                is_finished,
-                left: leftovers.left,
-            },
-            stayed: leftovers.stayed,
-            is_forfeited: journal.phase == Phase::Forfeited,
-        }))
     }
+}
 
-    /// The numbers of the finished journals, the oldest first.
-    fn numbers(&self) -> Result<Vec<u64>> {
-        let mut numbers = Vec::new();
-        for entry in fs::read_dir(&self.folder).at("list", &self.folder)? {
-            let name = entry.at("list", &self.folder)?.file_name();
-            numbers.extend(name.to_str().and_then(|name| name.parse::<u64>().ok()));
-        }
-        numbers.sort_unstable();
-        Ok(numbers)
-    }
+/// The journal of the decision that is being carried out.
+pub(super) struct Journal<'a> {
+    pub(super) journals: &'a Journals,
+    pub(super) decision: Decision,
+    pub(super) transaction: Transaction,
+    pub(super) phase: Phase,
+}
 
-    /// Removes the newest journal, so that `undo` passes over its decision.
-    pub fn forget_last(&self) -> Result<()> {
-        self.numbers()?.pop().map_or(Ok(()), |number| self.remove(&self.numbered(number)))
-    }
-
-    pub(super) fn numbered(&self, number: u64) -> PathBuf {
-        self.folder.join(number.to_string())
-    }
-
-    /// The decision that `undo` would take back, and its number.
-    pub fn last(&self) -> Result<Option<(u64, Decision)>> {
-        self.numbers()?
-            .pop()
-            .map(|number| Ok((number, load(&self.numbered(number).join(DECISION))?)))
-            .transpose()
-    }
-
-    /// Removes the oldest journals until at most `most` are left, and the rest are within the bounds
-    /// on size and age. Returns how many went. The newest is not too large, whatever its size.
-    pub fn prune(&self, most: usize) -> Result<usize> {
-        let numbers = self.numbers()?;
-        let mut bytes = 0;
-        let within = numbers.iter().rev().enumerate().take_while(|&(newer, &number)| {
-            let head = self.numbered(number).join(DECISION);
-            bytes += load(&head)
-                .map_or(0, |decision: Decision| if newer == 0 { 0 } else { decision.bytes });
-            let age = head
-                .metadata()
-                .and_then(|found| found.modified())
-                .map(|time| SystemTime::now().duration_since(time));
-            newer < most && bytes <= MOST_BYTES && !matches!(age, Ok(Ok(age)) if age > MOST_AGE)
-        });
-        let mut spent = numbers[..numbers.len() - within.count()].to_vec();
-        // What a later hardpan wrote is left as it is.
-        spent.retain(|&number| {
-            !matches!(record::is_of_unknown_format(&self.numbered(number).join(DECISION)), Ok(true))
-        });
-        spent.iter().try_for_each(|&number| self.remove(&self.numbered(number)))?;
-        Ok(spent.len())
-    }
-
-    /// Renames it first, so that a kill leaves no half of a journal.
-    fn remove(&self, journal: &Path) -> Result<()> {
-        let spent = self.folder.join(SPENT);
-        remove_all(&spent).at("remove", &spent)?;
-        if journal.exists() {
-            record::rename(journal, &spent, Durability::Cached)?;
-        }
-        remove_all(&spent).at("remove", &spent)
-    }
-
-    /// Carries out a decision. `prepare` builds the drafts. If anything fails before the live files
-    /// are committed, they are rolled back.
-    pub(super) fn carry_out(
-        &self,
+impl<'a> Journal<'a> {
+    /// Makes the journal of a decision of which nothing has been written yet.
+    pub(super) fn new(
+        journals: &'a Journals,
         decision: Decision,
-        (stage, changeset): (&mut Stage, &Changeset),
         transaction: Transaction,
-        prepare: impl FnOnce(&mut Transaction, &Tree) -> Result<()>,
+    ) -> Self {
+        Self { journals, decision, transaction, phase: Phase::Preparing }
+    }
+
+    /// Carries out the decision, or rolls it back if anything fails before the commit point.
+    ///
+    /// `build_drafts` is given the transaction and the live tree, and builds each new version under
+    /// its temporary name. Returns the old versions that had to be left beside the live files.
+    pub(super) fn carry_out(
+        mut self,
+        stage: &mut Stage,
+        changeset: &Changeset,
+        build_drafts: impl FnOnce(&mut Transaction, &Tree) -> Result<()>,
     ) -> Result<Vec<PathBuf>> {
-        let mut journal =
-            Journal { journals: self, decision, transaction, phase: Phase::Preparing };
-        match journal.prepare(changeset, prepare).and_then(|()| journal.swap()) {
-            Ok(()) => {
-                journal.finish(stage, changeset).map_err(|error| Error::Unfinished(error.into()))
+        if let Err(error) = self.prepare(changeset, build_drafts) {
+            return Err(self.abort(error));
+        }
+        if let Err(error) = self.swap() {
+            return Err(self.abort(error));
+        }
+        self.finish(stage, changeset).map_err(|error| Error::Unfinished(error.into()))
+    }
+
+    /// Does all that needs free space: writes the records, builds the drafts and keeps the old versions.
+    fn prepare(
+        &mut self,
+        changeset: &Changeset,
+        build_drafts: impl FnOnce(&mut Transaction, &Tree) -> Result<()>,
+    ) -> Result<()> {
+        let folder = self.folder();
+        let live = self.live()?;
+        let displaced = self.displaced()?;
+
+        // Recovery takes the phase's file as proof that the other records are whole, so they come first.
+        record::save(&folder.join(DECISION), &self.decision, Durability::Synced)?;
+        if self.changeset_folder() == folder {
+            record::save(&folder.join(CHANGESET), changeset, Durability::Synced)?;
+        }
+
+        // This names the drafts and the modes, so it is on disk before the workspace is touched.
+        let phase_file = self.phase_file(Phase::Preparing);
+        record::save(&phase_file, &self.transaction, Durability::Synced)?;
+        record::sync_folder_of(&folder)?;
+
+        self.transaction.unlock(&live, Side::Before)?;
+        build_drafts(&mut self.transaction, &live)?;
+        self.transaction.keep_old_versions(&live, &displaced)?;
+
+        // The transaction now has each draft's inode, by which recovery tells new from old.
+        record::save(&phase_file, &self.transaction, Durability::Synced)?;
+        self.enter(Phase::Swapping)
+    }
+
+    /// Swaps the drafts in, and passes the commit point.
+    pub(super) fn swap(&mut self) -> Result<()> {
+        let live = self.live()?;
+        let displaced = self.displaced()?;
+        self.transaction.swap(&self.journals.project, &live, &displaced)?;
+        self.enter(Phase::Committed)
+    }
+
+    /// Rolls back after `cause` if that is still possible, and returns the error to report.
+    fn abort(&mut self, cause: Error) -> Error {
+        // The rename to `committed` happened, and only the sync after it failed.
+        if self.phase.is_committed() {
+            return Error::Unfinished(cause.into());
+        }
+        match self.roll_back() {
+            Ok(leftovers) if leftovers.stayed.is_empty() => cause,
+            Ok(Leftovers { stayed, left }) => {
+                Error::PartlyRolledBack { cause: cause.into(), stayed, left }
             }
-            Err(error) if journal.phase == Phase::Committed => Err(Error::Unfinished(error.into())),
-            Err(error) => Err(match journal.roll_back() {
-                Ok(Leftovers { stayed, .. }) if stayed.is_empty() => error,
-                Ok(Leftovers { stayed, left }) => {
-                    Error::PartlyRolledBack { cause: error.into(), stayed, left }
-                }
-                // The next command tries the rollback again, and reports its error.
-                Err(_) => Error::Unfinished(error.into()),
-            }),
+            // The next command tries the rollback again, and reports its error.
+            Err(_) => Error::Unfinished(cause.into()),
         }
     }
-}
 
-pub(super) fn load<T: serde::de::DeserializeOwned>(path: &Path) -> Result<T> {
-    record::load(path)?
-        .ok_or_else(|| Error::Format { path: path.to_owned(), reason: "it is missing".to_owned() })
-}
+    /// Puts the live files back as they were, and removes the journal.
+    pub(super) fn roll_back(&mut self) -> Result<Leftovers> {
+        // Without this, recovery after a kill would go forward again, over paths that are put back.
+        if self.phase == Phase::Swapping {
+            self.enter(Phase::RollingBack)?;
+        }
 
-/// The pending journal.
-struct Journal<'a> {
-    journals: &'a Journals,
-    decision: Decision,
-    transaction: Transaction,
-    phase: Phase,
-}
+        // If the phase's file was never written, the workspace was never touched.
+        let mut leftovers = Leftovers::default();
+        if may_exist(&self.phase_file(self.phase)) {
+            let live = self.live()?;
+            let displaced = self.displaced()?;
+            let has_swapped = self.phase == Phase::RollingBack;
+            let displaced = has_swapped.then_some(&displaced);
+            leftovers = self.transaction.roll_back(&self.journals.project, &live, displaced)?;
+        }
 
-impl Journal<'_> {
-    fn folder(&self) -> PathBuf {
-        self.journals.folder.join(PENDING)
+        self.journals.remove(&self.folder())?;
+        Ok(leftovers)
     }
 
-    fn folder_of_handover(&self) -> PathBuf {
+    /// Does what follows the commit point: tidies the workspace, updates the stage and closes the
+    /// journal. Returns the old versions that had to be left beside the live files.
+    pub(super) fn finish(&self, stage: &mut Stage, changeset: &Changeset) -> Result<Vec<PathBuf>> {
+        let left = self.transaction.finish(&self.live()?)?;
         match self.decision.action {
-            Action::Undo(number) => self.journals.numbered(number),
-            _ => self.folder(),
+            Action::Adopt | Action::Discard => self.move_changes_out(stage, changeset)?,
+            Action::Undo(number) => self.move_changes_back(number, stage, changeset)?,
         }
+        Ok(left)
     }
 
-    fn trees(&self) -> Result<(Tree, Tree)> {
-        let trees = Tree::live()
-            .and_then(|live| Ok((live, Tree::open_or_create(&self.folder().join(DISPLACED))?)));
-        trees.at("open", &self.folder())
+    /// Moves the decided changes from the stage into the journal, and keeps that for `undo`.
+    fn move_changes_out(&self, stage: &mut Stage, changeset: &Changeset) -> Result<()> {
+        changeset.take_out(stage, &self.folder())?;
+        if self.phase == Phase::Forfeited {
+            return self.journals.remove(&self.folder());
+        }
+
+        // Until this rename, recovery would repeat all of the finishing, which is harmless.
+        let number = self.journals.last_number()?.unwrap_or(0) + 1;
+        record::rename(&self.folder(), &self.journals.numbered(number), Durability::Synced)?;
+
+        self.journals.prune(MOST_JOURNALS)?;
+        Ok(())
     }
 
-    fn enter(&mut self, phase: Phase) -> Result<()> {
-        let (from, to) = (self.folder().join(self.phase.name()), self.folder().join(phase.name()));
+    /// Moves the changes in the journal `number` back to the stage, and removes both journals.
+    fn move_changes_back(
+        &self,
+        number: u64,
+        stage: &mut Stage,
+        changeset: &Changeset,
+    ) -> Result<()> {
+        let undone = self.journals.numbered(number);
+
+        // These are hard links to the restored files, and removing a link changes a file's ctime. So
+        // they go before the changeset records those files as its bases.
+        let displaced = undone.join(DISPLACED);
+        remove_all(&displaced).at("remove", &displaced)?;
+        changeset.put_back(stage, &undone)?;
+
+        // With one journal inside the other, a single rename removes both. Otherwise a kill could
+        // leave a decision that can be undone twice, or an undo without its changeset.
+        record::rename(&undone, &self.folder().join(UNDONE), Durability::Synced)?;
+        self.journals.remove(&self.folder())
+    }
+
+    /// Moves on to `phase`, durably.
+    pub(super) fn enter(&mut self, phase: Phase) -> Result<()> {
+        let from = self.phase_file(self.phase);
+        let to = self.phase_file(phase);
         let renamed = record::rename(&from, &to, Durability::Synced);
-        // The sync can fail after the rename has happened.
+
+        // The sync can fail after the rename has happened, and recovery would go by the new name.
         if renamed.is_ok() || to.exists() {
             self.phase = phase;
         }
         renamed
     }
 
-    fn prepare(
-        &mut self,
-        changeset: &Changeset,
-        prepare: impl FnOnce(&mut Transaction, &Tree) -> Result<()>,
-    ) -> Result<()> {
-        let folder = self.folder();
-        let (live, displaced) = self.trees()?;
-        record::save(&folder.join(DECISION), &self.decision, Durability::Synced)?;
-        if folder == self.folder_of_handover() {
-            record::save(&folder.join(CHANGESET), changeset, Durability::Synced)?;
-        }
-        let record = folder.join(Phase::Preparing.name());
-        record::save(&record, &self.transaction, Durability::Synced)?;
-        record::sync_folder_of(&folder)?;
-        self.transaction.open_up(&live, |remode| remode.before)?;
-        prepare(&mut self.transaction, &live)?;
-        self.transaction.keep_old(&live, &displaced)?;
-        record::save(&record, &self.transaction, Durability::Synced)?;
-        self.enter(Phase::Swapping)
+    pub(super) fn folder(&self) -> PathBuf {
+        self.journals.pending()
     }
 
-    fn swap(&mut self) -> Result<()> {
-        let (live, displaced) = self.trees()?;
-        self.transaction.swap(&self.journals.project, &live, &displaced)?;
-        self.enter(Phase::Committed)
+    /// The journal that has the changeset. An undo uses that of the decision which it takes back.
+    pub(super) fn changeset_folder(&self) -> PathBuf {
+        match self.decision.action {
+            Action::Adopt | Action::Discard => self.folder(),
+            Action::Undo(number) => self.journals.numbered(number),
+        }
     }
 
-    fn roll_back(&mut self) -> Result<Leftovers> {
-        if self.phase == Phase::Swapping {
-            self.enter(Phase::RollingBack)?;
-        }
-        let mut leftovers = Leftovers::default();
-        if may_exist(&self.folder().join(self.phase.name())) {
-            let (live, displaced) = self.trees()?;
-            let displaced = (self.phase == Phase::RollingBack).then_some(&displaced);
-            leftovers = self.transaction.roll_back(&self.journals.project, &live, displaced)?;
-        }
-        self.journals.remove(&self.folder())?;
-        Ok(leftovers)
+    fn phase_file(&self, phase: Phase) -> PathBuf {
+        self.folder().join(phase.file_name())
     }
 
-    /// Finishes after an interruption. On a full disk it makes room by giving up the means to undo,
-    /// since until it is finished, no command can free anything else.
-    fn finish_late(&mut self) -> Result<Vec<PathBuf>> {
-        let journals = self.journals;
-        let folder = journals.stages.join(&self.decision.stage);
-        let read = || Stage::read(&folder, journals.project.clone());
-        let changeset: Changeset = load(&self.folder_of_handover().join(CHANGESET))?;
-        if self.phase == Phase::Committed {
-            let can_forfeit = !matches!(self.decision.action, Action::Undo(_));
-            match self.finish(&mut read()?, &changeset) {
-                Err(error) if error.is_lack_of_space() && can_forfeit => {
-                    self.enter(Phase::Forfeited)?
-                }
-                finished => return finished,
-            }
-        }
-        let mut stage = read()?;
-        changeset.delete_content(&stage, &self.folder()).at("make room in", &folder)?;
-        self.finish(&mut stage, &changeset)
+    fn live(&self) -> Result<Tree> {
+        Tree::live().at("open", &self.folder())
     }
 
-    fn finish(&self, stage: &mut Stage, changeset: &Changeset) -> Result<Vec<PathBuf>> {
-        let left = self.transaction.finish(&self.trees()?.0)?;
-        let journals = self.journals;
-        if let Action::Undo(number) = self.decision.action {
-            // These are links to the restored files, whose ctimes have to settle before they are recorded.
-            let displaced = journals.numbered(number).join(DISPLACED);
-            remove_all(&displaced).at("remove", &displaced)?;
-            changeset.put_back(stage, &journals.numbered(number))?;
-            // Inside the pending journal, the undone one goes in the same rename as that.
-            record::rename(
-                &journals.numbered(number),
-                &self.folder().join(UNDONE),
-                Durability::Synced,
-            )?;
-            journals.remove(&self.folder())?;
-        } else {
-            changeset.take_out(stage, &self.folder())?;
-            if self.phase == Phase::Forfeited {
-                return journals.remove(&self.folder()).map(|()| left);
-            }
-            let number = journals.numbers()?.pop().unwrap_or(0) + 1;
-            record::rename(&self.folder(), &journals.numbered(number), Durability::Synced)?;
-            journals.prune(MOST_JOURNALS)?;
-        }
-        Ok(left)
+    /// Opens the tree of old versions. The first call makes it, and the journal's folder with it.
+    fn displaced(&self) -> Result<Tree> {
+        Tree::open_or_create(&self.folder().join(DISPLACED)).at("open", &self.folder())
     }
 }

@@ -1,65 +1,96 @@
-//! Making room on a disk that a run has filled, where not even a journal can be written.
+//! Makes room on a disk that a run has filled, where not even a journal can be written.
 
 use std::os::unix::fs::MetadataExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use crate::error::{At, Result};
-use crate::files::Kind;
+use crate::files::FileStat;
 use crate::review::Review;
 use crate::review::selection::Selection;
 use crate::text::LARGEST_TEXT;
 
-/// Room for the receipts and the heads of the records, and what each entry adds to those.
+/// The room that the receipts and the heads of the records take.
 const FIXED_BYTES: u64 = 256 << 10;
+/// The room that each entry adds to the records.
 const BYTES_PER_ENTRY: u64 = 2 << 10;
-/// For the records, and the folders of a journal.
-const INODES: u64 = 64;
+/// The inodes that the records and the folders of a journal take.
+const NEEDED_INODES: u64 = 64;
+/// The unit of `st_blocks`, whatever the file system's own block size is.
+const BYTES_PER_BLOCK: u64 = 512;
 
 impl Review {
     /// Empties the largest of the selected files, until there is room to record a discard. Returns
     /// their paths, which the caller has to discard next. If all would not be enough, none is touched.
     pub fn empty_largest(&self, selection: &Selection) -> Result<Vec<PathBuf>> {
-        let mut needed = FIXED_BYTES;
-        for (_, entry) in self.stage.manifest.entries.iter() {
-            // The old version of a text file is kept for merges.
-            let base = entry.base.digest.and(entry.base.stat).map_or(0, |base| base.size);
-            let is_unsaved =
-                self.stage.is_running && base <= LARGEST_TEXT && entry.staged.is_some();
-            needed += BYTES_PER_ENTRY + if is_unsaved { base } else { 0 };
-        }
-        let mut files = Vec::new();
-        for item in selection.items() {
-            let path = &self.items[item].path;
-            if self.entry(item).staged.is_some_and(|staged| staged.kind == Kind::File) {
-                // One that the run has locked cannot be opened, and is taken to have no holes.
-                let found = self.tree.open(path).and_then(|file| file.metadata());
-                let size = self.entry(item).staged.map_or(0, |staged| staged.size);
-                files.push((found.map_or(size, |found| found.blocks() * 512), path));
-            }
-        }
-        files.sort_unstable_by(|one, other| other.cmp(one));
-        let disk = rustix::fs::statvfs(&self.stage.folder).at("look at", &self.stage.folder)?;
-        // Where inodes have run out, it is those that count. Some file systems have no limit on them.
-        let lacks_inodes = disk.f_files != 0 && disk.f_favail < INODES;
-        let mut inodes = if lacks_inodes { disk.f_favail } else { INODES };
-        let mut bytes = if lacks_inodes { disk.f_bavail * disk.f_frsize } else { 0 };
-        let is_new = |path| !self.live.has(path);
-        let mut count = 0;
-        while bytes < needed || inodes < INODES {
-            let Some(&(size, path)) = files.get(count) else { return Ok(Vec::new()) };
-            bytes += size;
-            inodes += u64::from(is_new(path));
-            count += 1;
-        }
-        let mut emptied = Vec::new();
-        for &(_, path) in &files[..count] {
+        let files = self.files_to_empty(selection)?;
+        for path in &files {
             self.tree.remove(path).at("remove the staged", path)?;
             // In a copy, a missing file would mean that the live one is to be deleted.
-            if !is_new(path) {
+            if self.live.has(path) {
                 self.tree.create(path).at("empty the staged", path)?;
             }
-            emptied.push(path.clone());
         }
-        Ok(emptied)
+        Ok(files)
+    }
+
+    /// Picks the largest selected files until they free enough room, or none if they cannot.
+    fn files_to_empty(&self, selection: &Selection) -> Result<Vec<PathBuf>> {
+        let needed_bytes = self.bytes_needed_to_discard();
+        let files = self.files_largest_first(selection);
+        let disk = rustix::fs::statvfs(&self.stage.folder).at("look at", &self.stage.folder)?;
+
+        // Unless it is inodes that have run out, the failed write has shown that no bytes are free.
+        // A file system with no limit on inodes reports that it has none.
+        let lacks_inodes = disk.f_files != 0 && disk.f_favail < NEEDED_INODES;
+        let mut free_inodes = if lacks_inodes { disk.f_favail } else { NEEDED_INODES };
+        let mut free_bytes = if lacks_inodes { disk.f_bavail * disk.f_frsize } else { 0 };
+
+        let mut picked = Vec::new();
+        while free_bytes < needed_bytes || free_inodes < NEEDED_INODES {
+            let Some(&(size, path)) = files.get(picked.len()) else { return Ok(Vec::new()) };
+            free_bytes += size;
+            // A file that has a live version is replaced by an empty one, which frees no inode.
+            if !self.live.has(path) {
+                free_inodes += 1;
+            }
+            picked.push(path.to_owned());
+        }
+        Ok(picked)
+    }
+
+    fn bytes_needed_to_discard(&self) -> u64 {
+        let mut bytes = FIXED_BYTES;
+        for (_, entry) in self.stage.manifest.entries.iter() {
+            bytes += BYTES_PER_ENTRY;
+
+            // Taking in a run's writes also saves the old version of each edited text file.
+            if self.stage.is_running
+                && entry.staged.is_some()
+                && entry.base.digest.is_some()
+                && let Some(base) = entry.base.stat
+                && base.size <= LARGEST_TEXT
+            {
+                bytes += base.size;
+            }
+        }
+        bytes
+    }
+
+    /// Lists the selected regular files, each after the room that it takes on disk.
+    fn files_largest_first(&self, selection: &Selection) -> Vec<(u64, &Path)> {
+        let mut files = Vec::new();
+        for item in selection.items() {
+            let Some(staged) = self.entry(item).staged.filter(FileStat::is_file) else { continue };
+            let path = self.path(item);
+            let size = match self.tree.open(path).and_then(|file| file.metadata()) {
+                Ok(metadata) => metadata.blocks() * BYTES_PER_BLOCK,
+                // One that the run has locked cannot be opened, and is taken to have no holes.
+                Err(_) => staged.size,
+            };
+            files.push((size, path));
+        }
+        files.sort_unstable();
+        files.reverse();
+        files
     }
 }

@@ -1,50 +1,18 @@
-//! Copying files, without filling in their holes.
+//! Copies files from one tree to another.
 
 use std::fs::File;
 use std::io;
-use std::ops::Range;
 use std::os::unix::fs::FileExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use rustix::fs::{self, AtFlags, FileType, Mode, SeekFrom, Timespec, Timestamps};
-use rustix::io::Errno;
+use rustix::fs::{self, FileType, Mode, Timespec, Timestamps};
 
-use super::{FileStat, Kind, Tree, Unsynced};
+use super::sparse::{CHUNK, each_chunk};
+use super::stat::{FileStat, Kind, NANOSECONDS_PER_SECOND};
+use super::tree::Tree;
+use super::unsynced::Unsynced;
 
-pub(super) const CHUNK: u64 = 128 * 1024;
-
-/// Calls `visit` with each piece of the file that is not a hole, and its offset. Pieces start at
-/// multiples of `CHUNK`.
-pub(super) fn each_chunk(
-    file: &File,
-    size: u64,
-    mut visit: impl FnMut(u64, &[u8]) -> io::Result<()>,
-) -> io::Result<()> {
-    let mut buffer = vec![0; size.min(CHUNK) as usize];
-    let mut offset = 0;
-    while let Some(data) = next_data(file, offset..size)? {
-        offset = data - data % CHUNK;
-        let chunk = &mut buffer[..(size - offset).min(CHUNK) as usize];
-        file.read_exact_at(chunk, offset)?;
-        visit(offset, chunk)?;
-        offset += chunk.len() as u64;
-    }
-    Ok(())
-}
-
-fn next_data(file: &File, within: Range<u64>) -> io::Result<Option<u64>> {
-    if within.end - within.start <= CHUNK {
-        return Ok((!within.is_empty()).then_some(within.start));
-    }
-    match fs::seek(file, SeekFrom::Data(within.start)) {
-        Ok(data) => Ok(within.contains(&data).then_some(data)),
-        Err(Errno::NXIO) => Ok(None),
-        Err(Errno::INVAL) => Ok(Some(within.start)),
-        Err(errno) => Err(errno.into()),
-    }
-}
-
-/// Whether a copy may share the original's inode.
+/// Whether a copy may be a hard link to the original.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Linking {
     Never,
@@ -56,51 +24,35 @@ pub(crate) enum Linking {
 pub(crate) struct Copier<'a> {
     pub(crate) from: &'a Tree,
     pub(crate) to: &'a Tree,
+    /// Each new file and folder is added to this, for the caller to sync.
     pub(crate) unsynced: &'a mut Unsynced,
 }
 
 impl Copier<'_> {
-    /// Copies one path that is as `facts` says. A folder is left empty.
-    pub(crate) fn one(&mut self, source: &Path, stat: &FileStat, target: &Path) -> io::Result<()> {
-        let modified = Timespec {
-            tv_sec: stat.modified.div_euclid(1_000_000_000),
-            tv_nsec: stat.modified.rem_euclid(1_000_000_000),
-        };
-        let times = Timestamps {
-            last_access: Timespec { tv_sec: 0, tv_nsec: fs::UTIME_OMIT },
-            last_modification: modified,
-        };
+    /// Copies the one path `source`, which is as `stat` says. A folder is left empty and unlocked, and
+    /// a socket or device is left out.
+    pub(crate) fn copy_entry(
+        &mut self,
+        source: &Path,
+        stat: &FileStat,
+        target: &Path,
+    ) -> io::Result<()> {
         match stat.kind {
             Kind::File => {
-                let (original, copy) = (self.from.open(source)?, self.to.create(target)?);
-                let size = original.metadata()?.len();
-                if size <= CHUNK || fs::ioctl_ficlone(&copy, &original).is_err() {
-                    each_chunk(&original, size, |offset, chunk| copy.write_all_at(chunk, offset))?;
-                    if size > CHUNK {
-                        copy.set_len(size)?;
-                    }
-                }
+                let original = self.from.open(source)?;
+                let copy = self.to.create(target)?;
+                copy_content(&original, &copy)?;
                 fs::fchmod(&copy, Mode::from_raw_mode(stat.mode))?;
-                fs::futimens(&copy, &times)?;
+                fs::futimens(&copy, &mtime_of(stat))?;
                 self.unsynced.add(copy)
             }
             Kind::Folder => {
-                self.to.make_folder(target, stat.open_mode())?;
+                self.to.make_folder(target, stat.unlocked_mode())?;
                 self.unsynced.add(self.to.open_folder(target)?)
             }
             Kind::Link => {
-                let open_parent = self.to.open_parent(target)?;
-                fs::symlinkat(
-                    self.from.read_link(source)?,
-                    &*open_parent.folder,
-                    open_parent.name,
-                )?;
-                Ok(fs::utimensat(
-                    &*open_parent.folder,
-                    open_parent.name,
-                    &times,
-                    AtFlags::SYMLINK_NOFOLLOW,
-                )?)
+                let points_to = self.from.read_link(source)?;
+                self.to.make_symlink(target, &points_to, &mtime_of(stat))
             }
             Kind::Fifo => {
                 self.to.make_node(target, FileType::Fifo)?;
@@ -110,26 +62,75 @@ impl Copier<'_> {
         }
     }
 
-    /// Copies a path with everything in it.
-    pub(crate) fn all(&mut self, source: &Path, target: &Path, linking: Linking) -> io::Result<()> {
-        let (from, mut locked) = (self.from, Vec::new());
+    /// Copies `source` with everything in it.
+    pub(crate) fn copy_tree(
+        &mut self,
+        source: &Path,
+        target: &Path,
+        linking: Linking,
+    ) -> io::Result<()> {
+        let from = self.from;
+        let mut locked_folders = Vec::new();
         from.walk(source, &mut |path, stat| {
             let copy = rebased(path, source, target);
-            if linking == Linking::WherePossible
-                && !stat.is_folder()
-                && from.link(path, self.to, &copy).is_ok()
-            {
-                return Ok(());
+            if linking == Linking::WherePossible && !stat.is_folder() {
+                // A link fails across mounts, and for another user's file under
+                // `fs.protected_hardlinks`. Whatever the cause, a copy will do.
+                let linked = from.link(path, self.to, &copy);
+                if linked.is_ok() {
+                    return Ok(());
+                }
             }
-            self.one(path, stat, &copy)?;
-            locked.extend(stat.locked_mode().filter(|_| stat.is_folder()).map(|mode| (copy, mode)));
+
+            self.copy_entry(path, stat, &copy)?;
+            if stat.is_folder() && stat.locked_mode().is_some() {
+                locked_folders.push((copy, stat.mode));
+            }
             Ok(())
         })?;
-        locked.iter().rev().try_for_each(|(folder, mode)| self.to.set_mode(folder, *mode))
+
+        // A folder can be locked only once it is filled, and after the folders in it.
+        for (folder, mode) in locked_folders.iter().rev() {
+            self.to.set_mode(folder, *mode)?;
+        }
+        Ok(())
     }
 }
 
-/// Where `path`, which is at or in `from`, is when `from` is moved to `to`.
-pub(crate) fn rebased(path: &Path, from: &Path, to: &Path) -> std::path::PathBuf {
-    to.iter().chain(path.iter().skip(from.iter().count())).collect()
+/// Copies a file's content without filling in its holes.
+fn copy_content(original: &File, copy: &File) -> io::Result<()> {
+    let size = original.metadata()?.len();
+    let is_large = size > CHUNK;
+
+    // A reflink shares the blocks. Only some file systems make them, and only within themselves.
+    if is_large {
+        let cloned = fs::ioctl_ficlone(copy, original);
+        if cloned.is_ok() {
+            return Ok(());
+        }
+    }
+
+    each_chunk(original, size, |offset, chunk| copy.write_all_at(chunk, offset))?;
+    // A large file may end in a hole, which no write has reached.
+    if is_large {
+        copy.set_len(size)?;
+    }
+    Ok(())
+}
+
+/// Returns the times that set a file's mtime to that of `stat`, and leave its atime alone.
+fn mtime_of(stat: &FileStat) -> Timestamps {
+    Timestamps {
+        last_access: Timespec { tv_sec: 0, tv_nsec: fs::UTIME_OMIT },
+        last_modification: Timespec {
+            tv_sec: stat.modified.div_euclid(NANOSECONDS_PER_SECOND),
+            tv_nsec: stat.modified.rem_euclid(NANOSECONDS_PER_SECOND),
+        },
+    }
+}
+
+/// Returns where `path`, which is at or in `from`, is when `from` is moved to `to`.
+pub(crate) fn rebased(path: &Path, from: &Path, to: &Path) -> PathBuf {
+    let inside = path.iter().skip(from.iter().count());
+    to.iter().chain(inside).collect()
 }

@@ -1,4 +1,6 @@
-//! Telling whether two files, or two trees, are the same.
+//! Tells whether two files, or two trees, are the same.
+//!
+//! Digests are stored in manifests and journals, so what goes into each is part of those formats.
 
 use std::fs::File;
 use std::io;
@@ -10,8 +12,9 @@ use hardpan_host::LARGE_FILE;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
 
-use super::copy::each_chunk;
-use super::{FileStat, Kind, Tree};
+use super::sparse::each_chunk;
+use super::stat::{FileStat, Kind};
+use super::tree::Tree;
 
 const BLOCK: usize = 4096;
 
@@ -21,36 +24,36 @@ const BLOCK: usize = 4096;
 #[serde(into = "String", try_from = "String")]
 pub(crate) struct Digest([u8; 32]);
 
-fn add_blocks(hasher: &mut Sha256, offset: u64, content: &[u8]) {
-    for (block, start) in content.chunks(BLOCK).zip((offset..).step_by(BLOCK)) {
-        if *block != [0; BLOCK][..block.len()] {
-            hasher.update(start.to_le_bytes());
-            hasher.update(block);
-        }
-    }
+/// Whether `path` has the name of a git index.
+pub(crate) fn is_named_as_index(path: &Path) -> bool {
+    path.ends_with("index")
 }
 
-/// The index in `content`, if `path` is named like one and it is one.
+/// Parses `content` as a git index, if `path` is named like one and it is one.
 pub(crate) fn as_index(path: &Path, content: &[u8]) -> Option<Index> {
-    let hashes =
-        if path.ends_with("index") && content.starts_with(b"DIRC") { Hash::all() } else { &[] };
-    hashes.iter().find_map(|&hash| Index::parse(content, hash))
+    if !is_named_as_index(path) || !content.starts_with(b"DIRC") {
+        return None;
+    }
+    // An index does not say which hash function it uses.
+    Hash::all().iter().find_map(|&hash| Index::parse(content, hash))
 }
 
 impl Digest {
+    /// Digests `content`, as that of a file at `path`.
     pub(crate) fn of_bytes(path: &Path, content: &[u8]) -> Self {
         let mut hasher = Sha256::new();
-        match as_index(path, content) {
-            // No file is this long.
-            Some(index) => hasher.update([&u64::MAX.to_le_bytes()[..], &index.identity()].concat()),
-            None => {
-                hasher.update((content.len() as u64).to_le_bytes());
-                add_blocks(&mut hasher, 0, content);
-            }
+        if let Some(index) = as_index(path, content) {
+            // No file is this long, so no other content gives the same digest.
+            hasher.update(u64::MAX.to_le_bytes());
+            hasher.update(index.identity());
+        } else {
+            hasher.update((content.len() as u64).to_le_bytes());
+            add_blocks(&mut hasher, 0, content);
         }
         Self(hasher.finalize().into())
     }
 
+    /// Digests a file that is not an index, without holding it in memory.
     fn of_file(file: &File, size: u64) -> io::Result<Self> {
         let mut hasher = Sha256::new_with_prefix(size.to_le_bytes());
         each_chunk(file, size, |offset, chunk| {
@@ -60,61 +63,104 @@ impl Digest {
         Ok(Self(hasher.finalize().into()))
     }
 
-    /// Of a file's content or a link's target.
+    /// Digests a file's content or a symlink's target. Anything else counts as empty.
     pub(crate) fn of(tree: &Tree, path: &Path, stat: &FileStat) -> io::Result<Self> {
-        if stat.kind == Kind::File && !(path.ends_with("index") && stat.size <= LARGE_FILE) {
+        if stat.is_file() && !may_be_index(path, stat) {
             return Self::of_file(&tree.open(path)?, stat.size);
         }
-        Ok(Self::of_bytes(path, &tree.read(path, LARGE_FILE)?.unwrap_or_default()))
+        let content = tree.read(path, LARGE_FILE)?.unwrap_or_default();
+        Ok(Self::of_bytes(path, &content))
     }
 
-    /// Of the names, kinds, modes and content at and below `path`. `name` is what `path` counts as
-    /// being called, for one that is still under a temporary name.
-    pub(crate) fn of_tree(tree: &Tree, path: &Path, name: &Path) -> io::Result<Self> {
-        Self::of_each(tree, path, &|inside, stat| match stat.kind {
-            Kind::File if inside == path && name.ends_with("index") && stat.size <= LARGE_FILE => {
-                Ok(Self::of_bytes(name, &tree.read(path, LARGE_FILE)?.unwrap_or_default()).0.into())
+    /// Digests the names, kinds, modes and content at and below `top`.
+    ///
+    /// `name` is what `top` counts as being called, for one that is still under a temporary name.
+    pub(crate) fn of_tree(tree: &Tree, top: &Path, name: &Path) -> io::Result<Self> {
+        Self::of_each(tree, top, &|path, stat| match stat.kind {
+            Kind::File if path == top && may_be_index(name, stat) => {
+                let content = tree.read(top, LARGE_FILE)?.unwrap_or_default();
+                Ok(Self::of_bytes(name, &content).0.into())
             }
-            Kind::File | Kind::Link => Ok(Self::of(tree, inside, stat)?.0.into()),
-            _ => Ok(Vec::new()),
+            Kind::File | Kind::Link => Ok(Self::of(tree, path, stat)?.0.into()),
+            Kind::Folder | Kind::Fifo | Kind::Special => Ok(Vec::new()),
         })
     }
 
-    /// What [`Self::of_tree`] would give for a file with this content and mode.
+    /// Returns what [`Self::of_tree`] would give for a file with this content and mode.
     pub(crate) fn of_lone_file(path: &Path, content: &[u8], mode: u32) -> Self {
-        let described =
-            [&[0, Kind::File as u8][..], &mode.to_le_bytes(), &Self::of_bytes(path, content).0];
-        Self(Sha256::digest(described.concat()).into())
+        let mut hasher = Sha256::new();
+        add_entry(&mut hasher, b"", Kind::File, mode, &Self::of_bytes(path, content).0);
+        Self(hasher.finalize().into())
     }
 
-    /// Of what `stat` says at and below `path`. It survives a rename, and no ordinary write.
-    pub(crate) fn of_versions(tree: &Tree, path: &Path) -> io::Result<Self> {
-        Self::of_each(tree, path, &|_, stat| {
-            let written = if stat.is_folder() { [0, 0] } else { [stat.size, stat.modified as u64] };
-            Ok([stat.inode, written[0], written[1]].map(u64::to_le_bytes).concat())
+    /// Digests what `stat` says at and below `top`. That survives a rename, and no ordinary write.
+    pub(crate) fn of_stats(tree: &Tree, top: &Path) -> io::Result<Self> {
+        Self::of_each(tree, top, &|_, stat| {
+            // A folder's size and mtime only reflect its entries, which count for themselves.
+            let numbers = if stat.is_folder() {
+                [stat.inode, 0, 0]
+            } else {
+                [stat.inode, stat.size, stat.modified as u64]
+            };
+            Ok(numbers.map(u64::to_le_bytes).concat())
         })
     }
 
-    /// The same, or `None` if nothing is there.
-    pub(crate) fn of_versions_if_present(tree: &Tree, path: &Path) -> io::Result<Option<Self>> {
-        tree.stat(path)?.map(|_| Self::of_versions(tree, path)).transpose()
+    /// Returns [`Self::of_stats`], or `None` if nothing is at `top`.
+    pub(crate) fn of_stats_if_present(tree: &Tree, top: &Path) -> io::Result<Option<Self>> {
+        if tree.stat(top)?.is_none() {
+            return Ok(None);
+        }
+        Ok(Some(Self::of_stats(tree, top)?))
     }
 
+    /// Digests each path at and below `top`: its name from there, its kind, its mode and its `detail`.
     fn of_each(
         tree: &Tree,
-        path: &Path,
+        top: &Path,
         detail: &dyn Fn(&Path, &FileStat) -> io::Result<Vec<u8>>,
     ) -> io::Result<Self> {
         let mut hasher = Sha256::new();
-        tree.walk(path, &mut |inside, stat| {
-            hasher.update(&inside.as_os_str().as_bytes()[path.as_os_str().len()..]);
-            hasher.update([0, stat.kind as u8]);
-            hasher.update(stat.open_mode().to_le_bytes());
-            hasher.update(detail(inside, stat)?);
+        tree.walk(top, &mut |path, stat| {
+            let name = &path.as_os_str().as_bytes()[top.as_os_str().len()..];
+            // A transaction unlocks paths as it goes, and that must not look like an edit.
+            add_entry(&mut hasher, name, stat.kind, stat.unlocked_mode(), &detail(path, stat)?);
             Ok(())
         })?;
         Ok(Self(hasher.finalize().into()))
     }
+}
+
+/// Whether a file has to be read whole, to see whether it is a git index.
+fn may_be_index(path: &Path, stat: &FileStat) -> bool {
+    is_named_as_index(path) && stat.size <= LARGE_FILE
+}
+
+/// Hashes each block of `content` that is not all zeroes, with its position. `content` starts at `offset`.
+fn add_blocks(hasher: &mut Sha256, offset: u64, content: &[u8]) {
+    const ZEROES: [u8; BLOCK] = [0; BLOCK];
+    for (index, block) in content.chunks(BLOCK).enumerate() {
+        if *block != ZEROES[..block.len()] {
+            let position = offset + (index * BLOCK) as u64;
+            hasher.update(position.to_le_bytes());
+            hasher.update(block);
+        }
+    }
+}
+
+/// Hashes one path of a tree.
+fn add_entry(hasher: &mut Sha256, name: &[u8], kind: Kind, mode: u32, detail: &[u8]) {
+    let kind: u8 = match kind {
+        Kind::File => 0,
+        Kind::Folder => 1,
+        Kind::Link => 2,
+        Kind::Fifo => 3,
+        Kind::Special => 4,
+    };
+    hasher.update(name);
+    hasher.update([b'\0', kind]);
+    hasher.update(mode.to_le_bytes());
+    hasher.update(detail);
 }
 
 /// Writes `bytes` as lowercase hexadecimal digits.
@@ -133,9 +179,16 @@ impl TryFrom<String> for Digest {
     type Error = &'static str;
 
     fn try_from(text: String) -> Result<Self, Self::Error> {
-        let byte = |at: usize| u8::from_str_radix(text.get(at..at + 2)?, 16).ok();
-        let bytes: Option<Vec<u8>> = (0..text.len()).step_by(2).map(byte).collect();
-        bytes.and_then(|bytes| bytes.try_into().ok()).map(Self).ok_or("a digest is 64 hex digits")
+        const MALFORMED: &str = "a digest is 64 hex digits";
+        let mut bytes = [0; 32];
+        if text.len() != 2 * bytes.len() {
+            return Err(MALFORMED);
+        }
+        for (index, byte) in bytes.iter_mut().enumerate() {
+            let digits = text.get(2 * index..2 * index + 2).ok_or(MALFORMED)?;
+            *byte = u8::from_str_radix(digits, 16).map_err(|_| MALFORMED)?;
+        }
+        Ok(Self(bytes))
     }
 }
 

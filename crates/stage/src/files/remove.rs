@@ -1,6 +1,9 @@
-//! Removing a tree that a run made, however deep it is and whatever its modes.
+//! Removes a tree that a run made, however deep it is and whatever its modes.
+//!
+//! `std::fs::remove_dir_all` fails on a folder without write permission, and runs out of descriptors
+//! in a deep tree. This works by handle and name alone, so a path's length does not matter either.
 
-use std::ffi::{CString, OsStr};
+use std::ffi::{CStr, CString, OsStr};
 use std::io;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
@@ -17,65 +20,92 @@ pub fn remove_all(path: &Path) -> io::Result<()> {
     remove_in(CWD, path.as_os_str())
 }
 
+/// Removes `name` in the folder `parent`, with all that is in it. A missing name is no error.
 pub(super) fn remove_in(parent: impl AsFd, name: &OsStr) -> io::Result<()> {
-    let (parent, name) = (parent.as_fd(), CString::new(name.as_bytes())?);
+    let parent = parent.as_fd();
+    let name = CString::new(name.as_bytes())?;
+
+    // Linux answers EISDIR for a folder, which saves a `stat` of everything else.
     match fs::unlinkat(parent, &name, AtFlags::empty()) {
         Ok(()) | Err(Errno::NOENT) => return Ok(()),
         Err(Errno::ISDIR) => {}
         Err(errno) => return Err(errno.into()),
     }
-    let top = open(parent, &name)?;
-    let mut raised = 0;
+
+    // Each pass removes the folders that the one before has moved up.
+    let top = open_unlocked(parent, &name)?;
+    let mut removal = Removal { top: top.as_fd(), moved_up: 0 };
     loop {
-        let raised_before = raised;
-        empty(top.as_fd(), top.as_fd(), MOST_OPEN, &mut raised)?;
-        if raised == raised_before {
-            return Ok(fs::unlinkat(parent, &name, AtFlags::REMOVEDIR)?);
+        let moved_before = removal.moved_up;
+        removal.empty(top.as_fd(), MOST_OPEN)?;
+        if removal.moved_up == moved_before {
+            break;
         }
     }
+    Ok(fs::unlinkat(parent, &name, AtFlags::REMOVEDIR)?)
+}
+
+struct Removal<'a> {
+    /// The outermost folder that is being removed.
+    top: BorrowedFd<'a>,
+    /// How many names have been tried for folders that were moved up into it.
+    moved_up: u64,
+}
+
+impl Removal<'_> {
+    /// Removes what is in `folder`, down to `depth_left` further levels, and moves the rest up.
+    fn empty(&mut self, folder: BorrowedFd, depth_left: usize) -> Result<(), Errno> {
+        for name in names_in(folder)? {
+            match fs::unlinkat(folder, &name, AtFlags::empty()) {
+                Ok(()) | Err(Errno::NOENT) => {}
+                Err(Errno::ISDIR) if depth_left == 0 => self.move_up(folder, &name)?,
+                Err(Errno::ISDIR) => {
+                    self.empty(open_unlocked(folder, &name)?.as_fd(), depth_left - 1)?;
+                    fs::unlinkat(folder, &name, AtFlags::REMOVEDIR)?;
+                }
+                Err(errno) => return Err(errno),
+            }
+        }
+        Ok(())
+    }
+
+    fn move_up(&mut self, parent: BorrowedFd, name: &CStr) -> Result<(), Errno> {
+        // Moving a folder rewrites its `..`, which needs write permission on the folder itself.
+        open_unlocked(parent, name)?;
+        loop {
+            self.moved_up += 1;
+            match fs::renameat(parent, name, self.top, format!(".raised-{}", self.moved_up)) {
+                // The run has used this name itself.
+                Err(Errno::NOTEMPTY | Errno::EXIST | Errno::NOTDIR) => {}
+                moved => return moved,
+            }
+        }
+    }
+}
+
+/// Lists a folder in full. Removing entries during a listing can make it skip others.
+fn names_in(folder: BorrowedFd) -> Result<Vec<CString>, Errno> {
+    let mut names = Vec::new();
+    for entry in Dir::read_from(folder)? {
+        let name = entry?.file_name().to_owned();
+        if name != c"." && name != c".." {
+            names.push(name);
+        }
+    }
+    Ok(names)
 }
 
 /// Opens a folder, first giving its owner every right to it.
-fn open(parent: BorrowedFd, name: &CString) -> Result<OwnedFd, Errno> {
+fn open_unlocked(parent: BorrowedFd, name: &CStr) -> Result<OwnedFd, Errno> {
     let flags = OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
     let handle = fs::openat(parent, name, flags | OFlags::PATH, Mode::empty())?;
-    if !Mode::from_raw_mode(fs::fstat(&handle)?.st_mode).contains(Mode::RWXU) {
+
+    // `chmod` by name could follow a symlink, and `fchmod` refuses an O_PATH descriptor.
+    let mode = Mode::from_raw_mode(fs::fstat(&handle)?.st_mode);
+    if !mode.contains(Mode::RWXU) {
         fs::chmod(format!("/proc/self/fd/{}", handle.as_raw_fd()), Mode::RWXU)?;
     }
     fs::openat(handle, ".", flags, Mode::empty())
-}
-
-fn empty(
-    top: BorrowedFd,
-    folder: BorrowedFd,
-    depth_left: usize,
-    raised: &mut u64,
-) -> Result<(), Errno> {
-    let names = Dir::read_from(folder)?.map(|entry| Ok(entry?.file_name().to_owned()));
-    for name in names.collect::<Result<Vec<_>, Errno>>()? {
-        if name == c"." || name == c".." {
-            continue;
-        }
-        match fs::unlinkat(folder, &name, AtFlags::empty()) {
-            Err(Errno::ISDIR) if depth_left == 0 => {
-                open(folder, &name)?;
-                loop {
-                    *raised += 1;
-                    match fs::renameat(folder, &name, top, format!(".raised-{raised}")) {
-                        Err(Errno::NOTEMPTY | Errno::EXIST | Errno::NOTDIR) => {}
-                        moved => break moved?,
-                    }
-                }
-            }
-            Err(Errno::ISDIR) => {
-                empty(top, open(folder, &name)?.as_fd(), depth_left - 1, raised)?;
-                fs::unlinkat(folder, &name, AtFlags::REMOVEDIR)?;
-            }
-            Ok(()) | Err(Errno::NOENT) => {}
-            Err(errno) => return Err(errno),
-        }
-    }
-    Ok(())
 }
 
 #[cfg(test)]

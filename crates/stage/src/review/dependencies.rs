@@ -1,43 +1,44 @@
-//! Staged files that belong to what git was doing, and so should not go live without the repository.
+//! Finds the staged files that belong to what git was doing, and so should not go live without their
+//! repository. A file with the conflict markers of an unfinished merge is one.
 
-use std::collections::BTreeSet;
-use std::path::Path;
-use std::rc::Rc;
+use std::collections::HashMap;
 
-use super::{Dependencies, Dependency, Review};
+use super::{Dependency, Review};
 use crate::git::{Repository, StaysStaged};
 use crate::obstacle::Obstacle;
 
 impl Review {
-    /// The git directories that have changes.
-    pub(crate) fn changed_repositories(&self) -> BTreeSet<Rc<Path>> {
-        self.items.iter().filter_map(|item| item.repository.clone()).collect()
+    /// Returns the files that depend on a repository, by item.
+    pub(crate) fn dependencies(&self) -> &HashMap<usize, Dependency> {
+        self.dependencies.get_or_init(|| self.find_dependencies())
     }
 
-    pub(crate) fn dependent_files(&self) -> &Dependencies {
-        self.dependent_files.get_or_init(|| {
-            let mut all = Dependencies::new();
-            for folder in self.changed_repositories() {
-                let repository = Repository::new(self, &folder);
-                let dependent_files = repository.dependent_files();
-                let is_in_conflict =
-                    !dependent_files.is_empty() && repository.assess().conflict().is_some();
-                let is_held = self.carried.contains_key(&folder);
-                for tie in dependent_files {
-                    let is_stuck =
-                        is_in_conflict || is_held && tie.stays_staged != StaysStaged::InConflict;
-                    all.insert(tie.item, Dependency { tie, repository: folder.clone(), is_stuck });
-                }
+    fn find_dependencies(&self) -> HashMap<usize, Dependency> {
+        let mut dependencies = HashMap::new();
+        for folder in self.changed_repositories() {
+            let files = Repository::new(self, &folder).dependent_files();
+            if files.is_empty() {
+                continue;
             }
-            all
-        })
+
+            let is_in_conflict = self.repository_conflict(&folder).is_some();
+            let is_held = self.carried.contains_key(&folder);
+            for file in files {
+                let is_blocked = match file.stays_staged {
+                    StaysStaged::Always | StaysStaged::UnlessNamed => is_in_conflict || is_held,
+                    StaysStaged::InConflict => is_in_conflict,
+                };
+                let repository = folder.clone();
+                dependencies.insert(file.item, Dependency { file, repository, is_blocked });
+            }
+        }
+        dependencies
     }
 
-    /// The conflict of a tied file whose repository stays staged.
-    pub(crate) fn conflict_of_tie(&self, tied: &Dependency) -> Obstacle {
-        let folder = &*tied.repository;
-        let folder = folder.strip_prefix(&self.stage.project.workspace).unwrap_or(folder);
-        let reason = format!("{}, and goes only with {}", tied.tie.reason, folder.display());
+    /// Describes the conflict of a dependent file whose repository stays staged.
+    pub(crate) fn obstacle_of_dependency(&self, dependency: &Dependency) -> Obstacle {
+        let repository = self.relative(&dependency.repository).display();
+        let reason = format!("{}, and goes only with {repository}", dependency.file.reason);
         Obstacle::Conflict { reason, can_be_forced: true }
     }
 }

@@ -1,55 +1,78 @@
-//! A change as patches.
+//! Shows what is in a change: a file's patch, or a repository's commits.
 
 use std::os::unix::ffi::OsStrExt;
 
 use hardpan_git::{Hash, config, hash_of};
 
 use super::Review;
-use super::changes::{Change, ChangeKind};
-use crate::patch::{LARGEST, Patch, Side};
+use super::change::Change;
+use crate::git::{Commit, History, Repository};
+use crate::patch::{LARGEST_SHOWN, Patch, Side};
 
 impl Review {
-    /// A change as a patch against the version that the run started from, or else the live one.
-    /// Changing a path's kind takes two parts. A repository or a folded tree has none.
+    /// Shows a change as a patch against the version that the run started from, or else the live one.
+    ///
+    /// Changing a path's kind takes two patches. A repository or a folded tree has none.
     pub fn patches(&self, change: &Change) -> Vec<Patch> {
-        let first = change.items[0];
-        let last =
-            if matches!(change.what, ChangeKind::Renamed { .. }) { change.items[1] } else { first };
-        let side = |item: usize, stat, content| {
-            let path = &self.items[item].path;
-            let name = path.strip_prefix(&self.stage.project.workspace).unwrap_or(path);
-            Side { name: name.as_os_str().as_bytes().to_vec(), stat, content }
-        };
-        if matches!(change.what, ChangeKind::Tree { .. } | ChangeKind::Repository { .. }) {
+        if change.is_tree() || change.is_repository() {
             return Vec::new();
         }
-        let old = self
-            .entry(first)
-            .base
-            .stat
-            .map(|stat| side(first, stat, self.old_content(first, LARGEST)));
-        let new = self
-            .entry(last)
-            .staged
-            .map(|stat| side(last, stat, self.tree.read(&change.path, LARGEST).ok().flatten()));
+        let item = change.first_item();
+        let (old_item, new_item) = change.renamed_items().unwrap_or((item, item));
+        let old = self.old_side(old_item);
+        let new = self.new_side(new_item);
+
         let hash = self.hash();
         match (old.as_ref(), new.as_ref()) {
+            (None, None) => Vec::new(),
             (Some(old), Some(new)) if old.stat.kind != new.stat.kind => {
                 vec![Patch::new(Some(old), None, hash), Patch::new(None, Some(new), hash)]
             }
-            (None, None) => Vec::new(),
             (old, new) => vec![Patch::new(old, new, hash)],
         }
     }
 
+    /// Lists the commits that a repository's change adds. Any other change has none.
+    pub fn commits(&self, change: &Change) -> Vec<Commit> {
+        if !change.is_repository() {
+            return Vec::new();
+        }
+        Repository::new(self, &change.path).commits()
+    }
+
+    /// Shows what a repository's new commits and its index change, beyond what the files' patches show.
+    pub fn history(&self, change: &Change) -> History {
+        if !change.is_repository() {
+            return History::default();
+        }
+        Repository::new(self, &change.path).history()
+    }
+
+    fn old_side(&self, item: usize) -> Option<Side> {
+        let stat = self.entry(item).base.stat?;
+        let content = self.old_content(item, LARGEST_SHOWN);
+        Some(Side { name: self.name_in_patch(item), stat, content })
+    }
+
+    fn new_side(&self, item: usize) -> Option<Side> {
+        let stat = self.entry(item).staged?;
+        let content = self.tree.read_if_readable(self.path(item), LARGEST_SHOWN);
+        Some(Side { name: self.name_in_patch(item), stat, content })
+    }
+
+    fn name_in_patch(&self, item: usize) -> Vec<u8> {
+        self.relative(self.path(item)).as_os_str().as_bytes().to_vec()
+    }
+
+    /// Returns the hash function of the workspace's repository, or else git's default.
     fn hash(&self) -> Hash {
-        let repository = self.stage.project.repository.as_ref();
         *self.hash.get_or_init(|| {
-            hash_of(
-                &repository
-                    .and_then(|found| config::read(&found.common_folder.join("config")).ok())
-                    .unwrap_or_default(),
-            )
+            let Some(repository) = &self.stage.project.repository else { return Hash::default() };
+            // The hash only names content in a patch's `index` line.
+            match config::read(&repository.common_folder.join("config")) {
+                Ok(settings) => hash_of(&settings),
+                Err(_) => Hash::default(),
+            }
         })
     }
 }

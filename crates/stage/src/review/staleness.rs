@@ -1,11 +1,10 @@
-//! What a run on this stage would see that the live files have moved on from.
+//! Finds what a run on a stage would see that the live files have moved on from.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::Review;
 use crate::git::Repository;
-use crate::live_state::LiveState;
 use crate::manifest::Conflict;
 
 /// Where a stage hides newer live files.
@@ -20,34 +19,50 @@ pub struct Staleness {
 }
 
 impl Review {
-    /// Where this stage hides newer live files.
+    /// Finds where this stage hides newer live files.
     pub fn staleness(&self) -> Staleness {
-        let (mut repositories, mut trees, mut files) =
-            (BTreeSet::new(), BTreeSet::<&Path>::new(), Vec::new());
-        let entries = &self.stage.manifest.entries;
+        let mut staleness = Staleness::default();
+        let mut trees = BTreeSet::new();
         for (index, item) in self.items.iter().enumerate() {
-            let has_moved = || matches!(self.live_state(index), LiveState::Conflict(conflict) if conflict != Conflict::TooDeep);
-            match (
-                item.repository.as_deref(),
-                item.ignored.as_deref().filter(|top| entries.has_below(top)),
-            ) {
-                (Some(top), _) => _ = repositories.insert(top),
-                (_, Some(top)) if trees.contains(top) => {}
-                // Nothing can have moved in a tree that the host still lacks.
-                (_, Some(top))
-                    if entries.get(top).is_some_and(|e| e.base.stat.is_none())
-                        && !self.live.has(top) => {}
-                (_, Some(top)) => {
-                    let is_doubled =
-                        self.entry(index).base.stat.is_none() && self.live.has(&item.path);
-                    trees.extend((is_doubled || has_moved()).then_some(top));
+            if item.repository.is_some() {
+                continue;
+            }
+            if let Some(top) = item.ignored.as_deref()
+                && self.stage.manifest.entries.has_below(top)
+            {
+                if !trees.contains(top) && self.makes_tree_stale(index, top) {
+                    trees.insert(top);
                 }
-                _ => files
-                    .extend((!self.is_implied(index) && has_moved()).then(|| item.path.clone())),
+            } else if !self.is_implied(index) && self.has_live_side_moved(index) {
+                staleness.files.push(item.path.clone());
             }
         }
-        repositories.retain(|top| Repository::new(self, top).assess().is_behind());
-        let owned = |paths: BTreeSet<&Path>| paths.into_iter().map(Path::to_owned).collect();
-        Staleness { repositories: owned(repositories), trees: owned(trees), files }
+        staleness.trees = trees.into_iter().map(Path::to_owned).collect();
+
+        for folder in self.changed_repositories() {
+            if Repository::new(self, &folder).assess().is_behind() {
+                staleness.repositories.push(folder.to_path_buf());
+            }
+        }
+        staleness
+    }
+
+    /// Whether an item of the ignored tree `top` shows that the host has written there too.
+    fn makes_tree_stale(&self, item: usize, top: &Path) -> bool {
+        // Nothing can have moved in a tree that the host still lacks.
+        let is_new_tree =
+            self.stage.manifest.entries.get(top).is_some_and(|entry| entry.base.stat.is_none());
+        if is_new_tree && !self.live.has(top) {
+            return false;
+        }
+        // Two new folders of one name are no conflict, but they do mean that both sides have built.
+        let is_made_on_both_sides =
+            self.entry(item).base.stat.is_none() && self.live.has(self.path(item));
+        is_made_on_both_sides || self.has_live_side_moved(item)
+    }
+
+    fn has_live_side_moved(&self, item: usize) -> bool {
+        // Being too deep says nothing of the live side.
+        self.live_state(item).conflict().is_some_and(|conflict| conflict != Conflict::TooDeep)
     }
 }

@@ -1,37 +1,144 @@
-//! The record of a run's start.
+//! The record of a run's start, which is the content of its stage's `running` marker.
 
 use std::fs::File;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
+use crate::error::{Error, Result};
+use crate::files::Tree;
 use crate::git::StartingRefs;
 use crate::path_map::PathSet;
+use crate::project::Project;
 use crate::rules::Rules;
+use crate::stage::{RUNNING, SNAPSHOT, Stage};
 use crate::staging_method::StagingMethod;
+use crate::{clock, record};
 
 /// The beginning of a run. A live path that changes after it is a conflict.
 #[derive(Serialize, Deserialize)]
 pub struct Start {
+    /// The folders that the run stages.
+    #[serde(rename = "roots")]
     pub(crate) roots: PathSet,
-    pub(crate) envelopes: PathSet,
-    #[serde(default)]
-    pub(crate) rules: Rules,
+    /// The file that the run was given as `--envelope`, if any.
+    #[serde(rename = "envelopes")]
+    pub(super) envelopes: PathSet,
+    /// The rules that the run is under.
+    #[serde(rename = "rules", default)]
+    pub(super) rules: Rules,
     #[serde(rename = "way")]
     pub(crate) method: StagingMethod,
-    /// In nanoseconds since 1970.
+    /// When the run began, in nanoseconds since 1970.
+    #[serde(rename = "time")]
     pub(crate) time: i64,
-    pub(crate) boot: String,
-    #[serde(default)]
-    #[serde(rename = "pins")]
+    /// The boot that the run began in. In another one, what it wrote may be torn.
+    #[serde(rename = "boot")]
+    pub(super) boot_id: String,
+    /// The refs of each staged repository when the run began.
+    #[serde(rename = "pins", default)]
     pub(crate) starting_refs: StartingRefs,
     /// The files that are set aside, and that the run's index is told to skip.
-    #[serde(default)]
-    pub(crate) skipped: PathSet,
-    /// Whether its writes are kept. If they are not, nothing needs to know its refs.
+    #[serde(rename = "skipped", default)]
+    pub(super) skipped: PathSet,
+    /// Whether the run's writes are kept. If they are not, nothing needs to know its refs.
     #[serde(skip)]
-    pub(crate) is_kept: bool,
-    /// Git replaces its index by rename, so this keeps the version that the run starts from.
+    pub(super) is_kept: bool,
     #[serde(skip)]
-    pub(crate) index: Option<(PathBuf, File)>,
+    pub(super) index: Option<OpenIndex>,
+}
+
+/// The workspace's git index. Git replaces that by rename, so an open file keeps the version that the
+/// run started from, at no cost.
+pub(super) struct OpenIndex {
+    pub(super) path: PathBuf,
+    pub(super) file: File,
+}
+
+impl OpenIndex {
+    /// Opens the live index, if it can. Otherwise its base is found like any other file's.
+    fn of(project: &Project) -> Option<Self> {
+        let path = project.repository.as_ref()?.git_folder.join("index");
+        let live = Tree::live().ok()?;
+        if !live.has_file(&path) {
+            return None;
+        }
+        let file = live.open(&path).ok()?;
+        Some(Self { path, file })
+    }
+}
+
+impl Start {
+    /// Describes a run that begins now, and stages the folders `roots`.
+    pub fn now<'a>(
+        project: &Project,
+        roots: impl IntoIterator<Item = &'a Path>,
+        method: StagingMethod,
+    ) -> Self {
+        let index = OpenIndex::of(project);
+        Self {
+            roots: PathSet::of(roots),
+            envelopes: PathSet::default(),
+            rules: Rules::default(),
+            method,
+            time: clock::now(),
+            boot_id: clock::boot_id(),
+            starting_refs: StartingRefs::default(),
+            skipped: PathSet::default(),
+            is_kept: false,
+            index,
+        }
+    }
+
+    /// Notes the file that the run was given as `--envelope`.
+    pub fn under(mut self, envelope: Option<&Path>) -> Self {
+        self.envelopes = PathSet::of(envelope);
+        self
+    }
+
+    /// Notes that the run's writes are kept, and rules that it is under. If it changes its stage, that
+    /// keeps them, even after a kill.
+    pub fn with_rules(mut self, rules: Value) -> Self {
+        self.rules.add(rules);
+        self.is_kept = true;
+        self
+    }
+
+    /// Reads the start of the run that is using the stage, or was when its hardpan died.
+    pub(crate) fn load(stage: &Stage) -> Result<Option<Self>> {
+        let marker = stage.folder.join(RUNNING);
+        match record::load(&marker) {
+            // The record is not synced, so a power failure can leave it empty or cut short.
+            Err(Error::Format { .. }) if !record::is_of_unknown_format(&marker)? => {
+                Ok(Some(Self::in_place_of_torn_record(stage)))
+            }
+            loaded => loaded,
+        }
+    }
+
+    /// Makes up the start of a run in the workspace, in an earlier boot. So each file that it wrote
+    /// counts as possibly torn, which is a conflict.
+    fn in_place_of_torn_record(stage: &Stage) -> Self {
+        let has_snapshot = stage.folder.join(SNAPSHOT).exists();
+        let method = if has_snapshot { StagingMethod::Copy } else { StagingMethod::Overlay };
+        let start = Self::now(&stage.project, [stage.project.workspace.as_path()], method);
+        Self { boot_id: String::new(), index: None, ..start }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::record::tests::assert_round_trip;
+
+    #[test]
+    fn a_start_keeps_its_stored_names() {
+        assert_round_trip::<Start>(
+            r#"{
+                "roots": [["/w", null]], "envelopes": [], "rules": [], "way": "copy", "time": 1,
+                "boot": "id", "pins": [], "skipped": []
+            }"#,
+        );
+    }
 }

@@ -1,0 +1,150 @@
+//! The folder that holds a workspace's journals: how they are named, found and pruned.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::decision::Decision;
+use crate::error::{At, Result};
+use crate::files::{may_exist, remove_all};
+use crate::project::Project;
+use crate::record::{self, Durability};
+
+/// The journal of the decision that is being carried out. A finished one is named by its number.
+const PENDING: &str = "pending";
+/// The name that a journal has while it is being removed.
+const SPENT: &str = "spent";
+
+/// The file in a journal that holds its [`Decision`].
+pub(super) const DECISION: &str = "decision";
+
+pub(super) const MOST_JOURNALS: usize = 20;
+const MOST_BYTES: u64 = 2 << 30;
+const MOST_AGE: Duration = Duration::from_secs(30 * 24 * 60 * 60);
+
+/// A workspace's journals. Except for [`Self::is_interrupted`], the caller holds their lock.
+pub struct Journals {
+    folder: PathBuf,
+    /// The folder that holds the workspace's stages.
+    pub(super) stages: PathBuf,
+    pub(super) project: Arc<Project>,
+}
+
+impl Journals {
+    /// Refers to the journals in `folder`, which record decisions about the stages in `stages`.
+    pub fn new(folder: PathBuf, stages: PathBuf, project: Arc<Project>) -> Self {
+        Self { folder, stages, project }
+    }
+
+    /// Whether a decision is under way, or was when its hardpan died. No stage may be opened then.
+    pub fn is_interrupted(&self) -> bool {
+        may_exist(&self.pending())
+    }
+
+    /// Returns the number of the newest journal and its decision, which `undo` would take back.
+    pub fn last(&self) -> Result<Option<(u64, Decision)>> {
+        let Some(number) = self.last_number()? else { return Ok(None) };
+        let decision = record::load_required(&self.decision_file(number))?;
+        Ok(Some((number, decision)))
+    }
+
+    /// Removes the newest journal, so that `undo` passes over its decision.
+    pub fn forget_last(&self) -> Result<()> {
+        match self.last_number()? {
+            Some(number) => self.remove(&self.numbered(number)),
+            None => Ok(()),
+        }
+    }
+
+    /// Removes the oldest journals until at most `most` are left, and those are within the bounds
+    /// on size and age. Returns how many it removed.
+    pub fn prune(&self, most: usize) -> Result<usize> {
+        let numbers = self.numbers()?;
+        let kept = self.count_within_bounds(&numbers, most);
+
+        let mut removed = 0;
+        for &number in &numbers[..numbers.len() - kept] {
+            // What a later hardpan wrote is left as it is. A journal whose decision cannot be read
+            // at all could never be undone, so that one goes.
+            if matches!(record::is_of_unknown_format(&self.decision_file(number)), Ok(true)) {
+                continue;
+            }
+            self.remove(&self.numbered(number))?;
+            removed += 1;
+        }
+        Ok(removed)
+    }
+
+    /// Counts how many of the newest journals fit the bounds on number, size and age.
+    fn count_within_bounds(&self, numbers: &[u64], most: usize) -> usize {
+        let mut count = 0;
+        let mut bytes = 0;
+        for &number in numbers.iter().rev().take(most) {
+            let file = self.decision_file(number);
+            // The newest journal is never too large, so that the last decision can be undone. One
+            // whose size cannot be read is bounded by number and age alone.
+            if count > 0
+                && let Ok(decision) = record::load_required::<Decision>(&file)
+            {
+                bytes += decision.bytes;
+            }
+            if bytes > MOST_BYTES || is_too_old(&file) {
+                break;
+            }
+            count += 1;
+        }
+        count
+    }
+
+    /// The folder of the journal that is being carried out.
+    pub(super) fn pending(&self) -> PathBuf {
+        self.folder.join(PENDING)
+    }
+
+    /// The folder of the finished journal with this number.
+    pub(super) fn numbered(&self, number: u64) -> PathBuf {
+        self.folder.join(number.to_string())
+    }
+
+    fn decision_file(&self, number: u64) -> PathBuf {
+        self.numbered(number).join(DECISION)
+    }
+
+    pub(super) fn last_number(&self) -> Result<Option<u64>> {
+        Ok(self.numbers()?.last().copied())
+    }
+
+    /// Lists the numbers of the finished journals, the oldest first.
+    fn numbers(&self) -> Result<Vec<u64>> {
+        let mut numbers = Vec::new();
+        for entry in fs::read_dir(&self.folder).at("list", &self.folder)? {
+            let name = entry.at("list", &self.folder)?.file_name();
+            // The other names are those of the lock, and of a pending or spent journal.
+            if let Ok(number) = name.to_string_lossy().parse() {
+                numbers.push(number);
+            }
+        }
+        numbers.sort_unstable();
+        Ok(numbers)
+    }
+
+    /// Removes the journal in the folder `journal`, if there is one.
+    pub(super) fn remove(&self, journal: &Path) -> Result<()> {
+        // An earlier removal may have been killed, and a rename cannot replace a folder with content.
+        let spent = self.folder.join(SPENT);
+        remove_all(&spent).at("remove", &spent)?;
+
+        // The rename is atomic, so a kill leaves no half of a journal under a name that is read.
+        if journal.exists() {
+            record::rename(journal, &spent, Durability::Cached)?;
+        }
+        remove_all(&spent).at("remove", &spent)
+    }
+}
+
+/// Whether the file is known to be older than [`MOST_AGE`]. If its age cannot be told, it is not.
+fn is_too_old(file: &Path) -> bool {
+    let modified = file.metadata().and_then(|metadata| metadata.modified());
+    modified.is_ok_and(|time| time.elapsed().is_ok_and(|age| age > MOST_AGE))
+}

@@ -1,0 +1,127 @@
+//! Begins a review: asks the envelope about each changed path, and finds what each belongs to.
+
+use std::cell::{OnceCell, RefCell};
+use std::collections::HashMap;
+use std::path::Path;
+use std::rc::Rc;
+
+use super::{Item, Review};
+use crate::error::{At, Result};
+use crate::files::{Tree, open_live};
+use crate::git::{self, Repositories, Role};
+use crate::ignored::Ignored;
+use crate::manifest::Entry;
+use crate::mark::{Judge, Level, Mark, Subject};
+use crate::stage::{Stage, StagedView, TREE};
+
+/// The most that the envelope is shown of a file.
+const LARGEST_JUDGED: u64 = 1 << 20;
+
+impl Review {
+    /// Sorts the stage's changes into ignored trees, repositories and the rest, and asks `judge`
+    /// about each.
+    pub fn new(stage: Stage, judge: Judge) -> Result<Self> {
+        let live = open_live()?.with_stat_cache();
+        // An empty stage has no tree, and nothing will be looked up in it.
+        let tree = if stage.is_empty() { Tree::live() } else { Tree::at(&stage.folder.join(TREE)) };
+        let tree = tree.at("open", &stage.folder)?;
+
+        let staged = StagedView { manifest: &stage.manifest, tree: &tree, live: &live };
+        let repositories = Repositories::find(&staged);
+        let ignored = Ignored::new(&stage.project, &stage.manifest.roots);
+        let items = Classifier { staged, ignored, repositories: &repositories, judge }.into_items();
+
+        let mut review = Self {
+            stage,
+            tree,
+            live,
+            repositories,
+            carried: HashMap::new(),
+            items,
+            hash: OnceCell::new(),
+            dependencies: OnceCell::new(),
+            repository_conflicts: RefCell::default(),
+        };
+        review.group_databases();
+        review.hold_replaced_folders();
+        review.hold_repositories(judge);
+        Ok(review)
+    }
+}
+
+struct Classifier<'a> {
+    staged: StagedView<'a>,
+    ignored: Ignored<'a>,
+    repositories: &'a Repositories,
+    judge: Judge<'a>,
+}
+
+impl Classifier<'_> {
+    fn into_items(self) -> Vec<Item> {
+        let mut items = Vec::new();
+        for (path, entry) in self.staged.manifest.entries.iter() {
+            if !entry.is_unchanged_folder() {
+                items.push(self.item(path, entry));
+            }
+        }
+        items
+    }
+
+    fn item(&self, path: &Path, entry: &Entry) -> Item {
+        let is_folder = entry.staged.or(entry.base.stat).is_some_and(|stat| stat.is_folder());
+        let ignored = self.ignored.top(path, is_folder);
+        let mut mark = self.mark(path, entry);
+
+        let mut is_only_touched = false;
+        if ignored.is_some() {
+            match mark.as_ref().map(|mark| mark.level) {
+                // The files of an ignored tree are not listed, so there is nothing to point out.
+                Some(Level::Flagged) => mark = None,
+                // An ignored tree keeps such a file for its build tool's sake. It grants nothing new.
+                Some(Level::Held) if self.staged.is_same_as_live(path, entry) => {
+                    mark = None;
+                    is_only_touched = true;
+                }
+                Some(Level::Held | Level::Denied) | None => {}
+            }
+        }
+
+        // An ignored or marked path must not come along with a repository that it happens to be in.
+        let repository =
+            if ignored.is_none() && mark.is_none() { self.repository_of(path) } else { None };
+        Item { path: path.to_owned(), ignored, repository, database: None, mark, is_only_touched }
+    }
+
+    /// Asks the envelope for its verdict on one change.
+    fn mark(&self, path: &Path, entry: &Entry) -> Option<Mark> {
+        let staged = &self.staged;
+        let subject = Subject {
+            path,
+            before: entry.base.stat.map(|base| base.kind),
+            after: entry.staged.map(|staged| staged.kind),
+            is_remoded: entry.changes_mode(),
+            has: &|other| staged.stat(other).is_some(),
+            content: &|| staged.read(path, LARGEST_JUDGED),
+            old_content: &|| staged.live.read_if_readable(path, LARGEST_JUDGED),
+        };
+        let mark = (self.judge)(&subject)?;
+
+        // A folder that only comes or goes with its content has no verdict of its own.
+        if mark.whole.is_none() && staged.manifest.is_implied(path, entry) {
+            return None;
+        }
+        Some(mark)
+    }
+
+    /// Returns the git directory that `path` is adopted with.
+    fn repository_of(&self, path: &Path) -> Option<Rc<Path>> {
+        let folder = self.repositories.enclosing(path)?;
+
+        // The config and hooks of a live repository are reviewed as ordinary files.
+        let is_setting = git::role(&folder, path) == Role::Settings;
+        if is_setting && self.repositories.is_on_both_sides(&folder) {
+            return None;
+        }
+        Some(folder)
+    }
+}

@@ -1,0 +1,133 @@
+//! Turns a stage's tree into what a run is to see.
+
+use std::fs::File;
+use std::io;
+use std::path::Path;
+use std::time::SystemTime;
+
+use super::copy::copy_live_files;
+use super::start::Start;
+use crate::error::{At, Error, Result};
+use crate::files::{Tree, open_live};
+use crate::git::{self, StartingRefs};
+use crate::manifest::Entry;
+use crate::overlay;
+use crate::record::{self, Durability};
+use crate::stage::{RUNNING, Stage, UNSWEPT};
+use crate::staging_method::StagingMethod;
+
+impl Stage {
+    /// Makes the tree ready for the floor. Until [`Self::end_run`], nothing else may use the stage.
+    ///
+    /// `covered` are the paths on which something else will be mounted. A copy leaves their content out.
+    pub fn begin_run(&self, start: &mut Start, covered: &[&Path]) -> Result<()> {
+        if let Some(root) = start.roots.paths().find(|root| self.manifest.hides_folder(root)) {
+            return Err(Error::RootGone(root.to_owned()));
+        }
+        self.read_git_state(start, covered)?;
+
+        // The start is stored as `unswept` for now. After a kill, a half-prepared tree is swept back to
+        // the manifest. A scan would take each file that is not yet copied for a deletion.
+        let marker = self.folder.join(UNSWEPT);
+        record::save(&marker, start, Durability::Cached)?;
+
+        // If this fails, an edit within one tick of the start goes unnoticed, as on an older kernel.
+        let _ = advance_file_clock(&marker);
+
+        self.prepare_tree(start, covered)?;
+        if !self.is_empty() {
+            let has_staged_refs = start.starting_refs.add_staged(self, &self.tree()?, start.method);
+            if has_staged_refs {
+                record::save(&marker, start, Durability::Cached)?;
+            }
+        }
+        record::rename(&marker, &self.folder.join(RUNNING), Durability::Cached)?;
+
+        // Only now would a kill leave the record that gets the bits cleared again.
+        self.set_skip_worktree(start, true)
+    }
+
+    /// Adds to `start` the live refs, and the files that its index has to skip.
+    fn read_git_state(&self, start: &mut Start, covered: &[&Path]) -> Result<()> {
+        let live = open_live()?;
+        if start.is_kept {
+            start.starting_refs = StartingRefs::take(self, &live, &start.roots, covered);
+        }
+
+        let aside = self.paths_aside()?;
+        if let Some(repository) = &self.project.repository
+            && !aside.is_empty()
+            && start.starting_refs.has(&repository.common_folder)
+        {
+            let skipped = git::to_skip(self, &self.tree()?, &live, &aside);
+            start.skipped = skipped.at("read the index of", &repository.worktree)?;
+        }
+        Ok(())
+    }
+
+    /// Sets or clears git's `skip-worktree` bit on the files that are set aside, in the run's index.
+    pub(super) fn set_skip_worktree(&self, start: &Start, is_skipped: bool) -> Result<()> {
+        if start.skipped.is_empty() {
+            return Ok(());
+        }
+        let written = git::set_skipped(self, &self.tree()?, &start.skipped, is_skipped);
+        written.at("write the index in", &self.folder)
+    }
+
+    fn prepare_tree(&self, start: &Start, covered: &[&Path]) -> Result<()> {
+        let live = open_live()?;
+
+        // An empty upper layer is right as it is, and the floor makes it.
+        if self.is_empty() && start.method == StagingMethod::Overlay {
+            return git::copy_stacks(self, &start.starting_refs, &live);
+        }
+
+        let tree = self.tree()?;
+        match start.method {
+            StagingMethod::Overlay => self.add_whiteouts(start, &tree, &live)?,
+            StagingMethod::Copy => copy_live_files(self, start, &tree, &live, covered)?,
+        }
+        git::copy_stacks(self, &start.starting_refs, &live)?;
+        self.lock_paths(start, &tree)
+    }
+
+    /// Marks the manifest's deletions for an overlay.
+    fn add_whiteouts(&self, start: &Start, tree: &Tree, live: &Tree) -> Result<()> {
+        let entries = &self.manifest.entries;
+        for (path, entry) in entries.iter() {
+            if entry.staged.is_some() || !start.roots.covers(path) {
+                continue;
+            }
+            // A deleted folder needs one whiteout for all that is in it. One with no live folder
+            // behind it would show up in listings.
+            let parent = path.parent().and_then(|parent| entries.get(parent));
+            if parent.is_some_and(Entry::is_staged_folder) && live.has(path) {
+                overlay::make_whiteout(tree, path).at("mark as deleted", path)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Gives the staged paths that shut out their owner their true modes, the deepest first.
+    fn lock_paths(&self, start: &Start, tree: &Tree) -> Result<()> {
+        for (path, entry) in self.manifest.entries.iter().rev() {
+            if let Some(staged) = entry.staged
+                && let Some(mode) = staged.locked_mode()
+                && start.roots.covers(path)
+            {
+                tree.set_mode(path, mode).at("set the mode of the staged", path)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Makes every later edit of any file get a ctime after the present.
+///
+/// File times come from a clock that ticks every few milliseconds. From Linux 6.13 on, changing a file
+/// whose time has been read moves that clock up to now.
+fn advance_file_clock(own_file: &Path) -> io::Result<()> {
+    let file = File::open(own_file)?;
+    file.metadata()?;
+    file.set_modified(SystemTime::now())
+}

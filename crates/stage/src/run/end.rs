@@ -1,0 +1,166 @@
+//! Takes in what a run wrote.
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::census::Written;
+use super::scan::scan;
+use super::start::Start;
+use crate::error::{At, Result};
+use crate::files::{Tree, Unsynced, open_live};
+use crate::git;
+use crate::manifest::Manifest;
+use crate::project::Project;
+use crate::stage::{RUNNING, Stage, TREE};
+use crate::staging_method::StagingMethod;
+
+/// What a run did to its stage.
+#[derive(Debug, Default)]
+pub struct RunWrites {
+    /// All that the run wrote, by path, whether or not that left a change.
+    pub census: Vec<Written>,
+    /// Whether the stage's changes are other than they were before the run.
+    pub has_changed_stage: bool,
+}
+
+impl Stage {
+    /// Takes in what the run wrote, and drops what is no change.
+    ///
+    /// If the manifest changes, `more_rules` is asked for rules to keep beside those of `start`.
+    pub fn end_run(&mut self, start: &Start, more_rules: &dyn Fn() -> Value) -> Result<RunWrites> {
+        let entries_before = self.manifest.entries.len();
+        let refs_before = self.manifest.refs.clone();
+        let mut census = Vec::new();
+        self.record_run(start, Some(&mut census), more_rules)?;
+
+        // The run's copy of a reftable stack is hardpan's own writing, unless the run moved a ref in it.
+        let entries = &self.manifest.entries;
+        let have_refs_moved = self.manifest.refs != refs_before;
+        census.retain(|written| {
+            !start.starting_refs.is_table(&written.path)
+                || (have_refs_moved && entries.contains(&written.path))
+        });
+
+        let is_change = |written: &Written| {
+            entries.get(&written.path).is_some_and(|entry| !entry.is_unchanged_folder())
+        };
+        let has_changed_stage = entries.len() != entries_before || census.iter().any(is_change);
+        Ok(RunWrites { census, has_changed_stage })
+    }
+
+    /// Scans the tree into a new manifest, stores that, and sweeps. No process may still write to the tree.
+    pub(crate) fn record_run(
+        &mut self,
+        start: &Start,
+        census: Option<&mut Vec<Written>>,
+        more_rules: &dyn Fn() -> Value,
+    ) -> Result<()> {
+        self.set_skip_worktree(start, false)?;
+        let tree = self.tree()?;
+        let mut manifest = scan(self, start, &tree, census)?;
+        git::scan_repositories(&mut manifest, self, start, &tree)?;
+
+        // A run that has changed nothing waits for no disk, and adds none of its rules.
+        if manifest == self.manifest || (manifest.entries.is_empty() && self.is_empty()) {
+            return self.sweep_after(RUNNING);
+        }
+        manifest.rules.add_all(&start.rules);
+        manifest.rules.add(more_rules());
+
+        // The floor syncs nothing, and the manifest must not promise content that a crash could lose.
+        self.sync_new_files(&manifest, &tree)?;
+        self.manifest = manifest;
+        self.commit(RUNNING)
+    }
+
+    /// Syncs the files that `manifest` has and the stage's current manifest lacks.
+    fn sync_new_files(&self, manifest: &Manifest, tree: &Tree) -> Result<()> {
+        let mut unsynced = Unsynced::default();
+        for (path, entry) in manifest.entries.iter() {
+            // The whole tree is on one file system.
+            if unsynced.covers_file_systems() {
+                break;
+            }
+            let earlier = self.manifest.entries.get(path);
+            if entry.is_staged_file()
+                && earlier.is_none_or(|earlier| earlier.staged != entry.staged)
+            {
+                let file = tree.open(path).at("sync the staged", path)?;
+                unsynced.add(file).at("sync the staged", path)?;
+            }
+        }
+        unsynced.sync().at("sync", &self.folder)
+    }
+
+    /// Returns the manifest that the stage would get if its run ended now.
+    pub(crate) fn manifest_so_far(&self, start: &Start) -> Result<Manifest> {
+        // The floor may not have made the tree yet, or the run's end may just have swept it away. This
+        // is only a preview, and nothing is adopted from it.
+        let Ok(tree) = Tree::at(&self.folder.join(TREE)) else { return Ok(self.manifest.clone()) };
+
+        let mut manifest = scan(self, start, &tree, None)?;
+        git::scan_repositories(&mut manifest, self, start, &tree)?;
+        manifest.rules.add_all(&start.rules);
+        Ok(manifest)
+    }
+
+    /// Stages `files`, each a path and its content, which the run that began at `start` wrote to
+    /// private copies. Returns their census. Call this after [`Self::end_run`].
+    pub fn take_in(
+        &mut self,
+        start: &Start,
+        files: &[(PathBuf, Vec<u8>)],
+        more_rules: &dyn Fn() -> Value,
+    ) -> Result<Vec<Written>> {
+        // They are written as if by a second run. With the first one's time, a live edit since that began
+        // is a conflict.
+        let roots = files.iter().filter_map(|(path, _)| nearest_live_folder(path));
+        let mut second = Start::now(&self.project, roots, StagingMethod::Overlay);
+        second.time = start.time;
+        second.rules = start.rules.clone();
+        second.is_kept = true;
+        self.begin_run(&mut second, &[])?;
+
+        // The run is ended even if a write fails, so that the files before that one are staged.
+        let written = write_files(&self.tree()?, &open_live()?, files);
+        let writes = self.end_run(&second, more_rules)?;
+        written?;
+        Ok(writes.census)
+    }
+}
+
+impl Start {
+    /// Lists what the run wrote to the stage in the folder `store`, which is about to be dropped.
+    pub fn census(&self, store: &Path, project: Arc<Project>) -> Result<Vec<Written>> {
+        let stage = Stage::read(store, project)?;
+        let mut census = Vec::new();
+        scan(&stage, self, &stage.tree()?, Some(&mut census))?;
+        Ok(census)
+    }
+}
+
+fn nearest_live_folder(path: &Path) -> Option<&Path> {
+    path.ancestors().skip(1).find(|folder| folder.is_dir())
+}
+
+fn write_files(tree: &Tree, live: &Tree, files: &[(PathBuf, Vec<u8>)]) -> Result<()> {
+    for (path, content) in files {
+        write_file(tree, live, path, content).at("stage", path)?;
+    }
+    Ok(())
+}
+
+/// Puts a file in the stage's `tree`, with the mode of the live one.
+fn write_file(tree: &Tree, live: &Tree, path: &Path, content: &[u8]) -> io::Result<()> {
+    tree.make_parents(path, live)?;
+    if tree.stat(path)?.is_some() {
+        tree.remove(path)?;
+    }
+    tree.create(path)?.write_all(content)?;
+
+    let mode = live.stat(path)?.map_or(0o644, |stat| stat.mode);
+    tree.set_mode(path, mode)
+}

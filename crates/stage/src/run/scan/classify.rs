@@ -1,0 +1,194 @@
+//! Decides whether what a run left at a path is a change, and makes the path's entry.
+//!
+//! An upper layer has more than changes: opening a file for writing copies it up, with every folder
+//! above it, and a run may put back what it or an earlier run had changed.
+
+use std::io;
+use std::path::Path;
+
+use super::base::BaseFinder;
+use super::content::StartingIndex;
+use super::visit::{Live, Visit};
+use crate::files::{Digest, FileStat, TreeFile, could_be_same, is_same};
+use crate::git::StoredId;
+use crate::manifest::{Conflict, Entry};
+
+/// What a scan makes of one path.
+pub(super) struct Classified {
+    pub(super) entry: Entry,
+    /// Whether the entry belongs in the manifest.
+    pub(super) is_change: bool,
+}
+
+impl BaseFinder<'_> {
+    pub(super) fn classify(&self, visit: &Visit) -> io::Result<Classified> {
+        let path = visit.path;
+
+        // The live folder may only be elsewhere for a moment, so this does not become a new one.
+        if let Some(earlier) = self.earlier(path)
+            && earlier.is_unchanged_folder()
+            && visit.is_staged_folder()
+            && visit.live == Live::Absent
+        {
+            return Ok(Classified { entry: earlier.clone(), is_change: true });
+        }
+
+        // A path keeps the base of the first run that changed it.
+        let earlier_change = self.earlier_change(path);
+        let is_first = earlier_change.is_none();
+        let base = match earlier_change {
+            Some(earlier) => earlier.base.clone(),
+            None => self.first_base(visit),
+        };
+        let mut entry = Entry { staged: visit.staged, base };
+
+        if let (Some(staged), Some(base)) = (entry.staged, entry.base.stat)
+            && staged.is_folder()
+            && base.is_folder()
+        {
+            // Only its mode can be a change, so the rest of its `stat` is the base's.
+            let has_own_mode = self.has_set_folder_mode(path, &staged, &entry, is_first);
+            let mode = if has_own_mode { staged.mode } else { base.mode };
+            entry.staged = Some(FileStat { mode, ..base });
+            return Ok(Classified { entry, is_change: true });
+        }
+
+        let live = visit.live.stat();
+        let is_folder = entry.staged.or(live).is_some_and(|stat| stat.is_folder());
+        let is_ignored = self.ignored.top(path, is_folder).is_some();
+
+        if is_first
+            && entry.staged.is_some()
+            && let Some(index) = self.starting_index(path)?
+        {
+            let is_change = self.base_on_starting_index(path, &mut entry, index)?;
+            if !is_change {
+                return Ok(Classified { entry, is_change });
+            }
+        }
+
+        // What the run deleted may come back with its folder.
+        let is_folder_away = is_first
+            && entry.staged.is_none()
+            && live.is_none()
+            && !self.live.has_parent_folder(path);
+        if is_folder_away {
+            entry.base.conflict.get_or_insert(Conflict::Folder);
+        }
+        let is_change = is_folder_away || self.is_change(visit, &entry, is_first, is_ignored)?;
+
+        // Ignored trees are large, and are not merged.
+        if is_change && is_first && !is_ignored {
+            self.add_history(path, &mut entry, live)?;
+        }
+        if self.has_rebooted && self.was_written_by_this_run(path, &entry) {
+            entry.base.conflict = Some(Conflict::Torn);
+        }
+        Ok(Classified { entry, is_change })
+    }
+
+    /// Whether a run chose the mode of a `staged` folder that is live too, rather than copying it up.
+    fn has_set_folder_mode(
+        &self,
+        path: &Path,
+        staged: &FileStat,
+        entry: &Entry,
+        is_first: bool,
+    ) -> bool {
+        // The folder's mode in the stage is only as new as the run that first passed through it.
+        if let Some(earlier) = self.earlier(path)
+            && earlier.is_unchanged_folder()
+            && earlier.staged.is_some_and(|earlier| earlier.mode == staged.mode)
+        {
+            return false;
+        }
+        // If the live folder moved during the run, a difference may be that side's doing.
+        !(is_first && entry.base.conflict.is_some())
+    }
+
+    /// Makes the git index that the run started from the base of `entry`. Returns whether the run changed it.
+    fn base_on_starting_index(
+        &self,
+        path: &Path,
+        entry: &mut Entry,
+        index: StartingIndex,
+    ) -> io::Result<bool> {
+        // This is known to be what the run found, whatever has happened to the live index since.
+        entry.base.stat = Some(index.stat);
+        entry.base.digest = Some(Digest::of_bytes(path, &index.content));
+        entry.base.conflict = None;
+        if self.matches_base(path, entry)? {
+            return Ok(false);
+        }
+
+        let content = self.index_with_live_changes_seen(path, index)?;
+        let digest = Digest::of_bytes(path, &content);
+        entry.base.digest = Some(digest);
+        self.save_base(digest, &content)?;
+        Ok(true)
+    }
+
+    fn is_change(
+        &self,
+        visit: &Visit,
+        entry: &Entry,
+        is_first: bool,
+        is_ignored: bool,
+    ) -> io::Result<bool> {
+        let had_base = entry.base.stat.is_some();
+        let Some(staged) = entry.staged else {
+            return Ok(match visit.live {
+                Live::Present(_) => had_base,
+                // An earlier deletion stays, since the live path may only be away for a while.
+                Live::Absent => had_base && !is_first,
+                Live::Unreadable => true,
+            });
+        };
+
+        if let Live::Present(live) = visit.live {
+            // Build tools go by times, so in their trees a newer time is a change.
+            if is_ignored && staged.modified != live.modified {
+                return Ok(true);
+            }
+            let staged = TreeFile { tree: self.tree, stat: staged };
+            let live = TreeFile { tree: &self.live, stat: live };
+            if is_same(visit.path, staged, live)? {
+                return Ok(false);
+            }
+        }
+        Ok(entry.base.conflict.is_some() || !self.matches_base(visit.path, entry)?)
+    }
+
+    /// Whether a run has put back what the path first held.
+    fn matches_base(&self, path: &Path, entry: &Entry) -> io::Result<bool> {
+        let (Some(staged), Some(base), Some(digest)) =
+            (entry.staged, entry.base.stat, entry.base.digest)
+        else {
+            return Ok(false);
+        };
+        Ok(could_be_same(path, &staged, &base) && Digest::of(self.tree, path, &staged)? == digest)
+    }
+
+    /// Adds to a new change the commit and the content that it was made from.
+    fn add_history(
+        &self,
+        path: &Path,
+        entry: &mut Entry,
+        live: Option<FileStat>,
+    ) -> io::Result<()> {
+        if !entry.is_staged_folder() {
+            entry.base.commit = self.starting_commit(path).map(StoredId);
+        }
+        if entry.base.digest.is_none() {
+            self.add_base_content(path, entry, live)?;
+        }
+        Ok(())
+    }
+
+    /// Whether `entry` has a regular file other than the one that the last run left, which was synced.
+    fn was_written_by_this_run(&self, path: &Path, entry: &Entry) -> bool {
+        let Some(staged) = entry.staged.filter(FileStat::is_file) else { return false };
+        let earlier = self.earlier(path).and_then(|earlier| earlier.staged);
+        earlier.is_none_or(|earlier| !earlier.is_same_version(&staged))
+    }
+}

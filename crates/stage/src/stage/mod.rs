@@ -1,0 +1,188 @@
+//! A stage between runs: its folder, and the manifest that has been read from there.
+//!
+//! The tree and the manifest cannot be changed together atomically. So a marker file says which of the
+//! two is ahead, and [`Stage::open`] goes by that after a crash:
+//!
+//! | Marker | Meaning | Recovery |
+//! | --- | --- | --- |
+//! | `running` | The tree has changes that the manifest lacks | Scan the tree |
+//! | `unswept` | The manifest is right, and the tree may have more | Sweep the tree |
+
+mod bases;
+mod sweep;
+mod view;
+
+use std::fs;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::SystemTime;
+
+pub(crate) use self::view::StagedView;
+use crate::clock;
+use crate::error::{At, Result};
+use crate::files::{FileStat, Tree, may_exist, remove_all};
+use crate::manifest::Manifest;
+use crate::project::Project;
+use crate::record::{self, Durability};
+
+/// The stage's [`Manifest`]. An empty stage has none.
+pub(crate) const MANIFEST: &str = "manifest";
+/// The folder with the staged content, by absolute path.
+pub(crate) const TREE: &str = "tree";
+/// The folder with the versions that edited files were made from, by digest.
+pub(crate) const BASES: &str = "bases";
+/// The folder with the changes that are kept from the current run.
+pub(crate) const ASIDE: &str = "aside";
+/// The marker for a tree that has changes which the manifest lacks. It holds the run's start.
+pub(crate) const RUNNING: &str = "running";
+/// The marker for a tree that may differ from the manifest, which is right.
+pub(crate) const UNSWEPT: &str = "unswept";
+/// The record of the live files that were copied for the current run.
+pub(crate) const SNAPSHOT: &str = "snapshot";
+/// The log of the modes that staged paths had before a scan unlocked them.
+pub(crate) const MODES: &str = "modes";
+/// An overlay's work folder, which the kernel leaves behind.
+pub(crate) const WORK: &str = "work";
+
+/// The changes that wait in one stage.
+pub struct Stage {
+    pub(crate) folder: PathBuf,
+    pub(crate) project: Arc<Project>,
+    pub(crate) manifest: Manifest,
+    /// Whether the tree has a run's writes that are not taken in. Then the manifest is only a preview,
+    /// and reading the stage must not change it.
+    pub(crate) is_running: bool,
+    /// Whether that run is known to have ended.
+    pub(crate) is_idle: bool,
+}
+
+impl Stage {
+    /// Reads the manifest in `folder` as it is, whatever the markers say.
+    pub(crate) fn read(folder: &Path, project: Arc<Project>) -> Result<Self> {
+        let manifest = load_manifest(folder)?;
+        Ok(Self { folder: folder.to_owned(), project, manifest, is_running: false, is_idle: false })
+    }
+
+    /// Whether a run is using the stage in `folder`, or a hardpan was killed while it did.
+    pub fn has_unfinished_work(folder: &Path) -> bool {
+        [RUNNING, UNSWEPT, ASIDE].iter().any(|marker| may_exist(&folder.join(marker)))
+    }
+
+    /// Whether the stage in `folder` has changes, or cannot be shown to have none.
+    pub fn may_have_changes(folder: &Path) -> bool {
+        Self::has_unfinished_work(folder) || may_exist(&folder.join(MANIFEST))
+    }
+
+    /// Adds up the sizes of the files that wait in the stage in `folder`, as of its last run's end.
+    pub fn size(folder: &Path) -> Result<u64> {
+        let manifest = load_manifest(folder)?;
+        let staged = manifest.entries.iter().filter_map(|(_, entry)| entry.staged);
+        Ok(staged.filter(FileStat::is_file).map(|file| file.size).sum())
+    }
+
+    /// Returns when the changes in the stage in `folder` were last added to or decided on, or `None`
+    /// if it has none or their age cannot be told.
+    pub fn last_changed(folder: &Path) -> Option<SystemTime> {
+        folder.join(MANIFEST).metadata().and_then(|metadata| metadata.modified()).ok()
+    }
+
+    /// Returns where the stage in `folder` has its copy of `root`, for
+    /// [`StagingMethod::Copy`](crate::StagingMethod::Copy).
+    pub fn copy_of(folder: &Path, root: &Path) -> PathBuf {
+        folder.join(TREE).join(root.strip_prefix("/").unwrap_or(root))
+    }
+
+    /// Makes a name that no other run or stage has, and that sorts by time.
+    pub fn name_for_run() -> String {
+        let now = clock::since_1970();
+        format!("run-{}-{:09}-{}", now.as_secs(), now.subsec_nanos(), std::process::id())
+    }
+
+    /// Whether `name` has the form that [`Self::name_for_run`] gives.
+    pub fn is_named_for_run(name: &str) -> bool {
+        let parts: Vec<&str> = name.split('-').collect();
+        let ["run", seconds, nanoseconds, pid] = parts[..] else { return false };
+        let are_numbers =
+            [seconds, nanoseconds, pid].iter().all(|part| part.parse::<u64>().is_ok());
+        are_numbers && seconds.len() >= 10 && nanoseconds.len() == 9
+    }
+
+    /// The folder that the stage is stored in.
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    /// The stage's name, which is that of its folder.
+    pub fn name(&self) -> String {
+        self.folder.file_name().unwrap_or_default().to_string_lossy().into_owned()
+    }
+
+    /// Whether the stage holds no change.
+    pub fn is_empty(&self) -> bool {
+        self.manifest.entries.is_empty()
+    }
+
+    /// Whether a run was still writing to the stage when it was read.
+    pub fn is_running(&self) -> bool {
+        self.is_running && !self.is_idle
+    }
+
+    /// The folders that its changes are in.
+    pub fn roots(&self) -> impl Iterator<Item = &Path> {
+        self.manifest.roots.paths()
+    }
+
+    /// The live folders that lead to its changes.
+    pub fn live_folders(&self) -> impl Iterator<Item = &Path> {
+        self.manifest.entries.iter().filter(|(_, entry)| entry.was_folder()).map(|(path, _)| path)
+    }
+
+    /// The files that its runs were given as `--envelope`.
+    pub fn envelopes(&self) -> impl Iterator<Item = &Path> {
+        self.manifest.envelopes.paths()
+    }
+
+    /// The rules that its runs were made under, as they gave them.
+    pub fn rules(&self) -> impl Iterator<Item = &serde_json::Value> {
+        self.manifest.rules.iter()
+    }
+
+    /// Opens the staged content, and makes its folder if that is missing.
+    pub(crate) fn tree(&self) -> Result<Tree> {
+        Tree::open_or_create(&self.folder.join(TREE)).at("open", &self.folder)
+    }
+
+    /// Notes that the tree is about to differ from the manifest, until the next sweep.
+    pub(crate) fn mark_unswept(&self) -> io::Result<()> {
+        fs::write(self.folder.join(UNSWEPT), "")
+    }
+
+    /// Stores the manifest, durably.
+    pub(crate) fn save_manifest(&self) -> Result<()> {
+        record::save(&self.folder.join(MANIFEST), &self.manifest, Durability::Synced)
+    }
+
+    /// Stores the manifest, and then brings the tree in line with it. `marker` is the one that is there now.
+    pub(crate) fn commit(&self, marker: &str) -> Result<()> {
+        if self.is_empty() {
+            let path = self.folder.join(MANIFEST);
+            remove_all(&path).at("remove", &path)?;
+        } else {
+            self.save_manifest()?;
+        }
+        self.sweep_after(marker)
+    }
+
+    /// Replaces `marker` with `unswept`, now that the stored manifest is right, and sweeps the tree.
+    pub(crate) fn sweep_after(&self, marker: &str) -> Result<()> {
+        // A sweep removes whiteouts, so a half-swept tree must not be taken for a run's and scanned.
+        record::rename(&self.folder.join(marker), &self.folder.join(UNSWEPT), Durability::Cached)?;
+        self.sweep()
+    }
+}
+
+fn load_manifest(folder: &Path) -> Result<Manifest> {
+    let manifest = record::load(&folder.join(MANIFEST))?;
+    Ok(manifest.unwrap_or_default())
+}
