@@ -22,7 +22,6 @@ mod objects;
 pub mod reflog;
 pub mod refs;
 pub mod reftable;
-mod transitional;
 mod tree_entry;
 
 pub use gix_hash::{Kind as Hash, ObjectId};

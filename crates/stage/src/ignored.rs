@@ -146,7 +146,7 @@ impl<'a> Ignored<'a> {
 
     fn has_rule_for(&self, tree: &WorkingTree, path: &Path, is_folder: bool) -> bool {
         let read = || RefCell::new(Ignores::new(&tree.top, &self.exclude_files(tree)));
-        tree.ignores.get_or_init(read).borrow_mut().names(path, is_folder)
+        tree.ignores.get_or_init(read).borrow_mut().matches(path, is_folder)
     }
 
     /// Lists the files, other than `.gitignore`, whose rules apply to all of a working tree.

@@ -40,7 +40,6 @@ mod staging_method;
 mod text;
 mod transitional;
 mod untrusted_folder;
-mod witness;
 
 pub use backup::Backup;
 pub use cache::Cache;
@@ -66,6 +65,4 @@ pub use run::{RunWrites, Start, Written};
 pub use stage::Stage;
 pub use staging_method::{StagingMethod, needs_copy};
 pub use text::Hunk;
-pub use transitional::*;
 pub use untrusted_folder::{UntrustedFolder, replace_live};
-pub use witness::{Witness, witness};

@@ -38,6 +38,7 @@ impl Stage {
         let mut stage = Self::read(folder, project)?;
         if let Some(start) = Start::load(&stage)? {
             stage.is_running = true;
+            stage.size_before_run = Some(stage.manifest.size_of_files());
             stage.manifest = stage.manifest_so_far(&start)?;
         } else {
             git::migrate(&mut stage)?;

@@ -131,6 +131,12 @@ impl Entry {
 }
 
 impl Manifest {
+    /// Adds up the sizes of the staged regular files.
+    pub(crate) fn size_of_files(&self) -> u64 {
+        let staged = self.entries.iter().filter_map(|(_, entry)| entry.staged);
+        staged.filter(FileStat::is_file).map(|file| file.size).sum()
+    }
+
     /// Whether the nearest entry at or above `path` is a deletion, or anything but a folder. Then a run
     /// sees no live folder at `path`.
     pub(crate) fn hides_folder(&self, path: &Path) -> bool {

@@ -21,7 +21,7 @@ use std::time::SystemTime;
 pub(crate) use self::view::StagedView;
 use crate::clock;
 use crate::error::{At, Result};
-use crate::files::{FileStat, Tree, may_exist, remove_all};
+use crate::files::{Tree, may_exist, remove_all};
 use crate::manifest::Manifest;
 use crate::project::Project;
 use crate::record::{self, Durability};
@@ -55,13 +55,22 @@ pub struct Stage {
     pub(crate) is_running: bool,
     /// Whether that run is known to have ended.
     pub(crate) is_idle: bool,
+    /// If the manifest is a preview, the size of the files in the stored one.
+    pub(crate) size_before_run: Option<u64>,
 }
 
 impl Stage {
     /// Reads the manifest in `folder` as it is, whatever the markers say.
     pub(crate) fn read(folder: &Path, project: Arc<Project>) -> Result<Self> {
         let manifest = load_manifest(folder)?;
-        Ok(Self { folder: folder.to_owned(), project, manifest, is_running: false, is_idle: false })
+        Ok(Self {
+            folder: folder.to_owned(),
+            project,
+            manifest,
+            is_running: false,
+            is_idle: false,
+            size_before_run: None,
+        })
     }
 
     /// Whether a run is using the stage in `folder`, or a hardpan was killed while it did.
@@ -76,9 +85,12 @@ impl Stage {
 
     /// Adds up the sizes of the files that wait in the stage in `folder`, as of its last run's end.
     pub fn size(folder: &Path) -> Result<u64> {
-        let manifest = load_manifest(folder)?;
-        let staged = manifest.entries.iter().filter_map(|(_, entry)| entry.staged);
-        Ok(staged.filter(FileStat::is_file).map(|file| file.size).sum())
+        Ok(load_manifest(folder)?.size_of_files())
+    }
+
+    /// Returns what [`Self::size`] would, without reading the manifest again.
+    pub fn stored_size(&self) -> u64 {
+        self.size_before_run.unwrap_or_else(|| self.manifest.size_of_files())
     }
 
     /// Returns when the changes in the stage in `folder` were last added to or decided on, or `None`
