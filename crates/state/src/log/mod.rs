@@ -10,6 +10,7 @@ mod read;
 mod tests;
 mod verify;
 
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 pub use self::append::Appended;
@@ -68,6 +69,6 @@ impl Log {
 }
 
 fn is_closed_file(path: &Path) -> bool {
-    let Some(name) = path.file_name().and_then(|name| name.to_str()) else { return false };
+    let Some(name) = path.file_name().and_then(OsStr::to_str) else { return false };
     name.strip_suffix(".jsonl").is_some_and(|number| number.parse::<u64>().is_ok())
 }
