@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use hardpan_envelope::{Denial, Envelope, Narrowing, Origin, Restriction, StatePath};
 use hardpan_host::{Host, Resolved, Resolver};
-use hardpan_sources::{Care, Sources, Survey};
+use hardpan_sources::{Source, Sources, Survey};
 
 use crate::{Error, Workspace};
 
@@ -170,7 +170,7 @@ impl Protected<'_> {
         let itself = sources.at(path).into_iter();
         let existing = sources.found_by(&survey).into_iter().map(|(_path, source)| source);
         let placed = sources.placed_in(path).cloned();
-        let held = itself.chain(existing).chain(placed).find(|source| source.care >= Care::Held)?;
+        let held = itself.chain(existing).chain(placed).find(Source::is_held)?;
         Some(held.to_string())
     }
 }

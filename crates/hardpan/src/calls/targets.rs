@@ -4,7 +4,7 @@ use std::path::Path;
 
 use hardpan_envelope::{Denial, Envelope, Origin, Restriction};
 use hardpan_protocol::error::Rule;
-use hardpan_sources::{Care, Edit, Form};
+use hardpan_sources::{FileKind, PathChange};
 use hardpan_view::{Reach, Verdict, View};
 
 use super::request::Target;
@@ -142,19 +142,19 @@ impl Judge<'_> {
             |other: &Path| resolved.starts_with(other) || other.symlink_metadata().is_ok();
         for spelling in [resolved, path] {
             // The content is not known, so the path alone decides.
-            let edit = Edit {
+            let change = PathChange {
                 path: spelling,
                 before: None,
-                after: Some(Form::File),
-                is_remoded: false,
-                has: &would_exist,
-                content: &|| None,
+                after: Some(FileKind::File),
+                is_mode_changed: false,
+                exists_after: &would_exist,
+                new_content: &|| None,
                 old_content: &|| None,
             };
-            if let Some((source, _)) = sources.judge(&edit)
-                && source.care >= Care::Held
+            if let Some(judgement) = sources.judge_change(&change)
+                && judgement.source.is_held()
             {
-                return Some(self.workspace.describe(&source));
+                return Some(self.workspace.describe(&judgement.source));
             }
         }
         None
