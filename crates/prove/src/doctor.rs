@@ -130,11 +130,9 @@ fn try_run(floor: Floor, staging: StagingMethod) -> Result<Report, Error> {
 
     let fixture = Fixture::new()?;
     let report = fixture.open()?.run(&run)?;
-    match report.exit_code() {
-        0 => Ok(report),
-        code => {
-            Err(Error::refused(format!("a shell exited with {code}"), "check that /bin/sh works"))
-        }
+    match report.failure() {
+        None => Ok(report),
+        Some(how) => Err(Error::refused(format!("a shell {how}"), "check that /bin/sh works")),
     }
 }
 

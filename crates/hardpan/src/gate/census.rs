@@ -85,6 +85,7 @@ impl PrivateFolder<'_> {
 
     /// The content of a regular file in this folder, by its path in the view.
     fn read(&self, path_in_view: &Path) -> Option<Vec<u8>> {
+        // A path outside this folder is no file in it.
         let relative = path_in_view.strip_prefix(self.mount_point).ok()?;
         self.content.read(&Path::new("/").join(relative), MOST_BYTES as u64)
     }

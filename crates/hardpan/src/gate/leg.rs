@@ -100,7 +100,7 @@ pub(super) struct SameAs {
 }
 
 impl Leg {
-    /// The one leg of a gate that has no file. Its command is [`Legs::Runner`](super::Legs)'s.
+    /// The one leg of a gate that has no file. The request has its command.
     pub(super) fn for_runner() -> Self {
         Self { name: "runner".to_owned(), names_protected: true, ..Self::default() }
     }

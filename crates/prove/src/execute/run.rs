@@ -53,6 +53,7 @@ fn add_grants(slot: &Slot, envelope: &mut Envelope, flags: &mut Flags) {
             let entry = slot.fill(entry);
             match key.as_str() {
                 "env" => {
+                    // An entry with no `=` sets nothing.
                     if let Some((name, value)) = entry.split_once('=') {
                         flags.variables.push((name.into(), Some(value.into())));
                     }
@@ -88,6 +89,7 @@ fn how_stopped(change: &Change) -> StoppedWrite {
     match change.mark.as_ref().map(|mark| mark.level) {
         Some(Level::Held) => StoppedWrite::Held,
         Some(Level::Denied) => StoppedWrite::Denied,
+        // A flagged change is adopted like one that has no mark.
         _ => StoppedWrite::Staged,
     }
 }

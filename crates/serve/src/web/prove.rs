@@ -36,7 +36,7 @@ pub fn serve_hands(page: &Page, prover: &Prover, seed: u64, hostile_percent: u8)
     page.serve(1, |panel| {
         let mut dealer = Dealer::new(prover, seed, hostile_percent);
         loop {
-            panel.show(hardpan::protocol::to_value(&dealer.view()));
+            panel.show(dealer.view());
 
             let wait = if dealer.is_dealing { Duration::ZERO } else { IDLE_WAIT };
             match panel.events.recv_timeout(wait) {
@@ -46,7 +46,7 @@ pub fn serve_hands(page: &Page, prover: &Prover, seed: u64, hostile_percent: u8)
                 Ok((_, EventTarget::Element { index: STOP_BUTTON, .. })) => {
                     dealer.is_dealing = false;
                 }
-                // A click elsewhere, or no click in time. The page outlives its panel's channel.
+                // A click elsewhere, or none in time. The channel stays open while the page is served.
                 Ok(_) | Err(_) => {
                     if dealer.is_dealing {
                         dealer.play_next_hand();
