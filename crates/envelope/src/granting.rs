@@ -49,12 +49,6 @@ impl GrantingFile {
             lifts: without(earlier.restrictions, &now.restrictions),
         }
     }
-
-    /// The two lists of [`Self::widening_since`].
-    pub fn beyond(&self, earlier: Option<&str>) -> (Vec<String>, Vec<String>) {
-        let Widening { grants, lifts } = self.widening_since(earlier);
-        (grants, lifts)
-    }
 }
 
 fn without(mut lines: Vec<String>, known: &[String]) -> Vec<String> {

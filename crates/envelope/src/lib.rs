@@ -45,7 +45,6 @@ pub use flags::Flags;
 pub use floor::Floor;
 pub use granting::{GrantingFile, Widening};
 pub use grants::{Grants, StatePath, Variable, matches_variable};
-pub use hardpan_host::Host;
 pub use key::{Effect, Grant, Key, Restriction};
 pub use login::{LoginChange, LoginSettings};
 pub use narrowing::{Narrowing, Pattern};

@@ -20,7 +20,7 @@
 use std::path::Path;
 
 use hardpan_envelope::{Denial, Envelope, Flags, HostName, Network, Origin, Restriction};
-use hardpan_sources::Care;
+use hardpan_sources::Handling;
 use hardpan_view::View;
 pub use hardpan_view::{Reach, Verdict};
 
@@ -132,11 +132,13 @@ impl Workspace {
         let source = sources.at(path)?;
         let reason = self.describe(&source);
 
-        match source.care {
-            Care::Held | Care::SetAside => Some(format!("{protection}: {reason}")),
+        match source.handling {
+            Handling::Held | Handling::SetAside => Some(format!("{protection}: {reason}")),
             // A change is flagged in a review, and only a staged one has a review.
-            Care::Flagged if verdict.reach == Reach::Stage => Some(format!("flagged: {reason}")),
-            Care::Flagged => None,
+            Handling::Flagged if verdict.reach == Reach::Stage => {
+                Some(format!("flagged: {reason}"))
+            }
+            Handling::Flagged => None,
         }
     }
 }

@@ -48,11 +48,11 @@ impl Workspace {
         let asked = DiscardAsked { stage: review.stage().name(), paths: texts(named) };
 
         let discard = || {
-            let (changes, carriers) = self.journals().discard(review, selection)?;
-            for repository in carriers {
+            let discarded = self.journals().discard_selected(review, selection)?;
+            for repository in discarded.carriers {
                 self.notify(Notice::CarriesDiscarded(repository));
             }
-            Ok(changes)
+            Ok(discarded.changes)
         };
 
         self.with_decision_receipts(asked, discard, |changes| Discarded {

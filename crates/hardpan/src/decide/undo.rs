@@ -42,7 +42,7 @@ impl Workspace {
         let asked = UndoAsked { stage: name.clone(), undone };
 
         let progress = |done, all| self.notify(Notice::Progress(done, all));
-        let undo = || Ok(self.journals().undo((number, last), stage, &progress)?);
+        let undo = || Ok(self.journals().undo_journal(number, last, stage, &progress)?);
         let left = self.with_decision_receipts(asked, undo, |_| receipt::Undone { changes })?;
 
         Ok(Undone { action, stage: name, changes, left, json: self.json() })

@@ -33,11 +33,11 @@ pub(super) fn collect(
     view: &View,
     finished: Finished,
 ) -> Result<LegRun, Error> {
-    let Finished { mut report, memory, store, .. } = finished;
+    let Finished { mut report, tmpfs, store, .. } = finished;
 
     let mut private_folders = Vec::new();
     for mount_point in view.places.keys() {
-        let Some(handle) = if_made(memory.private_folder(mount_point), "a private folder")? else {
+        let Some(handle) = if_made(tmpfs.private_folder(mount_point), "a private folder")? else {
             continue;
         };
         let folder =

@@ -17,7 +17,7 @@
 use std::path::Path;
 
 use hardpan_envelope::{Envelope, Flags, Narrowing, Restriction};
-use hardpan_sources::{Care, Edit, Form, Source, Sources, StoredRules};
+use hardpan_sources::{FileKind, Handling, Judgement, PathChange, Source, Sources, StoredRules};
 use hardpan_stage::{Kind, Level, Mark, Review, Stage, Subject};
 use hardpan_view::{Access, View};
 use serde_json::Value;
@@ -82,31 +82,31 @@ impl HoldRules<'_> {
 
     /// Marks a change to a path that decides what some program may do later.
     fn mark_as_permission_source(&self, change: &Subject) -> Option<Mark> {
-        let edit = Edit {
+        let change = PathChange {
             path: change.path,
-            before: change.before.map(form_of),
-            after: change.after.map(form_of),
-            is_remoded: change.is_remoded,
-            has: change.has,
-            content: change.content,
+            before: change.before.map(file_kind_of),
+            after: change.after.map(file_kind_of),
+            is_mode_changed: change.is_remoded,
+            exists_after: change.has,
+            new_content: change.content,
             old_content: change.old_content,
         };
-        let (source, whole) = self.sources.judge(&edit)?;
+        let Judgement { source, whole_folder } = self.sources.judge_change(&change)?;
 
-        let level = match source.care {
-            Care::Flagged => Level::Flagged,
-            Care::Held | Care::SetAside => Level::Held,
+        let level = match source.handling {
+            Handling::Flagged => Level::Flagged,
+            Handling::Held | Handling::SetAside => Level::Held,
         };
-        let is_set_aside = source.care == Care::SetAside;
-        Some(Mark::new(level, self.workspace.describe(&source), is_set_aside, whole))
+        let is_set_aside = source.is_set_aside();
+        Some(Mark::new(level, self.workspace.describe(&source), is_set_aside, whole_folder))
     }
 }
 
-fn form_of(kind: Kind) -> Form {
+fn file_kind_of(kind: Kind) -> FileKind {
     match kind {
-        Kind::File => Form::File,
-        Kind::Folder => Form::Folder,
-        Kind::Link | Kind::Fifo | Kind::Special => Form::Other,
+        Kind::File => FileKind::File,
+        Kind::Folder => FileKind::Folder,
+        Kind::Link | Kind::Fifo | Kind::Special => FileKind::Other,
     }
 }
 

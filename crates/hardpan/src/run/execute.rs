@@ -168,7 +168,7 @@ impl Workspace {
             home_files: Vec::new(),
             kept_home: None,
         };
-        Ok(Finished { report, memory: outcome.tmpfs, store, home })
+        Ok(Finished { report, tmpfs: outcome.tmpfs, store, home })
     }
 }
 

@@ -35,7 +35,7 @@ pub(crate) type LockedStage = (Stage, Lock);
 pub(crate) struct Finished {
     pub(crate) report: Report,
     /// Its private folders, and its writes if those were staged in memory.
-    pub(crate) memory: Tmpfs,
+    pub(crate) tmpfs: Tmpfs,
     /// The folder that took its staged writes.
     pub(crate) store: Option<OwnedFd>,
     /// Its private home, unless the envelope put something else there.

@@ -4,7 +4,7 @@ use std::os::fd::OwnedFd;
 use std::path::Path;
 
 use hardpan_floor::Tmpfs;
-use hardpan_stage::{Stage, Start, Written};
+use hardpan_stage::{RunWrites, Stage, Start, Written};
 use hardpan_view::{Access, View};
 use serde_json::Value;
 
@@ -57,7 +57,7 @@ impl<'a> Writes<'a> {
             start = start.with_rules(workspace.rules_at_start(job.envelope));
         }
         if let Some(stage) = writes.stage_on_disk(stores) {
-            stage.begin(&mut start, &mount_points(&plan.view))?;
+            stage.begin_run(&mut start, &mount_points(&plan.view))?;
         }
         writes.start = Some(start);
         Ok(writes)
@@ -68,7 +68,7 @@ impl<'a> Writes<'a> {
         if let Some(start) = &self.start
             && let Some(stage) = self.stage_on_disk(stores)
         {
-            stage.end(start, &|| self.rules_at_end())?;
+            stage.end_run(start, &|| self.rules_at_end())?;
         }
         Ok(())
     }
@@ -101,11 +101,11 @@ impl<'a> Writes<'a> {
         let settings = changed_settings(&self.plan.view, tmpfs, notify);
 
         let rules = || self.rules_at_end();
-        let (mut census, mut has_changed) = stage.end(start, &rules)?;
+        let RunWrites { mut census, has_changed_stage } = stage.end_run(start, &rules)?;
         if !settings.is_empty() {
             census.extend(stage.take_in(start, &settings, &rules)?);
-            has_changed = true;
         }
+        let has_changed = has_changed_stage || !settings.is_empty();
         Ok(Staged { census, has_changed, store_in_memory: None })
     }
 

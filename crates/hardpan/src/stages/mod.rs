@@ -45,7 +45,7 @@ impl Workspace {
                 continue;
             }
 
-            let bytes = Stage::size(&folder)?;
+            let bytes = stage.stored_size();
             let changed = Stage::last_changed(&folder);
             let review = self.judge(stage, &Flags::default())?;
             let changes = review.changes(&review.everything());

@@ -31,6 +31,7 @@ impl<R: Read> Iterator for LineReader<R> {
         loop {
             let mut line = Vec::new();
             let mut bounded = self.0.by_ref().take(LARGEST_MESSAGE as u64 + 1);
+            // An input that cannot be read has ended, as one that was closed has.
             let length = bounded.read_until(b'\n', &mut line).ok()?;
             if length == 0 {
                 return None;
