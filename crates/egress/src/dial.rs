@@ -78,7 +78,7 @@ impl Dialer {
         let mut allowed = Vec::new();
         let mut first_denial = None;
         for Resolved { address, is_own } in addresses {
-            match network.admits(rule, (host, port), address, is_own) {
+            match network.admits(rule, host, port, address, is_own) {
                 Ok(()) => allowed.push(address),
                 Err(denial) => first_denial = first_denial.or(Some(denial)),
             }

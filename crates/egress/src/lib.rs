@@ -73,8 +73,8 @@ pub struct Inside {
 }
 
 /// The resolver and relay of one run. It has no thread until [`Egress::start`].
-pub struct Egress<'a> {
-    network: &'a Network,
+pub struct Egress {
+    network: Network,
     proxies: ProxySettings,
     /// The listeners on the host's loopback, for the published ports.
     published: Vec<TcpListener>,
@@ -86,9 +86,9 @@ struct Running {
     event_loop: JoinHandle<Names>,
 }
 
-impl<'a> Egress<'a> {
+impl Egress {
     /// Binds the ports to publish, and reads the host's proxy settings.
-    pub fn new(network: &'a Network, host: &Host) -> Result<Self, Error> {
+    pub fn new(network: Network, host: &Host) -> Result<Self, Error> {
         let mut published = Vec::new();
         for &(port, _) in &network.publish {
             let ipv4 = TcpListener::bind((Ipv4Addr::LOCALHOST, port))

@@ -33,7 +33,6 @@ mod source;
 mod sources;
 mod stored;
 mod survey;
-mod transitional;
 mod workspace;
 
 pub use self::change::{FileKind, PathChange};
@@ -42,5 +41,4 @@ pub use self::source::{Handling, Source};
 pub use self::sources::Sources;
 pub use self::stored::StoredRules;
 pub use self::survey::Survey;
-pub use self::transitional::*;
 pub use self::workspace::Workspace;

@@ -34,8 +34,6 @@ impl Handling {
 pub struct Source {
     /// What happens to a change to the path.
     pub handling: Handling,
-    /// The former name of `handling`.
-    pub care: Handling,
     /// The program that reads the path, such as "git".
     pub reader: Cow<'static, str>,
     /// What the reader does with the path, and when.
@@ -59,7 +57,7 @@ impl Source {
         reader: Cow<'static, str>,
         reason: Cow<'static, str>,
     ) -> Self {
-        Self { handling, care: handling, reader, reason, through: None }
+        Self { handling, reader, reason, through: None }
     }
 
     pub(crate) const fn held(reader: &'static str, reason: &'static str) -> Self {

@@ -88,7 +88,8 @@ impl Network {
     pub fn admits(
         &self,
         rule: &HostRule,
-        (host, port): (&HostName, u16),
+        host: &HostName,
+        port: u16,
         address: IpAddr,
         is_own: bool,
     ) -> Result<(), Denial> {

@@ -18,7 +18,7 @@ use crate::workspace::Workspace;
 pub(super) struct RunMonitor<'a> {
     workspace: &'a Workspace,
     job: &'a Job<'a>,
-    egress: Egress<'a>,
+    egress: Egress,
     logins: Logins<'a>,
     pub(super) limits: LimitMonitor,
 }
@@ -38,9 +38,9 @@ impl<'a> RunMonitor<'a> {
     pub(super) fn new(
         workspace: &'a Workspace,
         job: &'a Job,
-        network: &'a Network,
+        network: &Network,
     ) -> Result<Self, Error> {
-        let egress = Egress::new(network, &workspace.host)?;
+        let egress = Egress::new(network.clone(), &workspace.host)?;
         let limits = LimitMonitor::new(job.envelope)?;
         Ok(Self { workspace, job, egress, logins: Logins::new(job.view), limits })
     }
