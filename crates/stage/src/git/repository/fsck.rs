@@ -41,7 +41,7 @@ impl Repository<'_> {
         let mut needed = NeededObjects::default();
         self.check_refs(&mut needed)?;
         self.check_indexes(&mut needed)?;
-        needed.roots.extend(self.objects_in_new_reflog_lines());
+        needed.roots.extend(self.objects_in_new_reflog_lines()?);
         self.check_connectivity(needed)
     }
 
@@ -66,6 +66,16 @@ impl Repository<'_> {
         let is_too_large =
             matches!(file.role, Role::Index | Role::Reflog) && stat.size > LARGE_FILE;
         stat.kind == expected_kind && is_readable && !is_too_large
+    }
+
+    /// The staged content of a file, or `None` if the run has left no file there. One that cannot be
+    /// read is an error, since it would pass every check as a missing one.
+    fn content_to_check(&self, file: GitFile) -> Result<Option<Vec<u8>>, String> {
+        let content = self.staged_file(file.path);
+        if content.is_none() && file.entry.staged.is_some_and(|stat| stat.is_file()) {
+            return Err(self.problem_with(file.path, "cannot be read"));
+        }
+        Ok(content)
     }
 
     /// Checks that each staged pack and loose object holds what its name says.
@@ -123,7 +133,8 @@ impl Repository<'_> {
 
     fn check_indexes(&self, needed: &mut NeededObjects) -> Result<(), String> {
         for file in self.files_with(Role::Index) {
-            let Some(index) = self.staged_index(file.path) else {
+            let content = self.content_to_check(file)?;
+            let Some(index) = self.parse_index(content.as_deref()) else {
                 return Err(self.problem_with(file.path, "is corrupt"));
             };
             needed.roots.extend(index.cached_trees());
@@ -136,10 +147,10 @@ impl Repository<'_> {
         Ok(())
     }
 
-    fn objects_in_new_reflog_lines(&self) -> Vec<ObjectId> {
+    fn objects_in_new_reflog_lines(&self) -> Result<Vec<ObjectId>, String> {
         let mut ids = Vec::new();
         for file in self.files_with(Role::Reflog) {
-            let staged = self.staged_file(file.path).unwrap_or_default();
+            let staged = self.content_to_check(file)?.unwrap_or_default();
             let live = self.live_file(file.path).unwrap_or_default();
             // Git appends to a reflog. If the run has rewritten one, all of it counts as new.
             let new_lines = staged.strip_prefix(&live[..]).unwrap_or(&staged);
@@ -150,7 +161,7 @@ impl Repository<'_> {
                 ids.extend(reflog::objects(&line.0));
             }
         }
-        ids
+        Ok(ids)
     }
 
     /// Checks that the `needed` objects are there, with all that they lead to.

@@ -304,7 +304,7 @@ impl<'a> Repository<'a> {
     }
 
     /// The content of a file, with the stage's changes. One that cannot be read counts as missing here,
-    /// and [`Self::fsck`] refuses an index or a reflog that is too large or has no read permission.
+    /// and [`Self::fsck`] refuses such an index or reflog.
     fn staged_file(&self, path: &Path) -> Option<Vec<u8>> {
         self.review.staged().read(path, LARGE_FILE)
     }

@@ -6,6 +6,7 @@
 //! lets a review look for that.
 
 use std::collections::BTreeMap;
+use std::io;
 use std::path::Path;
 
 use hardpan_git::ObjectId;
@@ -25,8 +26,9 @@ impl FinishedRun<'_> {
         manifest: &Manifest,
         refs: &RunRefs,
         record: &mut RepositoryRecord,
-    ) {
+    ) -> io::Result<()> {
         for git_folder in refs.live_at_end.git_folders() {
+            let newly_missed = self.missed_commits(manifest, refs, &git_folder)?;
             let mut checkout = record.checkouts.remove(&git_folder).unwrap_or_default();
 
             // An index that an earlier run staged still belongs to the `HEAD` that was recorded then.
@@ -36,7 +38,7 @@ impl FinishedRun<'_> {
                 checkout.starting_head = live_at_start.and_then(|live| live.get(&head)).cloned();
             }
             checkout.final_commit = refs.after.head_commit(&git_folder).map(StoredId);
-            for missed in self.missed_commits(manifest, refs, &git_folder) {
+            for missed in newly_missed {
                 if !checkout.missed.contains(&missed) {
                     checkout.missed.push(missed);
                 }
@@ -44,6 +46,7 @@ impl FinishedRun<'_> {
 
             record.checkouts.insert(git_folder, checkout);
         }
+        Ok(())
     }
 
     fn missed_commits(
@@ -51,27 +54,31 @@ impl FinishedRun<'_> {
         manifest: &Manifest,
         refs: &RunRefs,
         git_folder: &Path,
-    ) -> Vec<MissedCommits> {
-        let Some(live_commit) = refs.live_at_end.head_commit(git_folder) else { return Vec::new() };
+    ) -> io::Result<Vec<MissedCommits>> {
+        let Some(live_commit) = refs.live_at_end.head_commit(git_folder) else {
+            return Ok(Vec::new());
+        };
         let until = StoredId(live_commit);
         let mut missed = Vec::new();
 
-        // The run may have read any file before a live commit changed it. If the live refs or reflog
-        // cannot be read, there is no range to record.
+        // The run may have read any file before a live commit changed it.
         let snapshot = refs.live_at_start.as_deref();
-        let at_start =
-            starting_commit(snapshot, self.start_time, refs.common_folder, git_folder, refs.format);
-        if let Ok(since) = at_start
-            && since != live_commit
-        {
+        let since = starting_commit(
+            snapshot,
+            self.start_time,
+            refs.common_folder,
+            git_folder,
+            refs.format,
+        )?;
+        if since != live_commit {
             missed.push(MissedCommits { since: StoredId(since), until, names: None });
         }
 
         // What earlier runs staged is older still.
-        for (since, names) in self.outdated_paths(manifest, refs, git_folder) {
+        for (since, names) in self.outdated_paths(manifest, refs, git_folder)? {
             missed.push(MissedCommits { since: StoredId(since), until, names: Some(names) });
         }
-        missed
+        Ok(missed)
     }
 
     /// The staged files that hid a newer live version from the run, and the deleted folders, which hide
@@ -81,7 +88,7 @@ impl FinishedRun<'_> {
         manifest: &Manifest,
         refs: &RunRefs,
         git_folder: &Path,
-    ) -> BTreeMap<ObjectId, PathSet> {
+    ) -> io::Result<BTreeMap<ObjectId, PathSet>> {
         let ignored = Ignored::new(&self.stage.project, &manifest.roots);
         let staged = StagedView { manifest, tree: self.tree, live: self.live };
 
@@ -103,21 +110,24 @@ impl FinishedRun<'_> {
                     // The run may have committed the file, and then put the live version back.
                     None => true,
                 };
-            if may_be_outdated && let Some(since) = commit_when_staged(earlier, refs, git_folder) {
+            if may_be_outdated && let Some(since) = commit_when_staged(earlier, refs, git_folder)? {
                 outdated.entry(since).or_default().insert(working_tree.name_of(path), ());
             }
         }
-        outdated
+        Ok(outdated)
     }
 }
 
 /// The commit that was checked out when `entry` was first staged, if that can be told.
-fn commit_when_staged(entry: &Entry, refs: &RunRefs, git_folder: &Path) -> Option<ObjectId> {
+fn commit_when_staged(
+    entry: &Entry,
+    refs: &RunRefs,
+    git_folder: &Path,
+) -> io::Result<Option<ObjectId>> {
     if let Some(StoredId(commit)) = entry.base.commit {
-        return Some(commit);
+        return Ok(Some(commit));
     }
-    // Format 1 did not record the commit. The reflog is the only other source, so if that cannot be
-    // read, the commit is unknown.
-    let time = entry.base.stat.or(entry.staged)?.changed;
-    head_commit_at(time, refs.common_folder, git_folder, refs.format).ok()?
+    // Format 1 did not record the commit, so it is looked up in the reflog.
+    let Some(stat) = entry.base.stat.or(entry.staged) else { return Ok(None) };
+    head_commit_at(stat.changed, refs.common_folder, git_folder, refs.format)
 }

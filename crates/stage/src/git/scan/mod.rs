@@ -120,8 +120,7 @@ impl FinishedRun<'_> {
         if refs.format.is_reftable {
             drop_tables(manifest, &refs, record);
         }
-        self.record_checkouts(manifest, &refs, record);
-        Ok(())
+        self.record_checkouts(manifest, &refs, record)
     }
 
     fn read_refs<'a>(&self, common_folder: &'a Path) -> io::Result<RunRefs<'a>> {
