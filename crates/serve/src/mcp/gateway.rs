@@ -87,12 +87,9 @@ fn pipe() -> Result<(PipeReader, PipeWriter), Error> {
 }
 
 fn relay_errors(errors: PipeReader, mut on_stderr: impl FnMut(&[u8])) {
-    for line in LineReader::new(errors) {
-        match line {
-            Ok(line) => on_stderr(&line),
-            // Nothing depends on this stream, and nobody would read so long a line.
-            Err(TooLong) => {}
-        }
+    // A line that is too long is left out. Nothing depends on this stream, and nobody would read it.
+    for line in LineReader::new(errors).flatten() {
+        on_stderr(&line);
     }
 }
 
