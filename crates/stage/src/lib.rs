@@ -38,7 +38,6 @@ mod run;
 mod stage;
 mod staging_method;
 mod text;
-mod transitional;
 mod untrusted_folder;
 
 pub use backup::Backup;
