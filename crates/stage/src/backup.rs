@@ -39,11 +39,18 @@ impl Backup {
     /// It reports no error: what stays locked makes the caller's next [`read_live`](crate::read_live) fail.
     pub fn open_up(path: &Path) {
         let Ok(live) = Tree::live() else { return };
-        let _ = live.walk(path, &mut |path, stat| {
+        // A walk would stop at the first error, and leave the paths after it locked.
+        let mut waiting = vec![path.to_owned()];
+        while let Some(path) = waiting.pop() {
+            let Ok(Some(stat)) = live.stat(&path) else { continue };
             // Another user's path cannot be unlocked, and may be readable all the same.
-            let _ = live.unlock(path, stat);
-            Ok(())
-        });
+            let _ = live.unlock(&path, &stat);
+            if stat.is_folder()
+                && let Ok(children) = live.children(&path)
+            {
+                waiting.extend(children);
+            }
+        }
     }
 
     /// Keeps what is live now as displaced, and then gives each `changed` path its earlier content, mode
