@@ -29,7 +29,8 @@ pub struct Flags {
     pub timeout: Option<Duration>,
     /// A file that grants in place of the workspace's, whose restrictions still count.
     pub envelope: Option<PathBuf>,
-    /// The text of such a file, for an envelope that exists only in memory.
+    /// The text of such a file, for an envelope that exists only in memory. If `envelope` is set too,
+    /// both count.
     pub envelope_text: Option<String>,
     /// Entries of `allow`: hosts that may be reached.
     pub hosts: Vec<String>,

@@ -28,7 +28,8 @@ pub struct Error {
 pub enum ErrorKind {
     /// A command has run, and then hardpan failed. What it staged is still there.
     AfterTheCommand,
-    /// The request, a file or the host stood in the way.
+    /// The request, a file or the host stood in the way. For a mistake in an envelope,
+    /// [`Error::line`] says where it is.
     Refused,
     /// A rule of the envelope forbids it, or the kill switch does.
     Denied,
@@ -38,7 +39,9 @@ pub enum ErrorKind {
     NotExecutable,
     /// The run's program does not exist in its view.
     NotFound,
-    /// Another run or decision is using the stage. The same request can succeed once that has ended.
+    /// A run has the stage, in this process or another, or a run has met a decision on it. The same
+    /// request can succeed once that has ended. Decisions do not fail on each other: they
+    /// [wait](crate::Workspace::decide).
     Busy,
     /// The workspace's envelope or gate grants something that the user has not approved. See
     /// [`trust`](crate::trust).
@@ -81,7 +84,8 @@ impl Error {
         self.rule.as_deref().map(|(key, origin)| (key.as_str(), origin))
     }
 
-    /// Returns what the user can do next.
+    /// Returns what the user can do next, in terms of the `hardpan` command and its flags. A program
+    /// should go by the [kind](Self::kind).
     pub fn hint(&self) -> &str {
         &self.hint
     }

@@ -45,7 +45,7 @@ impl Workspace {
     /// The kill switch for this workspace alone.
     pub fn kill_switch(&self) -> KillSwitch {
         KillSwitch {
-            switch: self.kept.switch(),
+            switch: self.own_state.switch(),
             log: self.state.log(),
             workspace: Some(self.path().to_owned()),
         }

@@ -25,13 +25,13 @@ pub(crate) struct OpenedStage {
 
 impl Workspace {
     pub(crate) fn journals(&self) -> Journals {
-        Journals::new(self.kept.journals(), self.kept.stages(), self.project.clone())
+        Journals::new(self.own_state.journals(), self.own_state.stages(), self.project.clone())
     }
 
     /// Waits for any other decision, and finishes or rolls back one that was interrupted.
     pub(crate) fn lock_journals(&self) -> Result<Lock, Error> {
-        self.kept.make()?;
-        let lock = Lock::wait_on(&self.kept.journals())?;
+        self.own_state.make()?;
+        let lock = Lock::wait_on(&self.own_state.journals())?;
 
         if let Some(recovered) = self.journals().recover()? {
             self.notify(Notice::Recovered(recovered.recovery));
@@ -61,7 +61,7 @@ impl Workspace {
             );
             return Err(Error::refused(format!("`{name}` cannot name a stage"), hint));
         }
-        Ok(self.kept.stages().join(name))
+        Ok(self.own_state.stages().join(name))
     }
 
     /// Returns the folder of a stage that a run has used. The default stage always counts as used.
@@ -79,7 +79,7 @@ impl Workspace {
 
     /// Locks the stage in `folder`. Returns `None` if another command has it.
     pub(crate) fn try_stage_lock(&self, folder: &Path) -> Result<Option<Lock>, Error> {
-        self.kept.make()?;
+        self.own_state.make()?;
         let Some(lock) = Lock::try_on(folder)? else { return Ok(None) };
         // Only with the lock held is it certain that no decision on this stage dies later.
         self.recover()?;
@@ -104,8 +104,8 @@ impl Workspace {
         let lock = self.stage_lock(name)?;
 
         // A discard needs the journals' lock file, and after a run there may be no room to make it.
-        if !self.kept.journals().exists() {
-            Lock::try_on(&self.kept.journals())?;
+        if !self.own_state.journals().exists() {
+            Lock::try_on(&self.own_state.journals())?;
         }
 
         match Stage::open(&self.stage_folder(name)?, self.project.clone()) {

@@ -40,7 +40,8 @@ pub struct Untrusted {
     pub grants: Vec<String>,
     /// The restrictions of that version which it lacks.
     pub lifts: Vec<String>,
-    /// Whether there is no approved version to compare it with, so that `grants` lists everything.
+    /// Whether there is no approved version to compare it with, so that `grants` lists everything. A
+    /// gate is never compared, so for one this is always true.
     pub is_first: bool,
     /// The content that `grants` and `lifts` were read from.
     content: String,
@@ -155,7 +156,7 @@ impl Workspace {
 
     /// Returns the approvals of `file`, which a repository's worktrees share.
     fn approvals(&self, file: &Path) -> Trust {
-        let project = match &self.found.repository {
+        let project = match &self.working_tree.repository {
             Some(repository) => &repository.common_folder,
             None => self.path(),
         };

@@ -35,7 +35,8 @@ use crate::workspace::Workspace;
 pub struct Why {
     /// The access, and the rule that decided it.
     pub verdict: Verdict,
-    /// If the path is a permission source, what happens to a change to it, and why.
+    /// If the path is a permission source, or `hold` covers it: what happens to a change to it and why,
+    /// as a sentence for a person.
     pub source: Option<String>,
     /// Whether a run would be refused until the workspace's envelope is trusted.
     pub needs_trust: bool,
@@ -90,7 +91,7 @@ impl Workspace {
     /// folder and need not exist.
     pub fn why(&self, path: &Path, flags: &Flags) -> Result<Why, Error> {
         let envelope = self.load_envelope(flags)?;
-        let view = View::resolve(&envelope, &self.host, &self.found)?;
+        let view = View::resolve(&envelope, &self.host, &self.working_tree)?;
 
         let verdict = view.verdict(&self.host, path);
         let source = self.explain_source(&verdict, &view, &envelope);

@@ -20,11 +20,11 @@ pub struct Workspace {
     /// The caller's folder, home and variables.
     pub(crate) host: Arc<Host>,
     /// The workspace's top folder and its git repository.
-    pub(crate) found: hardpan_sources::Workspace,
+    pub(crate) working_tree: hardpan_sources::Workspace,
     /// The user's state folder, which all workspaces share.
     pub(crate) state: State,
     /// This workspace's part of the state folder: its stages, journals, cache layer and kept homes.
-    pub(crate) kept: WorkspaceState,
+    pub(crate) own_state: WorkspaceState,
     /// What a stage has to know about the workspace.
     pub(crate) project: Arc<Project>,
     listener: Arc<dyn Fn(Notice) + Send + Sync>,
@@ -46,13 +46,25 @@ impl Workspace {
     ///
     /// That is the top level of `folder`'s git repository, or else the nearest folder with a
     /// `hardpan.toml`, or else `folder` itself.
+    ///
+    /// Nothing is taken from this process's own environment. `HOME` has to be given, and `PATH` should
+    /// be. hardpan keeps its state and finds the user's envelope under `HOME`, unless `XDG_STATE_HOME`
+    /// or `XDG_CONFIG_HOME` is given too. So a scratch `HOME` keeps a harness apart from the user's own
+    /// stages, trust and receipts:
+    ///
+    /// ```no_run
+    /// let environment = [("HOME", "/var/tmp/scratch"), ("PATH", "/usr/bin:/bin")];
+    /// let environment = environment.map(|(name, value)| (name.into(), value.into()));
+    /// let workspace = hardpan::Workspace::find("project".as_ref(), environment)?;
+    /// # Ok::<(), hardpan::Error>(())
+    /// ```
     pub fn find(
         folder: &Path,
         environment: impl IntoIterator<Item = (OsString, OsString)>,
     ) -> Result<Self, Error> {
         let host = Host::new(folder, environment)?;
-        let found = hardpan_sources::Workspace::find(&host)?;
-        Self::new(host, found)
+        let working_tree = hardpan_sources::Workspace::find(&host)?;
+        Self::new(host, working_tree)
     }
 
     /// Opens exactly `folder` as a workspace, for a test that must not depend on this machine's setup.
@@ -67,29 +79,30 @@ impl Workspace {
     ) -> Result<Self, Error> {
         let mut host = Host::new(folder, environment)?;
         host.system_envelope = system_envelope.to_owned();
-        let found = hardpan_sources::Workspace { path: host.folder.clone(), repository: None };
-        Self::new(host, found)
+        let working_tree =
+            hardpan_sources::Workspace { path: host.folder.clone(), repository: None };
+        Self::new(host, working_tree)
     }
 
-    fn new(host: Host, found: hardpan_sources::Workspace) -> Result<Self, Error> {
+    fn new(host: Host, working_tree: hardpan_sources::Workspace) -> Result<Self, Error> {
         let host = Arc::new(host);
         let state = State::open(&host.state_folder())?;
-        let kept = state.workspace(&found.path);
+        let own_state = state.workspace(&working_tree.path);
 
         // Finding these means reading git's config, which most runs never need.
         let exclude_files = {
-            let found = found.clone();
+            let working_tree = working_tree.clone();
             let host = host.clone();
-            move || found.exclude_files(&host)
+            move || working_tree.exclude_files(&host)
         };
         let project = Arc::new(Project {
-            workspace: found.path.clone(),
-            repository: found.repository.clone(),
+            workspace: working_tree.path.clone(),
+            repository: working_tree.repository.clone(),
             exclude_files: Box::new(exclude_files),
             has_writers: hardpan_floor::has_writers,
         });
 
-        Ok(Self { host, found, state, kept, project, listener: Arc::new(drop) })
+        Ok(Self { host, working_tree, state, own_state, project, listener: Arc::new(drop) })
     }
 
     /// Sends notices to `listener`. Without one, they are dropped.
@@ -99,7 +112,7 @@ impl Workspace {
 
     /// Returns the workspace's top folder, with symlinks resolved.
     pub fn path(&self) -> &Path {
-        &self.found.path
+        &self.working_tree.path
     }
 
     /// Returns the caller's folder, with symlinks resolved.

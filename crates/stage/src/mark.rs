@@ -71,11 +71,11 @@ pub struct Subject<'a> {
     /// What is staged at the path, or `None` for a deletion.
     pub after: Option<Kind>,
     /// Whether the path's mode changes.
-    pub is_remoded: bool,
+    pub is_mode_changed: bool,
     /// Says whether something is at any path, once the stage's changes are applied.
-    pub has: &'a dyn Fn(&Path) -> bool,
+    pub exists_after: &'a dyn Fn(&Path) -> bool,
     /// Reads the staged content, unless that is large or cannot be read.
-    pub content: &'a dyn Fn() -> Option<Vec<u8>>,
+    pub new_content: &'a dyn Fn() -> Option<Vec<u8>>,
     /// Reads the live content, unless that is large or cannot be read.
     pub old_content: &'a dyn Fn() -> Option<Vec<u8>>,
 }

@@ -57,6 +57,8 @@ pub enum Access {
     Link(PathBuf),
 }
 
+// A `Pinned` place has the access of the place that encloses it. `View::place_of` skips pins, so these
+// methods are never asked about one on the way to a verdict.
 impl Access {
     /// Whether a run can write to what it sees of the host's files, wherever the writes go.
     pub fn takes_writes(&self) -> bool {

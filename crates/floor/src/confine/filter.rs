@@ -94,7 +94,8 @@ fn prologue() -> Vec<sock_filter> {
 
 fn add_rule(filter: &mut Vec<sock_filter>, rule: &Rule) {
     let notify = bpf::finish(SECCOMP_RET_USER_NOTIF);
-    // A process can set the mark itself, so it may lift a trap that helps, and never a check.
+    // A call with `UNTRAPPED` in its sixth argument skips a trap. Any process can put that there, so
+    // it may lift a trap that only helps, and never a check.
     let verdict: &[sock_filter] = match rule.answer {
         Answer::Fail(errno) => &[fail_with(errno)],
         Answer::Check => &[notify],

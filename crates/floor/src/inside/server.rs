@@ -77,7 +77,8 @@ pub(super) fn serve(
         last_switch_check: now,
     };
 
-    // Whoever has the stage next must not find a process still in it, so they die before the locks go.
+    // Whoever has the stage next must not find a process still in it. So even after an error, the
+    // sandbox's processes are killed before its locks are released.
     let ended = match server.run() {
         Ok(ended) => ended,
         Err(error) => {

@@ -164,7 +164,9 @@ impl FileChecks<'_> {
 
     /// Finds the hidden files whose content a run can still get from git's objects.
     pub(super) fn hidden_but_tracked(&self) -> Result<Vec<Finding>, Unreadable> {
-        let Some(repository) = &self.workspace.found.repository else { return Ok(Vec::new()) };
+        let Some(repository) = &self.workspace.working_tree.repository else {
+            return Ok(Vec::new());
+        };
         let objects = repository.common_folder.join("objects");
         if !sees_live_content(self.view.verdict(&self.workspace.host, &objects).reach) {
             return Ok(Vec::new());

@@ -24,7 +24,7 @@ pub(super) fn passed_secrets(workspace: &Workspace, envelope: &Envelope) -> Vec<
 /// Finds the state paths through which a tool could widen what comes after it.
 pub(super) fn state_paths(workspace: &Workspace, envelope: &Envelope) -> Vec<Finding> {
     let mut findings = Vec::new();
-    for (entry, error) in unsafe_state_paths(envelope, &workspace.host, &workspace.found) {
+    for (entry, error) in unsafe_state_paths(envelope, &workspace.host, &workspace.working_tree) {
         let message = format!("{error}. `call` refuses this envelope");
         let fix = format!(
             "[calls] remove {} from `allowed_state_paths` at {}",

@@ -56,7 +56,7 @@ impl Workspace {
     /// Audits the envelope that a run with these flags would have. This walks every granted folder.
     pub fn audit(&self, flags: &Flags) -> Result<Audit, Error> {
         let envelope = self.load_envelope(flags)?;
-        let view = View::resolve(&envelope, &self.host, &self.found)?;
+        let view = View::resolve(&envelope, &self.host, &self.working_tree)?;
 
         let mut writable = self.writable_places(&view);
         let findings = self.findings(&envelope, &view, &writable)?;

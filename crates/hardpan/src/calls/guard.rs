@@ -232,7 +232,7 @@ impl Guard {
         let Some(times_needed) = rate::times_needed(&allowed.rates) else { return Ok(allowed) };
 
         // The times stay locked from the check to the count, so two calls cannot share the last place.
-        let times = self.workspace.kept.call_times(&call.tool)?;
+        let times = self.workspace.own_state.call_times(&call.tool)?;
         let now = SystemTime::now();
         for rate in &allowed.rates {
             rate::check_rate(&call.tool, rate, times.nth_latest(rate.most)?, now)?;

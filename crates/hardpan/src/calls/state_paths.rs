@@ -75,7 +75,7 @@ fn not_listed(asked: &Path, entries: &[StatePath]) -> Denial {
 
 /// Fails if any entry of the list is [unsafe](unsafe_state_paths), whichever one a call names.
 pub(super) fn require_safe_list(workspace: &Workspace, envelope: &Envelope) -> Result<(), Error> {
-    let unsafe_entries = unsafe_state_paths(envelope, &workspace.host, &workspace.found);
+    let unsafe_entries = unsafe_state_paths(envelope, &workspace.host, &workspace.working_tree);
     match unsafe_entries.into_iter().next() {
         Some((_entry, error)) => Err(error.into()),
         None => Ok(()),

@@ -85,7 +85,7 @@ impl Judge<'_> {
             None => {
                 let host = &self.workspace.host;
                 // Fenced, it is spared the survey of each `write` grant.
-                View::resolve(&self.envelope.fenced(host), host, &self.workspace.found)?
+                View::resolve(&self.envelope.fenced(host), host, &self.workspace.working_tree)?
             }
         };
         Ok(self.view.insert(view))

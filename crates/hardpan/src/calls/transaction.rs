@@ -16,7 +16,7 @@ use hardpan_view::View;
 use super::report::Action;
 use super::verdict::Allowed;
 use crate::gate::Witness;
-use crate::run::{Destination, Job, Report, Run, Streams};
+use crate::run::{Destination, Executed, Job, Report, Run, Streams};
 use crate::stages::remove_locked;
 use crate::text::some_of;
 use crate::{Error, Workspace};
@@ -73,7 +73,7 @@ impl Transaction<'_> {
     fn run_and_conclude(&self, command: &[OsString]) -> Result<(Report, Conclusion), Error> {
         let workspace = self.workspace;
         let envelope = self.envelope();
-        let mut view = View::prepare(&envelope, &workspace.host, &workspace.found)?;
+        let mut view = View::prepare(&envelope, &workspace.host, &workspace.working_tree)?;
         // Otherwise any import would count as a write beside the state.
         view.environment.insert("PYTHONDONTWRITEBYTECODE".into(), "1".into());
 
@@ -91,10 +91,11 @@ impl Transaction<'_> {
             view: &view,
             switches: self.switches,
             receipt: self.receipt,
-            is_composed: true,
+            is_made_by_hardpan: true,
         };
         let stage = workspace.lock_stage(&name)?;
-        let (report, stage) = workspace.execute(&job, Some(stage), |finished| Ok(finished.report));
+        let Executed { result: report, stage } =
+            workspace.execute(&job, Some(stage), |finished| Ok(finished.report));
         let (stage, _lock) = stage?.expect("it was given a stage");
 
         let concluded = report.and_then(|report| {
@@ -105,7 +106,7 @@ impl Transaction<'_> {
         // A halt keeps every stage, and an adoption that broke off needs its own to recover.
         let was_halted = concluded.as_ref().is_ok_and(|(report, _)| report.end == End::Halted);
         if !was_halted && !workspace.journals().is_interrupted() {
-            remove_locked(&workspace.kept.stages().join(&name))?;
+            remove_locked(&workspace.own_state.stages().join(&name))?;
         }
         concluded
     }

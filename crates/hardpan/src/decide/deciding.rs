@@ -28,6 +28,8 @@ pub struct Adopt {
 }
 
 /// A stage that nothing else can change until a decision is made, or this is dropped.
+///
+/// Every other decision in the workspace waits meanwhile, so do not keep one for long.
 pub struct Deciding<'a> {
     review: Review<'a>,
     /// The error, if there was no room to take in the last run's writes.
@@ -39,8 +41,11 @@ pub struct Deciding<'a> {
 impl Workspace {
     /// Locks a stage for a decision.
     ///
-    /// This waits for other decisions. If a run has the stage, it fails with
-    /// [`ErrorKind::Busy`](crate::ErrorKind::Busy).
+    /// If a run has the stage, this fails with [`ErrorKind::Busy`](crate::ErrorKind::Busy).
+    ///
+    /// A workspace makes one decision at a time, whichever stage it is on. While a [`Deciding`] is
+    /// alive, another `decide`, an [`undo`](Self::undo), and the end of a run that is to be adopted all
+    /// wait for it. So a thread that holds one and calls any of those waits for ever.
     pub fn decide(&self, stage: &str) -> Result<Deciding<'_>, Error> {
         let folder = self.existing_stage(stage)?;
         let journals_lock = self.lock_journals()?;
@@ -109,7 +114,7 @@ impl<'a> Deciding<'a> {
             Err(error) => return Err(error),
         };
 
-        let cache = workspace.kept.cache();
+        let cache = workspace.own_state.cache();
         if paths.is_empty() && cache.exists() {
             remove_if_free(&cache)?;
         }

@@ -45,7 +45,7 @@ pub(super) fn execute(setup: &Setup, leg: &Leg, invocation: Invocation) -> Resul
         view: &view,
         switches: &switches,
         receipt: intent.number,
-        is_composed: true,
+        is_made_by_hardpan: true,
     };
     let result = run_job(setup, leg, &job, invocation.stage_name);
     receipts::record_leg_outcome(workspace, &intent, &result);
@@ -61,10 +61,10 @@ pub(super) fn execute(setup: &Setup, leg: &Leg, invocation: Invocation) -> Resul
 fn run_job(setup: &Setup, leg: &Leg, job: &Job, stage_name: Option<&str>) -> Result<LegRun, Error> {
     let workspace = setup.workspace;
     let stage = stage_name.map(|name| workspace.lock_stage(name)).transpose()?;
-    let (leg_run, stage) =
+    let executed =
         workspace.execute(job, stage, |finished| census::collect(setup, leg, job.view, finished));
-    stage?;
-    leg_run
+    executed.stage?;
+    executed.result
 }
 
 /// The gate's envelope, with the protected paths behind `fence`, and the leg's own time limit.
@@ -98,7 +98,7 @@ fn view_for(
     subject: Option<&Path>,
 ) -> Result<View, Error> {
     let workspace = setup.workspace;
-    let mut view = View::prepare(envelope, &workspace.host, &workspace.found)?;
+    let mut view = View::prepare(envelope, &workspace.host, &workspace.working_tree)?;
 
     let scratch = Place {
         access: Access::Private { mode: 0o700 },

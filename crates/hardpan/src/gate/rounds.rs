@@ -48,11 +48,11 @@ fn keep_stage_if_failed(
     let workspace = setup.workspace;
     let (stage, _lock) = workspace.lock_stage(&name)?;
     if has_passed || stage.is_empty() {
-        remove_locked(&workspace.kept.stages().join(&name))?;
+        remove_locked(&workspace.own_state.stages().join(&name))?;
         return Ok(None);
     }
 
-    workspace.bound_leftovers()?;
+    workspace.remove_oldest_leftovers()?;
     Ok(Some(name))
 }
 

@@ -47,7 +47,7 @@ pub(super) fn unfenced(
     report: &mut LegReport,
     run: impl FnOnce() -> Result<LegRun, Error>,
 ) -> Result<LegRun, Error> {
-    let backup_folder = setup.workspace.kept.homes().join(Stage::name_for_run());
+    let backup_folder = setup.workspace.own_state.homes().join(Stage::name_for_run());
     let _lock = keep_from_cleaning(&backup_folder)?;
     let shown_folder = setup.show(&backup_folder);
     let not_restored = |error: Error| {
@@ -78,7 +78,7 @@ pub(super) fn unfenced(
     if changes.is_empty() {
         remove_locked(&backup_folder)?;
     } else {
-        setup.workspace.bound_leftovers()?;
+        setup.workspace.remove_oldest_leftovers()?;
     }
 
     // No stage saw these writes, so the run's own census lacks them.

@@ -22,7 +22,7 @@ impl StoredState {
     }
 
     fn load(workspace: &Workspace, part: &str) -> Result<Self, Error> {
-        let file = workspace.kept.part_state(part)?;
+        let file = workspace.own_state.part_state(part)?;
         let Some(text) = file.load()? else { return Ok(Self { file, state: Map::new() }) };
 
         let state = serde_json::from_str(&text).map_err(|error| {
@@ -56,6 +56,6 @@ impl Workspace {
 
     /// Replaces all that the part of this name has stored. A running part sees it from its next turn on.
     pub fn set_part_state(&self, part: &str, state: &Map<String, Value>) -> Result<(), Error> {
-        Ok(self.kept.part_state(part)?.save(&to_json(state))?)
+        Ok(self.own_state.part_state(part)?.save(&to_json(state))?)
     }
 }

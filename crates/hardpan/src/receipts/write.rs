@@ -5,6 +5,9 @@
 //! | Before an allowed action | [`Workspace::write_intent`] | The action does not happen |
 //! | After that action | [`Workspace::write_outcome`] | The user gets a notice |
 //! | In place of an action | [`Workspace::write_refusal`] | The user gets a notice |
+//!
+//! [`Workspace::with_decision_receipts`] puts the first two around an adoption, a discard, an undo or an
+//! approval. A halt needs no workspace and has no outcome, so it calls [`write_intent_to`] alone.
 
 use std::path::Path;
 use std::time::SystemTime;

@@ -86,9 +86,9 @@ impl HoldRules<'_> {
             path: change.path,
             before: change.before.map(file_kind_of),
             after: change.after.map(file_kind_of),
-            is_mode_changed: change.is_remoded,
-            exists_after: change.has,
-            new_content: change.content,
+            is_mode_changed: change.is_mode_changed,
+            exists_after: change.exists_after,
+            new_content: change.new_content,
             old_content: change.old_content,
         };
         let Judgement { source, whole_folder } = self.sources.judge_change(&change)?;
@@ -139,7 +139,8 @@ impl Workspace {
 
         // Commits can carry the workspace's files even if none of those is staged.
         let roots: Vec<_> = stage.roots().chain([self.path()]).collect();
-        let mut sources = Sources::derive_with(&self.host, &self.found, &roots, envelope, &stored);
+        let mut sources =
+            Sources::derive_with(&self.host, &self.working_tree, &roots, envelope, &stored);
         sources.explore(MOST_EXPLORED);
         // The search is bounded, but a folder with a change in it is always looked at.
         for folder in stage.live_folders() {
@@ -152,7 +153,7 @@ impl Workspace {
 
     /// Returns the rules that a stage stores before a run starts, in case hardpan is killed.
     pub(crate) fn rules_at_start(&self, envelope: &Envelope) -> Value {
-        StoredRules::record_given(envelope, &self.host, &self.found)
+        StoredRules::record_given(envelope, &self.host, &self.working_tree)
     }
 
     /// Returns the rules that take longer to work out, which a stage stores if a run has changed it.
@@ -164,7 +165,7 @@ impl Workspace {
 
     /// Derives the permission sources in `roots`, without searching for nested ones.
     pub(crate) fn sources(&self, roots: &[&Path], envelope: &Envelope) -> Sources {
-        Sources::derive(&self.host, &self.found, roots, envelope)
+        Sources::derive(&self.host, &self.working_tree, roots, envelope)
     }
 
     /// Derives the permission sources in `roots`, and searches the workspace for nested ones.

@@ -11,7 +11,7 @@ use hardpan_view::Access;
 use rustix::fs::{Mode, OFlags};
 
 use super::descriptors::if_made;
-use super::job::{Finished, Job, LockedStage};
+use super::job::{Executed, Finished, Job, LockedStage};
 use super::monitor::{Observed, RunMonitor};
 use super::not_started::not_started;
 use super::plan::{self, Choices, Plan};
@@ -30,21 +30,24 @@ enum Attempt {
     OverlayRefused(PathBuf, hardpan_floor::Error),
 }
 
+/// An error of the floor's, and whether the command had started by then.
+enum FloorFailure {
+    BeforeTheCommand(hardpan_floor::Error),
+    AfterTheCommand(hardpan_floor::Error),
+}
+
 impl Workspace {
     /// Runs the job's command, and lets `inspect` see what it left before any of that is dropped.
-    ///
-    /// The second result is the job's stage, with the writes taken in. It comes back even if the
-    /// first is an error.
     pub(crate) fn execute<T>(
         &self,
         job: &Job,
         stage: Option<LockedStage>,
         inspect: impl FnOnce(Finished) -> Result<T, Error>,
-    ) -> (Result<T, Error>, Result<Option<LockedStage>, Error>) {
+    ) -> Executed<T> {
         let mut stores = Stores::new(self, job.name, stage);
-        let inspected = self.attempt_until_started(job, &mut stores).and_then(inspect);
+        let result = self.attempt_until_started(job, &mut stores).and_then(inspect);
         let stage = stores.close();
-        (inspected, stage)
+        Executed { result, stage }
     }
 
     /// Only the kernel knows whether it will mount an overlay, so each refusal leads to another try
@@ -56,7 +59,7 @@ impl Workspace {
         let network = job.envelope.network();
         let mut choices = Choices {
             method: first_method(job, stores)?,
-            may_keep_caches: !job.is_composed,
+            may_keep_caches: !job.is_made_by_hardpan,
             read_only_caches: Vec::new(),
         };
         loop {
@@ -95,24 +98,34 @@ impl Workspace {
         let is_halted = outcome.as_ref().is_ok_and(|outcome| outcome.end == End::Halted);
         let observed = monitor.finish(is_halted);
 
-        match outcome {
-            Ok(outcome) => {
-                let staged = writes.take_in(stores, &outcome.tmpfs)?;
-                let finished = self.finish(job, &plan, outcome, observed, staged);
-                Ok(Attempt::Ran(Box::new(finished.map_err(Error::after_the_command)?)))
+        let outcome = match outcome {
+            Ok(outcome) => outcome,
+            Err(FloorFailure::BeforeTheCommand(error)) => {
+                writes.end_without_census(stores)?;
+                return self.explain_refusal(&plan, error);
             }
-            Err(error) => {
-                writes.abandon(stores)?;
-                match error {
-                    hardpan_floor::Error::Execute { errno } => {
-                        Err(not_started(&self.host, &plan.view, &plan.command.argv[0], errno))
-                    }
-                    hardpan_floor::Error::Overlay { node, .. } => {
-                        Ok(Attempt::OverlayRefused(plan.path_of_node(node).to_owned(), error))
-                    }
-                    error => Err(error.into()),
-                }
+            Err(FloorFailure::AfterTheCommand(error)) => {
+                writes.end_without_census(stores).map_err(Error::after_the_command)?;
+                return Err(Error::from(error).after_the_command());
             }
+        };
+
+        let staged = writes.take_in(stores, &outcome.tmpfs)?;
+        let finished =
+            self.finish(job, &plan, outcome, observed, staged).map_err(Error::after_the_command)?;
+        Ok(Attempt::Ran(Box::new(finished)))
+    }
+
+    /// Sorts the errors that keep a command from starting. Only a refused overlay is worth another try.
+    fn explain_refusal(&self, plan: &Plan, error: hardpan_floor::Error) -> Result<Attempt, Error> {
+        match error {
+            hardpan_floor::Error::Overlay { node, .. } => {
+                Ok(Attempt::OverlayRefused(plan.path_of_node(node).to_owned(), error))
+            }
+            hardpan_floor::Error::Execute { errno } => {
+                Err(not_started(&self.host, &plan.view, &plan.command.argv[0], errno))
+            }
+            error => Err(error.into()),
         }
     }
 
@@ -178,7 +191,7 @@ fn run_sandbox(
     plan: &Plan,
     stores: &Stores,
     monitor: &mut RunMonitor,
-) -> Result<SandboxOutcome, hardpan_floor::Error> {
+) -> Result<SandboxOutcome, FloorFailure> {
     let streams = match &job.run.streams {
         Streams::Inherited => hardpan_floor::Streams::Inherited,
         Streams::Captured(most) => hardpan_floor::Streams::Captured(*most),
@@ -191,9 +204,10 @@ fn run_sandbox(
     let locks = stores.locks();
     let handles = Handles { streams, switches: &switches, locks: &locks };
 
-    let mut sandbox = Sandbox::start(&plan.sandbox, handles)?;
-    sandbox.spawn(&plan.command)?;
-    let mut outcome = sandbox.wait(monitor)?;
+    let mut sandbox =
+        Sandbox::start(&plan.sandbox, handles).map_err(FloorFailure::BeforeTheCommand)?;
+    sandbox.spawn(&plan.command).map_err(FloorFailure::BeforeTheCommand)?;
+    let mut outcome = sandbox.wait(monitor).map_err(FloorFailure::AfterTheCommand)?;
 
     // The overlays stay mounted, and the cgroup in use, until the init process has exited. A run that
     // has neither on the host need not wait for that.

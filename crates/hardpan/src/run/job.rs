@@ -10,6 +10,7 @@ use hardpan_view::View;
 
 use super::report::Report;
 use super::request::Run;
+use crate::error::Error;
 
 /// A command that has been allowed, and whose first receipt is written.
 #[derive(Clone, Copy)]
@@ -25,11 +26,19 @@ pub(crate) struct Job<'a> {
     pub(crate) receipt: u64,
     /// Whether hardpan made the command, for a call or a leg. The paths in it are then known to be
     /// paths, and it gets no cache layer that other runs have written to.
-    pub(crate) is_composed: bool,
+    pub(crate) is_made_by_hardpan: bool,
 }
 
 /// A stage, and the lock that keeps every other process from it.
 pub(crate) type LockedStage = (Stage, Lock);
+
+/// What is left of a job once its stores are closed.
+pub(crate) struct Executed<T> {
+    /// What the caller took from the [`Finished`] job, or why it has none.
+    pub(crate) result: Result<T, Error>,
+    /// The job's stage, with its writes taken in. It comes back even if the job failed.
+    pub(crate) stage: Result<Option<LockedStage>, Error>,
+}
 
 /// A job whose processes are all gone, and what it left. Dropping this drops what is in memory.
 pub(crate) struct Finished {

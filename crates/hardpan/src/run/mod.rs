@@ -43,7 +43,7 @@ pub use hardpan_stage::{StagingMethod, Written};
 
 pub(crate) use self::descriptors::{if_made, path_of};
 pub use self::explain::Hint;
-pub(crate) use self::job::{Finished, Job, prefork_for};
+pub(crate) use self::job::{Executed, Finished, Job, prefork_for};
 pub use self::limits::{KeptBy, RunLimit};
 pub use self::report::Report;
 pub use self::request::{Destination, Run, Streams};

@@ -7,7 +7,7 @@ use hardpan_stage::{Stage, keep_home_files};
 use hardpan_view::{View, make_agent_state};
 
 use super::descriptors::path_of;
-use super::job::{Finished, Job, prefork_for};
+use super::job::{Executed, Finished, Job, prefork_for};
 use super::receipts::RunReceipts;
 use super::report::Report;
 use super::request::Run;
@@ -28,7 +28,7 @@ impl Workspace {
         receipts.write_last(result)
     }
 
-    /// Every step of a run, in order. `name` is the run's own, and no other run has it.
+    /// Every step of a run, in order. `name` is made up for this run, and names what is kept of it.
     fn run_to_outcome(
         &self,
         run: &Run,
@@ -44,9 +44,11 @@ impl Workspace {
         receipts.note_envelope(&envelope);
         self.suggest_profile(run, &envelope);
 
-        // The view: what that comes to on this host.
+        // A profile's folders are mount points, so those that are missing are made on the host, empty.
         make_agent_state(&envelope)?;
-        let view = View::prepare(&envelope, &self.host, &self.found)?;
+
+        // The view: what the envelope comes to on this host.
+        let view = View::prepare(&envelope, &self.host, &self.working_tree)?;
         self.announce_closed_folders(&view);
 
         // The stage: where the writes will wait.
@@ -63,17 +65,32 @@ impl Workspace {
             view: &view,
             switches: &switches,
             receipt,
-            is_composed: false,
+            is_made_by_hardpan: false,
         };
-        let (mut report, stage) = self.execute(&job, stage, |finished| {
-            self.complete_report(&job, finished).map_err(Error::after_the_command)
-        });
+        let executed = self.execute(&job, stage, |finished| self.complete_report(&job, finished));
 
-        // The review, and the adoption if it was asked for. The stage is seen to even after a failure.
-        let closed = stage.and_then(|stage| self.close_stage(&job, stage, report.as_mut().ok()));
-        let report = report?;
-        closed.map_err(Error::after_the_command)?;
-        Ok(report)
+        // The review, and the adoption if it was asked for.
+        self.conclude(&job, executed)
+    }
+
+    /// Closes the run's stage, whether or not the run has a report.
+    fn conclude(&self, job: &Job, executed: Executed<Report>) -> Result<Report, Error> {
+        match executed.result {
+            Ok(mut report) => {
+                let stage = executed.stage.map_err(Error::after_the_command)?;
+                self.close_stage(job, stage, Some(&mut report))
+                    .map_err(Error::after_the_command)?;
+                Ok(report)
+            }
+            Err(error) => {
+                // The first error is the one to report. A stage that cannot be closed now keeps its
+                // markers, so the next command to open it finishes that, or reports why it cannot.
+                if let Ok(stage) = executed.stage {
+                    let _ = self.close_stage(job, stage, None);
+                }
+                Err(error)
+            }
+        }
     }
 
     /// Points out the built-in profile of an agent that is run with none.
@@ -108,14 +125,20 @@ impl Workspace {
         if job.run.destination.keeps_writes()
             && let Some(home) = finished.home
         {
-            let kept = self.kept.homes().join(job.name);
-            let is_placed = |path: &Path| job.view.places.contains_key(&self.home().join(path));
-            report.home_files = keep_home_files(&path_of(&home), &kept, &is_placed)?;
-            if !report.home_files.is_empty() {
-                report.kept_home = Some(kept);
-                self.bound_leftovers()?;
-            }
+            self.keep_home(job, &path_of(&home), &mut report).map_err(Error::after_the_command)?;
         }
         Ok(report)
+    }
+
+    /// Copies the ordinary files out of a run's private `home`, which is about to be dropped.
+    fn keep_home(&self, job: &Job, home: &Path, report: &mut Report) -> Result<(), Error> {
+        let kept = self.own_state.homes().join(job.name);
+        let is_placed = |path: &Path| job.view.places.contains_key(&self.home().join(path));
+        report.home_files = keep_home_files(home, &kept, &is_placed)?;
+        if !report.home_files.is_empty() {
+            report.kept_home = Some(kept);
+            self.remove_oldest_leftovers()?;
+        }
+        Ok(())
     }
 }

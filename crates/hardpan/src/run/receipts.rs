@@ -28,7 +28,7 @@ enum Progress {
 }
 
 impl<'a> RunReceipts<'a> {
-    /// Writes nothing yet. `name` is the run's own.
+    /// Writes nothing yet. `name` is the name that was made up for this run.
     pub(super) fn new(workspace: &'a Workspace, run: &Run, name: &str) -> Self {
         let stage = match &run.destination {
             Destination::Stage(stage) => Some(text(stage)),

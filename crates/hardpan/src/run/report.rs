@@ -20,7 +20,8 @@ const CUT_SHORT: u8 = 124;
 /// A shell adds this to the number of the signal that killed a command.
 const SIGNALLED: u8 = 128;
 
-/// What a run did.
+/// What a run did. It serialises as `hardpan run --json` prints it, which leaves out `stdout` and
+/// `stderr`.
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Report {

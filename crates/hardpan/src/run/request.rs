@@ -20,7 +20,7 @@ pub struct Run {
     pub flags: Flags,
     /// Where its writes go.
     pub destination: Destination,
-    /// How to stage its writes. The default is an overlay wherever that works, and else a copy.
+    /// How to stage its writes, as `--staging` says. The default is an overlay wherever that works, and else a copy.
     pub way: Option<StagingMethod>,
     /// Where its standard streams lead.
     pub streams: Streams,

@@ -81,11 +81,11 @@ impl Workspace {
         flags: &Flags,
     ) -> Result<Stage, Error> {
         let other = Stage::name_for_run();
-        let folder = self.kept.stages().join(&other);
+        let folder = self.own_state.stages().join(&other);
         let _lock = Lock::wait_on(&folder)?;
         let stage = review.move_trees(&trees, &folder)?;
         self.notify(Notice::Superseded { trees, stage: other });
-        self.bound_leftovers()?;
+        self.remove_oldest_leftovers()?;
         Ok(self.judge(stage, flags)?.set_aside()?)
     }
 
@@ -103,7 +103,7 @@ impl Workspace {
         // What was set aside for the run comes back, unless the run has written the same paths.
         if let Some(other) = stage.take_back()? {
             self.notify(Notice::Replaced { stage: other });
-            self.bound_leftovers()?;
+            self.remove_oldest_leftovers()?;
         }
         let is_empty = match report {
             Some(report) => self.review_run(job, stage, report)?,
@@ -115,9 +115,9 @@ impl Workspace {
             return Ok(());
         }
         if is_empty {
-            return remove_locked(&self.kept.stages().join(job.name));
+            return remove_locked(&self.own_state.stages().join(job.name));
         }
-        self.bound_leftovers()
+        self.remove_oldest_leftovers()
     }
 
     /// Reviews what the run staged, and adopts it if that was asked for. Returns whether the stage

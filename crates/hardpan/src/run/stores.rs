@@ -41,7 +41,7 @@ impl<'a> Stores<'a> {
     pub(super) fn throwaway(&mut self) -> Result<PathBuf, Error> {
         let folder = self.throwaway_path();
         if self.throwaway.is_none() {
-            self.workspace.kept.make()?;
+            self.workspace.own_state.make()?;
             self.workspace.remove_dead_throwaways()?;
             let lock = Lock::wait_on(&folder)?;
             let stage = Stage::open(&folder, self.workspace.project.clone())?;
@@ -86,7 +86,7 @@ impl<'a> Stores<'a> {
         let has_caches = view.paths_with(&Access::Cache).next().is_some();
         let keeps_writes = self.stage.is_some();
         if may_keep && has_caches && keeps_writes && can_hold_overlay(self.workspace.state.path()) {
-            let folder = self.workspace.kept.cache();
+            let folder = self.workspace.own_state.cache();
             // Two overlays cannot share an upper layer.
             let lock = Lock::try_on(&folder)?;
             if let Some(lock) = lock {
@@ -114,7 +114,7 @@ impl<'a> Stores<'a> {
             folders.push(self.throwaway_path());
         }
         if self.cache.is_some() {
-            folders.push(self.workspace.kept.cache());
+            folders.push(self.workspace.own_state.cache());
         }
         folders
     }
@@ -153,10 +153,10 @@ impl<'a> Stores<'a> {
     }
 
     fn path_of(&self, stage: &Stage) -> PathBuf {
-        self.workspace.kept.stages().join(stage.name())
+        self.workspace.own_state.stages().join(stage.name())
     }
 
     fn throwaway_path(&self) -> PathBuf {
-        self.workspace.kept.throwaways().join(self.name)
+        self.workspace.own_state.throwaways().join(self.name)
     }
 }

@@ -51,7 +51,7 @@ impl<'a> Writes<'a> {
 
         let roots = plan.view.paths_with(&Access::Stage);
         let mut start = Start::now(&workspace.project, roots, plan.method);
-        start = start.under(job.envelope.named.as_deref());
+        start = start.with_envelope_file(job.envelope.named.as_deref());
         if job.run.destination.keeps_writes() {
             // They are stored before the command starts, so that they hold even if hardpan is killed.
             start = start.with_rules(workspace.rules_at_start(job.envelope));
@@ -63,8 +63,8 @@ impl<'a> Writes<'a> {
         Ok(writes)
     }
 
-    /// Closes the stage of a job whose command did not start.
-    pub(super) fn abandon(self, stores: &mut Stores) -> Result<(), Error> {
+    /// Closes the stage of a job that will have no report, and keeps whatever was written there.
+    pub(super) fn end_without_census(self, stores: &mut Stores) -> Result<(), Error> {
         if let Some(start) = &self.start
             && let Some(stage) = self.stage_on_disk(stores)
         {

@@ -48,17 +48,19 @@ impl Workspace {
         let journals_to_keep = if everything { 0 } else { 1 };
         cleaned.journals = self.journals().prune(journals_to_keep)?;
         cleaned.stages = self.remove_empty_and_abandoned_stages()?;
-        for home in children(&self.kept.homes())? {
+        for home in children(&self.own_state.homes())? {
             let is_removed = remove_home(&home);
             cleaned.homes += usize::from(is_removed);
         }
 
         self.remove_dead_throwaways()?;
-        for parent in [self.kept.folder(), &self.kept.stages(), &self.kept.throwaways()] {
+        for parent in
+            [self.own_state.folder(), &self.own_state.stages(), &self.own_state.throwaways()]
+        {
             remove_half_removed(parent)?;
         }
         if everything {
-            remove_if_free(&self.kept.cache())?;
+            remove_if_free(&self.own_state.cache())?;
         }
 
         self.clean_gone_workspaces(&mut cleaned, Stage::may_have_changes)?;
@@ -72,7 +74,7 @@ impl Workspace {
         let mut cleaned = Cleaned { json: self.json(), ..Cleaned::default() };
 
         for name in self.names_of_run_stages()? {
-            let is_removed = remove_if_free(&self.kept.stages().join(&name))?;
+            let is_removed = remove_if_free(&self.own_state.stages().join(&name))?;
             if is_removed {
                 cleaned.stages.push(name);
             }
@@ -85,8 +87,8 @@ impl Workspace {
     /// Returns the names of the removed stages that had changes.
     fn remove_empty_and_abandoned_stages(&self) -> Result<Vec<String>, Error> {
         let mut abandoned = Vec::new();
-        for name in self.kept.stage_names()? {
-            let folder = self.kept.stages().join(&name);
+        for name in self.own_state.stage_names()? {
+            let folder = self.own_state.stages().join(&name);
             let Some(_lock) = self.try_stage_lock(&folder)? else { continue };
 
             // Opening takes in a killed run's writes, which makes the stage new again. If there is no
@@ -135,7 +137,7 @@ impl Workspace {
 
     /// Removes the folders of `--rm` runs whose hardpan was killed.
     pub(crate) fn remove_dead_throwaways(&self) -> Result<(), Error> {
-        for folder in children(&self.kept.throwaways())? {
+        for folder in children(&self.own_state.throwaways())? {
             remove_if_free(&folder)?;
         }
         Ok(())
@@ -143,16 +145,17 @@ impl Workspace {
 
     /// Frees the oldest private homes. A stage with changes is never freed unasked, so where those pile
     /// up, this only says so.
-    pub(crate) fn bound_leftovers(&self) -> Result<(), Error> {
+    pub(crate) fn remove_oldest_leftovers(&self) -> Result<(), Error> {
         // Their names sort by time.
-        let homes = children(&self.kept.homes())?;
+        let homes = children(&self.own_state.homes())?;
         let excess = homes.len().saturating_sub(MOST_KEPT_HOMES);
         for home in &homes[..excess] {
             remove_home(home);
         }
 
         let names = self.names_of_run_stages()?;
-        let mut stages: Vec<_> = names.iter().map(|name| self.kept.stages().join(name)).collect();
+        let mut stages: Vec<_> =
+            names.iter().map(|name| self.own_state.stages().join(name)).collect();
         stages.retain(|stage| Stage::last_changed(stage).is_some());
 
         if stages.len() > MOST_UNNOTICED_STAGES || stages.iter().any(|stage| is_abandoned(stage)) {
@@ -165,7 +168,7 @@ impl Workspace {
 
     /// Lists the stages that hardpan named itself, for runs that could not use the user's.
     fn names_of_run_stages(&self) -> Result<Vec<String>, Error> {
-        let mut names = self.kept.stage_names()?;
+        let mut names = self.own_state.stage_names()?;
         names.retain(|name| Stage::is_named_for_run(name));
         Ok(names)
     }

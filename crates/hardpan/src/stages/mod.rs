@@ -37,8 +37,8 @@ impl Workspace {
     /// Lists the stages that hold changes or are in use.
     pub fn stages(&self) -> Result<Vec<StageSummary>, Error> {
         let mut summaries = Vec::new();
-        for name in self.kept.stage_names()? {
-            let folder = self.kept.stages().join(&name);
+        for name in self.own_state.stage_names()? {
+            let folder = self.own_state.stages().join(&name);
             let stage = self.open_stage_for_reading(&folder)?;
             let is_running = stage.is_running();
             if stage.is_empty() && !is_running {

@@ -3,6 +3,7 @@
 pub(crate) mod git;
 mod git_config;
 
+use std::cmp::Reverse;
 use std::path::{Path, PathBuf};
 
 use hardpan_host::glob::folded_names;
@@ -48,9 +49,9 @@ impl Sources {
             self.blind_spot_at(change.path).cloned(),
         ];
 
-        // The strictest counts, and of equally strict ones the first. `max_by_key` takes the last.
-        let reasons = reasons.into_iter().flatten().rev();
-        let source = reasons.max_by_key(|source| source.handling.strictness())?;
+        // The strictest counts, and of equally strict ones the first.
+        let reasons = reasons.into_iter().flatten();
+        let source = reasons.min_by_key(|source| Reverse(source.handling.strictness()))?;
         let whole_folder = self.whole_folder_around(change.path, &names, &source);
         Some(Judgement { source, whole_folder })
     }

@@ -99,9 +99,9 @@ impl Classifier<'_> {
             path,
             before: entry.base.stat.map(|base| base.kind),
             after: entry.staged.map(|staged| staged.kind),
-            is_remoded: entry.changes_mode(),
-            has: &|other| staged.stat(other).is_some(),
-            content: &|| staged.read(path, LARGEST_JUDGED),
+            is_mode_changed: entry.changes_mode(),
+            exists_after: &|other| staged.stat(other).is_some(),
+            new_content: &|| staged.read(path, LARGEST_JUDGED),
             old_content: &|| staged.live.read_if_readable(path, LARGEST_JUDGED),
         };
         let mark = (self.judge)(&subject)?;

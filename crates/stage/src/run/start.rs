@@ -92,7 +92,7 @@ impl Start {
     }
 
     /// Notes the file that the run was given as `--envelope`.
-    pub fn under(mut self, envelope: Option<&Path>) -> Self {
+    pub fn with_envelope_file(mut self, envelope: Option<&Path>) -> Self {
         self.envelopes = PathSet::of(envelope);
         self
     }

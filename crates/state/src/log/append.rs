@@ -19,7 +19,8 @@ pub struct Appended {
 }
 
 impl Appended {
-    /// Waits until a power failure could not lose the record, and returns its number.
+    /// Waits until the record is on the disk, and returns its number. The log's folder is not synced, so
+    /// for the first record of a file this relies on the file system to commit the file's name too.
     pub fn sync(self) -> Result<u64, Error> {
         self.file.sync_data().map_err(failed("sync", Path::new(CURRENT)))?;
         Ok(self.number)

@@ -91,7 +91,8 @@ impl Builder<'_> {
         let has_grant_inside =
             self.view.places_within(&secret).any(|(path, place)| is_granted(path, place));
 
-        // What was added unasked goes, such as a toolchain in the secret. What conceals a part stays.
+        // The built-in places inside the secret are removed, such as that of a toolchain which is kept
+        // there. A place that hides a part of the secret is kept.
         self.view.remove_within(&secret, |path, place| {
             let conceals_part =
                 path != secret && matches!(place.access, Access::Hidden | Access::Absent);

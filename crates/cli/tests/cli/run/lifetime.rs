@@ -70,3 +70,16 @@ fn signals_and_exit_codes_pass_through() {
         crate::fixture::Ended::from(hardpan.wait_with_output().unwrap()).expect(7, &["handled"]);
     }
 }
+
+#[test]
+fn a_failure_to_watch_a_run_does_not_claim_that_it_never_started() {
+    for fixture in each_user() {
+        // hardpan first polls once the command has been executed.
+        let failing = "strace -o /dev/null -e inject=ppoll:error=ENOMEM";
+        let script =
+            format!("fails {failing} hardpan run --report ../report -- sleep 600; cat ../report");
+        let report = fixture.sh(&script);
+        assert!(report.contains(r#""end":"error""#), "{report}");
+        assert!(report.contains("after the command had run: cannot watch the run"), "{report}");
+    }
+}

@@ -20,7 +20,7 @@ use rustix::process::{
 };
 
 use self::streams::ProtectedStreams;
-use self::view::View;
+use self::view::RootBuilder;
 use super::command::{execute, on_own_thread};
 use super::server::{self, Floor, Resources};
 use super::start::{self, Inherited};
@@ -50,10 +50,10 @@ pub(super) fn run(inherited: Inherited, to_caller: &ToCaller) -> Result<(), Erro
 
     // Build the sandbox, with every capability in the new user namespace.
     let listeners = network::configure(&plan.network)?;
-    let view = View::build(plan, landlock_abi, namespaces.kernel_mounts)?;
+    let root = RootBuilder::build(plan, landlock_abi, namespaces.kernel_mounts)?;
     // This needs the host's paths, which the next step takes away.
-    let streams = ProtectedStreams::reopen_files(view.tmpfs())?;
-    let (tmpfs, rules) = view.enter()?;
+    let streams = ProtectedStreams::reopen_files(root.tmpfs())?;
+    let (tmpfs, rules) = root.enter()?;
     // With its capabilities, pid 1 can enter a folder of the user's whatever mode the stage gives it.
     chdir(&start.plan.folder).step_at("enter", &start.plan.folder)?;
     streams.reopen_devices()?;

@@ -32,7 +32,7 @@ const MASK_NAME: &str = "mask";
 const MASK_CONTENT: &[u8] = b"hidden by hardpan\n";
 
 /// A view that is being built, beside the host's root.
-pub(super) struct View<'plan> {
+pub(super) struct RootBuilder<'plan> {
     /// One tmpfs behind the root and every frame, private folder and memory store.
     tmpfs: OwnedFd,
     root: OwnedFd,
@@ -48,7 +48,7 @@ pub(super) struct View<'plan> {
     landlock_rules: Vec<Rule>,
 }
 
-impl<'plan> View<'plan> {
+impl<'plan> RootBuilder<'plan> {
     pub(super) fn build(
         plan: &'plan NamespacesPlan,
         landlock_abi: u8,
@@ -195,7 +195,8 @@ impl<'plan> View<'plan> {
         let source = open_on_host(path)?;
         if self.landlock_abi < ABI_FOR_SOCKETS {
             // This fails for a file, or a folder with mounts below it, which cannot be an overlay's
-            // layer. Such a path is shown through a plain bind mount.
+            // layer, and on a host that allows no overlay. Such a path is shown through a plain bind
+            // mount, in which sockets stay reachable. `docs/hosts.md` names that limit.
             if let Ok(overlay) = overlays::read_only(self.tmpfs.as_fd(), &source) {
                 return Ok(overlay);
             }

@@ -118,7 +118,8 @@ impl<'a> Plan<'a> {
         let folders = OwnFolders::new(workspace, job.view, copy, &stores.throwaway()?);
 
         let mut command = command_of(job, &workspace.host);
-        let paths = if job.is_composed { PathArguments::All } else { PathArguments::ProgramOnly };
+        let paths =
+            if job.is_made_by_hardpan { PathArguments::All } else { PathArguments::ProgramOnly };
         folders.prepare(&mut command, paths).map_err(|error| {
             let message = format!("cannot make the run's home: {error}");
             Error::refused(message, "check the state folder")

@@ -58,6 +58,7 @@ fn staged(path: &Path, layers: &Layers) -> NodeKind {
 }
 
 fn cached(path: &Path, layers: &Layers) -> NodeKind {
+    // The kernel has refused an overlay here, so there is no use in asking for one that hides sockets.
     if layers.read_only_caches.iter().any(|cache| cache == path) {
         return NodeKind::Read;
     }

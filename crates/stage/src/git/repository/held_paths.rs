@@ -157,9 +157,9 @@ impl Repository<'_> {
             // A version is judged as a new file, or else as the deletion of one.
             before: entry.is_none().then_some(Kind::File),
             after: entry.map(kind_of),
-            is_remoded: false,
-            has: &has,
-            content: &|| self.objects().blob(&entry?.id),
+            is_mode_changed: false,
+            exists_after: &has,
+            new_content: &|| self.objects().blob(&entry?.id),
             // Content that cannot be read is unknown to the judge, like that of a large file.
             old_content: &|| self.review.live.read(path, LARGEST_TEXT).ok()?,
         };

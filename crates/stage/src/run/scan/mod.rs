@@ -109,7 +109,7 @@ struct Scan<'a> {
 
 impl Scan<'_> {
     fn visit_root(&mut self, root: &Path, all_roots: &PathSet) -> Result<()> {
-        let Some(staged) = self.stat_staged(root).at("read the staged", root)? else {
+        let Some(staged) = self.stat_and_unlock_staged(root).at("read the staged", root)? else {
             return Ok(());
         };
         self.visit(root, Some(staged), Parent::default())?;
@@ -155,6 +155,7 @@ impl Scan<'_> {
         if hides_live_children && visit.live.stat().is_some_and(|live| live.is_folder()) {
             match self.bases.children_seen_by_runs(path, &self.live) {
                 Ok(seen) => children.extend(seen),
+                // Whatever the cause, the folder is then a conflict, and is not adopted.
                 Err(_) => entry.base.conflict = Some(Conflict::Unreadable),
             }
         }
@@ -169,11 +170,14 @@ impl Scan<'_> {
         }
 
         for child in children {
-            let staged = if has_staged_children { self.stat_staged(&child) } else { Ok(None) };
-            if staged.is_err() && self.stage.is_running {
-                continue;
+            let mut staged = None;
+            if has_staged_children {
+                staged = match self.stat_and_unlock_staged(&child) {
+                    // A run that is still going can remove or lock the path at any moment.
+                    Err(_) if self.stage.is_running => continue,
+                    found => found.at("read the staged", &child)?,
+                };
             }
-            let staged = staged.at("read the staged", &child)?;
             self.visit(&child, staged, as_parent)?;
         }
         Ok(())
@@ -190,7 +194,7 @@ impl Scan<'_> {
     }
 
     /// Returns what the run left at `path`, with the mode that it gave that, and unlocks it to be read.
-    fn stat_staged(&mut self, path: &Path) -> io::Result<Option<FileStat>> {
+    fn stat_and_unlock_staged(&mut self, path: &Path) -> io::Result<Option<FileStat>> {
         let Some(mut stat) = self.tree.stat(path)? else { return Ok(None) };
 
         // A whiteout is a deletion, and a socket is never staged.
