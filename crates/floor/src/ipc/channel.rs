@@ -14,8 +14,8 @@ use rustix::fs::{MemfdFlags, memfd_create};
 use rustix::io::{Errno, retry_on_intr};
 use rustix::net::{
     AddressFamily, RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
-    SendAncillaryMessage, SendFlags, Shutdown, SocketFlags, SocketType, recvmsg, sendmsg, shutdown,
-    socketpair,
+    SendAncillaryMessage, SendFlags, Shutdown, SocketFlags, SocketType, recv, recvmsg, sendmsg,
+    shutdown, socketpair,
 };
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -132,9 +132,25 @@ fn send_packet(socket: BorrowedFd, packet: &[u8], descriptors: &[BorrowedFd]) ->
     Err(Errno::TOOMANYREFS.into())
 }
 
+/// Waits for a packet, and returns its length without taking it.
+///
+/// Zeroing a buffer for the longest packet would touch four fresh pages on each side of a fork, which
+/// costs a short run more than this call does.
+fn next_packet_length(socket: BorrowedFd) -> io::Result<usize> {
+    loop {
+        // With TRUNC, the answer is the packet's whole length, and not how much of it fitted.
+        match recv(socket, &mut [0u8; 0], RecvFlags::PEEK | RecvFlags::TRUNC) {
+            Ok((_, length)) => return Ok(length),
+            // A reset says that the other side left messages unread. Its own are still queued.
+            Err(Errno::INTR | Errno::CONNRESET) => {}
+            Err(errno) => return Err(errno.into()),
+        }
+    }
+}
+
 /// Returns a packet's bytes and its descriptors. There are no bytes once the other side is gone.
 fn receive_packet(socket: BorrowedFd) -> io::Result<(Vec<u8>, Vec<OwnedFd>)> {
-    let mut packet = vec![0; LONGEST_PACKET];
+    let mut packet = vec![0; next_packet_length(socket)?];
     let mut space = [MaybeUninit::uninit(); DESCRIPTOR_SPACE];
     let mut control = RecvAncillaryBuffer::new(&mut space);
     let received = loop {
@@ -142,7 +158,6 @@ fn receive_packet(socket: BorrowedFd) -> io::Result<(Vec<u8>, Vec<OwnedFd>)> {
         // The command must inherit none of the descriptors that arrive here.
         match recvmsg(socket, buffers, &mut control, RecvFlags::CMSG_CLOEXEC) {
             Ok(received) => break received,
-            // A reset says that the other side left messages unread. Its own are still queued.
             Err(Errno::INTR | Errno::CONNRESET) => {}
             Err(errno) => return Err(errno.into()),
         }
