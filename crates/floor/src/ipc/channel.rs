@@ -134,8 +134,8 @@ fn send_packet(socket: BorrowedFd, packet: &[u8], descriptors: &[BorrowedFd]) ->
 
 /// Waits for a packet, and returns its length without taking it.
 ///
-/// Zeroing a buffer for the longest packet would touch four fresh pages on each side of a fork, which
-/// costs a short run more than this call does.
+/// Zeroing a buffer for the longest packet would touch fresh pages on each side of the fork, and each
+/// of those is a page fault on the way to `exec`.
 fn next_packet_length(socket: BorrowedFd) -> io::Result<usize> {
     loop {
         // With TRUNC, the answer is the packet's whole length, and not how much of it fitted.
