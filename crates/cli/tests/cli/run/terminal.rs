@@ -1,6 +1,6 @@
 //! A run on a terminal, under a shell with job control.
 
-use crate::fixture::{Terminal, each_user, wait_until};
+use crate::fixture::{Terminal, count_processes, each_user, wait_until};
 
 /// Shows what a full-screen program does: it takes raw keys and redraws when resized.
 const FULL_SCREEN: &str = r#"cat > screen.py <<'END'
@@ -55,8 +55,9 @@ fn control_c_interrupts_and_control_z_suspends_until_fg() {
         let modes = terminal.modes();
         let relayed =
             |terminal: &Terminal| wait_until("keys are relayed", || terminal.modes() != modes);
+        // dash loses a SIGINT that comes while it starts a program, so this script has only builtins.
         terminal
-            .send("hardpan run sh -c 'echo up$((1+1)); read line; echo got:$line; sleep 600'\n")
+            .send("hardpan run sh -c 'echo up$((1+1)); read line; echo got:$line; read line'\n")
             .see("up2");
         relayed(&terminal);
         assert!(terminal.send("\x1a").prompt().contains("Stopped"));
@@ -87,7 +88,13 @@ fn in_a_pipeline_keys_go_to_whoever_reads_them() {
     for fixture in each_user() {
         let mut terminal = Terminal::open(&fixture);
         let modes = terminal.modes();
-        terminal.send("hardpan run sh -c 'test -p /dev/stdout; test -t 2; exec sleep 600' | sh -c 'stty -icanon <&2; echo on$((1+1)); head -c 3 <&2 | tr a-z A-Z; stty icanon <&2; echo !'\n");
+        // No other test sleeps for just this long.
+        let seconds = format!("600.{}", std::process::id());
+        let writer = format!("test -p /dev/stdout && test -t 2 && exec sleep {seconds}");
+        let reader = "stty -icanon <&2; echo on$((1+1)); head -c 3 <&2 | tr a-z A-Z; stty icanon <&2; echo !";
+        terminal.send(&format!("hardpan run sh -c '{writer}' | sh -c '{reader}'\n"));
+        // A shell that is still starting could lose the Ctrl-C below.
+        wait_until("the writer sleeps", || count_processes(&format!("sleep\0{seconds}\0")) == 1);
         terminal.see("on2");
         terminal.send("abc").see("ABC");
         terminal.see("!");
