@@ -23,7 +23,7 @@ pub(crate) fn name_for(project: &Path) -> String {
     let path = project.as_os_str().as_bytes();
     let hash =
         Sha256::new().chain_update(format!("blob {}\0", path.len())).chain_update(path).finalize();
-    let digits: String = hash[..HASH_DIGITS / 2].iter().map(|byte| format!("{byte:02x}")).collect();
+    let digits = hex::encode(&hash[..HASH_DIGITS / 2]);
     format!("{start}-{digits}")
 }
 

@@ -2,6 +2,7 @@
 
 use std::fs::{File, FileType};
 use std::io::{self, ErrorKind, Read};
+use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
@@ -69,6 +70,11 @@ fn barrier_on(path: &Path) -> Option<PathBuf> {
         path = onward;
     }
     None
+}
+
+/// A path by which this process can reach an open file or folder. It passes no symlink of the host's.
+pub fn path_of(opened: &impl AsFd) -> PathBuf {
+    format!("/proc/self/fd/{}", opened.as_fd().as_raw_fd()).into()
 }
 
 /// Whether the error proves that nothing is at the path.

@@ -13,8 +13,8 @@ mod walk;
 mod well_known;
 
 pub use files::{
-    LARGE_FILE, SMALL_FILE, Unreadable, first_entries, if_present, is_absent, read_if_present,
-    read_small,
+    LARGE_FILE, SMALL_FILE, Unreadable, first_entries, if_present, is_absent, path_of,
+    read_if_present, read_small,
 };
 pub use host::{ENVELOPE_FILE, Host, HostError};
 pub use symlinks::{LONGEST_PATH, Resolved, Resolver, normalized};

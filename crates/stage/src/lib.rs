@@ -46,7 +46,7 @@ pub use decide::{
     Action, Adoption, Decision, Discard, Journals, Options, Progress, Recovered, Recovery,
 };
 pub use error::{Error, is_lack_of_space};
-pub use files::{FileStat, Kind, hex, remove_all};
+pub use files::{FileStat, Kind, remove_all};
 pub use git::{Commit, History, Resolution};
 pub use home::keep_home_files;
 pub use live_files::{Seen, read_live};

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use sha2::{Digest as _, Sha256};
 
 use crate::error::{At, Result};
-use crate::files::{FileStat, Kind, Tree, hex, open_live};
+use crate::files::{FileStat, Kind, Tree, open_live};
 
 const LARGEST_BUFFER: u64 = 256 << 10;
 
@@ -70,5 +70,5 @@ fn sha256(live: &Tree, path: &Path, stat: &FileStat) -> io::Result<String> {
         Kind::Link => hasher.update(live.read_link(path)?.as_os_str().as_bytes()),
         Kind::Folder | Kind::Fifo | Kind::Special => {}
     }
-    Ok(hex(&hasher.finalize()))
+    Ok(hex::encode(hasher.finalize()))
 }

@@ -18,13 +18,8 @@ impl Hash {
 
     /// The hash of these bytes.
     pub fn of(bytes: &[u8]) -> Self {
-        const HEX: &[u8; 16] = b"0123456789abcdef";
-
         let mut digits = [0; HASH_DIGITS];
-        for (index, byte) in Sha256::digest(bytes).into_iter().enumerate() {
-            digits[2 * index] = HEX[usize::from(byte >> 4)];
-            digits[2 * index + 1] = HEX[usize::from(byte & 0xf)];
-        }
+        hex::encode_to_slice(Sha256::digest(bytes), &mut digits).expect("each byte has two digits");
         Self(digits)
     }
 

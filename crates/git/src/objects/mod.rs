@@ -14,13 +14,13 @@ mod trees;
 
 use std::cell::RefCell;
 use std::fs::File;
-use std::os::fd::AsRawFd;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 
 use gix_object::{Data, Exists, Find, Kind};
 use gix_pack::Bundle;
 use gix_pack::cache::lru::MemoryCappedHashmap;
+use hardpan_host::path_of;
 
 use self::loose::LooseObject;
 use crate::{Hash, ObjectId};
@@ -94,7 +94,6 @@ impl<'a> Objects<'a> {
     /// Adds a staged pack. No run may be writing to it, since it is mapped into memory.
     pub fn add_pack(&mut self, index: &File, pack: &File) -> Result<(), Fault> {
         // gix opens packs by path. This path leads to the open file, past no staged symlink.
-        let path_of = |file: &File| format!("/proc/self/fd/{}", file.as_raw_fd());
         let bundle = catching_panics(|| {
             let index = gix_pack::index::File::at(path_of(index), self.hash).ok()?;
             let mut pack = gix_pack::data::File::at(path_of(pack), self.hash).ok()?;

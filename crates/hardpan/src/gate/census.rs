@@ -2,13 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
+use hardpan_host::path_of;
 use hardpan_stage::{Kind, UntrustedFolder, Written};
 use hardpan_view::View;
 
 use super::leg::{Leg, MOST_BYTES};
 use super::setup::Setup;
 use crate::Error;
-use crate::run::{Finished, Report, if_made, path_of};
+use crate::run::{Finished, Report, if_made};
 
 /// One finished run of a leg's command.
 pub(super) struct LegRun {

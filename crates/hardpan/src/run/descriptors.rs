@@ -1,15 +1,9 @@
 //! Reaching a run's folders by descriptor, since those in its memory have no path on the host.
 
 use std::io;
-use std::os::fd::{AsRawFd, OwnedFd};
-use std::path::PathBuf;
+use std::os::fd::OwnedFd;
 
 use crate::error::Error;
-
-/// A path by which this process can reach an open file or folder.
-pub(crate) fn path_of(opened: &OwnedFd) -> PathBuf {
-    format!("/proc/self/fd/{}", opened.as_raw_fd()).into()
-}
 
 /// A folder of a run, or `None` if the run has no such folder. `what` names it in an error.
 pub(crate) fn if_made(opened: io::Result<OwnedFd>, what: &str) -> Result<Option<OwnedFd>, Error> {

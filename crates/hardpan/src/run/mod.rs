@@ -41,7 +41,7 @@ pub use hardpan_egress::{Contact, Direction};
 pub use hardpan_floor::{Captured, End, Prefork, Resource};
 pub use hardpan_stage::{StagingMethod, Written};
 
-pub(crate) use self::descriptors::{if_made, path_of};
+pub(crate) use self::descriptors::if_made;
 pub use self::explain::Hint;
 pub(crate) use self::job::{Executed, Finished, Job, prefork_for};
 pub use self::limits::{KeptBy, RunLimit};

@@ -3,10 +3,10 @@
 use std::path::Path;
 
 use hardpan_envelope::{Envelope, profile_for};
+use hardpan_host::path_of;
 use hardpan_stage::{Stage, keep_home_files};
 use hardpan_view::{View, make_agent_state};
 
-use super::descriptors::path_of;
 use super::job::{Executed, Finished, Job, prefork_for};
 use super::receipts::RunReceipts;
 use super::report::Report;

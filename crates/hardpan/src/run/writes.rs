@@ -4,12 +4,13 @@ use std::os::fd::OwnedFd;
 use std::path::Path;
 
 use hardpan_floor::Tmpfs;
+use hardpan_host::path_of;
 use hardpan_stage::{RunWrites, Stage, Start, Written};
 use hardpan_view::{Access, View};
 use serde_json::Value;
 
 use super::agent_files::changed_settings;
-use super::descriptors::{if_made, path_of};
+use super::descriptors::if_made;
 use super::job::Job;
 use super::plan::Plan;
 use super::request::Destination;

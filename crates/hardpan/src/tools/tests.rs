@@ -29,7 +29,8 @@ impl Scene {
     /// The arguments after the program, or the last part of the rule that denies them.
     fn call(&self, tool: &str, params: &Value, is_text: bool) -> String {
         let envelope = self.load(&format!("[tools.t]\n{tool}")).unwrap();
-        let (tool, params) = (Tool::find(&envelope, "t").unwrap(), params.as_object().unwrap());
+        let tool = Tool::find(&envelope, "t").unwrap();
+        let params = params.as_object().unwrap();
         let checked = tool
             .check(Arguments { params, unseen: &[], is_text, base: &self.host.folder }, &self.host);
         match checked.and_then(|checked| tool.arguments(&checked, None)) {

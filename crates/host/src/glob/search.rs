@@ -313,7 +313,8 @@ mod tests {
             let pattern = Glob::new(&top, Path::new(glob), &mut Resolver::default());
             let expanded = expand(&[&pattern], &[]).unwrap().remove(0).found;
             for file in files {
-                let (path, expected) = (top.join(file), expected.contains(&file));
+                let path = top.join(file);
+                let expected = expected.contains(&file);
                 assert_eq!(pattern.covers(&path), expected, "{glob} {file}");
                 assert_eq!(
                     expanded.iter().any(|found| path.starts_with(found)),

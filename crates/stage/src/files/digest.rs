@@ -163,15 +163,9 @@ fn add_entry(hasher: &mut Sha256, name: &[u8], kind: Kind, mode: u32, detail: &[
     hasher.update(detail);
 }
 
-/// Writes `bytes` as lowercase hexadecimal digits.
-pub fn hex(bytes: &[u8]) -> String {
-    let digit = |half: u8| char::from(b"0123456789abcdef"[usize::from(half)]);
-    bytes.iter().flat_map(|byte| [digit(byte >> 4), digit(byte & 15)]).collect()
-}
-
 impl From<Digest> for String {
     fn from(digest: Digest) -> Self {
-        hex(&digest.0)
+        hex::encode(digest.0)
     }
 }
 
@@ -179,15 +173,8 @@ impl TryFrom<String> for Digest {
     type Error = &'static str;
 
     fn try_from(text: String) -> Result<Self, Self::Error> {
-        const MALFORMED: &str = "a digest is 64 hex digits";
         let mut bytes = [0; 32];
-        if text.len() != 2 * bytes.len() {
-            return Err(MALFORMED);
-        }
-        for (index, byte) in bytes.iter_mut().enumerate() {
-            let digits = text.get(2 * index..2 * index + 2).ok_or(MALFORMED)?;
-            *byte = u8::from_str_radix(digits, 16).map_err(|_| MALFORMED)?;
-        }
+        hex::decode_to_slice(text, &mut bytes).map_err(|_| "a digest is 64 hex digits")?;
         Ok(Self(bytes))
     }
 }

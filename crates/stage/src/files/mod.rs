@@ -17,7 +17,6 @@ use std::path::Path;
 
 pub(crate) use self::compare::{TreeFile, could_be_same, is_same};
 pub(crate) use self::copy::{Copier, Linking, rebased};
-pub use self::digest::hex;
 pub(crate) use self::digest::{Digest, as_index, is_named_as_index};
 pub use self::remove::remove_all;
 pub use self::stat::{FileStat, Kind};

@@ -5,10 +5,11 @@
 
 use std::ffi::{CStr, CString, OsStr};
 use std::io;
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
+use hardpan_host::path_of;
 use rustix::fs::{self, AtFlags, CWD, Dir, Mode, OFlags};
 use rustix::io::Errno;
 
@@ -103,7 +104,7 @@ fn open_unlocked(parent: BorrowedFd, name: &CStr) -> Result<OwnedFd, Errno> {
     // `chmod` by name could follow a symlink, and `fchmod` refuses an O_PATH descriptor.
     let mode = Mode::from_raw_mode(fs::fstat(&handle)?.st_mode);
     if !mode.contains(Mode::RWXU) {
-        fs::chmod(format!("/proc/self/fd/{}", handle.as_raw_fd()), Mode::RWXU)?;
+        fs::chmod(path_of(&handle), Mode::RWXU)?;
     }
     fs::openat(handle, ".", flags, Mode::empty())
 }
@@ -115,7 +116,8 @@ mod tests {
     #[test]
     fn deep_and_locked_folders_go_and_what_links_lead_to_stays() {
         let scratch = tempfile::tempdir().unwrap();
-        let (doomed, kept) = (scratch.path().join("doomed"), scratch.path().join("kept"));
+        let doomed = scratch.path().join("doomed");
+        let kept = scratch.path().join("kept");
         std::fs::create_dir_all(kept.join("inside")).unwrap();
         std::fs::create_dir(&doomed).unwrap();
         let mut folder = fs::open(&doomed, OFlags::DIRECTORY, Mode::empty()).unwrap();

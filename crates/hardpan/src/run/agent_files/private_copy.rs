@@ -6,13 +6,13 @@ use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 
 use hardpan_floor::Tmpfs;
+use hardpan_host::path_of;
 use hardpan_stage::UntrustedFolder;
 use hardpan_view::{AgentFile, View};
 use rustix::fs::{FileType, Mode, OFlags, ResolveFlags};
 use rustix::io::Errno;
 
 use crate::error::Error;
-use crate::run::descriptors::path_of;
 
 /// The run's copy of a file.
 pub(super) struct PrivateCopy {

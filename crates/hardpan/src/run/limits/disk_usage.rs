@@ -10,10 +10,9 @@ use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
+use hardpan_host::path_of;
 use rustix::fs::{self, AtFlags, Dir, FileType, Mode, OFlags};
 use rustix::io::Errno;
-
-use crate::run::descriptors::path_of;
 
 /// The unit of `st_blocks`, whatever the file system's own block size is.
 const BLOCK: u64 = 512;

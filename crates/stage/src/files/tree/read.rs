@@ -3,10 +3,10 @@
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, Read};
-use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 
+use hardpan_host::path_of;
 use rustix::fs::{self, Mode, OFlags};
 use rustix::io::Errno;
 
@@ -75,8 +75,7 @@ impl Tree {
     pub(crate) fn attribute(&self, path: &Path, name: &str) -> io::Result<Vec<u8>> {
         // There is no `getxattrat` before Linux 6.13, so the folder's handle is named through /proc.
         let at = self.open_parent(path)?;
-        let through_handle =
-            Path::new(&format!("/proc/self/fd/{}", at.folder.as_raw_fd())).join(at.name);
+        let through_handle = path_of(&at.folder).join(at.name);
 
         let mut value = [0; 256];
         let length = fs::lgetxattr(through_handle, name, &mut value)?;

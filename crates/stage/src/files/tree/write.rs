@@ -2,9 +2,9 @@
 
 use std::fs::File;
 use std::io;
-use std::os::fd::AsRawFd;
 use std::path::Path;
 
+use hardpan_host::path_of;
 use rustix::fs::{self, AtFlags, FileType, Mode, OFlags, RenameFlags, Timestamps};
 
 use super::{Tree, means_absent};
@@ -82,8 +82,7 @@ impl Tree {
         };
 
         // `fchmod` refuses an O_PATH descriptor, and a locked file can be opened in no other way.
-        let through_handle = format!("/proc/self/fd/{}", handle.as_raw_fd());
-        Ok(fs::chmod(through_handle, Mode::from_raw_mode(mode | inherited))?)
+        Ok(fs::chmod(path_of(&handle), Mode::from_raw_mode(mode | inherited))?)
     }
 
     /// Gives the owner access to `path`, if its `stat` shows that it is locked.
