@@ -4,8 +4,8 @@
 //! jumps only forwards until it returns an action.
 
 use libc::{
-    BPF_ABS, BPF_ALU, BPF_AND, BPF_JEQ, BPF_JGE, BPF_JMP, BPF_JSET, BPF_K, BPF_LD, BPF_RET, BPF_W,
-    sock_filter,
+    BPF_ABS, BPF_ALU, BPF_AND, BPF_JA, BPF_JEQ, BPF_JGE, BPF_JMP, BPF_JSET, BPF_K, BPF_LD, BPF_RET,
+    BPF_W, sock_filter,
 };
 
 // These are offsets in `seccomp_data`.
@@ -42,6 +42,12 @@ pub(super) fn keep_bits(mask: u32) -> sock_filter {
 /// Ends the filter with one of the `SECCOMP_RET_*` actions.
 pub(super) fn finish(action: u32) -> sock_filter {
     statement(BPF_RET | BPF_K, action)
+}
+
+/// Skips the next `count` instructions. A skip that depends on a test reaches only 255.
+pub(super) fn skip(count: usize) -> sock_filter {
+    let count = u32::try_from(count).expect("a filter has at most 4,096 instructions");
+    statement(BPF_JMP | BPF_JA, count)
 }
 
 /// Skips the next `count` instructions if the test holds.
@@ -83,6 +89,7 @@ pub(super) fn evaluate(
 ) -> u32 {
     const LOAD: u32 = BPF_LD | BPF_W | BPF_ABS;
     const AND: u32 = BPF_ALU | BPF_AND;
+    const SKIP: u32 = BPF_JMP | BPF_JA;
     const IF_EQUAL: u32 = BPF_JMP | BPF_JEQ;
     const IF_AT_LEAST: u32 = BPF_JMP | BPF_JGE;
     const IF_ANY_BIT: u32 = BPF_JMP | BPF_JSET;
@@ -99,6 +106,7 @@ pub(super) fn evaluate(
             LOAD if k == ARCHITECTURE_OFFSET => register = architecture,
             LOAD => register = arguments[(k - ARGUMENTS_OFFSET) as usize / 8],
             AND => register &= k,
+            SKIP => next += k as usize,
             IF_EQUAL => next += distance(register == k),
             IF_AT_LEAST => next += distance(register >= k),
             IF_ANY_BIT => next += distance(register & k != 0),

@@ -1,6 +1,6 @@
 //! Compiles the tables of system calls into seccomp filters.
 //!
-//! A filter tests the call's number against each rule in turn, and the first rule that applies wins.
+//! Of the rules for one call, the first that applies wins. A call that no rule applies to is allowed.
 
 use libc::{
     SECCOMP_RET_ALLOW, SECCOMP_RET_ERRNO, SECCOMP_RET_KILL_PROCESS, SECCOMP_RET_USER_NOTIF,
@@ -13,6 +13,8 @@ use crate::sys::seccomp::UNTRAPPED;
 
 /// Calls from this number on are refused. That includes x32's, whose numbers have bit 30 set.
 const FIRST_UNREVIEWED: u32 = 470;
+/// Up to this many rules are tested one after the other. More are searched by halving.
+const MOST_IN_A_ROW: usize = 9;
 
 /// The kernel's `AUDIT_ARCH_*` value for this architecture.
 #[cfg(target_arch = "x86_64")]
@@ -62,21 +64,50 @@ fn refusals() -> impl Iterator<Item = Rule> {
 }
 
 fn compile(rules: impl Iterator<Item = Rule>, traces_accesses: bool) -> Vec<sock_filter> {
+    let mut rules: Vec<Rule> = rules.collect();
+    // A trap lets its call go on, so the traps that decide nothing come after every refusal.
+    if traces_accesses {
+        rules.extend(syscall_table::for_tracing());
+    }
+    // This sort is stable, so the rules for one call keep their order.
+    rules.sort_by_key(|rule| rule.number);
+
     let mut filter = prologue();
     // With ENOSYS, a program falls back to an older call, as it would on an older kernel.
     filter.push(bpf::skip_unless(Test::AtLeast(FIRST_UNREVIEWED), 1));
     filter.push(fail_with(libc::ENOSYS));
+    filter.extend(search(&rules));
+    filter
+}
 
+/// Instructions that find the call among `rules`, which are sorted by number, and end the filter.
+///
+/// When a filter is installed, the kernel runs it once for every call's number, to learn which calls
+/// are always allowed. So each test that a search spares is spared some 470 times on the way to `exec`.
+fn search(rules: &[Rule]) -> Vec<sock_filter> {
+    if rules.len() <= MOST_IN_A_ROW {
+        return test_in_a_row(rules);
+    }
+    // The halves meet at a number, so that the rules for one call stay together.
+    let middle = rules[rules.len() / 2].number;
+    let (lower, upper) = rules.split_at(rules.partition_point(|rule| rule.number < middle));
+    if lower.is_empty() {
+        return test_in_a_row(rules);
+    }
+
+    let lower = search(lower);
+    let mut filter = vec![bpf::skip_unless(Test::AtLeast(middle), 1), bpf::skip(lower.len())];
+    filter.extend(lower);
+    filter.extend(search(upper));
+    filter
+}
+
+/// Instructions that test each rule in turn, and allow the call if none applies.
+fn test_in_a_row(rules: &[Rule]) -> Vec<sock_filter> {
+    let mut filter = Vec::new();
     for rule in rules {
-        add_rule(&mut filter, &rule);
+        add_rule(&mut filter, rule);
     }
-    // A trap lets its call go on, so the traps that decide nothing come after every refusal.
-    if traces_accesses {
-        for rule in syscall_table::for_tracing() {
-            add_rule(&mut filter, &rule);
-        }
-    }
-
     filter.push(bpf::finish(SECCOMP_RET_ALLOW));
     filter
 }
@@ -204,6 +235,36 @@ mod tests {
 
         const I386: u32 = 0x4000_0003;
         assert_eq!(bpf::evaluate(&filter, I386, 3, [0; 6]), SECCOMP_RET_KILL_PROCESS);
+    }
+
+    #[test]
+    fn a_search_gives_each_call_the_answer_of_its_first_rule() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for landlock_abi in 1..=9 {
+            let searching = for_landlock_only(landlock_abi, true);
+            let mut unsorted: Vec<_> = refusals().collect();
+            unsorted.extend(syscall_table::for_landlock_only(landlock_abi));
+            unsorted.extend(syscall_table::for_tracing());
+            let in_a_row = [prologue(), test_in_a_row(&unsorted)].concat();
+
+            let mut values = vec![0, !0, UNTRAPPED];
+            for condition in unsorted.iter().filter_map(|rule| rule.condition.as_ref()) {
+                let (Test::Equals(value) | Test::AtLeast(value) | Test::HasAnyBitOf(value)) =
+                    condition.test;
+                values.push(value);
+            }
+
+            for number in (0..FIRST_UNREVIEWED).map(libc::c_long::from) {
+                for _ in 0..50 {
+                    let arguments = [(); 6].map(|()| values[random.usize(..values.len())]);
+                    assert_eq!(
+                        action_for(&searching, number, arguments),
+                        action_for(&in_a_row, number, arguments),
+                        "call {number} with {arguments:?}, beside Landlock {landlock_abi}"
+                    );
+                }
+            }
+        }
     }
 
     #[test]

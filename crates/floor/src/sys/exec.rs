@@ -12,7 +12,10 @@ use super::checked;
 use super::signals::set_of;
 
 /// The size of the child's stack, in 16-byte words, besides one word for each argument.
-const STACK_WORDS: usize = 8 * 1024;
+///
+/// That is 64 KiB, or twice what glibc's `posix_spawn` takes. From 128 KiB on, `malloc` would map the
+/// memory for this one use, and unmap it while the command starts.
+const STACK_WORDS: usize = 4 * 1024;
 
 unsafe extern "C" {
     static mut environ: *const *const c_char;
