@@ -177,6 +177,28 @@ fn damage_to_a_repository_is_never_adopted() {
 }
 
 #[test]
+fn an_index_or_reflog_that_cannot_be_read_is_not_taken_for_a_missing_one() {
+    // hardpan reads at most 512 MiB of either, whoever runs it.
+    let too_large = "truncate -s 513M";
+    for file in ["index", "logs/HEAD"] {
+        let fixture = ordinary().with_repository();
+        fixture.run(&format!("{COMMIT}; commit a; {too_large} .git/{file}"));
+        let refused = fixture.attempt("hardpan adopt").expect(1, &[]);
+        assert!(refused.stdout.contains(&format!("{file} is not what git")), "{refused:#?}");
+        assert_eq!(log(&fixture, "main"), "first", "{file}");
+    }
+
+    let fixture = ordinary().with_repository();
+    fixture.run(&format!("{COMMIT}; commit a"));
+    fixture.sh("chmod 0 .git/logs/HEAD");
+    let refused = fixture.attempt("hardpan adopt").expect(1, &[]);
+    assert!(refused.stdout.contains("logs/HEAD"), "{refused:#?}");
+
+    fixture.sh("chmod 644 .git/logs/HEAD; hardpan adopt");
+    assert_eq!(log(&fixture, "main"), "a first");
+}
+
+#[test]
 fn the_hosts_git_is_never_started() {
     for fixture in repositories() {
         let traced = "strace -f -o ../trace -e trace=execve";
