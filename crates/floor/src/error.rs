@@ -45,6 +45,13 @@ pub enum Error {
         /// The kernel's answer.
         errno: i32,
     },
+    /// The init process died, or its reply could not be read. A command that had been handed over
+    /// may have started.
+    #[error("cannot hear from pid 1: {}", describe(*.errno))]
+    Lost {
+        /// Why no reply came.
+        errno: i32,
+    },
     /// The caller has several threads or wants a worker, and has not called [`init`](crate::init).
     #[error("this needs a fresh copy of the program, which is not ready for that")]
     Threads,
@@ -72,6 +79,11 @@ impl Error {
     /// The error for a step that failed because of `cause`.
     pub(crate) fn in_step(step: impl Into<String>, cause: impl Into<io::Error>) -> Self {
         Self::Step { step: step.into(), errno: errno_of(&cause.into()) }
+    }
+
+    /// The error for a reply that did not come because of `cause`.
+    pub(crate) fn lost(cause: impl Into<io::Error>) -> Self {
+        Self::Lost { errno: errno_of(&cause.into()) }
     }
 
     /// Marks a failed step as one that any working namespace allows.

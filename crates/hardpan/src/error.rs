@@ -26,7 +26,7 @@ pub struct Error {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum ErrorKind {
-    /// A command has run, and then hardpan failed. What it staged is still there.
+    /// A command has run, or may have, and then hardpan failed. What it staged is still there.
     AfterTheCommand,
     /// The request, a file or the host stood in the way. For a mistake in an envelope,
     /// [`Error::line`] says where it is.
@@ -243,7 +243,9 @@ impl From<hardpan_floor::Error> for Error {
             }
             Cause::Overlay { .. } => "try `--staging copy`",
             Cause::Threads => "call `hardpan::init()` first in `main`",
-            Cause::Step { errno, .. } | Cause::Execute { errno } => hint_for_floor(*errno),
+            Cause::Step { errno, .. } | Cause::Execute { errno } | Cause::Lost { errno } => {
+                hint_for_floor(*errno)
+            }
         };
         Self::refused(error.to_string(), hint)
     }

@@ -13,6 +13,7 @@ mod start;
 mod tracee;
 mod tracer;
 
+use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::time::Duration;
 
@@ -20,6 +21,7 @@ use self::start::Inherited;
 use crate::error::{Error, Step};
 use crate::ipc::messages::{Reply, ToCaller};
 use crate::plan::FloorKind;
+use crate::sys::affinity::SavedAffinity;
 use crate::sys::fork::{ChildNamespaces, Parent, SingleThreaded, fork};
 use crate::terminal::settings::TerminalSettings;
 
@@ -39,13 +41,16 @@ pub(crate) fn fork_init(
     let group = rustix::process::getegid();
     let terminal = TerminalSettings::of_caller();
 
-    let main = |affinity| {
+    let run = |prepared: io::Result<SavedAffinity>| {
+        let affinity = prepared.step("close the descriptors that pid 1 inherits")?;
         let inherited = Inherited { user, group, terminal, affinity };
-        let result = match floor {
+        match floor {
             FloorKind::Namespaces => namespaces::run(inherited, to_caller),
             FloorKind::Landlock => landlock_only::run(inherited, to_caller),
-        };
-        if let Err(error) = result {
+        }
+    };
+    let main = |prepared| {
+        if let Err(error) = run(prepared) {
             // The caller takes this reply to mean that no process is left in the sandbox.
             children::kill_all();
             to_caller.send(&Reply::Failed(error));

@@ -25,8 +25,6 @@ use crate::terminal::relay::Relay;
 use crate::terminal::settings::TerminalSettings;
 use crate::tmpfs::Tmpfs;
 
-const RECEIVE_STEP: &str = "hear from pid 1";
-
 /// The open files that a sandbox gets from its caller.
 #[derive(Clone, Copy)]
 pub struct Handles<'a> {
@@ -166,9 +164,9 @@ impl<'a> Sandbox<'a> {
             return Ok(());
         }
         let (Reply::Started(started), fds) = self.receive()? else {
-            return Err(Error::in_step(RECEIVE_STEP, Errno::PROTO));
+            return Err(Error::lost(Errno::PROTO));
         };
-        self.ready = Some(Ready::new(&started, fds, self.plan).step(RECEIVE_STEP)?);
+        self.ready = Some(Ready::new(&started, fds, self.plan).map_err(Error::lost)?);
         Ok(())
     }
 
@@ -177,6 +175,8 @@ impl<'a> Sandbox<'a> {
     /// A sandbox has one command and ends with it, so a second is refused with `EBUSY`. If a command
     /// fails to start, the sandbox can take another. If the sandbox has already been halted or has
     /// run out of time, nothing starts, and [`Self::wait`] says which.
+    ///
+    /// After an error the command has not started, unless the error is [`Error::Lost`].
     pub fn spawn(&mut self, command: &Command) -> Result<(), Error> {
         // Sending first lets the init process go from its set-up to `exec` without waiting.
         let request = Request::Spawn(Cow::Borrowed(command));
@@ -191,7 +191,7 @@ impl<'a> Sandbox<'a> {
                 Reply::Ended(ended) => self.early_end = Some(ended),
                 // These are about an earlier command, so this one is about to be refused.
                 Reply::Traced(_) | Reply::Stopped(_) => {}
-                Reply::Started(_) => return Err(Error::in_step(RECEIVE_STEP, Errno::PROTO)),
+                Reply::Started(_) => return Err(Error::lost(Errno::PROTO)),
             }
         }
         Ok(())
@@ -259,10 +259,10 @@ impl<'a> Sandbox<'a> {
 
     /// Waits for the init process's next reply. Its failure or its death is an error.
     fn receive(&self) -> Result<(Reply, IncomingFds), Error> {
-        match self.channel.receive().step(RECEIVE_STEP)? {
+        match self.channel.receive().map_err(Error::lost)? {
             Some((Reply::Failed(error), _)) => Err(error),
             Some(received) => Ok(received),
-            None => Err(Error::in_step(RECEIVE_STEP, Errno::SRCH)),
+            None => Err(Error::lost(Errno::SRCH)),
         }
     }
 }

@@ -45,13 +45,14 @@ pub(crate) enum ChildNamespaces {
 /// Runs `body` in a fork of this process, with only `keep` and the standard streams open. Returns a
 /// pidfd for the child.
 ///
-/// The child may start on fewer processors than its parent has. `body` gets the affinity to restore.
+/// The child may start on fewer processors than its parent has, so `body` gets the affinity to
+/// restore. If the other descriptors could not be closed, it gets that error, and must only report it.
 pub(crate) fn fork(
     _proof: SingleThreaded,
     parent: Parent,
     namespaces: ChildNamespaces,
     keep: BorrowedFd,
-    body: impl FnOnce(SavedAffinity),
+    body: impl FnOnce(io::Result<SavedAffinity>),
 ) -> io::Result<OwnedFd> {
     let flags = clone_flags(parent, namespaces) as c_ulong;
     let affinity = SavedAffinity::save();
@@ -63,7 +64,7 @@ pub(crate) fn fork(
         libc::syscall(libc::SYS_clone, flags, 0usize, &mut pidfd, 0usize, 0usize)
     })?;
     // In the child, the call returns 0.
-    let Some(child) = Pid::from_raw(pid as i32) else { run_child(keep, || body(affinity)) };
+    let Some(child) = Pid::from_raw(pid as i32) else { run_child(keep, affinity, body) };
 
     // A forker that is not the parent is about to exit, which frees its processor.
     if parent == Parent::Forker {
@@ -85,15 +86,16 @@ fn clone_flags(parent: Parent, namespaces: ChildNamespaces) -> c_int {
     for_parent | for_namespaces | libc::CLONE_PIDFD | libc::SIGCHLD
 }
 
-fn run_child(keep: BorrowedFd, body: impl FnOnce()) -> ! {
+fn run_child(
+    keep: BorrowedFd,
+    affinity: SavedAffinity,
+    body: impl FnOnce(io::Result<SavedAffinity>),
+) -> ! {
     // SAFETY: the owners of the other descriptors are in frames that the child never returns to.
     let closed = unsafe { close_others(keep) };
-    let finished = match closed {
-        // A panic must not unwind into the parent's frames, and run their destructors here.
-        Ok(()) => catch_unwind(AssertUnwindSafe(body)).is_ok(),
-        // The parent sees the child exit without a word, and reports that.
-        Err(_) => false,
-    };
+    let prepared = closed.map(|()| affinity);
+    // A panic must not unwind into the parent's frames, and run their destructors here.
+    let finished = catch_unwind(AssertUnwindSafe(|| body(prepared))).is_ok();
     // SAFETY: `_exit` runs none of the parent's destructors or exit handlers.
     unsafe { libc::_exit(if finished { 0 } else { 1 }) }
 }

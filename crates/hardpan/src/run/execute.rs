@@ -206,7 +206,11 @@ fn run_sandbox(
 
     let mut sandbox =
         Sandbox::start(&plan.sandbox, handles).map_err(FloorFailure::BeforeTheCommand)?;
-    sandbox.spawn(&plan.command).map_err(FloorFailure::BeforeTheCommand)?;
+    sandbox.spawn(&plan.command).map_err(|error| match error {
+        // Nobody knows whether the command started, so the caller must not take it for refused.
+        hardpan_floor::Error::Lost { .. } => FloorFailure::AfterTheCommand(error),
+        error => FloorFailure::BeforeTheCommand(error),
+    })?;
     let mut outcome = sandbox.wait(monitor).map_err(FloorFailure::AfterTheCommand)?;
 
     // The overlays stay mounted, and the cgroup in use, until the init process has exited. A run that

@@ -74,12 +74,18 @@ fn signals_and_exit_codes_pass_through() {
 #[test]
 fn a_failure_to_watch_a_run_does_not_claim_that_it_never_started() {
     for fixture in each_user() {
-        // hardpan first polls once the command has been executed.
-        let failing = "strace -o /dev/null -e inject=ppoll:error=ENOMEM";
-        let script =
-            format!("fails {failing} hardpan run --report ../report -- sleep 600; cat ../report");
-        let report = fixture.sh(&script);
-        assert!(report.contains(r#""end":"error""#), "{report}");
-        assert!(report.contains("after the command had run: cannot watch the run"), "{report}");
+        // hardpan first polls once the command has been executed, and pid 1 executes it before it replies.
+        for (call, failure) in [("ppoll", "watch the run"), ("recvmsg", "hear from pid 1")] {
+            let failing = format!("strace -o /dev/null -e inject={call}:error=ENOMEM");
+            let script = format!(
+                "fails {failing} hardpan run --report ../report -- sleep 600; cat ../report"
+            );
+            let report = fixture.sh(&script);
+            assert!(report.contains(r#""end":"error""#), "{report}");
+            assert!(
+                report.contains(&format!("after the command had run: cannot {failure}")),
+                "{report}"
+            );
+        }
     }
 }
