@@ -37,7 +37,7 @@ fn authenticate(stream: &mut TcpStream, login: Option<&Login>) -> io::Result<()>
     let methods: &[u8] =
         if login.is_some() { &[METHOD_NONE, METHOD_PASSWORD] } else { &[METHOD_NONE] };
     let mut offer = vec![VERSION];
-    push_with_length(&mut offer, methods);
+    push_with_length(&mut offer, methods)?;
     stream.write_all(&offer)?;
 
     let [_version, method] = tcp::read_array(stream)?;
@@ -55,8 +55,8 @@ fn authenticate(stream: &mut TcpStream, login: Option<&Login>) -> io::Result<()>
 /// Sends the user name and password, and returns the status that the proxy answers with.
 fn send_login(stream: &mut TcpStream, login: &Login) -> io::Result<u8> {
     let mut request = vec![LOGIN_VERSION];
-    push_with_length(&mut request, &login.user);
-    push_with_length(&mut request, &login.password);
+    push_with_length(&mut request, &login.user)?;
+    push_with_length(&mut request, &login.password)?;
     stream.write_all(&request)?;
 
     let [_version, status] = tcp::read_array(stream)?;
@@ -68,7 +68,7 @@ fn send_connect_request(stream: &mut TcpStream, host: &HostName, port: u16) -> i
     match host {
         HostName::Name(name) => {
             request.push(ADDRESS_NAME);
-            push_with_length(&mut request, name.as_bytes());
+            push_with_length(&mut request, name.as_bytes())?;
         }
         HostName::Address(IpAddr::V4(address)) => {
             request.push(ADDRESS_IPV4);
@@ -103,7 +103,34 @@ fn read_connect_reply(stream: &mut TcpStream) -> io::Result<()> {
 }
 
 /// Appends `field` after one byte that gives its length.
-fn push_with_length(message: &mut Vec<u8>, field: &[u8]) {
-    message.push(field.len() as u8);
+fn push_with_length(message: &mut Vec<u8>, field: &[u8]) -> io::Result<()> {
+    let too_long = |_| io::Error::other("SOCKS5 takes no name or password of over 255 bytes");
+    message.push(u8::try_from(field.len()).map_err(too_long)?);
     message.extend(field);
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use std::net::TcpListener;
+
+    use super::*;
+
+    #[test]
+    fn a_login_that_does_not_fit_is_refused_and_not_sent() {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        for (length, fits) in [(255, true), (256, false)] {
+            let mut client = TcpStream::connect(listener.local_addr().unwrap()).unwrap();
+            let (mut proxy, _) = listener.accept().unwrap();
+            proxy.write_all(&[LOGIN_VERSION, SUCCEEDED]).unwrap();
+
+            let login = Login { user: b"me".to_vec(), password: vec![b'x'; length] };
+            assert_eq!(send_login(&mut client, &login).is_ok(), fits, "{length}");
+
+            client.shutdown(std::net::Shutdown::Write).unwrap();
+            let mut sent = Vec::new();
+            proxy.read_to_end(&mut sent).unwrap();
+            assert_eq!(sent.ends_with(&login.password), fits, "{length}");
+        }
+    }
 }
