@@ -78,11 +78,11 @@ impl<'a> Builder<'a> {
         }
     }
 
-    /// Pins those of `links` that are under a `write` grant. If a run could point one elsewhere, the
+    /// Pins those of `links` that are where writes are live. If a run could point one elsewhere, the
     /// next run would protect another file.
     pub(crate) fn pin_links(&mut self, links: &[PathBuf], origin: &Origin) {
         for link in links {
-            if self.view.is_under_write(link) {
+            if self.view.is_written_live(link) {
                 self.put(link.clone(), Access::Pinned, origin);
             }
         }

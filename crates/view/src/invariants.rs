@@ -16,7 +16,7 @@ use crate::view::View;
 pub(crate) struct Protected {
     /// What `hide` matched, and the secrets and state folders that were masked.
     pub(crate) hidden: Vec<PathBuf>,
-    /// The envelope's files and folders and the binary, if there is a `write` grant.
+    /// The envelope's files and folders and the binary, if any writes are live.
     pub(crate) own_files: Vec<PathBuf>,
 }
 
@@ -35,7 +35,7 @@ pub(crate) fn check(view: &View, protected: &Protected) -> Result<(), Error> {
     }
 
     for top in &protected.own_files {
-        if let Some(path) = first_path_with(view, top, |access| *access == Access::Write) {
+        if let Some(path) = first_path_with(view, top, Access::writes_live) {
             return Err(violation(path, "is hardpan's own, and would be writable"));
         }
     }
@@ -133,8 +133,11 @@ mod tests {
 
     #[test]
     fn a_writable_file_of_hardpans_fails() {
-        for (path, access) in [("/home/config", Access::Pinned), ("/home/config/a", Access::Write)]
-        {
+        for (path, access) in [
+            ("/home/config", Access::Pinned),
+            ("/home/config/a", Access::Write),
+            ("/home/config/a", Access::History),
+        ] {
             let message = check_with(path, access).unwrap_err();
             assert!(message.contains(&format!("{path} is hardpan's own")), "{message}");
         }

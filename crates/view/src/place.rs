@@ -70,6 +70,17 @@ impl Access {
         }
     }
 
+    /// Whether a run's writes change the host's files at once.
+    pub(crate) fn writes_live(&self) -> bool {
+        match self {
+            Self::Write | Self::History => true,
+            Self::Stage | Self::Cache | Self::Scratch => false,
+            Self::System | Self::Read | Self::WriteProtected | Self::Hidden | Self::Pinned => false,
+            Self::Absent | Self::Private { .. } | Self::Settings(_) | Self::Link(_) => false,
+            Self::Socket | Self::Device | Self::Kernel => false,
+        }
+    }
+
     /// Whether the host's files can be read here.
     pub fn shows_host(&self) -> bool {
         match self {

@@ -14,7 +14,7 @@ use crate::view::{MissingFolder, View};
 
 impl View {
     /// [Resolves](View::resolve) the view for a run, and creates those of hardpan's own folders that
-    /// are missing under a `write` grant.
+    /// are missing where writes are live.
     ///
     /// Only what exists can be mounted over. If `~/.config/hardpan` were left missing, a run with
     /// `write = ["~"]` could create it, and so write the next run's envelope.

@@ -37,6 +37,7 @@ impl Builder<'_> {
         // undo them.
         self.hide_secrets(&defaults)?;
         self.apply_restrictions()?;
+        self.write_protect_own_files()?;
         self.guard_write_grants()?;
         self.view.pin_folders_in(&Access::Write);
         self.view.pin_folders_in(&Access::History);
@@ -111,6 +112,22 @@ mod tests {
         fs::create_dir_all(fixture.host.folder.join("keys/inner")).unwrap();
         let view = fixture.resolve(&[(Key::Hide, "keys"), (Key::Read, "keys/inner")]);
         assert_eq!(fixture.reach(&view, "project/keys/inner"), Reach::Hidden);
+    }
+
+    #[test]
+    fn hardpans_own_files_are_read_only_in_a_history_folder() {
+        let fixture = Fixture::new();
+        let home = &fixture.host.home;
+        let profiles = home.join(".config/hardpan/profiles");
+        fs::create_dir_all(&profiles).unwrap();
+        fs::write(profiles.join("wide.toml"), "[agent]\nhistory = ['~/.config/']").unwrap();
+        let mut flags = Flags::default();
+        flags.profiles.push("wide".to_owned());
+        let envelope = Envelope::load(&fixture.host, &fixture.workspace.path, &flags).unwrap();
+
+        let view = View::resolve(&envelope, &fixture.host, &fixture.workspace).unwrap();
+        assert_eq!(fixture.reach(&view, ".config/notes"), Reach::Write);
+        assert_eq!(fixture.reach(&view, ".config/hardpan/hardpan.toml"), Reach::Read);
     }
 
     #[test]

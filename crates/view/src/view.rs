@@ -157,6 +157,11 @@ impl View {
         *self.access_at(path) == Access::Write
     }
 
+    /// Whether a run could change the host's file at `path`, under a `write` grant or as history.
+    pub(crate) fn is_written_live(&self, path: &Path) -> bool {
+        self.access_at(path).writes_live()
+    }
+
     /// Whether any place has this access.
     pub(crate) fn has_any(&self, access: &Access) -> bool {
         self.paths_with(access).next().is_some()

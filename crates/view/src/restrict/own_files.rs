@@ -1,8 +1,8 @@
 //! Keeping hardpan's own files out of a run's reach: the envelope's files and folders, the state folder
 //! and the binary.
 //!
-//! A grant that names one of them is refused. Under a `write` grant for a folder further up, they are
-//! made read-only. The state folder is hidden instead, in `hide.rs`.
+//! A grant that names one of them is refused. Under a `write` grant for a folder further up, or in an
+//! agent's history folder, they are made read-only. The state folder is hidden instead, in `hide.rs`.
 
 use std::io::ErrorKind;
 use std::os::unix::fs::MetadataExt;
@@ -55,8 +55,11 @@ impl Builder<'_> {
         Ok(())
     }
 
-    /// Makes the envelope's files and folders and the binary read-only, where a `write` grant has them.
-    pub(super) fn write_protect_own_files(&mut self) -> Result<(), Error> {
+    /// Makes the envelope's files and folders and the binary read-only, where writes would be live.
+    pub(crate) fn write_protect_own_files(&mut self) -> Result<(), Error> {
+        if !self.has_live_writes() {
+            return Ok(());
+        }
         for folder in self.scope_folders() {
             if let Some(to_be_created) = self.reserve_own_folder(&folder, SCOPE_FOLDER_MODE) {
                 self.put(to_be_created, Access::WriteProtected, &OWN);
@@ -68,7 +71,7 @@ impl Builder<'_> {
             if resolved.exists {
                 self.protected.own_files.push(resolved.path.clone());
             }
-            if !self.view.is_under_write(&resolved.path) {
+            if !self.view.is_written_live(&resolved.path) {
                 continue;
             }
             if let Some(folder) = &resolved.closed {
@@ -80,17 +83,17 @@ impl Builder<'_> {
         Ok(())
     }
 
-    /// Keeps a run from creating one of hardpan's folders that is missing under a `write` grant.
+    /// Keeps a run from creating one of hardpan's folders that is missing where writes are live.
     ///
     /// Such a folder is noted, for [`View::prepare`](crate::View::prepare) to create with `mode`. Its
     /// path is returned, and the caller gives it the place that it will need. If creating it has already
     /// failed, what is in its way is protected instead.
     pub(super) fn reserve_own_folder(&mut self, folder: &Path, mode: u32) -> Option<PathBuf> {
-        if !self.view.has_any(&Access::Write) {
+        if !self.has_live_writes() {
             return None;
         }
         let resolved = self.resolver.resolve(folder);
-        if resolved.exists || !self.view.is_under_write(&resolved.path) {
+        if resolved.exists || !self.view.is_written_live(&resolved.path) {
             return None;
         }
 
@@ -119,6 +122,10 @@ impl Builder<'_> {
             }
             return;
         }
+    }
+
+    fn has_live_writes(&self) -> bool {
+        self.view.places.values().any(|place| place.access.writes_live())
     }
 
     /// The folders of the system's envelope and of the user's. They need not exist.

@@ -1,7 +1,7 @@
 //! Guarding a `write` grant, under which there is no stage to hold a change.
 //!
-//! hardpan's own files and the permission sources at known places are made read-only, and so is every
-//! hard link to one. The other sources are surveyed, so that `detect.rs` can report a change afterwards.
+//! The permission sources at known places are made read-only, and so is every hard link to one or to
+//! hardpan's own files. The other sources are surveyed, so that `detect.rs` can report a change afterwards.
 
 use std::fs::DirEntry;
 use std::path::{Path, PathBuf};
@@ -36,7 +36,6 @@ impl Builder<'_> {
         if grants.is_empty() {
             return Ok(());
         }
-        self.write_protect_own_files()?;
 
         let roots: Vec<_> = grants.iter().map(PathBuf::as_path).collect();
         let mut sources = Sources::derive(self.host, self.workspace, &roots, self.envelope);

@@ -90,6 +90,20 @@ fn a_state_folder_inside_the_workspace_is_left_out_too() {
 }
 
 #[test]
+fn a_history_folder_leaves_them_out() {
+    for fixture in each_user() {
+        fixture.sh("mkdir -p ~/.config/hardpan/profiles; cd ~/.config/hardpan
+            printf '[agent]\\nhistory = [\"~/.config/\"]' > profiles/wide.toml");
+        let attempts = "cd ~/.config; touch notes; mv hardpan moved || touch hardpan/hardpan.toml";
+        fixture.attempt_run("--profile wide", attempts).expect(1, &["Read-only"]);
+        assert_eq!(
+            fixture.sh("cd ~/.config; ls -d * hardpan/* | xargs"),
+            "hardpan hardpan/profiles notes\n"
+        );
+    }
+}
+
+#[test]
 fn a_run_cannot_write_the_users_first_envelope() {
     for fixture in each_user() {
         fixture
