@@ -14,6 +14,11 @@ fn printed(fixture: &Fixture, flags: &str, script: &str) -> String {
     fixture.sh(&format!("hardpan run {flags} -- sh -c \"$(cat $TOP/script)\" 2>&1 || :"))
 }
 
+/// Whether a script got to its `echo ran`. Only a whole line counts, since a refusal may say "grant".
+fn has_run(output: &str) -> bool {
+    output.lines().any(|line| line == "ran")
+}
+
 #[test]
 fn hide_covers_a_folder_that_it_cannot_search() {
     let fixture = ordinary();
@@ -29,7 +34,7 @@ fn hide_covers_a_folder_that_it_cannot_search() {
             assert!(attempt("").contains("MARK") || flags.contains("copy"), "{mode} {flags}");
             for rule in ["certs/old/a.key", "certs/*/*.key", "**/*.key", "link"] {
                 let output = attempt(&format!("--hide '{rule}'"));
-                assert!(output.contains("ran"), "{mode} {flags} {rule}: {output}");
+                assert!(has_run(&output), "{mode} {flags} {rule}: {output}");
                 assert!(!output.contains("MARK"), "{mode} {flags} {rule}");
             }
         }
@@ -43,7 +48,7 @@ fn hide_goes_on_through_an_unlistable_folder_above_the_workspace() {
     fixture.sh("echo MARK > a.key; chmod 311 ..");
     assert!(printed(&fixture, "", "cat a.key").contains("MARK"));
     let output = printed(&fixture, "--hide '~/**/*.key'", "cat a.key; echo ran");
-    assert!(output.contains("ran") && !output.contains("MARK"), "{output}");
+    assert!(has_run(&output) && !output.contains("MARK"), "{output}");
 
     fixture
         .attempt("chmod 311 .; hardpan run --hide '*.key' true")
@@ -61,7 +66,7 @@ fn hide_covers_what_is_too_deep_to_name() {
     let read = descend("print(open('a.key').read())") + "; echo ran";
     assert!(printed(&fixture, "--write .", &read).contains("MARK"));
     let output = printed(&fixture, "--write . --hide '**/*.key'", &read);
-    assert!(output.contains("ran") && !output.contains("MARK"), "{output}");
+    assert!(has_run(&output) && !output.contains("MARK"), "{output}");
 }
 
 #[test]
@@ -74,7 +79,7 @@ fn deny_write_and_hold_cover_a_folder_that_they_cannot_search() {
             fixture.sh(&format!("echo old > db/1.sql; chmod {mode} db"));
             let output =
                 printed(&fixture, "--write .", "chmod 755 db; echo new > db/1.sql; echo ran");
-            assert!(output.contains("ran"), "{output}");
+            assert!(has_run(&output), "{output}");
             fixture.sh("chmod 755 db; cat db/1.sql")
         };
         assert_eq!(content_after_a_run(""), "new\n");
@@ -116,7 +121,7 @@ fn a_secret_that_the_user_has_closed_stays_hidden() {
             "--write ~",
             &format!("cd; chmod 700 {closed}; cat {file}; echo ran"),
         );
-        assert!(output.contains("ran"), "{output}");
+        assert!(has_run(&output), "{output}");
         assert_eq!(output.contains("MARK"), closed == "notes", "{file}");
     }
 }
@@ -189,7 +194,7 @@ fn another_users_closed_folder_stops_no_run() {
     fixture.write("hardpan.toml", &format!("[files]\n{rules}"));
     for flags in STAGINGS {
         let output = printed(&fixture, flags, read);
-        assert!(output.contains("ran") && !output.contains("MARK"), "{flags}: {output}");
+        assert!(has_run(&output) && !output.contains("MARK"), "{flags}: {output}");
         assert!(!output.contains("hardpan: all of volume"), "{output}");
     }
     let output = printed(
@@ -208,7 +213,7 @@ fn a_thousand_globs_are_followed_in_one_walk() {
     assert!(printed(&fixture, "", "grep -r MARK a").contains(":MARK"));
     fixture.write("hardpan.toml", &format!("[files]\nhide = {globs:?}"));
     let output = printed(&fixture, "", "grep -r MARK a; echo ran");
-    assert!(output.contains("ran") && !output.contains(":MARK"), "{output}");
+    assert!(has_run(&output) && !output.contains(":MARK"), "{output}");
 }
 
 #[test]
