@@ -97,7 +97,9 @@ if __name__ == '__main__':
     asyncio.run(main())
     print(os.isatty(pty.openpty()[1]))
 END");
-        assert_as_outside(&fixture, "python3 work.py");
+        // multiprocessing's resource tracker outlives the program, and hardpan would name it if it were
+        // slow to exit. It has the program's stdout, so the substitution waits for it.
+        assert_as_outside(&fixture, r#"printed=$(python3 work.py); echo "$printed""#);
     }
 }
 
@@ -114,7 +116,7 @@ fn terminals_tracers_and_device_names_work() {
             "bash -c 'cat <(echo substituted)'; head -c 4 /dev/urandom | wc -c; id -u; pwd; hostname; nproc; umask",
         );
         assert_eq!(
-            fixture.sh("run sh -c 'echo piped > /dev/stdout; test -p /dev/stdout' | cat"),
+            fixture.sh("run sh -c 'test -p /dev/stdout && echo piped > /dev/stdout' | cat"),
             "piped\n"
         );
         assert_eq!(
