@@ -1,5 +1,7 @@
 //! `[limits]`. Each program is bounded, and would end by itself with 0.
 
+use std::time::Duration;
+
 use crate::fixture::{each_staging, each_user, ordinary};
 
 const FLOORS: [&str; 2] = ["--floor namespaces", "--floor landlock"];
@@ -67,8 +69,8 @@ fn the_smallest_limit_wins_and_a_stopped_run_adopts_nothing() {
 fn a_run_that_is_stopped_for_time_adopts_nothing() {
     for floor in FLOORS {
         let fixture = ordinary();
-        let ended =
-            fixture.attempt_run(&format!("{floor} --adopt --timeout 2s"), "touch half; sleep 600");
+        let (ended, _) =
+            fixture.time_out_run(&format!("{floor} --adopt"), Duration::from_secs(2), "touch half");
         ended.expect(124, &["time limit", "1 change staged"]);
         assert!(!fixture.has("half"));
     }

@@ -1,5 +1,7 @@
 //! Nothing outlives a run.
 
+use std::time::Duration;
+
 use rustix::process::{Pid, Signal, kill_process};
 
 use crate::fixture::{Fixture, count_processes, each_staging, each_user, wait_until};
@@ -48,9 +50,10 @@ fn killing_hardpan_ends_the_run_and_keeps_its_writes() {
 #[test]
 fn the_time_limit_stops_even_a_command_that_ignores_it() {
     for fixture in each_user() {
-        let ended =
-            fixture.attempt_run("--timeout 500ms", "echo early > file; trap '' TERM; sleep 600");
-        ended.expect(124, &["time limit of 500ms (--timeout)", "1 change staged"]);
+        let (ended, limit) =
+            fixture.time_out_run("", Duration::from_millis(500), "echo early > file; trap '' TERM");
+        let limit = humantime::format_duration(limit);
+        ended.expect(124, &[&format!("time limit of {limit} (--timeout)"), "1 change staged"]);
         fixture.sh("printf '[limits]\\ntime = \"100ms\"' > hardpan.toml");
         fixture
             .attempt_run("--timeout 1h", "kill -STOP $$")
@@ -63,7 +66,10 @@ fn signals_and_exit_codes_pass_through() {
     for fixture in each_user() {
         fixture.attempt_run("", "exit 42").expect(42, &[]);
         fixture.attempt_run("", "kill -USR1 $$").expect(138, &[]);
-        let paused = fixture.pause_run("", "trap 'echo handled; exit 7' TERM", "");
+        // If a signal comes just before dash's `read` blocks, its trap waits for the line. `wait` has
+        // no such gap, so this script pauses there.
+        let script = "trap 'echo handled; exit 7' TERM; sleep 600 & echo paused; wait";
+        let paused = fixture.pause_run("", script, "");
         let mut hardpan = paused.0;
         kill_process(Pid::from_child(&hardpan), Signal::TERM).unwrap();
         let _input = hardpan.stdin.take();

@@ -4,15 +4,24 @@ use crate::fixture::{Terminal, count_processes, each_user, wait_until};
 
 /// Shows what a full-screen program does: it takes raw keys and redraws when resized.
 const FULL_SCREEN: &str = r#"cat > screen.py <<'END'
-import os, signal, sys, tty
-def draw(*_):
+import os, select, signal, sys, tty
+def draw():
     os.write(1, b'size %dx%d;' % tuple(os.get_terminal_size(1)))
 tty.setraw(0)
 os.write(1, b'\x1b[?1049h\x1b[?25l')
-signal.signal(signal.SIGWINCH, draw)
+# If a signal comes just before a read blocks, Python's handler waits for the key. A pipe has no such gap.
+resized, wakeup = os.pipe2(os.O_NONBLOCK)
+signal.set_wakeup_fd(wakeup)
+signal.signal(signal.SIGWINCH, lambda *_: None)
 draw()
-while (key := os.read(0, 1)) != b'q':
-    os.write(1, b'key %d;' % key[0])
+while True:
+    if resized in select.select([0, resized], [], [])[0]:
+        os.read(resized, 1)
+        draw()
+    elif (key := os.read(0, 1)) == b'q':
+        break
+    else:
+        os.write(1, b'key %d;' % key[0])
 END"#;
 
 #[test]
