@@ -54,7 +54,7 @@ odd=$(printf '\033[2J\302\233\342\200\256\r\b')
 printf 'shown\n%sconcealed\n' "$odd" > "name$odd"
 ln -s "$odd" link; touch ~/"$odd"; git branch "$(printf 'b\342\200\256')"
 cp /bin/sleep "/tmp/$odd"; "/tmp/$odd" 600 &
-sleep 0.1
+while grep -qx sh /proc/$!/comm; do sleep 0.01; done
 END"#);
         let mut terminal = Terminal::open(&fixture);
         let mut outputs = vec![
@@ -73,7 +73,9 @@ END"#);
             "adopt",
             "undo",
         ] {
-            outputs.push(terminal.send(&format!("hardpan {command}\n")).prompt());
+            // When these two are slow they draw a progress bar, with escape sequences of its own.
+            let term = if ["adopt", "undo"].contains(&command) { "dumb" } else { "xterm" };
+            outputs.push(terminal.send(&format!("TERM={term} hardpan {command}\n")).prompt());
             assert!(
                 !command.starts_with("diff")
                     || command.contains("stat")
