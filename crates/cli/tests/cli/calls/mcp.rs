@@ -61,7 +61,12 @@ fn the_official_clients_use_the_envelopes_tools_in_both_revisions() {
 #[test]
 fn revisions_are_negotiated_and_a_slow_call_blocks_no_other() {
     let fixture = with_node();
-    fixture.envelope("[tools.slow]\ncommand = ['sleep', '1']\n[tools.theirs]");
+    // The slow tool ends only once the last request has been answered.
+    fixture.write("slow.sh", r#"until grep -q '"id":7' ../sent/answers; do sleep 0.01; done"#);
+    fixture.sh("mkdir ../sent");
+    fixture.envelope(
+        "[files]\nread = ['../sent']\n[tools.slow]\ncommand = ['sh', 'slow.sh']\ntime = '1m'\n[tools.theirs]",
+    );
     let requests = [
         json!({ "id": 1, "method": "tools/call", "params": { "name": "slow" } }),
         json!({ "id": 2, "method": "tools/call", "params": { "name": "slow" } }),
@@ -76,7 +81,7 @@ fn revisions_are_negotiated_and_a_slow_call_blocks_no_other() {
         "requests",
         &format!("\u{feff}{}", requests.map(|request| format!("{request}\r\n")).concat()),
     );
-    let answers = fixture.mcp_answers("hardpan mcp");
+    let answers = fixture.mcp_answers("{ hardpan mcp > ../sent/answers; cat ../sent/answers; }");
     assert_eq!(Vec::from_iter(answers.iter().map(|answer| &answer["id"])), [3, 4, 5, 6, 7, 1]);
     assert_eq!(
         [0, 1].map(|index| &answers[index]["result"]["protocolVersion"]),

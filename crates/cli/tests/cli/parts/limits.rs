@@ -57,13 +57,14 @@ fn its_process_has_nothing_of_its_parents_and_ends_with_it_or_a_halt() {
         fixture.envelope("[parts.p]\ntime = '1h'");
         fixture.write("p.js", "console.log('spinning'); for (;;) {}");
         for (ending, code) in [
-            ("hardpan halt >&2; hardpan part run p.js || test $? = 3; hardpan resume >&2", "3"),
+            ("hardpan halt >&2; hardpan part run p.js || test $? = 3", "3"),
             ("kill -KILL $!", "137"),
         ] {
             let script = format!(
                 ": > ../said; DUMMY=secret strace -ff -D -v -o ../trace -e execve,close_range,landlock_restrict_self hardpan part run p.js 2> ../said 7< p.js &
                 until grep -q spinning ../said; do sleep 0.01; done; cell=$(cat /proc/$!/task/*/children | tr ' ' '\\n' | tail -n 1); echo $cell
-                grep -E '^(CapEff|NoNewPrivs|Seccomp):' /proc/$cell/status; cat ../trace.$cell; {ending}; wait $! || echo $?"
+                grep -E '^(CapEff|NoNewPrivs|Seccomp):' /proc/$cell/status; cat ../trace.$cell; {ending}; wait $! || echo $?
+                hardpan resume >&2"
             );
             let seen = fixture.sh(&script);
             for fact in [
