@@ -8,3 +8,4 @@ pub(crate) mod pty;
 pub(crate) mod relay;
 mod screen;
 pub(crate) mod settings;
+mod typeahead;

@@ -8,6 +8,7 @@ use rustix::termios::{self, LocalModes, OptionalActions, SpecialCodeIndex, tcget
 
 use super::screen::Screen;
 use super::settings::{TerminalSettings, is_in_foreground};
+use super::typeahead;
 use crate::ipc::messages::Control;
 use crate::poll::{self, Interest};
 
@@ -220,6 +221,10 @@ impl Relay {
             self.settings.modes = modes;
         }
 
+        // This fails if the terminal has hung up, and then the next step does too.
+        if let Ok(keys) = typeahead::take(keyboard) {
+            self.typed.extend(keys);
+        }
         let made_raw = tcsetattr(keyboard, OptionalActions::Now, &self.settings.raw_modes());
         self.keys = if made_raw.is_ok() { Keys::Relayed } else { Keys::Gone };
         made_raw.is_ok()

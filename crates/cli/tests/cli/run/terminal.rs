@@ -81,6 +81,22 @@ fn control_c_interrupts_and_control_z_suspends_until_fg() {
 }
 
 #[test]
+fn a_control_d_that_was_typed_ahead_ends_the_input() {
+    for fixture in each_user() {
+        let mut terminal = Terminal::open(&fixture);
+        // The first Ctrl-D after text only hands that text over.
+        for (typed, length) in [("\x04", 0), ("one\ntwo\n\x04", 8), ("part\x04\x04", 4)] {
+            terminal.send(&format!("echo length:$(hardpan run wc -c)\n{typed}"));
+            terminal.see(&format!("length:{length}\r\n"));
+            terminal.prompt();
+            terminal.send(&format!("hardpan run sh -c 'echo length:$(wc -c)'\n{typed}"));
+            terminal.see(&format!("length:{length}\r\n"));
+            terminal.prompt();
+        }
+    }
+}
+
+#[test]
 fn the_command_never_holds_the_callers_terminal() {
     for fixture in each_user() {
         let mut terminal = Terminal::open(&fixture);
