@@ -80,10 +80,11 @@ pub struct Subject<'a> {
     pub old_content: &'a dyn Fn() -> Option<Vec<u8>>,
 }
 
-/// A held or discarded path that a repository's staged commits or index carry, which holds the repository.
+/// A path that holds a repository: a held or discarded one that its staged commits or index carry, or a
+/// held file of its own state.
 #[derive(Debug)]
 pub(crate) struct CarriedPath {
-    /// The path, in the working tree.
+    /// The path, in the working tree or the git directory.
     pub(crate) path: PathBuf,
     /// Whether adopting the staged file at that path also releases the repository: it is the version that
     /// every branch, stash and index ends up with.

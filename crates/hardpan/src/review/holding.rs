@@ -12,7 +12,7 @@
 //! stores. So removing a rule after a run does not release what that run wrote.
 //!
 //! The `stage` crate acts on the marks. It also holds a repository whose staged commits or index
-//! carry a held path.
+//! carry a held path, and one whose own refs, objects or index are held.
 
 use std::path::Path;
 

@@ -86,9 +86,9 @@ impl Classifier<'_> {
             }
         }
 
-        // An ignored or marked path must not come along with a repository that it happens to be in.
+        // An ignored path must not come along with a repository that it happens to be in.
         let repository =
-            if ignored.is_none() && mark.is_none() { self.repository_of(path) } else { None };
+            if ignored.is_none() { self.repository_of(path, mark.as_ref()) } else { None };
         Item { path: path.to_owned(), ignored, repository, database: None, mark, is_only_touched }
     }
 
@@ -114,14 +114,36 @@ impl Classifier<'_> {
     }
 
     /// Returns the git directory that `path` is adopted with.
-    fn repository_of(&self, path: &Path) -> Option<Rc<Path>> {
+    fn repository_of(&self, path: &Path, mark: Option<&Mark>) -> Option<Rc<Path>> {
         let folder = self.repositories.enclosing(path)?;
+        let role = git::role(&folder, path);
 
+        if mark.is_some_and(|mark| !spreads_to_repository(mark, role)) {
+            return None;
+        }
         // The config and hooks of a live repository are reviewed as ordinary files.
-        let is_setting = git::role(&folder, path) == Role::Settings;
-        if is_setting && self.repositories.is_on_both_sides(&folder) {
+        if role == Role::Settings && self.repositories.is_on_both_sides(&folder) {
             return None;
         }
         Some(folder)
+    }
+}
+
+/// Whether a marked path in a git directory stays with its repository, which then gets the mark.
+/// Otherwise the path is reviewed alone, so that it does not come along unnoticed.
+///
+/// Refs, reflogs and indexes name objects. If any went live without those, git would be broken.
+fn spreads_to_repository(mark: &Mark, role: Role) -> bool {
+    // Such a path is part of something else, such as a plug-in's folder.
+    if mark.whole.is_some() || mark.is_set_aside {
+        return false;
+    }
+    match role {
+        Role::Object => mark.level.is_withheld(),
+        // One that is denied never goes live, and the rest is sound without it.
+        Role::Ref | Role::PackedRefs | Role::Reftable | Role::Reflog | Role::Index => {
+            mark.level == Level::Held
+        }
+        Role::Temporary | Role::LastCommand | Role::Settings | Role::Other => false,
     }
 }

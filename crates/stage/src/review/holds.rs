@@ -1,6 +1,8 @@
 //! Spreads a hold from a path to whatever else would make its change live.
 
-use super::Review;
+use std::path::Path;
+
+use super::{Item, Review};
 use crate::git::Repository;
 use crate::mark::{CarriedPath, Judge, Level, Mark};
 
@@ -29,18 +31,11 @@ impl Review {
     }
 
     /// Holds each repository whose commits or index carry a held or discarded path, which the next
-    /// `git checkout` would make live. One that cannot be checked for that is held too.
+    /// `git checkout` would make live. One that cannot be checked for that is held too, and so is one
+    /// with a mark on its own refs, objects or index.
     pub(super) fn hold_repositories(&mut self, judge: Judge) {
         for folder in self.changed_repositories() {
-            let (reason, carried) = match Repository::new(self, &folder).carried(judge) {
-                Ok(carried) => {
-                    let Some(reason) = self.describe_carried(&carried) else { continue };
-                    (reason, carried)
-                }
-                Err(reason) => (reason.to_owned(), Vec::new()),
-            };
-
-            let mark = Mark { level: Level::Held, reason, is_set_aside: false, whole: None };
+            let Some((mark, carried)) = self.hold_on_repository(&folder, judge) else { continue };
             for item in &mut self.items {
                 if item.repository.as_ref() == Some(&folder) {
                     item.mark = Some(mark.clone());
@@ -48,6 +43,39 @@ impl Review {
             }
             self.carried.insert(folder, carried);
         }
+    }
+
+    /// Returns the mark of the repository at `folder`, and the paths that release it when all are named.
+    fn hold_on_repository(&self, folder: &Path, judge: Judge) -> Option<(Mark, Vec<CarriedPath>)> {
+        let held = |reason| Mark::new(Level::Held, reason, false, None);
+        let marked_files = self.marked_files_of(folder);
+        let denied = marked_files.iter().find(|item| item.level() == Some(Level::Denied));
+        let own_mark = denied.or(marked_files.first()).and_then(|item| item.mark.clone());
+
+        let mut carried = match Repository::new(self, folder).carried(judge) {
+            Ok(carried) => carried,
+            Err(reason) => {
+                let mark = own_mark.unwrap_or_else(|| held(reason.to_owned()));
+                return Some((mark, Vec::new()));
+            }
+        };
+        let mark = own_mark.or_else(|| self.describe_carried(&carried).map(held))?;
+        for item in marked_files {
+            carried.push(CarriedPath {
+                path: item.path.clone(),
+                follows: true,
+                is_discarded: false,
+            });
+        }
+        Some((mark, carried))
+    }
+
+    /// Lists the files that are adopted with the repository at `folder`, and are held or denied.
+    fn marked_files_of(&self, folder: &Path) -> Vec<&Item> {
+        let inside = self.items[self.items_within(folder)].iter();
+        inside
+            .filter(|item| item.repository.as_deref() == Some(folder) && item.is_withheld())
+            .collect()
     }
 
     /// Says why a repository that carries these paths is held. Returns `None` if there are none.

@@ -199,6 +199,47 @@ fn an_index_or_reflog_that_cannot_be_read_is_not_taken_for_a_missing_one() {
 }
 
 #[test]
+fn a_hold_on_any_of_its_state_holds_the_repository_whole() {
+    let rule = |path| format!("printf '[files]\\nhold = [\"{path}\"]' > ../hardpan.toml");
+    for hold in [
+        "touch ~/.bashrc; chmod 0 ~/.bashrc".to_owned(),
+        rule("project/.git/objects"),
+        rule("project/.git/refs"),
+        rule("project/.git/index"),
+    ] {
+        let fixture = ordinary().with_repository();
+        fixture.run(&format!("{COMMIT}; commit a"));
+        fixture.sh(&hold);
+        let status = fixture.status();
+        assert!(status[0].starts_with("! .git main: 1 new commit held"), "{hold}: {status:?}");
+
+        fixture.sh("hardpan adopt; hardpan adopt .git/logs/HEAD");
+        assert_eq!(log(&fixture, "main"), "first", "{hold}");
+        fixture.sh("hardpan adopt .git");
+        assert_eq!(log(&fixture, "main"), "a first", "{hold}");
+    }
+}
+
+#[test]
+fn naming_the_one_held_ref_adopts_it_with_its_objects() {
+    let fixture = ordinary().with_repository();
+    fixture.run(&format!("{COMMIT}; commit a"));
+    fixture.envelope("[files]\nhold = ['.git/refs/heads/main']");
+    fixture.sh("hardpan adopt .git/refs/heads/main");
+    assert_eq!(log(&fixture, "main"), "a first");
+}
+
+#[test]
+fn no_ref_is_adopted_without_objects_that_are_denied() {
+    let fixture = ordinary().with_repository();
+    fixture.run(&format!("{COMMIT}; commit a"));
+    fixture.envelope("[files]\ndeny_write = ['.git/objects']");
+    fixture.attempt("hardpan adopt").expect(0, &["denied"]);
+    assert_ne!(fixture.attempt("hardpan adopt .git").code, 0);
+    assert_eq!(log(&fixture, "main"), "first");
+}
+
+#[test]
 fn the_hosts_git_is_never_started() {
     for fixture in repositories() {
         let traced = "strace -f -o ../trace -e trace=execve";

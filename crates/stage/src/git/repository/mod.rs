@@ -136,7 +136,7 @@ impl<'a> Repository<'a> {
         let Self { review, common_folder, .. } = *self;
         review.stage.manifest.refs.below(common_folder).filter(move |(path, _)| {
             let is_own = review.repositories.enclosing(path).as_deref() == Some(common_folder);
-            // A loose ref that is held or ignored is reviewed apart from its repository.
+            // A loose ref that is ignored, denied or set aside is reviewed apart from its repository.
             is_own
                 && review.item_at(path).is_none_or(|item| review.items[item].repository.is_some())
         })
