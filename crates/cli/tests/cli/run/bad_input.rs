@@ -54,7 +54,11 @@ fn bad_flags_and_places_are_refused() {
         assert_refused(&fixture, "run --rm --adopt", &["cannot be used with"]);
         assert_refused(&fixture, "run --timeout soon", &["such as 90s"]);
         assert_refused(&fixture, "run --unknown", &["--unknown"]);
-        assert_refused(&fixture, "run --report ../missing/report", &["cannot write the report"]);
+        assert_refused(
+            &fixture,
+            "run --report ../missing/report",
+            &["cannot write the report", "../missing/report"],
+        );
         assert_refused(&fixture, "run --hide .", &["is hidden, and the command would start in it"]);
         assert_refused(
             &fixture,
