@@ -9,6 +9,7 @@
 //! 2. Fill it in where the type is built, which the compiler points out: in `crates/hardpan/src/json/`
 //!    for most commands.
 //! 3. Run `HARDPAN_UPDATE_SCHEMAS=1 cargo test -p hardpan-protocol`, which rewrites `docs/schemas/`.
+//! 4. Add it to the summary in `docs/formats.md`, and assert its value in a test of its command.
 
 pub mod audit;
 pub mod calls;
