@@ -7,7 +7,7 @@ use std::rc::Rc;
 
 use super::{Item, Review};
 use crate::error::{At, Result};
-use crate::files::{Tree, open_live};
+use crate::files::{Kind, Tree, open_live};
 use crate::git::{self, Repositories, Role};
 use crate::ignored::Ignored;
 use crate::manifest::Entry;
@@ -88,7 +88,7 @@ impl Classifier<'_> {
 
         // An ignored path must not come along with a repository that it happens to be in.
         let repository =
-            if ignored.is_none() { self.repository_of(path, mark.as_ref()) } else { None };
+            if ignored.is_none() { self.repository_of(path, entry, mark.as_ref()) } else { None };
         Item { path: path.to_owned(), ignored, repository, database: None, mark, is_only_touched }
     }
 
@@ -114,11 +114,11 @@ impl Classifier<'_> {
     }
 
     /// Returns the git directory that `path` is adopted with.
-    fn repository_of(&self, path: &Path, mark: Option<&Mark>) -> Option<Rc<Path>> {
+    fn repository_of(&self, path: &Path, entry: &Entry, mark: Option<&Mark>) -> Option<Rc<Path>> {
         let folder = self.repositories.enclosing(path)?;
         let role = git::role(&folder, path);
 
-        if mark.is_some_and(|mark| !spreads_to_repository(mark, role)) {
+        if mark.is_some_and(|mark| !spreads_to_repository(mark, role, entry)) {
             return None;
         }
         // The config and hooks of a live repository are reviewed as ordinary files.
@@ -133,7 +133,11 @@ impl Classifier<'_> {
 /// Otherwise the path is reviewed alone, so that it does not come along unnoticed.
 ///
 /// Refs, reflogs and indexes name objects. If any went live without those, git would be broken.
-fn spreads_to_repository(mark: &Mark, role: Role) -> bool {
+fn spreads_to_repository(mark: &Mark, role: Role, entry: &Entry) -> bool {
+    // Git keeps no symlink there. One is marked for where it leads.
+    if entry.staged.is_some_and(|staged| staged.kind == Kind::Link) {
+        return false;
+    }
     // Such a path is part of something else, such as a plug-in's folder.
     if mark.whole.is_some() || mark.is_set_aside {
         return false;
