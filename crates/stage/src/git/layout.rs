@@ -85,6 +85,21 @@ fn role_in_git_folder(names: &[&[u8]]) -> Role {
     }
 }
 
+/// Whether git could have given the name `path` to a ref, a reflog or a reftable of its own.
+pub(crate) fn is_named_by_git(common_folder: &Path, path: &Path) -> bool {
+    let names = names_below(common_folder, path);
+    // No part of a ref's name starts with a dot. See `git-check-ref-format(1)`.
+    if names.iter().any(|name| name.starts_with(b".")) {
+        return false;
+    }
+    let ([b"worktrees", _, names @ ..] | names) = &names[..];
+    match names {
+        [b"logs", first, ..] => matches!(*first, b"HEAD" | b"refs"),
+        [b"reftable", .., last] => *last == b"tables.list" || last.ends_with(b".ref"),
+        _ => true,
+    }
+}
+
 fn is_hex(name: &[u8], length: usize) -> bool {
     name.len() == length && name.iter().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'))
 }

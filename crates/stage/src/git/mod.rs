@@ -53,7 +53,7 @@ mod starting_commits;
 mod starting_refs;
 
 pub(crate) use self::dependent_file::{DependentFile, StaysStaged};
-pub(crate) use self::layout::{Role, git_folders, role};
+pub(crate) use self::layout::{Role, git_folders, is_named_by_git, role};
 pub(crate) use self::record::{Discarded, RepositoryRecord, StoredId};
 pub(crate) use self::reftable_copy::copy_stacks;
 pub(crate) use self::reftable_undo::ReftableUndo;

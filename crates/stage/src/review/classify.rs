@@ -118,8 +118,13 @@ impl Classifier<'_> {
         let folder = self.repositories.enclosing(path)?;
         let role = git::role(&folder, path);
 
-        if mark.is_some_and(|mark| !spreads_to_repository(mark, role, entry)) {
-            return None;
+        if let Some(mark) = mark {
+            // A marked path that only lies among git's files must not come along with them unnoticed.
+            let is_link = entry.staged.is_some_and(|staged| staged.kind == Kind::Link);
+            let is_gits_own = !is_link && git::is_named_by_git(&folder, path);
+            if !is_gits_own || !spreads_to_repository(mark, role) {
+                return None;
+            }
         }
         // The config and hooks of a live repository are reviewed as ordinary files.
         if role == Role::Settings && self.repositories.is_on_both_sides(&folder) {
@@ -129,15 +134,11 @@ impl Classifier<'_> {
     }
 }
 
-/// Whether a marked path in a git directory stays with its repository, which then gets the mark.
-/// Otherwise the path is reviewed alone, so that it does not come along unnoticed.
+/// Whether a marked file of git's stays with its repository, which then gets the mark. Otherwise the
+/// file is reviewed alone.
 ///
 /// Refs, reflogs and indexes name objects. If any went live without those, git would be broken.
-fn spreads_to_repository(mark: &Mark, role: Role, entry: &Entry) -> bool {
-    // Git keeps no symlink there. One is marked for where it leads.
-    if entry.staged.is_some_and(|staged| staged.kind == Kind::Link) {
-        return false;
-    }
+fn spreads_to_repository(mark: &Mark, role: Role) -> bool {
     // Such a path is part of something else, such as a plug-in's folder.
     if mark.whole.is_some() || mark.is_set_aside {
         return false;

@@ -49,8 +49,7 @@ impl Review {
     fn hold_on_repository(&self, folder: &Path, judge: Judge) -> Option<(Mark, Vec<CarriedPath>)> {
         let held = |reason| Mark::new(Level::Held, reason, false, None);
         let marked_files = self.marked_files_of(folder);
-        let denied = marked_files.iter().find(|item| item.level() == Some(Level::Denied));
-        let own_mark = denied.or(marked_files.first()).and_then(|item| item.mark.clone());
+        let own_mark = mark_from_files(folder, &marked_files);
 
         let mut carried = match Repository::new(self, folder).carried(judge) {
             Ok(carried) => carried,
@@ -91,4 +90,14 @@ impl Review {
         }
         Some(reason)
     }
+}
+
+/// Returns the mark of the first denied one of `files`, or else of the first, with its path from `folder`.
+fn mark_from_files(folder: &Path, files: &[&Item]) -> Option<Mark> {
+    let denied = files.iter().find(|item| item.level() == Some(Level::Denied));
+    let item = denied.or(files.first())?;
+    let mut mark = item.mark.clone()?;
+    let name = item.path.strip_prefix(folder).unwrap_or(&item.path);
+    mark.reason = format!("{}: {}", name.display(), mark.reason);
+    Some(mark)
 }

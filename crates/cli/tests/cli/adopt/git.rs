@@ -225,8 +225,21 @@ fn naming_the_one_held_ref_adopts_it_with_its_objects() {
     let fixture = ordinary().with_repository();
     fixture.run(&format!("{COMMIT}; commit a"));
     fixture.envelope("[files]\nhold = ['.git/refs/heads/main']");
+    fixture.attempt("hardpan status").expect(0, &["held: refs/heads/main: `hold` at"]);
     fixture.sh("hardpan adopt .git/refs/heads/main");
     assert_eq!(log(&fixture, "main"), "a first");
+}
+
+#[test]
+fn a_held_file_that_git_would_not_write_does_not_come_with_the_repository() {
+    for file in ["logs/hardpan.toml", "logs/refs/.envrc", "reftable/hardpan.toml"] {
+        let fixture = ordinary().with_repository();
+        let path = format!(".git/{file}");
+        fixture.run(&format!("{COMMIT}; commit a; mkdir -p $(dirname {path}); touch {path}"));
+        fixture.sh("hardpan adopt .git");
+        assert_eq!(log(&fixture, "main"), "a first", "{file}");
+        assert!(!fixture.has(&path), "{file}");
+    }
 }
 
 #[test]
