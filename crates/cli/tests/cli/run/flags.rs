@@ -142,7 +142,10 @@ fn a_copy_is_chosen_where_an_overlay_cannot_work() {
 fn files_of_another_group_can_be_written_and_keep_their_group() {
     let fixture = crate::fixture::own_user();
     let group = fixture.sh("if [ $(id -u) = 0 ]; then echo 54322; else id -G | xargs -n 1 | grep -vx $(id -g) | head -n 1; fi");
-    assert_ne!(group, "", "this test needs root, or a user with a secondary group");
+    if group.is_empty() {
+        crate::fixture::report_skipped("a file of another group, for a user who is in only one");
+        return;
+    }
     fixture.sh(&format!("echo old > file; chgrp {} file", group.trim()));
     fixture
         .attempt("hardpan run --staging overlay sh -c 'echo new > file'")
