@@ -3,13 +3,15 @@
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpStream};
 use std::os::fd::OwnedFd;
+use std::sync::Arc;
 
-use hardpan_envelope::{Denial, HostName, Network};
+use hardpan_envelope::{Denial, HostName};
 
 use crate::SocketFactory;
 use crate::contacts::{ContactLog, Direction, EntryId, Recorder};
 use crate::dial::Dialer;
 use crate::inspect::Inspector;
+use crate::open::{Connection, OpenConnections};
 use crate::proxy::settings::ProxySettings;
 use crate::relay::{self, BufferBudget};
 use crate::shutdown::ShutdownSignal;
@@ -17,7 +19,7 @@ use crate::tcp;
 
 /// What the event loop and all of a run's connections have in common.
 pub(crate) struct Context {
-    pub(crate) network: Network,
+    pub(crate) open: Arc<OpenConnections>,
     pub(crate) contacts: ContactLog,
     pub(crate) shutdown: ShutdownSignal,
     socket_factory: SocketFactory,
@@ -27,13 +29,13 @@ pub(crate) struct Context {
 
 impl Context {
     pub(crate) fn new(
-        network: Network,
+        open: Arc<OpenConnections>,
         proxies: ProxySettings,
         socket_factory: SocketFactory,
         recorder: Recorder,
     ) -> io::Result<Self> {
         Ok(Self {
-            network,
+            open,
             contacts: ContactLog::new(recorder),
             shutdown: ShutdownSignal::new()?,
             socket_factory,
@@ -48,13 +50,14 @@ impl Context {
     }
 
     /// Serves a connection that the run has made to `host` and `port`.
-    pub(crate) fn serve_outbound(&self, inside: &TcpStream, host: &HostName, port: u16) {
+    pub(crate) fn serve_outbound(&self, inside: &Arc<TcpStream>, host: &HostName, port: u16) {
+        let policy = self.open.policy();
         // The name is judged before it is resolved, since a DNS query could itself carry data out.
-        let rule = match self.network.verdict(host, port) {
+        let rule = match policy.verdict(host, port) {
             Ok(rule) => rule,
             Err(denial) => return self.deny(inside, host, port, denial),
         };
-        let route = match self.dialer.route(&self.network, rule, host, port) {
+        let route = match self.dialer.route(&policy, host, port) {
             Ok(route) => route,
             Err(denial) => return self.deny(inside, host, port, denial),
         };
@@ -63,13 +66,31 @@ impl Context {
         let entry = self.contacts.record_allowed(Direction::Out, host, port, rule.origin.clone());
         let Some(entry) = entry else { return tcp::reset_on_close(inside) };
         let outside = match self.dialer.dial(route, host, port) {
-            Ok(outside) => outside,
+            Ok(outside) => Arc::new(outside),
             Err(error) => return self.fail(inside, entry, &error),
         };
 
-        let accepts = |claimed: &HostName| self.accepts_name(host, port, claimed);
+        let connection = Connection {
+            direction: Direction::Out,
+            host: host.clone(),
+            port,
+            addresses: self.dialer.reached(&outside, host, port),
+            claimed: None,
+            inside: inside.clone(),
+            outside: outside.clone(),
+        };
+        let listed = match self.open.add(connection) {
+            Ok(listed) => listed,
+            Err(denial) => return self.deny(inside, host, port, denial),
+        };
+
+        let accepts = |claimed: &HostName| {
+            listed.note_claim(claimed);
+            self.accepts_name(host, port, claimed)
+        };
         let inspector = Inspector::new(&accepts);
         let outcome = relay::run(inside, &outside, Some(inspector), &self.shutdown, &self.budget);
+        drop(listed);
         drop(outside);
 
         self.contacts.add_bytes(entry, outcome.sent, outcome.received);
@@ -80,16 +101,37 @@ impl Context {
     }
 
     /// Serves a connection that a program on the host has made to the published `port`.
-    pub(crate) fn serve_inbound(&self, outside: &TcpStream, port: u16) {
-        let published = self.network.publish.iter().find(|(published, _)| *published == port);
-        let Some((_, origin)) = published else { return };
-
+    pub(crate) fn serve_inbound(&self, outside: &Arc<TcpStream>, port: u16) {
         let localhost = HostName::Name("localhost".to_owned());
+        let deny = |denial| {
+            self.contacts.record_denied(Direction::In, &localhost, Some(port), denial);
+            tcp::reset_on_close(outside);
+        };
+        let policy = self.open.policy();
+        let origin = match policy.published(port) {
+            Ok(origin) => origin,
+            Err(denial) => return deny(denial),
+        };
+
         let entry = self.contacts.record_allowed(Direction::In, &localhost, port, origin.clone());
         let Some(entry) = entry else { return };
         let inside = match self.connect_to_loopback_inside(port) {
-            Ok(inside) => inside,
+            Ok(inside) => Arc::new(inside),
             Err(error) => return self.fail(outside, entry, &error),
+        };
+
+        let connection = Connection {
+            direction: Direction::In,
+            host: localhost.clone(),
+            port,
+            addresses: Vec::new(),
+            claimed: None,
+            inside: inside.clone(),
+            outside: outside.clone(),
+        };
+        let _listed = match self.open.add(connection) {
+            Ok(listed) => listed,
+            Err(denial) => return deny(denial),
         };
 
         let outcome = relay::run(&inside, outside, None, &self.shutdown, &self.budget);
@@ -100,7 +142,7 @@ impl Context {
     fn accepts_name(&self, host: &HostName, port: u16, claimed: &HostName) -> bool {
         // Behind an address, or on this machine, there is no name to compare with.
         if matches!(host, HostName::Address(_)) || host.is_localhost() {
-            return self.network.denial(claimed, Some(port)).is_none();
+            return self.open.policy().start().denial(claimed, Some(port)).is_none();
         }
         claimed == host
     }

@@ -9,8 +9,9 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpStream, ToSocketAddrs,
 use std::sync::{Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
-use hardpan_envelope::{Denial, HostName, HostRule, Network};
+use hardpan_envelope::{Denial, HostName};
 
+use crate::policy::Policy;
 use crate::proxy::Proxy;
 use crate::proxy::settings::ProxySettings;
 use crate::tcp;
@@ -25,10 +26,10 @@ const DISCARD_PORT: u16 = 9;
 
 /// One of the addresses that a name resolves to.
 #[derive(Clone, Copy)]
-struct Resolved {
-    address: IpAddr,
+pub(crate) struct Resolved {
+    pub(crate) address: IpAddr,
     /// Whether it is one of this machine's own addresses.
-    is_own: bool,
+    pub(crate) is_own: bool,
 }
 
 struct CacheEntry {
@@ -59,11 +60,10 @@ impl Dialer {
         Self { proxies, resolve: resolve_on_host, cache: Mutex::default() }
     }
 
-    /// Resolves a host whose name `rule` allows, and checks the addresses that it leads to.
+    /// Resolves a host whose name is allowed, and checks the addresses that it leads to.
     pub(crate) fn route(
         &self,
-        network: &Network,
-        rule: &HostRule,
+        policy: &Policy,
         host: &HostName,
         port: u16,
     ) -> Result<Route<'_>, Denial> {
@@ -78,7 +78,7 @@ impl Dialer {
         let mut allowed = Vec::new();
         let mut first_denial = None;
         for Resolved { address, is_own } in addresses {
-            match network.admits(rule, host, port, address, is_own) {
+            match policy.admits(host, port, address, is_own) {
                 Ok(()) => allowed.push(address),
                 Err(denial) => first_denial = first_denial.or(Some(denial)),
             }
@@ -112,6 +112,21 @@ impl Dialer {
             entry.addresses.sort_by_key(|resolved| resolved.address != peer.ip());
         }
         Ok(stream)
+    }
+
+    /// The addresses of `host` that a `stream` from [`Dialer::dial`] may have reached.
+    pub(crate) fn reached(&self, stream: &TcpStream, host: &HostName, port: u16) -> Vec<Resolved> {
+        let known = self.cache().get(host).map(|entry| entry.addresses.clone()).unwrap_or_default();
+        // A proxy may have picked any of them. A peer that has hung up has no address (ENOTCONN).
+        let (None, Ok(peer)) = (self.proxies.for_host(host, port), stream.peer_addr()) else {
+            return known;
+        };
+        let address = peer.ip();
+        match known.into_iter().find(|resolved| resolved.address == address) {
+            Some(resolved) => vec![resolved],
+            // Another connection has resolved the name again meanwhile.
+            None => vec![Resolved { address, is_own: is_own_address(address) }],
+        }
     }
 
     fn resolve_cached(&self, host: &HostName) -> io::Result<Vec<Resolved>> {
@@ -184,6 +199,8 @@ fn source_address_for(destination: IpAddr) -> io::Result<IpAddr> {
 
 #[cfg(test)]
 mod tests {
+    use hardpan_envelope::Network;
+
     use super::*;
 
     /// Reads the addresses out of the name: `10-0-0-1.example.org` has 10.0.0.1, and a label `own`
@@ -206,8 +223,7 @@ mod tests {
     fn verdict_on(network: &Network, name: &str) -> String {
         let dialer = Dialer { resolve: fake_resolver, ..Dialer::new(ProxySettings::default()) };
         let host = HostName::parse(name).unwrap();
-        let rule = network.verdict(&host, 443).unwrap();
-        match dialer.route(network, rule, &host, 443) {
+        match dialer.route(&Policy::new(network.clone()), &host, 443) {
             Ok(Route::Direct(addresses)) => {
                 let addresses: Vec<_> = addresses.iter().map(IpAddr::to_string).collect();
                 addresses.join(" ")

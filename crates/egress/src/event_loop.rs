@@ -57,7 +57,7 @@ impl EventLoop {
 
         let mut event_loop = Self {
             epoll: epoll::create(epoll::CreateFlags::CLOEXEC)?,
-            fixed_hosts: context.network.fixed_addresses().into_iter().collect(),
+            fixed_hosts: context.open.policy().start().fixed_addresses().into_iter().collect(),
             context,
             resolver,
             listeners: Vec::new(),
@@ -156,9 +156,6 @@ impl EventLoop {
         if name.is_localhost() {
             return Some(Ipv4Addr::LOCALHOST);
         }
-        if let Some(address) = self.names.address_of(name) {
-            return Some(address);
-        }
 
         match self.assign_address(name) {
             Ok(address) => Some(address),
@@ -174,7 +171,14 @@ impl EventLoop {
 
     /// Gives `name` an address if the envelope allows it, and listens there on its allowed ports.
     fn assign_address(&mut self, name: &HostName) -> Result<Ipv4Addr, Denial> {
-        let ports = self.context.network.ports(name)?;
+        // A name that has an address is judged again, since the policy may have tightened.
+        let policy = self.context.open.policy();
+        policy.admits_lookup(name)?;
+        if let Some(address) = self.names.address_of(name) {
+            return Ok(address);
+        }
+
+        let ports = policy.start().ports(name)?;
         if self.names.len() >= limits::NAMES.max {
             return Err(limits::NAMES.denial());
         }
@@ -215,6 +219,7 @@ impl EventLoop {
         }
 
         let context = Arc::clone(&self.context);
+        let stream = Arc::new(stream);
         let serve = move || match direction {
             Direction::Out => context.serve_outbound(&stream, &host, port),
             Direction::In => context.serve_inbound(&stream, port),

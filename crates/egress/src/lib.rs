@@ -10,7 +10,8 @@
 //!    user has one.
 //! 5. `relay` copies the bytes, while `inspect` checks the SNI or `Host` header in them.
 //!
-//! `contacts` records each verdict.
+//! `contacts` records each verdict. `policy` has the rules, which can tighten during the run, and `open`
+//! then resets the connections that they forbid.
 
 mod connection;
 mod contacts;
@@ -21,6 +22,8 @@ pub mod fuzz;
 mod inspect;
 mod limits;
 mod names;
+mod open;
+mod policy;
 mod proxy;
 mod relay;
 mod shutdown;
@@ -40,6 +43,7 @@ use self::connection::Context;
 pub use self::contacts::{Contact, Direction, Recorder};
 use self::event_loop::EventLoop;
 pub use self::names::Names;
+use self::open::OpenConnections;
 use self::proxy::settings::ProxySettings;
 
 /// How long data that a run has sent may take to get out after the run's end.
@@ -74,7 +78,7 @@ pub struct Inside {
 
 /// The resolver and relay of one run. It has no thread until [`Egress::start`].
 pub struct Egress {
-    network: Network,
+    open: Arc<OpenConnections>,
     proxies: ProxySettings,
     /// The listeners on the host's loopback, for the published ports.
     published: Vec<TcpListener>,
@@ -107,13 +111,14 @@ impl Egress {
         } else {
             ProxySettings::from_environment(host)?
         };
-        Ok(Self { network, proxies, published, running: None })
+        let open = Arc::new(OpenConnections::new(network));
+        Ok(Self { open, proxies, published, running: None })
     }
 
     /// Starts answering lookups and relaying connections, on threads of its own.
     pub fn start(&mut self, inside: Inside, recorder: Recorder) -> io::Result<()> {
         let proxies = std::mem::take(&mut self.proxies);
-        let context = Context::new(self.network.clone(), proxies, inside.socket, recorder)?;
+        let context = Context::new(self.open.clone(), proxies, inside.socket, recorder)?;
         let context = Arc::new(context);
 
         let published = std::mem::take(&mut self.published);
@@ -123,6 +128,20 @@ impl Egress {
 
         self.running = Some(Running { context, event_loop });
         Ok(())
+    }
+
+    /// Holds the run to later rules too, and resets the open connections that they forbid. Nothing that
+    /// they grant is added.
+    ///
+    /// Each `deny` stays for the rest of the run, and so does the loss of a grant that `lasting` lacks. A
+    /// grant that only `for_now` lacks is withheld until the next call.
+    pub fn tighten(&self, lasting: &Network, for_now: &Network) {
+        let reset = self.open.tighten(lasting, for_now);
+        let Some(Running { context, .. }) = &self.running else { return };
+        for (connection, denial) in reset {
+            let port = Some(connection.port);
+            context.contacts.record_denied(connection.direction, &connection.host, port, denial);
+        }
     }
 
     /// Closes every connection, and returns the run's contacts and the names that it looked up. Call

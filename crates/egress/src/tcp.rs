@@ -1,7 +1,7 @@
 //! Opening and aborting TCP connections.
 
 use std::io::{self, Read};
-use std::net::{SocketAddr, TcpStream};
+use std::net::{Shutdown, SocketAddr, TcpStream};
 use std::time::Duration;
 
 /// How long an address gets to answer while there are others left to try.
@@ -26,6 +26,17 @@ pub(crate) fn connect(addresses: &[SocketAddr]) -> io::Result<TcpStream> {
 pub(crate) fn reset_on_close(stream: &TcpStream) {
     // If this fails the stream still closes, and only the peer's error is lost.
     let _ = rustix::net::sockopt::set_socket_linger(stream, Some(Duration::ZERO));
+}
+
+/// Resets a stream that another thread is relaying. What waits in its buffers is dropped, and that
+/// thread wakes with an error.
+pub(crate) fn reset_now(stream: &TcpStream) {
+    // Connecting to AF_UNSPEC is how Linux aborts a connection without closing its descriptor.
+    if rustix::net::connect_unspec(stream).is_err() {
+        reset_on_close(stream);
+        // This fails only if the connection has ended already.
+        let _ = stream.shutdown(Shutdown::Both);
+    }
 }
 
 /// Reads exactly `N` bytes, and leaves the rest in the socket.

@@ -19,6 +19,7 @@ use crate::profile::{self, Profile};
 use crate::redirect::Redirect;
 use crate::restrictions::Restrictions;
 use crate::syntax::Tables;
+use crate::texts::FileTexts;
 use crate::validate::Validator;
 
 /// What stands for the file's path where the lines of [`Flags::envelope_text`] are named.
@@ -38,7 +39,9 @@ pub struct Envelope {
     pub content: Vec<u8>,
     /// The files that were read.
     pub files: Vec<PathBuf>,
-    /// The one among them that was given as `--envelope`.
+    /// Every file that was looked for, and what it held.
+    pub texts: FileTexts,
+    /// The file that was given as `--envelope`.
     pub named: Option<PathBuf>,
     /// The workspace's own file, if some of the grants are from it. Nothing may be run under this
     /// envelope until the user has trusted that file.
@@ -57,24 +60,66 @@ enum Authority {
 impl Envelope {
     /// Reads every scope from live files, the weakest first.
     pub fn load(host: &Host, workspace: &Path, flags: &Flags) -> Result<Self, Error> {
-        let mut envelope = Self::default();
+        Self::load_with(FileTexts::default(), host, workspace, flags)
+    }
+
+    /// Reads the live files again, apart from the `skipped` ones, which keep the text that they had.
+    ///
+    /// So does a file that cannot be used now, and its error is returned. The others count all the same.
+    pub fn reload(
+        &self,
+        host: &Host,
+        workspace: &Path,
+        flags: &Flags,
+        skipped: &[PathBuf],
+    ) -> (Self, Vec<Error>) {
+        let is_skipped = |path: &Path| skipped.iter().any(|file| file == path);
+        if let Ok(envelope) = Self::load_with(self.texts.only(is_skipped), host, workspace, flags) {
+            return (envelope, Vec::new());
+        }
+
+        // Taking one file at a time meets that error again, and shows which file is at fault.
+        let mut usable = self.clone();
+        let mut errors = Vec::new();
+        for file in self.texts.paths().filter(|file| !is_skipped(file)) {
+            let others = usable.texts.only(|path| path != file);
+            match Self::load_with(others, host, workspace, flags) {
+                Ok(envelope) => usable = envelope,
+                Err(error) => errors.push(error),
+            }
+        }
+        (usable, errors)
+    }
+
+    /// Reads every scope, with `texts` in place of the live files that it has.
+    fn load_with(
+        texts: FileTexts,
+        host: &Host,
+        workspace: &Path,
+        flags: &Flags,
+    ) -> Result<Self, Error> {
+        let mut envelope = Self { texts, ..Self::default() };
 
         let system = (host.system_envelope.clone(), Scope::System);
         let user = (host.user_envelope(), Scope::User);
         for (file, scope) in [system, user] {
-            if let Some(document) = Document::read(&file, scope)? {
+            if let Some(document) = envelope.texts.read(&file, scope)? {
                 envelope.merge(&document, Authority::MayGrant, workspace, host)?;
             }
         }
 
         let folders_above: Vec<&Path> = workspace.ancestors().skip(1).collect();
         for folder in folders_above.into_iter().rev() {
-            if let Some(document) = Document::read(&folder.join(ENVELOPE_FILE), Scope::Above)? {
+            if let Some(document) =
+                envelope.texts.read(&folder.join(ENVELOPE_FILE), Scope::Above)?
+            {
                 envelope.merge(&document, Authority::MayOnlyRestrict, folder, host)?;
             }
         }
 
-        if let Some(document) = Document::read(&workspace.join(ENVELOPE_FILE), Scope::Workspace)? {
+        if let Some(document) =
+            envelope.texts.read(&workspace.join(ENVELOPE_FILE), Scope::Workspace)?
+        {
             if flags.replaces_workspace_grants() {
                 envelope.merge(&document, Authority::MayOnlyRestrict, workspace, host)?;
             } else {
@@ -136,7 +181,7 @@ impl Envelope {
         if self.grants.profiles.iter().any(|known| known.name == name) {
             return Ok(());
         }
-        let document = profile::find(name, host)?;
+        let document = profile::find(name, host, &mut self.texts)?;
         let profile = Profile::of(name, &document, host)?;
         self.grants.profiles.push(profile.clone());
 
@@ -152,7 +197,7 @@ impl Envelope {
     fn merge_named(&mut self, flags: &Flags, workspace: &Path, host: &Host) -> Result<(), Error> {
         if let Some(file) = &flags.envelope {
             let file = host.folder.join(file);
-            let Some(document) = Document::read(&file, Scope::Named)? else {
+            let Some(document) = self.texts.read(&file, Scope::Named)? else {
                 let message = format!("{} does not exist", file.display());
                 return Err(Error::new(message, "correct the path").at(&Origin::Flag("--envelope")));
             };

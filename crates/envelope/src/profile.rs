@@ -12,6 +12,7 @@ use crate::login::LoginSettings;
 use crate::origin::{Origin, Scope};
 use crate::project_folder;
 use crate::syntax::{AgentTable, Tables};
+use crate::texts::FileTexts;
 use hardpan_host::Host;
 use hardpan_host::table::Roots;
 
@@ -93,7 +94,11 @@ pub fn profile_for(program: &OsStr) -> Option<&'static str> {
 }
 
 /// The user's profile of this name, else the system's, else the built-in one.
-pub(crate) fn find(name: &str, host: &Host) -> Result<Document<Tables>, Error> {
+pub(crate) fn find(
+    name: &str,
+    host: &Host,
+    texts: &mut FileTexts,
+) -> Result<Document<Tables>, Error> {
     let users = host.user_envelope().with_file_name("profiles");
     let systems = host.system_envelope.with_file_name("profiles");
     // Any other name, such as `../x`, could lead out of those folders.
@@ -101,7 +106,7 @@ pub(crate) fn find(name: &str, host: &Host) -> Result<Document<Tables>, Error> {
     if is_plain {
         for folder in [&users, &systems] {
             let file = folder.join(format!("{name}.toml"));
-            if let Some(document) = Document::read(&file, Scope::Profile)? {
+            if let Some(document) = texts.read(&file, Scope::Profile)? {
                 return Ok(document);
             }
         }

@@ -10,6 +10,9 @@ use rustix::fs::{Mode, fstat};
 
 /// How often the switches are checked.
 pub(crate) const INTERVAL: Duration = Duration::from_millis(25);
+/// How often they are checked in a sandbox that can be joined, which may stay up all day. Whoever
+/// throws a switch wakes the caller of such a sandbox, so this check is only a fallback.
+pub(crate) const QUIET_INTERVAL: Duration = Duration::from_millis(200);
 
 /// Whether any of the switches is no longer an empty, readable file with a name.
 pub fn is_thrown(switches: &[impl AsFd]) -> bool {
@@ -25,7 +28,7 @@ fn is_clear(switch: BorrowedFd) -> bool {
 }
 
 /// When to check the switches again, or `deadline` if that is sooner.
-pub(crate) fn next_check(deadline: Option<Instant>) -> Instant {
-    let next = Instant::now() + INTERVAL;
+pub(crate) fn next_check(interval: Duration, deadline: Option<Instant>) -> Instant {
+    let next = Instant::now() + interval;
     deadline.map_or(next, |deadline| deadline.min(next))
 }

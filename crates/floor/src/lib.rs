@@ -8,6 +8,9 @@
 //!   pid 1 on the floor with namespaces, and a child subreaper on the Landlock-only floor.
 //! - The **command** is the init process's child.
 //!
+//! Further commands can join through a [`Joiner`]. Each has a [`Client`] outside, and as its parent a
+//! session leader inside.
+//!
 //! | Module | What it holds |
 //! | --- | --- |
 //! | `plan`, `landlock_plan` | What the caller asks for |
@@ -41,13 +44,19 @@ mod tmpfs;
 mod worker;
 
 pub use cgroup::Cgroup;
+pub use confine::capabilities::drop_thread_capabilities;
 pub use error::Error;
+pub use ipc::joining::Report as JoinReport;
 pub use kernel::{kernel_is_at_least, memory_holds_layers, stops_sockets};
 pub use kill_switch::is_thrown;
 pub use landlock_plan::{Exceptions, LandlockPlan, PathAccess, PathRule};
 pub use outcome::{Captured, End, Resource, TracedAccess};
+pub use outside::client::{Client, ClientOutcome};
+pub use outside::detach::{Starter, detach};
+pub use outside::joiner::Joiner;
 pub use outside::launcher::init;
 pub use outside::monitor::{Monitor, SandboxState};
+pub use outside::mounts::StagedMounts;
 pub use outside::network::{NetworkSockets, SocketFactory};
 pub use outside::prefork::Prefork;
 pub use outside::sandbox::{Handles, Sandbox, SandboxOutcome, Streams};
@@ -59,5 +68,6 @@ pub use plan::{
 pub use procfs::{ProcessStat, lists_children};
 pub use sys::glibc::prepare_lookups;
 pub use sys::lease::has_writers;
+pub use sys::peer::Peer;
 pub use tmpfs::Tmpfs;
 pub use worker::{WORKER_STACK, Worker};

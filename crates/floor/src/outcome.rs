@@ -21,6 +21,8 @@ pub enum End {
     Halted,
     /// The run reached its limit on this resource.
     Limited(Resource),
+    /// The run was asked to stop, or it ended under a command that had joined it.
+    Stopped,
 }
 
 /// Something besides time that a run can have a limit on.
@@ -54,6 +56,15 @@ pub struct Captured {
     pub bytes: Vec<u8>,
     /// Whether the command printed more than the limit.
     pub is_cut: bool,
+}
+
+impl Captured {
+    /// Keeps as much of `bytes` as fits within `limit` in all.
+    pub(crate) fn keep(&mut self, bytes: &[u8], limit: usize) {
+        let kept = bytes.len().min(limit - self.bytes.len());
+        self.bytes.extend_from_slice(&bytes[..kept]);
+        self.is_cut |= kept < bytes.len();
+    }
 }
 
 /// Something that a traced command tried to reach.

@@ -128,6 +128,12 @@ pub(crate) fn descendants(top: Pid) -> Vec<Pid> {
     found
 }
 
+/// Whether the first thread of `parent` is known to have no child.
+pub(crate) fn has_no_children(parent: Pid) -> bool {
+    let list = fs::read(format!("/proc/{0}/task/{0}/children", parent.as_raw_pid()));
+    list.is_ok_and(|list| list.is_empty())
+}
+
 fn children(parent: Pid) -> Vec<Pid> {
     // Each thread lists the children that it made. A read fails when the thread has just ended. Its
     // children then pass to another thread or to the init process, where the next walk finds them.
@@ -159,14 +165,19 @@ pub(crate) fn is_descendant(pid: Pid, top: Pid) -> bool {
     false
 }
 
-/// Sends `signal` to each descendant of `top`. Returns whether any of them is still alive.
-pub(crate) fn signal_descendants(top: Pid, signal: Signal) -> bool {
+/// Sends `signal` to each descendant of `top`. Returns those that it found.
+pub(crate) fn signal_descendants(top: Pid, signal: Signal) -> Vec<Pid> {
     let descendants = descendants(top);
     for &pid in &descendants {
         // This fails if the process has ended since it was listed.
         let _ = kill_process(pid, signal);
     }
-    descendants.into_iter().filter_map(stat_if_readable).any(|stat| !stat.is_zombie())
+    descendants
+}
+
+/// Whether `pid` is seen to have a thread that has not ended.
+pub(crate) fn is_alive(pid: Pid) -> bool {
+    stat_if_readable(pid).is_some_and(|stat| !stat.is_zombie())
 }
 
 #[cfg(test)]

@@ -15,7 +15,8 @@ use hardpan_floor::{
 
 /// What a shell needs of the host, in sorted order.
 const SYSTEM: [&str; 4] = ["/bin", "/lib", "/lib64", "/usr"];
-const CAPTURED: Handles = Handles { streams: Streams::Captured(1024), switches: &[], locks: &[] };
+const CAPTURED: Handles =
+    Handles { streams: Streams::Captured(1024), switches: &[], locks: &[], is_joinable: false };
 
 type Test = fn(&SandboxPlan);
 

@@ -180,6 +180,25 @@ impl Index {
         render(self.state)
     }
 
+    /// This index with other content at some paths. `None` removes a path.
+    pub fn with_entries(mut self, entries: &BTreeMap<Vec<u8>, Option<TreeEntry>>) -> Self {
+        self.state.remove_entries(|_, path, _| entries.contains_key(path.as_bytes()));
+        for (path, entry) in entries {
+            let Some(entry) = entry else { continue };
+            let mode = Mode::from_bits_retain(entry.mode);
+            // This call is dangerous only in that it leaves the entries unsorted.
+            self.state.dangerously_push_entry(
+                Default::default(),
+                entry.id,
+                Flags::empty(),
+                mode,
+                path.as_bstr(),
+            );
+        }
+        self.state.sort_entries();
+        self
+    }
+
     /// An index file with the changes from `base` to `theirs` applied to this one. It is `None` if the
     /// two sides changed one path in different ways, or an index is not whole.
     pub fn merged(&self, base: &Self, theirs: &Self) -> Option<Vec<u8>> {

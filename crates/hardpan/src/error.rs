@@ -6,6 +6,7 @@ use std::io;
 
 use hardpan_envelope::{Denial, Line, Origin};
 use hardpan_stage::is_lack_of_space;
+use serde::{Deserialize, Serialize};
 
 use crate::advice;
 use crate::text::name_flag;
@@ -23,7 +24,7 @@ pub struct Error {
 }
 
 /// What sort of [`Error`] it is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum ErrorKind {
     /// A command has run, or may have, and then hardpan failed. What it staged is still there.
@@ -39,13 +40,15 @@ pub enum ErrorKind {
     NotExecutable,
     /// The run's program does not exist in its view.
     NotFound,
-    /// A run has the stage, in this process or another, or a run has met a decision on it. The same
+    /// A run has the stage, in this process or another, or has met a decision on it. The same
     /// request can succeed once that has ended. Decisions do not fail on each other: they
     /// [wait](crate::Workspace::decide).
     Busy,
     /// The workspace's envelope or gate grants something that the user has not approved. See
     /// [`trust`](crate::trust).
     Untrusted,
+    /// No run has the stage, so there is none to join or to stop.
+    NoRun,
 }
 
 impl Error {
@@ -213,6 +216,9 @@ impl From<hardpan_stage::Error> for Error {
                 Refused,
                 "nothing is lost; once the cause is gone, any hardpan command finishes or rolls back the work",
             ),
+            Cause::NotReturned => {
+                (ErrorKind::Busy, "resume the run if it is suspended, and try again")
+            }
             Cause::Moved(_) => (Conflict, "try again"),
             Cause::PartlyRolledBack { .. } => (
                 Conflict,

@@ -9,9 +9,10 @@ use std::time::Duration;
 use hardpan_envelope::{Denial, Origin};
 use hardpan_protocol::receipts::Request;
 use hardpan_protocol::receipts::halt::{HaltRequest, ResumeRequest, SwitchAsked};
-use hardpan_state::{Log, State, Switch, SwitchHandle, Thrown};
+use hardpan_state::{State, Switch, SwitchHandle, Thrown};
 
 use crate::receipts::{Durability, write_intent_to};
+use crate::wake::wake_runs;
 use crate::workspace::users_state;
 use crate::{Error, Workspace};
 
@@ -26,7 +27,7 @@ const WAIT_FOR_WORK: Duration = Duration::from_secs(2);
 /// The kill switch of one workspace, or of all.
 pub struct KillSwitch {
     switch: Switch,
-    log: Log,
+    state: State,
     /// The workspace that it covers, unless it covers all.
     workspace: Option<PathBuf>,
 }
@@ -46,7 +47,7 @@ impl Workspace {
     pub fn kill_switch(&self) -> KillSwitch {
         KillSwitch {
             switch: self.own_state.switch(),
-            log: self.state.log(),
+            state: self.state.clone(),
             workspace: Some(self.path().to_owned()),
         }
     }
@@ -67,7 +68,7 @@ impl KillSwitch {
     }
 
     fn for_all_in(state: &State) -> Self {
-        Self { switch: state.switch(), log: state.log(), workspace: None }
+        Self { switch: state.switch(), state: state.clone(), workspace: None }
     }
 
     /// Whether the switch is thrown. One that cannot be read counts as thrown.
@@ -80,6 +81,7 @@ impl KillSwitch {
         // Refusing a long reason would refuse the halt.
         let reason = reason.map(|reason| &reason[..reason.floor_char_boundary(LONGEST_REASON)]);
         self.switch.throw(reason.unwrap_or_default())?;
+        self.wake_runs();
 
         // Unlike any other action, a halt comes before its receipt, so that a full disk cannot stop it.
         let unrecorded = self.write_receipt(&HaltRequest { asked: self.asked(reason) }).err();
@@ -107,6 +109,17 @@ impl KillSwitch {
         if self.workspace.is_some() { "hardpan resume" } else { "hardpan resume --all" }
     }
 
+    fn wake_runs(&self) {
+        let workspaces = match &self.workspace {
+            Some(path) => vec![self.state.workspace(path)],
+            // A run that is not woken sees the switch a moment later.
+            None => self.state.workspaces().unwrap_or_default(),
+        };
+        for workspace in &workspaces {
+            wake_runs(workspace);
+        }
+    }
+
     fn watch(&self) -> Result<SwitchHandle, Denial> {
         self.switch.watch().map_err(|thrown| self.denial(&thrown))
     }
@@ -132,7 +145,8 @@ impl KillSwitch {
     /// Writes the one receipt that a halt or a resume has.
     fn write_receipt(&self, request: &impl Request) -> Result<(), Error> {
         let workspace = self.workspace.as_deref();
-        let _has_no_outcome = write_intent_to(&self.log, workspace, request, Durability::Synced)?;
+        let _has_no_outcome =
+            write_intent_to(&self.state.log(), workspace, request, Durability::Synced)?;
         Ok(())
     }
 }

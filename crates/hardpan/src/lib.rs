@@ -21,9 +21,11 @@
 //! | To | Call | Module |
 //! | --- | --- | --- |
 //! | Run a command | [`Workspace::run`] | [`run`] |
+//! | Keep a run up, and join it | [`Workspace::start`], [`Workspace::exec`], [`Workspace::stop`] | [`run`] |
 //! | Say what it may do | [`Flags`](envelope::Flags), [`Workspace::init`] | [`envelope`] |
 //! | See what it wrote | [`Workspace::review`] | [`review`] |
 //! | Adopt or discard that | [`Workspace::decide`], [`Workspace::undo`] | [`decide`] |
+//! | Replay its commits on yours | [`Workspace::rebase`] | [`rebase`] |
 //! | List stages, and free old ones | [`Workspace::stages`], [`Workspace::clean`] | [`stages`] |
 //! | Approve a project's envelope | [`Workspace::untrusted`], [`Workspace::trust`] | [`trust`] |
 //! | See what an envelope allows | [`Workspace::audit`], [`Workspace::why`] | [`audit`], [`why`] |
@@ -45,6 +47,7 @@ pub mod halt;
 pub mod host_support;
 pub mod json;
 pub mod parts;
+pub mod rebase;
 pub mod receipts;
 pub mod review;
 pub mod run;
@@ -60,7 +63,9 @@ mod notice;
 mod released;
 #[cfg(test)]
 mod scratch;
+mod socket_file;
 mod tools;
+mod wake;
 mod workspace;
 
 pub use hardpan_protocol as protocol;

@@ -2,7 +2,8 @@
 //!
 //! There are two kinds of lock. The journals' lock lets one decision happen at a time, and is waited
 //! for. A stage's lock is held by the run or the decision that is using it, and is never waited for,
-//! so holding one while waiting for the other cannot deadlock.
+//! so holding one while waiting for the other cannot deadlock. While a run has a stage, a decision takes
+//! the lock of its flow in place of the stage's, and always after the journals'.
 
 use std::path::{Path, PathBuf};
 
@@ -12,6 +13,7 @@ use hardpan_state::Lock;
 use crate::DEFAULT_STAGE;
 use crate::error::{Error, ErrorKind};
 use crate::notice::Notice;
+use crate::text::name_flag;
 use crate::workspace::Workspace;
 
 const LONGEST_STAGE_NAME: usize = 64;
@@ -23,6 +25,16 @@ pub(crate) struct OpenedStage {
     pub(crate) lack_of_space: Option<Error>,
 }
 
+impl OpenedStage {
+    /// Returns the stage, unless it is read-only.
+    pub(crate) fn into_writable(self) -> Result<Stage, Error> {
+        match self.lack_of_space {
+            Some(error) => Err(error.with_work_in(&self.stage.name())),
+            None => Ok(self.stage),
+        }
+    }
+}
+
 impl Workspace {
     pub(crate) fn journals(&self) -> Journals {
         Journals::new(self.own_state.journals(), self.own_state.stages(), self.project.clone())
@@ -32,7 +44,18 @@ impl Workspace {
     pub(crate) fn lock_journals(&self) -> Result<Lock, Error> {
         self.own_state.make()?;
         let lock = Lock::wait_on(&self.own_state.journals())?;
+        self.recover_with_lock()?;
+        Ok(lock)
+    }
 
+    /// Does what [`Self::lock_journals`] does, unless another decision is under way.
+    pub(crate) fn try_lock_journals(&self) -> Result<Option<Lock>, Error> {
+        let Some(lock) = Lock::try_on(&self.own_state.journals())? else { return Ok(None) };
+        self.recover_with_lock()?;
+        Ok(Some(lock))
+    }
+
+    fn recover_with_lock(&self) -> Result<(), Error> {
         if let Some(recovered) = self.journals().recover()? {
             self.notify(Notice::Recovered(recovered.recovery));
             if !recovered.stayed.is_empty() {
@@ -42,7 +65,7 @@ impl Workspace {
                 self.notify(Notice::Forfeited(Vec::new()));
             }
         }
-        Ok(lock)
+        Ok(())
     }
 
     /// Makes sure that no decision is half done.
@@ -90,11 +113,13 @@ impl Workspace {
     pub(crate) fn stage_lock(&self, name: &str) -> Result<Lock, Error> {
         let folder = self.stage_folder(name)?;
         let Some(lock) = self.try_stage_lock(&folder)? else {
-            return Err(Error::new(
-                ErrorKind::Busy,
-                format!("the stage `{name}` is in use by another hardpan"),
-                "wait for it to end, or run with `--name NAME`, `--rm` or `--adopt`",
-            ));
+            let message = format!("the stage `{name}` is in use by another hardpan");
+            let flag = name_flag(name);
+            let hint = format!(
+                "join its run with `hardpan exec{flag}`, end that with `hardpan stop{flag}`, \
+                 wait for it to end, or run with `--name NAME`, `--rm` or `--adopt`"
+            );
+            return Err(Error::new(ErrorKind::Busy, message, hint));
         };
         Ok(lock)
     }

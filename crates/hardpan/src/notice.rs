@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use hardpan_envelope::Origin;
+use hardpan_stage::FlowNote;
 use hardpan_stage::Recovery;
 
 use crate::error::Error;
@@ -31,6 +32,15 @@ pub enum Notice {
     },
     /// The run will see the staged version of these files, though the live one has moved on.
     Outdated(Vec<PathBuf>),
+    /// A run begins, or ends, with a staged repository that lacks some of what the live one has.
+    Behind {
+        /// Its git directory.
+        repository: PathBuf,
+        /// The name of the run's stage.
+        stage: String,
+        /// The branch that both sides have committed on, if a [rebase](crate::Workspace::rebase) can join them.
+        branch: Option<String>,
+    },
     /// The host has written to these ignored trees, so their staged versions were moved to another stage.
     Superseded {
         /// The ignored trees.
@@ -42,6 +52,23 @@ pub enum Notice {
     SetAside(Vec<PathBuf>),
     /// The run changed held settings that it could not see, so their earlier version was moved.
     Replaced {
+        /// The stage that has it now.
+        stage: String,
+    },
+    /// This `hide` rule could match a file that is made during the run, which an overlay shows for a moment.
+    HideHasGap(Origin),
+    /// A live edit does not reach the run as it should.
+    Flow(FlowNote),
+    /// No more live edits flow into the run.
+    FlowEnded(Error),
+    /// A synced run's changes could not be adopted just now. That is tried again.
+    NotSynced(Error),
+    /// The stage of a synced run has changes from earlier runs, which it does not adopt.
+    EarlierChangesWait,
+    /// These changes were not discarded, because the run is in the middle of writing them.
+    MidWrite(Vec<PathBuf>),
+    /// An undo came too late for the run, so what it brought back was moved.
+    ReturnedElsewhere {
         /// The stage that has it now.
         stage: String,
     },
@@ -64,6 +91,10 @@ pub enum Notice {
     Unmeasured(std::io::Error),
     /// Something was done or denied, and its receipt could not be written.
     Unrecorded(Error),
+    /// The run could not tell `status` what has become of a changed envelope.
+    StatusOutdated(Error),
+    /// The run goes on without a control socket, for this reason, so nothing can join or stop it.
+    NotJoinable(Error),
     /// The first number of files, legs or cards are done, out of the second.
     Progress(usize, usize),
 }

@@ -143,6 +143,16 @@ impl Workspace {
         }
     }
 
+    /// Returns the workspace for work whose notices are of no interest if `is_dropped` says so.
+    pub(crate) fn without_notices(&self, is_dropped: fn(&Notice) -> bool) -> Self {
+        let listener = self.listener.clone();
+        self.clone().on_notice(move |notice| {
+            if !is_dropped(&notice) {
+                listener(notice);
+            }
+        })
+    }
+
     pub(crate) fn notify(&self, notice: Notice) {
         (self.listener)(notice);
     }

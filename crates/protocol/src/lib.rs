@@ -17,10 +17,12 @@ pub mod change;
 pub mod error;
 pub mod gate;
 pub mod halt;
+pub mod joining;
 pub mod network;
 pub mod parts;
 pub mod path;
 pub mod prove;
+pub mod rebase;
 pub mod receipts;
 pub mod review;
 pub mod run;
@@ -67,8 +69,10 @@ pub fn schemas() -> Vec<Schema> {
         calls::schemas(),
         gate::schemas(),
         halt::schemas(),
+        joining::schemas(),
         parts::schemas(),
         prove::schemas(),
+        rebase::schemas(),
         receipts::schemas(),
         review::schemas(),
         run::schemas(),

@@ -26,6 +26,33 @@ pub struct Status {
     pub running: bool,
     /// The changes that wait in it.
     pub changes: Vec<ReviewedChange>,
+    /// The ways in which live edits do not reach the run that is going.
+    pub flow_notes: Vec<FlowNote>,
+    /// The tighter rules that reach that run only if it is started again.
+    pub needs_restart: Vec<PendingRule>,
+    /// What keeps that run from following its envelope's files, for a person.
+    pub envelope_problems: Vec<String>,
+}
+
+/// A tighter rule that cannot reach a run that is going.
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+pub struct PendingRule {
+    /// Its key, such as `files.hide`.
+    pub rule: String,
+    /// Where it is written. For a grant that was removed, that is where it was at the run's start.
+    pub origin: Option<String>,
+    /// What has changed, for a person.
+    pub message: String,
+}
+
+/// A way in which live edits do not reach a run as they should.
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+pub struct FlowNote {
+    /// What it is about. For a note about the whole run, that is the workspace.
+    #[serde(flatten)]
+    pub path: PathFields,
+    /// What is the matter, for a person.
+    pub message: String,
 }
 
 /// What is staged, with a patch for each change.
@@ -160,6 +187,8 @@ pub struct Undone {
     pub stage: String,
     /// How many changes are back in it.
     pub changes: usize,
+    /// Of a run that adopted as it went, the changes that stay live because later work builds on them.
+    pub kept: Vec<String>,
     /// The old versions that had to be left beside the live files.
     pub left: Vec<String>,
 }

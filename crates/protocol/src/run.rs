@@ -78,6 +78,8 @@ pub enum End {
     },
     /// The kill switch was thrown.
     Halted,
+    /// Its run was ended by `hardpan stop` or its idle timeout, or ended under a joined command.
+    Stopped,
 }
 
 /// Something that the envelope denied a run.

@@ -2,6 +2,10 @@
 
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
+/// A little more than the longest tick of the clock that file times come from. Before Linux 6.13, two
+/// writes within one tick can leave a file with the same times.
+pub(crate) const TICK: Duration = Duration::from_millis(12);
+
 /// Returns the time since 1970. A clock that is set earlier than that gives zero.
 pub(crate) fn since_1970() -> Duration {
     SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or(Duration::ZERO)

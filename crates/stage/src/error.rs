@@ -59,6 +59,9 @@ pub enum Error {
     /// The stage replaces or deletes this folder, which the run is to be given.
     #[error("the stage has replaced or deleted {}", .0.display())]
     RootGone(PathBuf),
+    /// An undo has brought changes back, and the run that has their stage has yet to take them in.
+    #[error("the run has yet to take in what the last undo brought back")]
+    NotReturned,
 }
 
 /// Writes the start of the message of [`Error::PartlyRolledBack`].

@@ -4,6 +4,8 @@
 //! | --- | --- | --- |
 //! | Open a stage, and recover it from a crash | [`Stage::open`] | `open`, `stage`, `manifest` |
 //! | Hand it to a run, and take in what that wrote | [`Stage::begin_run`], [`Stage::end_run`] | `run` |
+//! | Bring live edits into a run that is going | [`Flow`] | `flow`, `baseline` |
+//! | Take a checkpoint of that run, to decide on | [`RunningStage`] | `running` |
 //! | Mark, group and select its changes | [`Review::new`], [`Review::adoptable`] | `review`, `live_state` |
 //! | Adopt, discard or undo them | [`Journals`] | `decide` |
 //!
@@ -12,11 +14,14 @@
 //! Staged content is hostile input. It is reached only through the `files` module.
 
 mod backup;
+mod baseline;
 mod cache;
 mod clock;
 mod decide;
 mod error;
 mod files;
+mod flow;
+mod flow_note;
 mod git;
 mod home;
 mod ignored;
@@ -35,6 +40,7 @@ mod record;
 mod review;
 mod rules;
 mod run;
+mod running;
 mod stage;
 mod staging_method;
 mod text;
@@ -43,11 +49,13 @@ mod untrusted_folder;
 pub use backup::Backup;
 pub use cache::Cache;
 pub use decide::{
-    Action, Adoption, Decision, Discard, Journals, Options, Progress, Recovered, Recovery,
+    Action, Adoption, Decision, Discard, Journals, Options, Progress, Recovered, Recovery, SyncPart,
 };
 pub use error::{Error, is_lack_of_space};
 pub use files::{FileStat, Kind, remove_all};
-pub use git::{Commit, History, Resolution};
+pub use flow::{Flow, Reach, RunView, Secrets, Step};
+pub use flow_note::FlowNote;
+pub use git::{Commit, History, NoRebase, RebasePlan, Resolution};
 pub use home::keep_home_files;
 pub use live_files::{Seen, read_live};
 pub use manifest::Conflict;
@@ -61,6 +69,7 @@ pub use review::change::{Change, ChangeKind};
 pub use review::selection::Selection;
 pub use review::staleness::Staleness;
 pub use run::{RunWrites, Start, Written};
+pub use running::RunningStage;
 pub use stage::Stage;
 pub use staging_method::{StagingMethod, needs_copy};
 pub use text::Hunk;

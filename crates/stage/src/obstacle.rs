@@ -17,6 +17,13 @@ pub enum Obstacle {
     },
 }
 
+impl Obstacle {
+    /// Whether it is only that a run is in the middle of writing, which passes by itself.
+    pub fn is_mid_write(&self) -> bool {
+        *self == Conflict::MidWrite.into()
+    }
+}
+
 impl From<Conflict> for Obstacle {
     fn from(conflict: Conflict) -> Self {
         Self::Conflict { reason: conflict.to_string(), can_be_forced: conflict.can_be_forced() }

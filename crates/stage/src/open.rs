@@ -23,6 +23,7 @@ impl Stage {
         } else if may_exist(&folder.join(UNSWEPT)) {
             stage.sweep()?;
         }
+        stage.close_checkpoint()?;
         stage.take_back()?;
 
         let is_migrated = git::migrate(&mut stage)?;
@@ -39,7 +40,7 @@ impl Stage {
         if let Some(start) = Start::load(&stage)? {
             stage.is_running = true;
             stage.size_before_run = Some(stage.manifest.size_of_files());
-            stage.manifest = stage.manifest_so_far(&start)?;
+            stage.preview(&start)?;
         } else {
             git::migrate(&mut stage)?;
         }

@@ -6,6 +6,7 @@ use std::io;
 use std::path::Path;
 
 use rustix::fs::{FileType, fremovexattr, getxattr};
+use rustix::fs::{XattrFlags, fsetxattr};
 use rustix::io::Errno;
 
 use crate::files::Tree;
@@ -26,6 +27,17 @@ pub fn can_hold_overlay(folder: &Path) -> bool {
 /// If the mark cannot be read it does not, so no live file is taken for deleted.
 pub(crate) fn is_opaque(tree: &Tree, folder: &Path) -> bool {
     tree.attribute(folder, OPAQUE).is_ok_and(|value| value == b"y")
+}
+
+/// Makes this folder of an upper layer hide the live one, if the run still has it.
+///
+/// An overlay that finds no live folder remembers that for as long as it likes. Meanwhile it shows no
+/// live file there, and deletes without whiteouts. With this mark it does the same once it has forgotten.
+pub(crate) fn set_opaque(tree: &Tree, folder: &Path) -> io::Result<()> {
+    if !tree.has_folder(folder) {
+        return Ok(());
+    }
+    Ok(fsetxattr(tree.open_folder(folder)?, OPAQUE, b"y", XattrFlags::empty())?)
 }
 
 /// Makes this folder of an upper layer show the live one again.

@@ -27,6 +27,32 @@ struct Header {
     format: u32,
 }
 
+impl Header {
+    fn check(&self, path: &Path) -> Result<()> {
+        if KNOWN_FORMATS.contains(&self.format) {
+            return Ok(());
+        }
+        Err(malformed(path, format!("it has format {}, from a later hardpan", self.format)))
+    }
+}
+
+/// Returns the line that a record starts with.
+pub(crate) fn header() -> Vec<u8> {
+    let mut line = serde_json::to_vec(&Header { format: FORMAT }).expect("it is one number");
+    line.push(b'\n');
+    line
+}
+
+/// Checks the first `line` of the record at `path`.
+pub(crate) fn check_header(path: &Path, line: &[u8]) -> Result<()> {
+    parse::<Header>(path, line)?.check(path)
+}
+
+/// Parses one `line` of the record at `path`.
+pub(crate) fn parse<T: DeserializeOwned>(path: &Path, line: &[u8]) -> Result<T> {
+    serde_json::from_slice(line).map_err(|error| unparsed(path, error))
+}
+
 /// What a record has to outlast.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Durability {
@@ -44,11 +70,8 @@ pub(crate) fn load<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
     };
     let mut values = serde_json::Deserializer::from_reader(BufReader::new(file));
 
-    let Header { format } =
-        Header::deserialize(&mut values).map_err(|error| unparsed(path, error))?;
-    if !KNOWN_FORMATS.contains(&format) {
-        return Err(malformed(path, format!("it has format {format}, from a later hardpan")));
-    }
+    let header = Header::deserialize(&mut values).map_err(|error| unparsed(path, error))?;
+    header.check(path)?;
     let content = T::deserialize(&mut values).map_err(|error| unparsed(path, error))?;
     Ok(Some(content))
 }
@@ -93,8 +116,7 @@ pub(crate) fn save(path: &Path, content: &impl Serialize, durability: Durability
 
 fn write(path: &Path, content: &impl Serialize, durability: Durability) -> io::Result<()> {
     let mut writer = BufWriter::with_capacity(1 << 16, File::create(path)?);
-    serde_json::to_writer(&mut writer, &Header { format: FORMAT })?;
-    writer.write_all(b"\n")?;
+    writer.write_all(&header())?;
     serde_json::to_writer(&mut writer, content)?;
 
     // Dropping the writer would flush it too, but lose the error.

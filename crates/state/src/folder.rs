@@ -116,6 +116,11 @@ impl WorkspaceState {
         Ok(names.map(str::to_owned).collect())
     }
 
+    /// The folder that has a socket for each stage that a run is using, under the stage's name.
+    pub fn control(&self) -> PathBuf {
+        self.folder.join("control")
+    }
+
     /// The folder of the cache layer.
     pub fn cache(&self) -> PathBuf {
         self.folder.join("cache")

@@ -36,4 +36,4 @@ pub use self::credentials::detect::holds_credentials;
 pub use self::place::{Access, Place};
 pub use self::prepare::make_agent_state;
 pub use self::verdict::{Reach, Verdict};
-pub use self::view::{AgentFile, ClosedFolder, MAX_AGENT_FILE_SIZE, View};
+pub use self::view::{AgentFile, ClosedFolder, MAX_AGENT_FILE_SIZE, View, place_among};

@@ -104,17 +104,7 @@ impl View {
     /// The place that decides what is at `path`, with that place's own path. This is the nearest place
     /// at or above `path` that is not merely [pinned](Access::Pinned).
     pub fn place_of(&self, path: &Path) -> (&Path, &Place) {
-        let decides = |(_, place): &(&PathBuf, &Place)| place.access != Access::Pinned;
-        let nearest = if self.places.len() > MAX_LINEAR_SEARCH {
-            path.ancestors().filter_map(|above| self.places.get_key_value(above)).find(decides)
-        } else {
-            // A folder sorts before what is in it, so from the end the innermost place comes first.
-            self.places.iter().rev().filter(|(above, _)| encloses(above, path)).find(decides)
-        };
-        match nearest {
-            Some((above, place)) => (above, place),
-            None => (Path::new("/"), &UNGRANTED),
-        }
+        place_among(&self.places, path)
     }
 
     /// Whether there is a place at or below `path`.
@@ -210,4 +200,19 @@ fn encloses(folder: &Path, path: &Path) -> bool {
     let path = path.as_os_str().as_encoded_bytes();
     let rest = path.strip_prefix(folder.as_os_str().as_encoded_bytes());
     matches!(rest, Some([] | [b'/', ..]))
+}
+
+/// Does what [`View::place_of`] does, for a thread that has only a view's `places`.
+pub fn place_among<'a>(places: &'a BTreeMap<PathBuf, Place>, path: &Path) -> (&'a Path, &'a Place) {
+    let decides = |(_, place): &(&PathBuf, &Place)| place.access != Access::Pinned;
+    let nearest = if places.len() > MAX_LINEAR_SEARCH {
+        path.ancestors().filter_map(|above| places.get_key_value(above)).find(decides)
+    } else {
+        // A folder sorts before what is in it, so from the end the innermost place comes first.
+        places.iter().rev().filter(|(above, _)| encloses(above, path)).find(decides)
+    };
+    match nearest {
+        Some((above, place)) => (above, place),
+        None => (Path::new("/"), &UNGRANTED),
+    }
 }

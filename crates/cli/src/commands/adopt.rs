@@ -34,7 +34,7 @@ pub(crate) struct Arguments {
 
 pub(super) fn execute(arguments: Arguments) -> Result<u8, Error> {
     let (workspace, paths) = super::workspace()?;
-    let deciding = workspace.decide(&arguments.stage.name)?;
+    let mut deciding = workspace.decide(&arguments.stage.name)?;
 
     let mut request = Adopt::default();
     request.paths = arguments.paths;
@@ -42,6 +42,7 @@ pub(super) fn execute(arguments: Arguments) -> Result<u8, Error> {
     request.force = arguments.force;
     let is_denied = names_only_denied_changes(&deciding, &request.paths)?;
     if arguments.patch {
+        deciding = deciding.with_ignored(&request)?;
         adopt_patch::ask(&deciding, &mut request, &arguments.colour, &paths)?;
     }
 

@@ -37,7 +37,7 @@ pub(super) struct EnvelopeFlags {
     /// Show this folder, and stage writes to it
     #[arg(long, value_name = "PATH")]
     stage: Vec<PathBuf>,
-    /// Show this path, with writes live at once. Beside an editor or a reloading server, use `--write .`
+    /// Show this path, with writes live at once. Holds there weaken to detection
     #[arg(long, value_name = "PATH")]
     write: Vec<PathBuf>,
     /// Make this path, or what this glob matches, fail to open
@@ -118,7 +118,7 @@ fn split_variable(entry: &OsStr) -> (OsString, Option<OsString>) {
 }
 
 /// Reads a duration such as `90s`. A bare number is seconds, as it is for timeout(1).
-fn parse_duration(text: &str) -> Result<Duration, &'static str> {
+pub(super) fn parse_duration(text: &str) -> Result<Duration, &'static str> {
     if let Ok(seconds) = text.parse()
         && let Ok(duration) = Duration::try_from_secs_f64(seconds)
     {

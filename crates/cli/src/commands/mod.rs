@@ -10,6 +10,7 @@ mod clean;
 mod diff;
 mod discard;
 mod doctor;
+pub(crate) mod exec;
 mod flags;
 mod gate;
 mod halt;
@@ -20,10 +21,14 @@ mod mcp;
 mod part;
 mod prompt;
 mod prove;
+mod rebase;
 mod receipts;
 mod report_file;
 pub(crate) mod run;
+mod run_flags;
+mod start;
 mod status;
+mod stop;
 mod trust;
 mod undo;
 mod why;
@@ -38,6 +43,12 @@ use crate::render::{Notices, Paths};
 pub(crate) enum Command {
     /// Run a command on the floor, with its writes going to a stage
     Run(run::Arguments),
+    /// Begin a run with no command, in the background, for `exec` to join
+    Start(start::Arguments),
+    /// Run a command inside the run that has a stage
+    Exec(exec::Arguments),
+    /// End the run that has a stage, and keep the stage
+    Stop(stop::Arguments),
     /// List what is staged
     Status(status::Arguments),
     /// Show what is staged, as a patch that `git apply` takes
@@ -48,6 +59,8 @@ pub(crate) enum Command {
     Discard(discard::Arguments),
     /// Take back the last adoption or discard
     Undo(undo::Arguments),
+    /// Replay the stage's commits on the live branch
+    Rebase(rebase::Arguments),
     /// Show what a run could write, and what that could widen
     Audit(audit::Arguments),
     /// Show what a run can do with a path or a host, and the rule behind that
@@ -89,11 +102,15 @@ impl Command {
     pub(crate) fn execute(self) -> Result<u8, Error> {
         match self {
             Self::Run(arguments) => run::execute(arguments),
+            Self::Start(arguments) => start::execute(arguments),
+            Self::Exec(arguments) => exec::execute(arguments),
+            Self::Stop(arguments) => stop::execute(&arguments),
             Self::Status(arguments) => status::execute(&arguments),
             Self::Diff(arguments) => diff::execute(&arguments),
             Self::Adopt(arguments) => adopt::execute(arguments),
             Self::Discard(arguments) => discard::execute(&arguments),
             Self::Undo(arguments) => undo::execute(&arguments),
+            Self::Rebase(arguments) => rebase::execute(&arguments),
             Self::Audit(arguments) => audit::execute(arguments),
             Self::Why(arguments) => why::execute(arguments),
             Self::Init(arguments) => init::execute(&arguments),
@@ -122,7 +139,7 @@ pub(crate) const REFUSED: u8 = 2;
 /// The exit code of a command that a rule or the kill switch denied.
 const DENIED: u8 = 3;
 
-/// Returns the exit code for an error of any command but `run`, which has codes of its own.
+/// Returns the exit code for an error of any command but `run`, `start` and `exec`, which have codes of their own.
 pub(crate) fn exit_code_for(error: &Error) -> u8 {
     match error.kind() {
         ErrorKind::Conflict => FAILED,

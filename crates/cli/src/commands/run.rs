@@ -2,14 +2,14 @@
 
 use std::ffi::OsString;
 use std::io::{IsTerminal, Write, stderr};
-use std::path::PathBuf;
 
-use clap::{Args, ValueEnum};
-use hardpan::run::{Destination, End, Report, Run, StagingMethod};
+use clap::Args;
+use hardpan::run::{Destination, End, Report, Run};
 use hardpan::{DEFAULT_STAGE, Error, ErrorKind};
+use serde::Serialize;
 
-use super::flags::EnvelopeFlags;
 use super::report_file::ReportFile;
+use super::run_flags::RunFlags;
 use crate::render::{self, Paths, json};
 
 // The command's own exit code passes through, so hardpan's are ones that few commands use.
@@ -25,26 +25,17 @@ const NOT_FOUND: u8 = 127;
 #[derive(Args)]
 pub(crate) struct Arguments {
     #[command(flatten)]
-    envelope: EnvelopeFlags,
+    shared: RunFlags,
     /// Use this stage [default: default]
     #[arg(long, group = "destination")]
     name: Option<String>,
     /// Start from the live files, and drop every write at exit
-    #[arg(long, group = "destination")]
+    #[arg(long, group = "destination", conflicts_with = "sync")]
     rm: bool,
     /// Start from the live files, and at exit adopt all that is not held
-    #[arg(long, group = "destination")]
+    #[arg(long, group = "destination", conflicts_with = "sync")]
     adopt: bool,
-    /// How to stage writes
-    #[arg(long, value_name = "WAY", default_value = "auto")]
-    staging: Staging,
-    /// Afterwards, list what the command tried and was not given, with the flag that would give it
-    #[arg(long)]
-    explain: bool,
-    /// Write the outcome, census and denials to this file, as JSON
-    #[arg(long, value_name = "FILE")]
-    report: Option<PathBuf>,
-    /// Print that JSON on stderr, in place of the summary
+    /// Print the report's JSON on stderr, in place of the summary
     #[arg(long)]
     json: bool,
     /// The command and its arguments [default: $SHELL]
@@ -52,19 +43,9 @@ pub(crate) struct Arguments {
     command: Vec<OsString>,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-enum Staging {
-    /// By overlay wherever that works
-    Auto,
-    /// By overlay, which costs nothing up front
-    Overlay,
-    /// By reflink or copy, which works on any tree
-    Copy,
-}
-
 impl Arguments {
     fn wants_report(&self) -> bool {
-        self.report.is_some() || self.json
+        self.shared.report.is_some() || self.json
     }
 
     fn into_run(self) -> Run {
@@ -76,21 +57,12 @@ impl Arguments {
             Destination::Stage(self.name.unwrap_or_else(|| DEFAULT_STAGE.to_owned()))
         };
 
-        let mut run = Run::new(self.command);
-        run.destination = destination;
-        run.flags = self.envelope.into();
-        run.explains = self.explain;
-        run.way = match self.staging {
-            Staging::Auto => None,
-            Staging::Overlay => Some(StagingMethod::Overlay),
-            Staging::Copy => Some(StagingMethod::Copy),
-        };
-        run
+        self.shared.into_run(self.command, destination)
     }
 }
 
 pub(super) fn execute(arguments: Arguments) -> Result<u8, Error> {
-    let report_file = ReportFile::create(arguments.report.clone())?;
+    let report_file = ReportFile::create(arguments.shared.report.clone())?;
     let wants_report = arguments.wants_report();
     let prints_report = arguments.json;
     let run = arguments.into_run();
@@ -98,10 +70,7 @@ pub(super) fn execute(arguments: Arguments) -> Result<u8, Error> {
     let result = run_in_current_workspace(&run);
 
     if wants_report {
-        let text = match &result {
-            Ok((report, _)) => json::text(report),
-            Err(error) => json::text(&hardpan::json::run_failure(error, exit_code_for(error))),
-        };
+        let text = report_text(result.as_ref().map(|(report, _)| report));
         if let Err(unwritten) = report_file.write(|| text.clone()) {
             render::error(&unwritten);
             return Ok(match &result {
@@ -134,6 +103,14 @@ fn run_in_current_workspace(run: &Run) -> Result<(Report, Paths), Error> {
     let (workspace, paths) = super::workspace()?;
     let report = workspace.run(run)?;
     Ok((report, paths))
+}
+
+/// Returns the JSON of a report, or of the error in its place.
+pub(super) fn report_text(result: Result<&impl Serialize, &Error>) -> String {
+    match result {
+        Ok(report) => json::text(report),
+        Err(error) => json::text(&hardpan::json::run_failure(error, exit_code_for(error))),
+    }
 }
 
 /// Returns the exit code for an error of a command that passes another's exit code through.

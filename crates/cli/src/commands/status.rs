@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use clap::Args;
 use hardpan::protocol::stages::Stages;
+use hardpan::run::EnvelopeNotes;
 use hardpan::stages::StageSummary;
 use hardpan::{DEFAULT_STAGE, Error, Workspace};
 use indicatif::HumanBytes;
@@ -39,7 +40,16 @@ pub(super) fn execute(arguments: &Arguments) -> Result<u8, Error> {
 
 fn list_changes(workspace: &Workspace, arguments: &Arguments, paths: &Paths) -> Result<u8, Error> {
     let name = &arguments.stage.name;
-    let review = workspace.review(name)?;
+    let review = match workspace.review(name) {
+        Ok(review) => review,
+        Err(error) => {
+            // A mistake in the envelope stops the review, but not a run that is going.
+            if !arguments.format.json {
+                say_envelope_notes(&workspace.envelope_notes(name));
+            }
+            return Err(error);
+        }
+    };
     let changes = review.changes(&arguments.paths)?;
 
     if arguments.format.json {
@@ -50,12 +60,25 @@ fn list_changes(workspace: &Workspace, arguments: &Arguments, paths: &Paths) -> 
     render::listing(&mut out, &review, &changes, paths);
     out.finish()?;
 
+    for note in review.flow_notes() {
+        say(render::flow_note(note, paths));
+    }
+    say_envelope_notes(&review.envelope_notes());
     if review.is_running() {
         say("a run is still writing to this stage");
     } else if changes.is_empty() && stdout().is_terminal() {
         say(if name == DEFAULT_STAGE { "nothing is staged" } else { "nothing is staged there" });
     }
     Ok(0)
+}
+
+fn say_envelope_notes(notes: &EnvelopeNotes) {
+    for problem in &notes.problems {
+        say(problem);
+    }
+    for pending in &notes.needs_restart {
+        say(format!("the run needs a restart: {}", pending.message));
+    }
 }
 
 fn list_stages(workspace: &Workspace, arguments: &Arguments) -> Result<u8, Error> {

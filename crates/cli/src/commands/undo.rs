@@ -17,8 +17,11 @@ pub(super) fn execute(arguments: &Arguments) -> Result<u8, Error> {
     let (workspace, paths) = super::workspace()?;
     let undone = workspace.undo()?;
 
+    let exit_code = if undone.kept.is_empty() { 0 } else { super::FAILED };
+
     if arguments.format.json {
-        return json::print(&undone);
+        json::print(&undone)?;
+        return Ok(exit_code);
     }
 
     let decision = decision_noun(undone.action);
@@ -30,5 +33,21 @@ pub(super) fn execute(arguments: &Arguments) -> Result<u8, Error> {
     };
     let mut lines = vec![format!("undid the {decision}; {changes} back in {stage}")];
     lines.extend(render::left_beside(&undone.left, &paths));
-    Output::print(lines)
+    for path in &undone.kept {
+        lines.push(format!(
+            "  {} keeps the run's change, since later work builds on it",
+            paths.show(path)
+        ));
+    }
+    if undone.kept.iter().any(|path| path.ends_with(".git")) {
+        lines.push(
+            "  the files of its commits are taken back all the same, which `git diff` shows"
+                .to_owned(),
+        );
+    }
+    if undone.has_stopped_sync {
+        lines.push("  the run goes on, and adopts nothing more".to_owned());
+    }
+    Output::print(lines)?;
+    Ok(exit_code)
 }

@@ -134,7 +134,10 @@ impl Summary<'_> {
         }
 
         let conflicts = &self.adoption.conflicts;
-        if !conflicts.is_empty() {
+        if conflicts.iter().any(|(_, obstacle)| obstacle.is_mid_write()) {
+            self.lines.push("  wait for the run to finish writing, and adopt again".to_owned());
+        }
+        if conflicts.iter().any(|(_, obstacle)| !obstacle.is_mid_write()) {
             let flag = name_flag(self.stage);
             let can_force = conflicts.iter().any(|(_, obstacle)| {
                 matches!(obstacle, Obstacle::Conflict { can_be_forced: true, .. })

@@ -1,12 +1,13 @@
 //! What hardpan says while it works.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 use hardpan::Notice;
 use hardpan::decide::Recovery;
-use hardpan::text::decision_noun;
+use hardpan::review::FlowNote;
+use hardpan::text::{decision_noun, name_flag, shell_quoted};
 use indicatif::{HumanBytes, ProgressBar, ProgressStyle};
 
 use super::adoption::left_beside;
@@ -67,6 +68,9 @@ impl Notices {
                 "the live version has moved on, but this run sees the staged one: {}",
                 self.names(&files)
             )),
+            Notice::Behind { repository, stage, branch } => {
+                self.behind(&repository, &stage, branch.as_deref());
+            }
             Notice::Superseded { trees, stage } => say(format!(
                 "this run sees the host's newer {}; the staged version has moved to stage {stage}",
                 self.names(&trees)
@@ -76,6 +80,26 @@ impl Notices {
             }
             Notice::Replaced { stage } => say(format!(
                 "this run replaced held settings that it could not see; the earlier version has moved to stage {stage}"
+            )),
+            Notice::HideHasGap(origin) => say(format!(
+                "a file that you make during this run shows for a moment even if `hide` ({origin}) matches it; `--staging copy` keeps it hidden"
+            )),
+            Notice::Flow(note) => say(flow_note(&note, &self.paths)),
+            Notice::FlowEnded(error) => {
+                say(format!("live edits no longer reach this run: {error}"))
+            }
+            Notice::NotSynced(error) => {
+                say(format!("cannot adopt the run's changes for now: {error}"))
+            }
+            Notice::EarlierChangesWait => {
+                say("what earlier runs staged is not synced, and waits for `hardpan adopt`")
+            }
+            Notice::MidWrite(files) => say(format!(
+                "the run is still writing to these, so they stay: {}",
+                self.names(&files)
+            )),
+            Notice::ReturnedElsewhere { stage } => say(format!(
+                "what `undo` brought back came too late for the run, and is in stage {stage}"
             )),
             Notice::HasProfile(name) => {
                 say(format!("this agent will lack its login and its hosts; add `--profile {name}`"))
@@ -96,7 +120,11 @@ impl Notices {
             Notice::Unmeasured(error) => say(format!(
                 "cannot measure what the run has stored, so it counts as over its limit: {error}"
             )),
+            Notice::StatusOutdated(error) => {
+                say(format!("`hardpan status` may not say what needs a restart: {error}"))
+            }
             Notice::Unrecorded(error) => say(format!("this has no receipt: {error}")),
+            Notice::NotJoinable(error) => say(format!("nothing can join this run: {error}")),
             Notice::Progress(done, all) => self.progress(done, all),
             // `Notice` is non-exhaustive. A new one needs its words here.
             _ => {}
@@ -105,6 +133,20 @@ impl Notices {
 
     fn names(&self, paths: &[PathBuf]) -> String {
         some_of(paths.iter().map(|path| self.paths.show(path)))
+    }
+
+    fn behind(&self, repository: &Path, stage: &str, branch: Option<&str>) {
+        let flag = name_flag(stage);
+        if let Some(branch) = branch {
+            say(format!("both sides have committed on {branch}, so the stage lacks your commits"));
+            say_more(format!("  next: `hardpan rebase{flag}` replays its own on top of them"));
+            return;
+        }
+        let folder = shell_quoted(&self.paths.show(repository));
+        say(format!("the live repository has moved on, but this run sees the staged {folder}"));
+        say_more(format!(
+            "  next: `hardpan adopt{flag}` keeps both sides' work, and `hardpan discard{flag} {folder}` drops the staged side"
+        ));
     }
 
     fn recovered(&self, recovery: &Recovery) {
@@ -132,4 +174,12 @@ impl Notices {
             bar.finish_and_clear();
         }
     }
+}
+
+/// Says how a live edit does not reach a run.
+pub(crate) fn flow_note(note: &FlowNote, paths: &Paths) -> String {
+    if note.path == paths.workspace {
+        return note.message.clone();
+    }
+    format!("{}: {}", paths.show(&note.path), note.message)
 }

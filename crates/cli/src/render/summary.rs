@@ -1,8 +1,10 @@
 //! What hardpan says on stderr after a run.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use hardpan::DEFAULT_STAGE;
+use hardpan::envelope::Origin;
 use hardpan::run::{Contact, Direction, End, Hint, Report, Resource};
 use hardpan::text::name_flag;
 use indicatif::HumanBytes;
@@ -23,7 +25,7 @@ pub(crate) fn summary(report: &Report, paths: &Paths) {
     denied_hosts(&report.contacts);
     unreachable_hosts(&report.contacts);
     private_home(report, paths);
-    detected_changes(report, paths);
+    detected_changes(&report.detected, paths);
     staged_or_adopted(report, paths);
 }
 
@@ -71,6 +73,7 @@ fn why_it_was_stopped(report: &Report) {
             }
         }
         End::Halted => say("stopped the command: the kill switch was thrown"),
+        End::Stopped => say("stopped the command, as `hardpan stop` asked"),
         _ => {}
     }
 }
@@ -104,7 +107,11 @@ fn denied_hosts(contacts: &[Contact]) {
     for denial in denials.iter().take(MOST_HOSTS_LISTED) {
         // The hint is worded for an agent inside the run, and here the user reads it.
         let hint = denial.hint.replace("the user can add", "to allow it, add");
-        say_more(format!("  {}; {hint}", denial.message));
+        let place = match &denial.origin {
+            Origin::File(_) => format!(" ({})", denial.origin),
+            _ => String::new(),
+        };
+        say_more(format!("  {}; {hint}{place}", denial.message));
     }
     if denials.len() > MOST_HOSTS_LISTED {
         say_more("  `hardpan receipts` has the rest");
@@ -126,15 +133,16 @@ fn private_home(report: &Report, paths: &Paths) {
     say(format!("{names} went to the run's private home. Kept in {}", paths.show(kept)));
 }
 
-fn detected_changes(report: &Report, paths: &Paths) {
-    if report.detected.is_empty() {
+/// Prints the permission sources that changed under a `write` grant.
+pub(crate) fn detected_changes(detected: &[(PathBuf, String)], paths: &Paths) {
+    if detected.is_empty() {
         return;
     }
-    let sources = counted(report.detected.len(), "permission source");
+    let sources = counted(detected.len(), "permission source");
     say(format!(
         "{sources} changed under a `write` grant. This was detected, not prevented, and nothing was moved:"
     ));
-    for (path, reason) in &report.detected {
+    for (path, reason) in detected {
         say_more(format!("  {}: {reason}", paths.show(path)));
     }
 }

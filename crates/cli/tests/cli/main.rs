@@ -6,9 +6,11 @@
 mod adopt;
 mod calls;
 mod fixture;
+mod flow;
 mod formats;
 mod gate;
 mod hosts;
+mod join;
 mod manual;
 mod network;
 mod parts;

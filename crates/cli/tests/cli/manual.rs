@@ -24,6 +24,8 @@ fn the_transcripts_are_real() {
     fixture.sh("echo 'teh notes' > notes.md; git add .; git commit -qm notes");
     fixture.follow("README.md");
     ordinary().follow("docs/running.md");
+    ordinary().follow("docs/joining.md");
+    ordinary().follow("docs/live-edits.md");
     ordinary().with_repository().follow("docs/permission-sources.md");
 }
 

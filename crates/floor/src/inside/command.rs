@@ -1,4 +1,4 @@
-//! Executing the sandbox's command, as a child of the init process.
+//! Executing a command, as a child of the init process or of a session leader.
 
 use std::ffi::{CString, OsStr};
 use std::io;

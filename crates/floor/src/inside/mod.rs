@@ -1,10 +1,12 @@
 //! The init process: it builds the sandbox, starts the command, and stays until the sandbox ends.
 //!
 //! Each floor has its own `run`, in `namespaces` and in `landlock_only`, which lists its steps in order.
-//! Both begin with `start` and end in `server`.
+//! Both begin with `start` and end in `server`. Further commands come in through `joining`.
 
 mod children;
 mod command;
+mod job_control;
+mod joining;
 mod landlock_only;
 mod namespaces;
 mod server;
@@ -25,8 +27,10 @@ use crate::sys::affinity::SavedAffinity;
 use crate::sys::fork::{ChildNamespaces, Parent, SingleThreaded, fork};
 use crate::terminal::settings::TerminalSettings;
 
-/// How long a command has between SIGTERM and SIGKILL when it runs out of time.
-pub(crate) const TIME_TO_TERMINATE: Duration = Duration::from_secs(1);
+/// How long a command has between SIGTERM and SIGKILL when it runs out of time, or is stopped.
+const TIME_TO_TERMINATE: Duration = Duration::from_secs(1);
+/// How long the caller leaves the init process for its SIGTERM, and then for its SIGKILL.
+pub(crate) const TIME_TO_END: Duration = TIME_TO_TERMINATE.saturating_mul(2);
 
 /// Forks an init process, which then waits for its plan on `to_caller`. Returns a pidfd for it.
 pub(crate) fn fork_init(

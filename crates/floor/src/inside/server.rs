@@ -5,17 +5,17 @@
 
 use std::io;
 use std::net::{TcpListener, UdpSocket};
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::fd::{AsFd, OwnedFd};
 use std::time::{Duration, Instant};
 
 use rustix::io::Errno;
-use rustix::process::{
-    Pid, Signal, WaitOptions, WaitStatus, kill_process, kill_process_group, wait,
-};
+use rustix::process::{Pid, Signal, WaitOptions, WaitStatus, wait};
 
+use super::command::execute;
+use super::joining::JoinServer;
 use super::sockets::SocketServer;
 use super::start::StartRequest;
-use super::{TIME_TO_TERMINATE, children};
+use super::{TIME_TO_TERMINATE, children, job_control};
 use crate::error::{Error, Step};
 use crate::ipc::descriptors::OutgoingFds;
 use crate::ipc::messages::{Control, Ended, Reply, Request, Started, ToCaller};
@@ -34,8 +34,15 @@ const TIME_TO_FOLLOW: Duration = Duration::from_millis(100);
 
 /// What the two floors do differently once the sandbox is built.
 pub(super) trait Floor {
-    /// Executes `command`, fully confined. It becomes the foreground job of `terminal`, if one is given.
-    fn spawn(&mut self, command: &Command, terminal: Option<BorrowedFd>) -> Result<Pid, Error>;
+    /// Whether the init process is confined exactly as a command has to be.
+    fn is_init_confined(&self) -> bool;
+
+    /// Runs `work` on a thread that is confined as a command has to be. Once that has succeeded, it
+    /// must not be asked for again.
+    fn confined<T: Send>(
+        &mut self,
+        work: impl FnOnce() -> Result<T, Error> + Send,
+    ) -> Result<T, Error>;
 
     /// The listener for trapped calls, once there is one.
     fn listener(&self) -> Option<&Listener>;
@@ -49,6 +56,8 @@ pub(super) struct Resources {
     pub(super) landlock_abi: u8,
     pub(super) pty: Option<Pty>,
     pub(super) tmpfs: Option<OwnedFd>,
+    pub(super) root: Option<OwnedFd>,
+    pub(super) overlays: Vec<OwnedFd>,
     pub(super) resolver: Option<UdpSocket>,
     pub(super) listeners: Vec<TcpListener>,
 }
@@ -56,7 +65,7 @@ pub(super) struct Resources {
 /// Tells the caller that the sandbox is built, serves it to its end, and reports that end.
 pub(super) fn serve(
     to_caller: &ToCaller,
-    start: &StartRequest,
+    start: &mut StartRequest,
     floor: impl Floor,
     resources: Resources,
 ) -> Result<(), Error> {
@@ -64,6 +73,7 @@ pub(super) fn serve(
     let signals = SignalQueue::new(&[Signal::CHILD, Signal::TTOU]).step("watch for signals")?;
     // A timeout that is too long to add to the clock is no limit.
     let now = Instant::now();
+    let joins = start.joins.take().map(|joins| JoinServer::new(joins, start.plan.floor.kind()));
     let server = Server {
         to_caller,
         switches: &start.switches,
@@ -71,9 +81,10 @@ pub(super) fn serve(
         resources,
         signals,
         socket_server: None,
+        joins,
         command: CommandState::NotStarted,
         deadline: start.plan.timeout.and_then(|timeout| now.checked_add(timeout)),
-        is_out_of_time: false,
+        cut_short_as: None,
         last_switch_check: now,
     };
 
@@ -110,22 +121,27 @@ struct Server<'a, F> {
     resources: Resources,
     signals: SignalQueue,
     socket_server: Option<SocketServer>,
+    /// Present if further commands may join.
+    joins: Option<JoinServer>,
     command: CommandState,
     /// When the next step towards the end is due. The time is kept here as well as by the caller,
     /// since a run can make the caller stop.
     deadline: Option<Instant>,
-    is_out_of_time: bool,
+    /// The end to report, once the sandbox has run out of time or been asked to stop.
+    cut_short_as: Option<End>,
     last_switch_check: Instant,
 }
 
 #[derive(Clone, Copy, PartialEq)]
 enum CommandState {
     NotStarted,
+    /// The sandbox does without a first command.
+    Absent,
     /// The command leads a process group with this id.
     Running(Pid),
-    /// The command has been reaped. Its group may still have members.
+    /// The sandbox ends once its other processes have. The command's group may still have members.
     Ended {
-        group: Pid,
+        group: Option<Pid>,
         end: End,
     },
 }
@@ -136,6 +152,7 @@ struct Events {
     trapped_call: bool,
     request: bool,
     socket_request: bool,
+    join: bool,
 }
 
 impl<F: Floor> Server<'_, F> {
@@ -155,7 +172,7 @@ impl<F: Floor> Server<'_, F> {
             if !events.trapped_call || self.last_switch_check.elapsed() > kill_switch::INTERVAL {
                 self.last_switch_check = Instant::now();
                 if self.is_halted() {
-                    children::kill_all();
+                    self.kill_all();
                     return Ok(Ended::new(End::Halted));
                 }
             }
@@ -167,13 +184,24 @@ impl<F: Floor> Server<'_, F> {
             if events.socket_request {
                 self.serve_socket_request();
             }
+            if events.join
+                && let Some(joins) = &mut self.joins
+            {
+                joins.serve_request();
+            }
             if events.request {
                 let answer = self.serve_request()?;
                 self.send_if_some(answer);
             }
 
+            let is_late = poll::has_passed(self.deadline);
+            if is_late && !matches!(self.command, CommandState::Ended { .. }) {
+                self.terminate(End::TimedOut);
+            }
+
             // A request can take the listeners, which may be all that the end was waiting for.
-            let is_alone = if events.child || events.request { self.reap()? } else { false };
+            let may_be_alone = events.child || events.request || is_late;
+            let is_alone = if may_be_alone { self.reap()? } else { false };
             if let Some(ended) = self.step_towards_end(is_alone) {
                 return Ok(ended);
             }
@@ -186,10 +214,13 @@ impl<F: Floor> Server<'_, F> {
             Interest::read_if_some(self.floor.listener()),
             Interest::Read(self.to_caller.as_fd()),
             Interest::read_if_some(self.socket_server.as_ref()),
+            self.joins.as_ref().map_or(Interest::Nothing, JoinServer::interest),
         ];
-        let [child, trapped_call, request, socket_request] =
-            poll::wait(interests, Some(kill_switch::next_check(self.deadline)))?;
-        Ok(Events { child, trapped_call, request, socket_request })
+        let interval =
+            if self.joins.is_some() { kill_switch::QUIET_INTERVAL } else { kill_switch::INTERVAL };
+        let [child, trapped_call, request, socket_request, join] =
+            poll::wait(interests, Some(kill_switch::next_check(interval, self.deadline)))?;
+        Ok(Events { child, trapped_call, request, socket_request, join })
     }
 
     fn is_halted(&self) -> bool {
@@ -199,6 +230,8 @@ impl<F: Floor> Server<'_, F> {
     /// Answers the request to start. The descriptors that go with the answer are closed here.
     fn send_started(&mut self) {
         let tmpfs = self.resources.tmpfs.take();
+        let root = self.resources.root.take();
+        let overlays = std::mem::take(&mut self.resources.overlays);
         let resolver = self.resources.resolver.take();
         let pty_leader = self.resources.pty.as_mut().and_then(Pty::take_leader);
 
@@ -206,6 +239,8 @@ impl<F: Floor> Server<'_, F> {
         let started = Started {
             landlock_abi: self.resources.landlock_abi,
             tmpfs: fds.add_optional(tmpfs.as_ref()),
+            root: fds.add_optional(root.as_ref()),
+            overlays: overlays.iter().map(|overlay| fds.add(overlay)).collect(),
             resolver: fds.add_optional(resolver.as_ref()),
             pty_leader: fds.add_optional(pty_leader.as_ref()),
         };
@@ -229,10 +264,24 @@ impl<F: Floor> Server<'_, F> {
         };
 
         match request {
-            Request::Spawn(command) => match self.spawn(&command) {
-                Ok(()) => Ok(Some(Reply::Spawned)),
-                Err(error) => Ok(Some(Reply::SpawnFailed(error))),
-            },
+            Request::Spawn(command) => Ok(Some(self.answer_spawn(Some(&command)))),
+            Request::SpawnNothing => Ok(Some(self.answer_spawn(None))),
+            Request::Stop => {
+                // A second request must not cut short the time between SIGTERM and SIGKILL.
+                if self.cut_short_as.is_none() {
+                    self.terminate(End::Stopped);
+                }
+                Ok(None)
+            }
+            Request::TimeOutIn(left) => {
+                // Once the sandbox is ending, the deadline is that of the next step of its end.
+                let is_ending = self.cut_short_as.is_some()
+                    || matches!(self.command, CommandState::Ended { .. });
+                if !is_ending {
+                    self.deadline = poll::sooner(self.deadline, Instant::now().checked_add(left));
+                }
+                Ok(None)
+            }
             Request::Control(control) => {
                 // This fails only if the command has just ended, or its terminal has hung up.
                 let _ = self.control(control);
@@ -248,34 +297,45 @@ impl<F: Floor> Server<'_, F> {
         }
     }
 
-    fn spawn(&mut self, command: &Command) -> Result<(), Error> {
+    fn answer_spawn(&mut self, command: Option<&Command>) -> Reply {
+        match self.spawn(command) {
+            Ok(()) => Reply::Spawned,
+            Err(error) => Reply::SpawnFailed(error),
+        }
+    }
+
+    /// Starts the first command if there is one, and from then on lets others join.
+    fn spawn(&mut self, command: Option<&Command>) -> Result<(), Error> {
         if self.command != CommandState::NotStarted {
             return Err(Error::in_step("start a second command", Errno::BUSY));
         }
         let terminal = self.resources.pty.as_ref().and_then(Pty::foreground_from_start);
-        let pid = self.floor.spawn(command, terminal)?;
-        self.command = CommandState::Running(pid);
+        let is_init_confined = self.floor.is_init_confined();
+
+        let started = self.floor.confined(|| {
+            match &mut self.joins {
+                Some(joins) if is_init_confined => joins.open(),
+                Some(joins) => joins.open_with_spawner().step("start a process in the run")?,
+                None => {}
+            }
+            command.map(|command| execute(command, terminal)).transpose()
+        });
+        if started.is_err()
+            && let Some(joins) = &mut self.joins
+        {
+            joins.undo_open();
+        }
+        self.command = started?.map_or(CommandState::Absent, CommandState::Running);
         Ok(())
     }
 
     fn control(&self, control: Control) -> Result<(), Errno> {
-        let command = match self.command {
-            CommandState::NotStarted => return Err(Errno::SRCH),
-            CommandState::Running(pid) | CommandState::Ended { group: pid, .. } => pid,
+        let group = match self.command {
+            CommandState::NotStarted | CommandState::Absent => None,
+            CommandState::Running(pid) => Some(pid),
+            CommandState::Ended { group, .. } => group,
         };
-        let pty = self.resources.pty.as_ref();
-        let signal_for = |number| Signal::from_named_raw(number).ok_or(Errno::INVAL);
-
-        match control {
-            Control::Signal(number) => kill_process(command, signal_for(number)?),
-            Control::SignalJob(number) => {
-                // A shell in the sandbox may have given the terminal to one of its own jobs.
-                let job = pty.and_then(Pty::foreground_job).unwrap_or(command);
-                kill_process_group(job, signal_for(number)?)
-            }
-            Control::Continue => kill_process_group(command, Signal::CONT),
-            Control::Foreground => pty.ok_or(Errno::NOTTY)?.give_to(command),
-        }
+        job_control::apply(control, group.ok_or(Errno::SRCH)?, self.resources.pty.as_ref())
     }
 
     fn serve_socket_request(&mut self) {
@@ -297,7 +357,11 @@ impl<F: Floor> Server<'_, F> {
                 Ok(Some((pid, status))) if self.command == CommandState::Running(pid) => {
                     self.note_commands_status(pid, status);
                 }
-                Ok(Some(_orphan)) => {}
+                Ok(Some((pid, status))) => {
+                    if let Some(joins) = &mut self.joins {
+                        joins.note_status(pid, status);
+                    }
+                }
                 Ok(None) => return Ok(false),
                 // Every orphan becomes a child of this process, so with no child the sandbox is empty.
                 Err(Errno::CHILD) => return Ok(true),
@@ -312,32 +376,28 @@ impl<F: Floor> Server<'_, F> {
             return;
         }
 
-        // A command may catch SIGTERM and exit with 0. It has still run out of time.
-        let end = if self.is_out_of_time {
-            End::TimedOut
-        } else if let Some(code) = status.exit_status() {
-            End::Exited(code as u8)
-        } else {
-            // A child that has neither stopped nor exited was killed by a signal.
-            End::Signalled(status.terminating_signal().unwrap_or(0) as u8)
-        };
-        self.command = CommandState::Ended { group: pid, end };
-        self.deadline = Some(Instant::now() + TIME_TO_FOLLOW);
+        // A command may catch SIGTERM and exit with 0. It has still been cut short.
+        let end = self.cut_short_as.unwrap_or(job_control::end_of(status));
+        self.command = CommandState::Ended { group: Some(pid), end };
+        // After a request to stop, every process keeps its time until SIGKILL.
+        if end != End::Stopped {
+            self.deadline = Some(Instant::now() + TIME_TO_FOLLOW);
+        }
+        if let Some(joins) = &mut self.joins {
+            joins.refuse_more();
+        }
     }
 
-    /// Does what the deadline calls for. Returns the sandbox's end once no other process is left.
+    /// Returns the sandbox's end once no other process is left, or it is time to kill those that are.
     fn step_towards_end(&mut self, is_alone: bool) -> Option<Ended> {
-        let is_late = poll::has_passed(self.deadline);
+        let has_lost_spawner = self.joins.as_ref().is_some_and(JoinServer::has_lost_spawner);
         match self.command {
-            CommandState::NotStarted if is_late => Some(Ended::new(End::TimedOut)),
-            CommandState::Running(_) if is_late => {
-                self.terminate_for_time();
-                None
-            }
-            CommandState::NotStarted | CommandState::Running(_) => None,
-            CommandState::Ended { end, .. } if is_late => {
+            // Nothing is running, and nothing ever could.
+            CommandState::Absent if is_alone && has_lost_spawner => Some(Ended::new(End::Stopped)),
+            CommandState::NotStarted | CommandState::Absent | CommandState::Running(_) => None,
+            CommandState::Ended { end, .. } if poll::has_passed(self.deadline) => {
                 let background = children::names();
-                children::kill_all();
+                self.kill_all();
                 Some(Ended { end, background })
             }
             // A connection may be waiting in a listener that the caller has not yet taken.
@@ -348,13 +408,30 @@ impl<F: Floor> Server<'_, F> {
         }
     }
 
-    /// Sends SIGTERM to every process the first time, and SIGKILL after that.
-    fn terminate_for_time(&mut self) {
-        children::signal_all(if self.is_out_of_time { Signal::KILL } else { Signal::TERM });
+    /// Sends SIGTERM to every process the first time, and SIGKILL after that. The first `reason` is
+    /// the one that is reported.
+    fn terminate(&mut self, reason: End) {
+        self.close_joins();
+        let signal = if self.cut_short_as.is_some() { Signal::KILL } else { Signal::TERM };
+        children::signal_all(signal);
         // A stopped process handles SIGTERM only once it continues.
         children::signal_all(Signal::CONT);
 
-        self.is_out_of_time = true;
+        let end = *self.cut_short_as.get_or_insert(reason);
         self.deadline = Some(Instant::now() + TIME_TO_TERMINATE);
+        if matches!(self.command, CommandState::NotStarted | CommandState::Absent) {
+            self.command = CommandState::Ended { group: None, end };
+        }
+    }
+
+    fn kill_all(&mut self) {
+        self.close_joins();
+        children::kill_all();
+    }
+
+    fn close_joins(&mut self) {
+        if let Some(joins) = &mut self.joins {
+            joins.close();
+        }
     }
 }

@@ -7,6 +7,7 @@ use rustix::io::Errno;
 use rustix::process::{Gid, Uid, setsid};
 
 use crate::error::{Error, Step};
+use crate::ipc::joining::Joins;
 use crate::ipc::messages::{Request, ToCaller};
 use crate::plan::SandboxPlan;
 use crate::stdio::StandardStream;
@@ -30,6 +31,8 @@ pub(super) struct StartRequest {
     /// The caller's terminal, if it is on a standard stream of the sandbox.
     pub(super) terminal: Option<TerminalSettings>,
     pub(super) switches: Vec<OwnedFd>,
+    /// The channel on which further commands ask to join, until the server takes it.
+    pub(super) joins: Option<Joins>,
     /// A lock belongs to the open file, so it holds while these are open, even if the caller dies.
     _locks: Vec<OwnedFd>,
 }
@@ -97,6 +100,7 @@ fn receive(to_caller: &ToCaller) -> io::Result<(StartRequest, Option<GivenStream
         plan: start.plan.into_owned(),
         terminal: None,
         switches: fds.take_all(&start.switches)?,
+        joins: fds.take_optional(start.joins.as_ref())?.map(Joins::from),
         _locks: fds.take_all(&start.locks)?,
     };
     Ok((request, streams))

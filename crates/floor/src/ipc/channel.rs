@@ -49,6 +49,12 @@ impl<Out, In> Channel<Out, In> {
         Ok((one.into(), other.into()))
     }
 
+    /// Ends the connection for every holder of either end.
+    pub(crate) fn shut_down(&self) {
+        // A connected socket can always be shut down.
+        let _ = shutdown(&self.socket, Shutdown::Both);
+    }
+
     /// Whether [`Self::receive`] would return without waiting.
     pub(crate) fn is_readable(&self) -> io::Result<bool> {
         let [is_readable] = poll::wait([Interest::Read(self.as_fd())], Some(Instant::now()))?;

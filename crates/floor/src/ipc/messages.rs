@@ -3,7 +3,7 @@
 //! | The caller sends | The init process answers |
 //! | --- | --- |
 //! | `Start`, once and first | `Started` or `Failed` |
-//! | `Spawn` | `Spawned` or `SpawnFailed` |
+//! | `Spawn` or `SpawnNothing` | `Spawned` or `SpawnFailed` |
 //! | Any other request | Nothing |
 //!
 //! Answers come in the order of their requests, so the caller may send `Spawn` before `Start` has
@@ -29,9 +29,15 @@ pub(crate) type ToCaller = Channel<Reply, Request<'static>>;
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Request<'a> {
     /// Build the sandbox.
-    Start(Start<'a>),
+    Start(Box<Start<'a>>),
     /// Start this command in the sandbox.
     Spawn(Cow<'a, Command>),
+    /// Do without a first command, and wait for commands to join.
+    SpawnNothing,
+    /// End the sandbox: with SIGTERM, and then with SIGKILL.
+    Stop,
+    /// End the sandbox as timed out after this long, unless its time is up sooner.
+    TimeOutIn(std::time::Duration),
     /// Act on the command as a shell or a terminal would.
     Control(Control),
     /// Hand the plan's listeners over on this new channel, and then make sockets on request.
@@ -48,6 +54,8 @@ pub(crate) struct Start<'a> {
     pub(crate) switches: Vec<Fd>,
     /// The files to hold open until the sandbox's last process is gone.
     pub(crate) locks: Vec<Fd>,
+    /// The channel on which further commands ask to join, if they may.
+    pub(crate) joins: Option<Fd>,
 }
 
 /// Three standard streams.
@@ -97,6 +105,10 @@ pub(crate) struct Started {
     pub(crate) landlock_abi: u8,
     /// The root of the sandbox's tmpfs, on the floor with namespaces.
     pub(crate) tmpfs: Option<Fd>,
+    /// The sandbox's root folder, opened with `O_PATH`, on the floor with namespaces.
+    pub(crate) root: Option<Fd>,
+    /// A context for reconfiguring each overlay that stages writes.
+    pub(crate) overlays: Vec<Fd>,
     /// The socket that gets the sandbox's DNS lookups, on the floor with namespaces.
     pub(crate) resolver: Option<Fd<UdpSocket>>,
     /// The leader of the sandbox's pty, if it has a terminal.

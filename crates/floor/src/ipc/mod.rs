@@ -2,4 +2,5 @@
 
 pub(crate) mod channel;
 pub(crate) mod descriptors;
+pub(crate) mod joining;
 pub(crate) mod messages;

@@ -82,18 +82,11 @@ impl Capture {
                 false
             }
             Ok(length) => {
-                self.keep(&buffer[..length]);
+                // What does not fit is still read, or the command would block on a full pipe.
+                self.captured.keep(&buffer[..length], self.limit);
                 true
             }
         }
-    }
-
-    /// Keeps what fits. The rest is still read, or the command would block on a full pipe.
-    fn keep(&mut self, bytes: &[u8]) {
-        let room = self.limit - self.captured.bytes.len();
-        let kept = bytes.len().min(room);
-        self.captured.bytes.extend_from_slice(&bytes[..kept]);
-        self.captured.is_cut |= kept < bytes.len();
     }
 
     /// Reads what is left in the pipe. Call this once the sandbox's processes are gone.

@@ -1,7 +1,11 @@
 //! What the caller plugs into a running sandbox: a server for its network, and a check of its limits.
 
+use std::cell::Cell;
 use std::io;
+use std::os::fd::BorrowedFd;
+use std::time::Duration;
 
+use super::mounts::StagedMounts;
 use super::network::NetworkSockets;
 use super::teardown::Teardown;
 use crate::outcome::Resource;
@@ -14,9 +18,26 @@ pub trait Monitor {
     /// network [is eager](crate::Network::is_eager), and otherwise at the first DNS lookup.
     fn serve_network(&mut self, sockets: NetworkSockets) -> io::Result<()>;
 
+    /// Is called once, when the wait begins.
+    fn begin(&mut self, _state: &SandboxState) {}
+
     /// Returns the resource whose limit the sandbox has reached, if any, which ends the sandbox.
-    /// This is called about forty times a second, and once more after the end.
+    /// This is called about forty times a second, or five while the monitor
+    /// [is quiet](Self::is_quiet), and once more after the end.
     fn check_limits(&mut self, state: &SandboxState) -> Option<Resource>;
+
+    /// A listening socket to wait on too. Whoever throws a kill switch has to connect to it.
+    fn listener(&self) -> Option<BorrowedFd<'_>> {
+        None
+    }
+
+    /// Takes a connection that waits at the [listener](Self::listener). This must not block.
+    fn accept(&mut self, _state: &SandboxState) {}
+
+    /// Whether the next check can wait. This matters only if there is a [listener](Self::listener).
+    fn is_quiet(&self) -> bool {
+        false
+    }
 }
 
 /// A sandbox, as its [`Monitor`] can see it.
@@ -25,10 +46,33 @@ pub struct SandboxState<'a> {
     pub tmpfs: &'a Tmpfs,
     /// Whether the sandbox has ended, so that this is the last check.
     pub has_ended: bool,
+    /// The sandbox's mounts. The Landlock-only floor has none, and nor has a sandbox that was killed.
+    ///
+    /// Close each descriptor that comes from them by the last check, since an open one keeps its overlay
+    /// mounted.
+    pub mounts: Option<&'a StagedMounts>,
     pub(super) teardown: &'a Teardown,
+    /// The time limit that the monitor has asked for during this check.
+    pub(super) time_limit: Cell<Option<Duration>>,
 }
 
-impl SandboxState<'_> {
+impl<'a> SandboxState<'a> {
+    pub(super) fn new(tmpfs: &'a Tmpfs, teardown: &'a Teardown, has_ended: bool) -> Self {
+        Self { tmpfs, has_ended, mounts: teardown.mounts(), teardown, time_limit: Cell::new(None) }
+    }
+
+    /// Lowers the sandbox's time limit, which counts from its start. Call this only during
+    /// [`Monitor::check_limits`].
+    pub fn limit_time(&self, limit: Duration) {
+        self.time_limit.set(Some(limit));
+    }
+
+    /// Whether the init process is seen to be the only one. This costs less than [`Self::processes`].
+    pub fn is_empty(&self) -> bool {
+        let Some(init) = self.teardown.init_pid() else { return false };
+        procfs::has_no_children(init)
+    }
+
     /// The sandbox's processes, without the init process, as the host numbers them.
     pub fn processes(&self) -> Vec<u32> {
         let Some(init) = self.teardown.init_pid() else { return Vec::new() };

@@ -4,23 +4,27 @@ use std::borrow::Cow;
 use std::io;
 use std::net::UdpSocket;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::sync::Arc;
 use std::time::Instant;
 
 use rustix::io::Errno;
 
 use super::capture::{self, Captures};
+use super::foreground::Foreground;
+use super::joiner::Joiner;
 use super::monitor::Monitor;
+use super::mounts::StagedMounts;
 use super::prefork::{self, InitProcess};
-use super::supervisor::{FORWARDED_SIGNALS, Supervisor};
+use super::supervisor::Supervisor;
 use super::teardown::Teardown;
 use crate::error::{Error, Step};
-use crate::inside::TIME_TO_TERMINATE;
+use crate::inside::TIME_TO_END;
 use crate::ipc::descriptors::{IncomingFds, OutgoingFds};
 use crate::ipc::messages::{Ended, Reply, Request, Start, Started, StreamFds, ToInit};
 use crate::outcome::{Captured, End, TracedAccess};
 use crate::plan::{Command, FloorPlan, SandboxPlan};
 use crate::sys::fork::SingleThreaded;
-use crate::sys::signals::SignalQueue;
+use crate::sys::signals::{FORWARDED_SIGNALS, SignalQueue};
 use crate::terminal::relay::Relay;
 use crate::terminal::settings::TerminalSettings;
 use crate::tmpfs::Tmpfs;
@@ -37,6 +41,8 @@ pub struct Handles<'a> {
     pub switches: &'a [BorrowedFd<'a>],
     /// These stay open until the sandbox's last process is gone, even if the caller dies.
     pub locks: &'a [BorrowedFd<'a>],
+    /// Whether further commands may join, through [`Sandbox::joiner`].
+    pub is_joinable: bool,
 }
 
 /// Where a sandbox's standard streams lead.
@@ -89,6 +95,7 @@ pub struct Sandbox<'a> {
     plan: &'a SandboxPlan,
     switches: &'a [BorrowedFd<'a>],
     captures: Captures,
+    joiner: Option<Arc<Joiner>>,
     terminal: Option<TerminalSettings>,
     /// Set once the init process has answered the request to start.
     ready: Option<Ready>,
@@ -142,7 +149,14 @@ impl<'a> Sandbox<'a> {
 
         let InitProcess { channel, teardown } =
             prefork::take_or_fork(plan.floor.kind(), single_threaded)?;
-        send_start(&channel, plan, streams, handles).step("hand over the plan")?;
+        let mut joiner = None;
+        let mut joins = None;
+        if handles.is_joinable {
+            let (own_end, inits_end) = Joiner::new(&channel).step("make a socket")?;
+            joiner = Some(Arc::new(own_end));
+            joins = Some(inits_end);
+        }
+        send_start(&channel, plan, streams, handles, joins.as_ref()).step("hand over the plan")?;
 
         Ok(Self {
             teardown,
@@ -152,10 +166,17 @@ impl<'a> Sandbox<'a> {
             plan,
             switches: handles.switches,
             captures,
+            joiner,
             terminal,
             ready: None,
             early_end: None,
         })
+    }
+
+    /// What lets other threads start further commands and stop the sandbox, if it is joinable. Its
+    /// requests are served once [`Self::spawn`] or [`Self::spawn_nothing`] has succeeded.
+    pub fn joiner(&self) -> Option<Arc<Joiner>> {
+        self.joiner.clone()
     }
 
     /// Waits until the sandbox is built. [`Self::spawn`] and [`Self::wait`] do this themselves.
@@ -163,25 +184,38 @@ impl<'a> Sandbox<'a> {
         if self.ready.is_some() {
             return Ok(());
         }
-        let (Reply::Started(started), fds) = self.receive()? else {
+        let (Reply::Started(started), mut fds) = self.receive()? else {
             return Err(Error::lost(Errno::PROTO));
         };
+        if let Some(root) = &started.root {
+            let root = fds.take(root).map_err(Error::lost)?;
+            let overlays = fds.take_all(&started.overlays).map_err(Error::lost)?;
+            self.teardown.hold_mounts(StagedMounts { root, overlays });
+        }
         self.ready = Some(Ready::new(&started, fds, self.plan).map_err(Error::lost)?);
         Ok(())
     }
 
     /// Starts the sandbox's command, and returns once its program has been executed.
     ///
-    /// A sandbox has one command and ends with it, so a second is refused with `EBUSY`. If a command
+    /// A sandbox has one first command and ends with it, so a second is refused with `EBUSY`. If a command
     /// fails to start, the sandbox can take another. If the sandbox has already been halted or has
     /// run out of time, nothing starts, and [`Self::wait`] says which.
     ///
     /// After an error the command has not started, unless the error is [`Error::Lost`].
     pub fn spawn(&mut self, command: &Command) -> Result<(), Error> {
+        self.request_spawn(&Request::Spawn(Cow::Borrowed(command)))
+    }
+
+    /// Lets the sandbox do without a first command, and returns once others can join it.
+    pub fn spawn_nothing(&mut self) -> Result<(), Error> {
+        self.request_spawn(&Request::SpawnNothing)
+    }
+
+    fn request_spawn(&mut self, request: &Request) -> Result<(), Error> {
         // Sending first lets the init process go from its set-up to `exec` without waiting.
-        let request = Request::Spawn(Cow::Borrowed(command));
         let channel: &ToInit = &self.channel;
-        channel.try_send_with(&request, &OutgoingFds::default()).step("hand over the command")?;
+        channel.try_send_with(request, &OutgoingFds::default()).step("hand over the command")?;
         self.wait_until_ready()?;
 
         while self.early_end.is_none() {
@@ -198,7 +232,7 @@ impl<'a> Sandbox<'a> {
     }
 
     /// Serves the sandbox until it ends, and every process in it is gone. Without a command, only a
-    /// kill switch or a limit ends it.
+    /// kill switch, a limit or [`Joiner::stop`] ends it.
     pub fn wait(mut self, monitor: &mut dyn Monitor) -> Result<SandboxOutcome, Error> {
         self.wait_until_ready()?;
         let ready = self.ready.take().expect("the sandbox is ready");
@@ -209,20 +243,26 @@ impl<'a> Sandbox<'a> {
         if let (Some(terminal), Some(leader)) = (self.terminal.take(), ready.pty_leader) {
             relay = Some(Relay::start(terminal, leader).step("relay the terminal")?);
         }
+        let foreground = Foreground {
+            send: &|control| self.channel.send(&Request::Control(control)),
+            signals: &self.signals,
+            forwards_signals: self.forwards_signals,
+            relay,
+            is_suspending: false,
+        };
         let mut supervisor = Supervisor {
             channel: &self.channel,
             teardown: &mut self.teardown,
-            signals: &self.signals,
-            forwards_signals: self.forwards_signals,
+            foreground,
+            joiner: self.joiner.as_deref(),
             switches: self.switches,
             captures: &mut self.captures,
-            relay,
             monitor,
             tmpfs: &ready.tmpfs,
             resolver: ready.resolver,
+            started: ready.since,
             deadline,
             last_limit_check: Instant::now(),
-            is_suspending: false,
             accesses: Vec::new(),
         };
 
@@ -234,7 +274,8 @@ impl<'a> Sandbox<'a> {
             None => supervisor.run()?,
         };
         let end = supervisor.finish(ended.end)?;
-        let accesses = supervisor.accesses;
+        let accesses = std::mem::take(&mut supervisor.accesses);
+        drop(supervisor);
 
         self.teardown.postpone(self.channel.into());
         Ok(SandboxOutcome {
@@ -252,8 +293,7 @@ impl<'a> Sandbox<'a> {
     /// When the caller kills a sandbox that is out of time. The init process keeps the time itself,
     /// but a run can starve it of processor time.
     fn fallback_deadline(&self, start: Instant) -> Option<Instant> {
-        // This leaves the init process time for its SIGTERM, and then for its SIGKILL.
-        let longest = self.plan.timeout?.checked_add(2 * TIME_TO_TERMINATE)?;
+        let longest = self.plan.timeout?.checked_add(TIME_TO_END)?;
         start.checked_add(longest)
     }
 
@@ -272,6 +312,7 @@ fn send_start<'a>(
     plan: &'a SandboxPlan,
     streams: Option<[BorrowedFd; 3]>,
     handles: Handles,
+    joins: Option<&OwnedFd>,
 ) -> io::Result<()> {
     let mut fds = OutgoingFds::default();
     let mut stream_fds = None;
@@ -287,8 +328,9 @@ fn send_start<'a>(
         streams: stream_fds,
         switches: fds.add_all(handles.switches),
         locks: fds.add_all(handles.locks),
+        joins: fds.add_optional(joins),
     };
-    channel.try_send_with(&Request::Start(start), &fds)
+    channel.try_send_with(&Request::Start(Box::new(start)), &fds)
 }
 
 impl Ready {

@@ -6,58 +6,45 @@
 use std::io;
 use std::net::UdpSocket;
 use std::os::fd::{AsFd, BorrowedFd};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use rustix::io::ioctl_fionread;
-use rustix::process::Signal;
 
 use super::capture::Captures;
+use super::foreground::Foreground;
+use super::joiner::Joiner;
 use super::monitor::{Monitor, SandboxState};
 use super::network::NetworkSockets;
 use super::teardown::Teardown;
 use crate::error::{Error, Step};
-use crate::ipc::messages::{Control, Ended, Reply, Request, ToInit};
+use crate::inside::TIME_TO_END;
+use crate::ipc::descriptors::OutgoingFds;
+use crate::ipc::messages::{Ended, Reply, Request, ToInit};
 use crate::kill_switch;
 use crate::outcome::{End, Resource, TracedAccess};
 use crate::poll::{self, Interest};
-use crate::sys::signals::{self, SignalQueue, StopTarget};
-use crate::terminal::relay::{Relay, RelayEvents};
+use crate::terminal::relay::RelayEvents;
 use crate::tmpfs::Tmpfs;
 
 const WATCH_STEP: &str = "watch the run";
 
-/// The signals that a caller passes on to the command, if it shares its streams with it.
-pub(super) const FORWARDED_SIGNALS: [Signal; 10] = [
-    Signal::HUP,
-    Signal::INT,
-    Signal::QUIT,
-    Signal::TERM,
-    Signal::USR1,
-    Signal::USR2,
-    Signal::ALARM,
-    Signal::TSTP,
-    Signal::CONT,
-    Signal::WINCH,
-];
-
 pub(super) struct Supervisor<'a> {
     pub(super) channel: &'a ToInit<'static>,
     pub(super) teardown: &'a mut Teardown,
-    pub(super) signals: &'a SignalQueue,
-    /// Whether this process passes signals on to the command, and stops when the command does.
-    pub(super) forwards_signals: bool,
+    pub(super) foreground: Foreground<'a>,
+    /// Present if further commands may join.
+    pub(super) joiner: Option<&'a Joiner>,
     pub(super) switches: &'a [BorrowedFd<'a>],
     pub(super) captures: &'a mut Captures,
-    pub(super) relay: Option<Relay>,
     pub(super) monitor: &'a mut dyn Monitor,
     pub(super) tmpfs: &'a Tmpfs,
     /// The socket for the sandbox's DNS lookups, until the monitor gets it.
     pub(super) resolver: Option<UdpSocket>,
+    /// When the sandbox was ready.
+    pub(super) started: Instant,
     /// When to kill a sandbox that has not kept its own time limit.
     pub(super) deadline: Option<Instant>,
     pub(super) last_limit_check: Instant,
-    /// This process was asked to stop, and will once the command has.
-    pub(super) is_suspending: bool,
     pub(super) accesses: Vec<TracedAccess>,
 }
 
@@ -66,6 +53,7 @@ struct Events {
     reply: bool,
     signal: bool,
     lookup: bool,
+    connection: bool,
     stdout: bool,
     stderr: bool,
     terminal: RelayEvents,
@@ -74,11 +62,15 @@ struct Events {
 impl Supervisor<'_> {
     /// Serves the sandbox until the init process reports its end, or it has to be killed.
     pub(super) fn run(&mut self) -> Result<Ended, Error> {
+        self.monitor.begin(&SandboxState::new(self.tmpfs, self.teardown, false));
         loop {
             let events = self.wait_for_events().step(WATCH_STEP)?;
             self.move_bytes(&events);
             if events.lookup {
                 self.serve_network().step(WATCH_STEP)?;
+            }
+            if events.connection {
+                self.monitor.accept(&SandboxState::new(self.tmpfs, self.teardown, false));
             }
 
             if self.last_limit_check.elapsed() >= kill_switch::INTERVAL {
@@ -88,7 +80,7 @@ impl Supervisor<'_> {
                 }
             }
             if events.signal {
-                self.forward_signal();
+                self.foreground.forward_signal();
             }
 
             // A waiting reply goes first, since it may say that the command ended in time.
@@ -100,6 +92,8 @@ impl Supervisor<'_> {
                 return Ok(self.kill(End::Halted));
             } else if poll::has_passed(self.deadline) {
                 return Ok(self.kill(End::TimedOut));
+            } else if self.joiner.is_some_and(Joiner::is_stop_overdue) {
+                return Ok(self.kill(End::Stopped));
             }
         }
     }
@@ -114,7 +108,7 @@ impl Supervisor<'_> {
         }
 
         let reached = self.check_limits(true);
-        if let Some(relay) = self.relay.take() {
+        if let Some(relay) = self.foreground.relay.take() {
             relay.finish();
         }
 
@@ -133,21 +127,25 @@ impl Supervisor<'_> {
     }
 
     fn wait_for_events(&self) -> io::Result<Events> {
-        let relay = self.relay.as_ref();
+        let [keys, output, room] = self.foreground.terminal_interests();
+        let listener = self.monitor.listener();
         let interests = [
             Interest::Read(self.channel.as_fd()),
-            Interest::Read(self.signals.as_fd()),
+            Interest::Read(self.foreground.signals.as_fd()),
             Interest::read_if_some(self.resolver.as_ref()),
+            Interest::read_if_some(listener.as_ref()),
             self.captures.stdout.interest(),
             self.captures.stderr.interest(),
-            relay.map_or(Interest::Nothing, Relay::interest_in_keys),
-            relay.map_or(Interest::Nothing, Relay::interest_in_output),
-            relay.map_or(Interest::Nothing, Relay::interest_in_room),
+            keys,
+            output,
+            room,
         ];
-        let [reply, signal, lookup, stdout, stderr, keys, output, room] =
-            poll::wait(interests, Some(kill_switch::next_check(self.deadline)))?;
+        let may_rest = listener.is_some() && self.monitor.is_quiet();
+        let interval = if may_rest { kill_switch::QUIET_INTERVAL } else { kill_switch::INTERVAL };
+        let [reply, signal, lookup, connection, stdout, stderr, keys, output, room] =
+            poll::wait(interests, Some(kill_switch::next_check(interval, self.deadline)))?;
         let terminal = RelayEvents { keys, output, room };
-        Ok(Events { reply, signal, lookup, stdout, stderr, terminal })
+        Ok(Events { reply, signal, lookup, connection, stdout, stderr, terminal })
     }
 
     fn move_bytes(&mut self, events: &Events) {
@@ -157,10 +155,7 @@ impl Supervisor<'_> {
         if events.stderr {
             self.captures.stderr.read_once();
         }
-        let Some(relay) = &mut self.relay else { return };
-        if let Some(control) = relay.transfer(&events.terminal) {
-            self.send(control);
-        }
+        self.foreground.transfer(&events.terminal);
     }
 
     /// Handles one reply. Returns the sandbox's end if this was the last.
@@ -173,7 +168,7 @@ impl Supervisor<'_> {
             Reply::Ended(ended) => return Ok(Some(ended)),
             Reply::Failed(error) => return Err(error),
             Reply::Traced(access) => self.accesses.push(access),
-            Reply::Stopped(signal) => self.follow_stop(signal),
+            Reply::Stopped(signal) => self.foreground.follow_stop(signal),
             // These answer requests, and `Sandbox` has waited for each such answer.
             Reply::Started(_) | Reply::Spawned | Reply::SpawnFailed(_) => {}
         }
@@ -182,83 +177,34 @@ impl Supervisor<'_> {
 
     /// Kills the sandbox from outside, for the reason that `end` gives.
     fn kill(&mut self, end: End) -> Ended {
+        if let Some(joiner) = self.joiner {
+            joiner.close();
+        }
         self.teardown.wait();
         Ended::new(end)
     }
 
     fn check_limits(&mut self, has_ended: bool) -> Option<Resource> {
-        let state = SandboxState { tmpfs: self.tmpfs, has_ended, teardown: self.teardown };
-        self.monitor.check_limits(&state)
+        let state = SandboxState::new(self.tmpfs, self.teardown, has_ended);
+        let reached = self.monitor.check_limits(&state);
+        if let Some(limit) = state.time_limit.get() {
+            self.limit_time(limit);
+        }
+        reached
+    }
+
+    /// Has the init process keep a lower time limit, as it does the plan's.
+    fn limit_time(&mut self, limit: Duration) {
+        let left = limit.saturating_sub(self.started.elapsed());
+        let fallback = Instant::now().checked_add(left.saturating_add(TIME_TO_END));
+        self.deadline = poll::sooner(self.deadline, fallback);
+        // If the request cannot be sent, the deadline still ends the sandbox.
+        let _ = self.channel.try_send_with(&Request::TimeOutIn(left), &OutgoingFds::default());
     }
 
     fn has_unread_lookup(&self) -> bool {
         let Some(resolver) = &self.resolver else { return false };
         // FIONREAD does not fail on an open UDP socket.
         ioctl_fionread(resolver).is_ok_and(|bytes| bytes > 0)
-    }
-
-    fn send(&self, control: Control) {
-        self.channel.send(&Request::Control(control));
-    }
-
-    fn forward_signal(&mut self) {
-        let Some(signal) = self.signals.next() else { return };
-        match signal {
-            // The kernel signals the sandbox's foreground job when its pty changes size.
-            Signal::WINCH => {
-                if let Some(relay) = &self.relay {
-                    relay.copy_size();
-                }
-            }
-            Signal::CONT => self.resume(),
-            // A terminal sends these three to a whole job, and not only to its first process.
-            Signal::INT | Signal::QUIT => self.send(Control::SignalJob(signal.as_raw())),
-            Signal::TSTP => {
-                self.is_suspending = true;
-                self.send(Control::SignalJob(signal.as_raw()));
-            }
-            _ => self.send(Control::Signal(signal.as_raw())),
-        }
-    }
-
-    /// Stops this process because `signal` has stopped the command. The caller's shell learns of
-    /// the stop only in that way.
-    fn follow_stop(&mut self, signal: i32) {
-        if !self.forwards_signals {
-            return;
-        }
-        let was_asked = std::mem::take(&mut self.is_suspending);
-        // The kernel sends these to a background job that uses its terminal.
-        let wants_terminal = signal == libc::SIGTTIN || signal == libc::SIGTTOU;
-
-        match &mut self.relay {
-            Some(relay) if wants_terminal => {
-                relay.want_keys();
-                if !relay.is_in_foreground() {
-                    signals::stop(StopTarget::Process, Signal::TTIN);
-                }
-            }
-            Some(relay) => {
-                // Only the user's own keystroke may stop processes outside the sandbox.
-                let was_typed = relay.release_terminal();
-                let target = if was_typed { StopTarget::ProcessGroup } else { StopTarget::Process };
-                signals::stop(target, Signal::TSTP);
-            }
-            None if was_asked => signals::stop(StopTarget::Process, Signal::TSTP),
-            // Something in the sandbox stopped the command, and can continue it.
-            None => return,
-        }
-        self.resume();
-    }
-
-    /// Continues the command, in the foreground of its pty if this process is in the foreground.
-    fn resume(&mut self) {
-        if let Some(relay) = &mut self.relay {
-            let has_keys = relay.claim_keys();
-            if has_keys {
-                self.send(Control::Foreground);
-            }
-        }
-        self.send(Control::Continue);
     }
 }

@@ -5,6 +5,7 @@ use std::os::fd::{AsFd, OwnedFd};
 use rustix::io::retry_on_intr;
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, pidfd_send_signal, waitid};
 
+use super::mounts::StagedMounts;
 use crate::plan::FloorKind;
 use crate::procfs;
 
@@ -20,16 +21,29 @@ pub struct Teardown {
     floor: FloorKind,
     /// The init process does not begin to exit while this end of its channel is open.
     channel: Option<OwnedFd>,
+    /// The sandbox's root. It is kept here so that it is closed before any wait for the unmounting.
+    mounts: Option<StagedMounts>,
 }
 
 impl Teardown {
     pub(super) fn new(pidfd: OwnedFd, floor: FloorKind) -> Self {
-        Self { pidfd: Some(pidfd), floor, channel: None }
+        Self { pidfd: Some(pidfd), floor, channel: None, mounts: None }
+    }
+
+    /// Holds the sandbox's root until the sandbox ends.
+    pub(super) fn hold_mounts(&mut self, mounts: StagedMounts) {
+        self.mounts = Some(mounts);
+    }
+
+    /// The sandbox's root, if it has its own and has not ended.
+    pub(super) fn mounts(&self) -> Option<&StagedMounts> {
+        self.mounts.as_ref()
     }
 
     /// Keeps the channel open, so that the unmounting takes no processor from a caller that is
     /// about to exit.
     pub(super) fn postpone(&mut self, channel: OwnedFd) {
+        self.mounts = None;
         self.channel = Some(channel);
     }
 
@@ -40,6 +54,8 @@ impl Teardown {
 
     /// Waits until the sandbox's overlays are unmounted, so that their stores can be used.
     pub fn wait(&mut self) {
+        // An open descriptor would keep its mount alive.
+        self.mounts = None;
         match self.floor {
             // The death of pid 1 kills every other process in its namespace.
             FloorKind::Namespaces => {}
@@ -54,10 +70,14 @@ impl Teardown {
     }
 
     fn kill_descendants(&self) {
-        // One pass can miss a process that is just being born.
+        // One pass can miss a process that is just being born, or whose parent is just dying. The
+        // init process may be killing them too, and once it is dead a missed one would go free.
         while let Some(init) = self.init_pid() {
-            let has_survivors = procfs::signal_descendants(init, Signal::KILL);
-            if !has_survivors {
+            let listed = procfs::signal_descendants(init, Signal::KILL);
+            // A process becomes a zombie only after its children have passed to the init process.
+            // So if all that were listed are dead, a second list has any that the first missed.
+            let are_dead = !listed.iter().any(|&pid| procfs::is_alive(pid));
+            if are_dead && procfs::descendants(init).iter().all(|pid| listed.contains(pid)) {
                 break;
             }
         }

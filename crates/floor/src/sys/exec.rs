@@ -55,8 +55,8 @@ impl Program {
     /// foreground job of `terminal`, if one is given.
     ///
     /// The child borrows this process's memory until it executes, which spares copying page tables. So
-    /// this is only for the init process, which has no signal handlers, and no other thread that is not
-    /// waiting for this one.
+    /// this is only for the init process and its forks, which have no signal handlers, and no other
+    /// thread that is not waiting for this one.
     pub(crate) fn spawn(&self, terminal: Option<BorrowedFd>) -> Result<Pid, SpawnError> {
         assert!(!self.argv.is_empty(), "a program has a name");
         let mut state = ChildState {

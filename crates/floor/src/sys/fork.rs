@@ -64,7 +64,9 @@ pub(crate) fn fork(
         libc::syscall(libc::SYS_clone, flags, 0usize, &mut pidfd, 0usize, 0usize)
     })?;
     // In the child, the call returns 0.
-    let Some(child) = Pid::from_raw(pid as i32) else { run_child(keep, affinity, body) };
+    let Some(child) = Pid::from_raw(pid as i32) else {
+        run_child(keep, |closed| body(closed.map(|()| affinity)))
+    };
 
     // A forker that is not the parent is about to exit, which frees its processor.
     if parent == Parent::Forker {
@@ -72,6 +74,25 @@ pub(crate) fn fork(
     }
     // SAFETY: the kernel has just made this descriptor, so nothing else owns it.
     Ok(unsafe { OwnedFd::from_raw_fd(pidfd) })
+}
+
+/// Runs `body` in a plain fork of this process, with only `keep` and the standard streams open. If
+/// the other descriptors cannot be closed, the child exits without running it.
+///
+/// This is only for a process whose other threads, if it has any, are all waiting for this one.
+pub(crate) fn fork_helper(keep: BorrowedFd, body: impl FnOnce()) -> io::Result<Pid> {
+    // SAFETY: the C library takes the allocator's locks around its `fork`, and a thread that is
+    // waiting for this one holds no other lock.
+    let pid = checked(unsafe { libc::fork() })?;
+    // In the child, the call returns 0.
+    let Some(child) = Pid::from_raw(pid) else {
+        run_child(keep, |closed| {
+            if closed.is_ok() {
+                body();
+            }
+        })
+    };
+    Ok(child)
 }
 
 fn clone_flags(parent: Parent, namespaces: ChildNamespaces) -> c_int {
@@ -86,16 +107,11 @@ fn clone_flags(parent: Parent, namespaces: ChildNamespaces) -> c_int {
     for_parent | for_namespaces | libc::CLONE_PIDFD | libc::SIGCHLD
 }
 
-fn run_child(
-    keep: BorrowedFd,
-    affinity: SavedAffinity,
-    body: impl FnOnce(io::Result<SavedAffinity>),
-) -> ! {
+fn run_child(keep: BorrowedFd, body: impl FnOnce(io::Result<()>)) -> ! {
     // SAFETY: the owners of the other descriptors are in frames that the child never returns to.
     let closed = unsafe { close_others(keep) };
-    let prepared = closed.map(|()| affinity);
     // A panic must not unwind into the parent's frames, and run their destructors here.
-    let finished = catch_unwind(AssertUnwindSafe(|| body(prepared))).is_ok();
+    let finished = catch_unwind(AssertUnwindSafe(|| body(closed))).is_ok();
     // SAFETY: `_exit` runs none of the parent's destructors or exit handlers.
     unsafe { libc::_exit(if finished { 0 } else { 1 }) }
 }

@@ -10,6 +10,7 @@ pub(crate) mod landlock;
 pub(crate) mod lease;
 pub(crate) mod memory;
 pub(crate) mod namespaces;
+pub(crate) mod peer;
 pub(crate) mod seccomp;
 pub(crate) mod signals;
 

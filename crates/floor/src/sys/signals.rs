@@ -2,13 +2,27 @@
 
 use std::io;
 use std::marker::PhantomData;
-use std::mem::MaybeUninit;
+use std::mem::{MaybeUninit, offset_of};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
 use std::ptr;
 
-use rustix::process::{Signal, getpid, kill_current_process_group, kill_process};
+use rustix::process::{Pid, Signal, getpid, kill_current_process_group, kill_process};
 
 use super::{F_SETSIG, checked};
+
+/// The signals that a caller passes on to the command, if it shares its streams with it.
+pub(crate) const FORWARDED_SIGNALS: [Signal; 10] = [
+    Signal::HUP,
+    Signal::INT,
+    Signal::QUIT,
+    Signal::TERM,
+    Signal::USR1,
+    Signal::USR2,
+    Signal::ALARM,
+    Signal::TSTP,
+    Signal::CONT,
+    Signal::WINCH,
+];
 
 pub(super) fn set_of(signals: &[Signal]) -> libc::sigset_t {
     let mut set = MaybeUninit::uninit();
@@ -66,11 +80,22 @@ impl SignalQueue {
 
     /// Takes the next signal, without waiting.
     pub(crate) fn next(&self) -> Option<Signal> {
+        let (signal, _sender) = self.next_with_sender()?;
+        Some(signal)
+    }
+
+    /// Takes the next signal, without waiting. It has no sender if the kernel sent it, or a process
+    /// outside this pid namespace.
+    pub(crate) fn next_with_sender(&self) -> Option<(Signal, Option<Pid>)> {
         let mut record = [0; size_of::<libc::signalfd_siginfo>()];
         // With room for a record, the only error is EAGAIN, for an empty queue.
         rustix::io::read(&self.signalfd, &mut record).ok()?;
-        // The record starts with the signal's number.
-        Signal::from_named_raw(i32::from_ne_bytes(*record.first_chunk()?))
+
+        let field = |offset: usize| Some(i32::from_ne_bytes(*record[offset..].first_chunk()?));
+        let signal = Signal::from_named_raw(field(offset_of!(libc::signalfd_siginfo, ssi_signo))?)?;
+        // With `sigqueue`, a sender chooses the number here, so it may be negative.
+        let sender = field(offset_of!(libc::signalfd_siginfo, ssi_pid))?.max(0);
+        Some((signal, Pid::from_raw(sender)))
     }
 
     /// Discards the signals that are queued.
@@ -115,15 +140,26 @@ pub(crate) fn stop(target: StopTarget, signal: Signal) {
 /// Lets this process wait for its children even if it was started with SIGCHLD ignored. The kernel
 /// would then reap them itself, and their exit codes would be lost.
 pub(crate) fn stop_ignoring_children() {
-    let mut action = MaybeUninit::<libc::sigaction>::zeroed();
-    // SAFETY: the kernel fills in `action`, for which zeroes are valid too, and the default action
-    // runs no code of ours.
-    unsafe {
-        libc::sigaction(libc::SIGCHLD, ptr::null(), action.as_mut_ptr());
-        if action.assume_init().sa_sigaction == libc::SIG_IGN {
-            libc::signal(libc::SIGCHLD, libc::SIG_DFL);
-        }
+    if is_ignored(Signal::CHILD) {
+        set_ignored(Signal::CHILD, false);
     }
+}
+
+/// Whether this process ignores `signal`, as a program that it executes then would.
+pub(crate) fn is_ignored(signal: Signal) -> bool {
+    let mut action = MaybeUninit::<libc::sigaction>::zeroed();
+    // SAFETY: the kernel fills in `action`, for which zeroes are valid too.
+    unsafe {
+        libc::sigaction(signal.as_raw(), ptr::null(), action.as_mut_ptr());
+        action.assume_init().sa_sigaction == libc::SIG_IGN
+    }
+}
+
+/// Ignores `signal`, or gives it its default action. This cannot fail for one that can be caught.
+pub(crate) fn set_ignored(signal: Signal, is_ignored: bool) {
+    let action = if is_ignored { libc::SIG_IGN } else { libc::SIG_DFL };
+    // SAFETY: neither action runs any code of ours.
+    unsafe { libc::signal(signal.as_raw(), action) };
 }
 
 /// Has the kernel kill this process when the pipe's last writer is gone, even while it only computes.

@@ -1,4 +1,5 @@
-//! The sandbox's own terminal, as the init process holds it.
+//! The sandbox's own terminal, as the leader of its session holds it. That is the init process, or
+//! the session leader of a joined command.
 
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
@@ -12,7 +13,25 @@ use super::settings::TerminalSettings;
 use crate::error::{Error, Step};
 use crate::stdio::StandardStream;
 
-/// The controlling terminal of the init process's session.
+/// Both ends of a pty that is not in use yet.
+pub(crate) struct PtyEnds {
+    pub(crate) leader: OwnedFd,
+    pub(crate) follower: OwnedFd,
+}
+
+impl PtyEnds {
+    /// Makes a pty in the devpts that `/dev/ptmx` leads to.
+    pub(crate) fn open() -> io::Result<Self> {
+        let flags = OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC;
+        let leader = openpt(flags)?;
+        unlockpt(&leader)?;
+        // This opens the follower through the leader, and trusts no path under /dev/pts.
+        let follower = ioctl_tiocgptpeer(&leader, flags)?;
+        Ok(Self { leader, follower })
+    }
+}
+
+/// The controlling terminal of this process's session.
 pub(crate) struct Pty {
     /// The leader end, until it goes to the caller.
     leader: Option<OwnedFd>,
@@ -28,22 +47,20 @@ impl Pty {
     /// If the caller has a terminal, makes a pty like it, and puts that on the standard streams that
     /// were terminals.
     pub(crate) fn open_like(terminal: Option<&TerminalSettings>) -> Result<Option<Self>, Error> {
-        terminal.map(Self::open).transpose().step("make a terminal")
+        let open = |settings| Self::from_ends(PtyEnds::open()?, settings);
+        terminal.map(open).transpose().step("make a terminal")
     }
 
-    fn open(settings: &TerminalSettings) -> io::Result<Self> {
-        let flags = OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC;
-        let leader = openpt(flags)?;
-        unlockpt(&leader)?;
-        // This opens the follower through the leader, and trusts no path under /dev/pts.
-        let follower = ioctl_tiocgptpeer(&leader, flags)?;
+    /// Makes a new pty like the caller's terminal, and puts it on the standard streams that were terminals.
+    pub(crate) fn from_ends(ends: PtyEnds, settings: &TerminalSettings) -> io::Result<Self> {
+        let PtyEnds { leader, follower } = ends;
 
         // Otherwise the modes could be a line editor's or a pager's, which the command did not ask for.
         if settings.starts_with_keys {
             tcsetattr(&follower, OptionalActions::Now, &settings.modes)?;
         }
         termios::tcsetwinsize(&follower, termios::tcgetwinsize(settings.screen)?)?;
-        // The kernel allows this because the init process leads a session that has no terminal yet.
+        // The kernel allows this because this process leads a session that has no terminal yet.
         ioctl_tiocsctty(&follower)?;
 
         // This copy is closed on `exec`, so the command does not get it.
@@ -75,7 +92,7 @@ impl Pty {
         if self.starts_with_keys { Some(self.follower.as_fd()) } else { None }
     }
 
-    /// The process group that has the terminal. Returns `None` while the init process still has it,
+    /// The process group that has the terminal. Returns `None` while this process still has it,
     /// and after a hang-up.
     pub(crate) fn foreground_job(&self) -> Option<Pid> {
         let job = termios::tcgetpgrp(&self.follower).ok()?;
@@ -88,6 +105,13 @@ impl Pty {
             return Ok(());
         }
         termios::tcsetpgrp(&self.follower, command)
+    }
+
+    /// Makes this process the foreground job. When a session's leader exits, the kernel sends SIGHUP
+    /// to that job, which would end what the command has left behind.
+    pub(crate) fn take_back(&self) {
+        // This fails after a hang-up, and then the terminal has no foreground job.
+        let _ = termios::tcsetpgrp(&self.follower, getpid());
     }
 
     /// Takes the caller's terminal out of raw mode, for a caller that was killed. Modes that a shell

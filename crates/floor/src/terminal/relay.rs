@@ -15,6 +15,8 @@ use crate::poll::{self, Interest};
 const CHUNK: usize = 16 * 1024;
 /// How much output is shown after the command has stopped. Its other processes may keep writing.
 const MOST_CHUNKS_AFTER_STOP: usize = 8;
+/// How much is shown after a joined command has ended. That is several times what a pty holds.
+const MOST_CHUNKS_AFTER_END: usize = 64;
 
 /// Who gets the keys of the caller's terminal.
 #[derive(Clone, Copy, PartialEq)]
@@ -234,12 +236,7 @@ impl Relay {
     /// key that stopped it.
     pub(crate) fn release_terminal(&mut self) -> bool {
         // This shows what a full-screen program wrote to leave its screen.
-        for _ in 0..MOST_CHUNKS_AFTER_STOP {
-            let had_output = self.show_output();
-            if !had_output {
-                break;
-            }
-        }
+        self.show_waiting_output(MOST_CHUNKS_AFTER_STOP);
         self.restore_modes();
         std::mem::take(&mut self.was_suspend_typed)
     }
@@ -255,6 +252,22 @@ impl Relay {
     /// Shows the rest of the output. Call this once no process of the sandbox is left.
     pub(crate) fn finish(mut self) {
         while self.show_output() {}
+    }
+
+    /// Shows the rest of a joined command's output, and returns the pty's leader. Processes that the
+    /// command has left behind may keep writing to it.
+    pub(crate) fn leave(mut self) -> io::Result<OwnedFd> {
+        self.show_waiting_output(MOST_CHUNKS_AFTER_END);
+        self.leader.try_clone()
+    }
+
+    fn show_waiting_output(&mut self, most_chunks: usize) {
+        for _ in 0..most_chunks {
+            let had_output = self.show_output();
+            if !had_output {
+                break;
+            }
+        }
     }
 }
 

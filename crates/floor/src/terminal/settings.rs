@@ -4,9 +4,11 @@ use std::io;
 use std::os::fd::BorrowedFd;
 
 use rustix::fs::{FileType, fstat};
+use rustix::io::Errno;
 use rustix::process::getpgrp;
 use rustix::stdio::{stderr, stdin, stdout};
 use rustix::termios::{LocalModes, Termios, isatty, tcgetattr, tcgetpgrp};
+use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Step};
 
@@ -24,7 +26,25 @@ pub(crate) struct TerminalSettings {
     pub(super) starts_with_keys: bool,
 }
 
+/// What only the process at a terminal can tell about its use of that terminal.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(crate) struct TerminalUse {
+    is_shared: bool,
+    starts_with_keys: bool,
+}
+
 impl TerminalSettings {
+    pub(crate) fn usage(&self) -> TerminalUse {
+        TerminalUse { is_shared: self.is_shared, starts_with_keys: self.starts_with_keys }
+    }
+
+    /// Reads the settings of another process's terminal, which is on this one's standard streams.
+    pub(crate) fn of_client(usage: TerminalUse) -> io::Result<Self> {
+        let settings = Self::read()?.ok_or(Errno::NOTTY)?;
+        let TerminalUse { is_shared, starts_with_keys } = usage;
+        Ok(Self { is_shared, starts_with_keys, ..settings })
+    }
+
     /// Reads the settings. Returns `None` if no standard stream is a terminal.
     pub(crate) fn of_caller() -> Result<Option<Self>, Error> {
         Self::read().step("read the terminal's settings")

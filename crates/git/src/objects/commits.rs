@@ -1,6 +1,6 @@
 //! Reads commits and tags, and walks history.
 
-use std::collections::{BinaryHeap, HashMap};
+use std::collections::{BinaryHeap, HashMap, HashSet};
 
 use gix_object::{CommitRef, Kind, TagRef};
 
@@ -99,6 +99,16 @@ impl Objects<'_> {
     /// Whether `descendant` is `ancestor` or builds on it, as `git branch --contains` asks.
     pub fn contains(&self, descendant: ObjectId, ancestor: ObjectId) -> bool {
         self.commit(ancestor).is_some() && self.commits_beyond(ancestor, &[descendant]).is_empty()
+    }
+
+    /// The newest commit that both `one` and `other` are or build on, like `git merge-base`.
+    pub fn merge_base(&self, one: ObjectId, other: ObjectId) -> Option<ObjectId> {
+        let own = self.commits_beyond(one, &[other]);
+        if own.is_empty() {
+            return self.commit(one).map(|_| one);
+        }
+        let is_own: HashSet<_> = own.iter().collect();
+        own.iter().flat_map(|&commit| self.parents(commit)).find(|parent| !is_own.contains(parent))
     }
 }
 

@@ -16,7 +16,7 @@ use hardpan_view::View;
 use super::report::Action;
 use super::verdict::Allowed;
 use crate::gate::Witness;
-use crate::run::{Destination, Executed, Job, Report, Run, Streams};
+use crate::run::{Destination, Executed, First, Job, Report, Run, Streams};
 use crate::stages::remove_locked;
 use crate::text::some_of;
 use crate::{Error, Workspace};
@@ -92,6 +92,8 @@ impl Transaction<'_> {
             switches: self.switches,
             receipt: self.receipt,
             is_made_by_hardpan: true,
+            control: None,
+            first: First::Command,
         };
         let stage = workspace.lock_stage(&name)?;
         let Executed { result: report, stage } =
@@ -162,7 +164,7 @@ impl Transaction<'_> {
 
         let with_ignored = true;
         let selection = review.adoptable(review.everything(), with_ignored);
-        let options = Options { force: false, keeps_times: true };
+        let options = Options { force: false, keeps_times: true, sync: None };
         let adoption = self.workspace.journals().adopt(review, &selection, options, &|_, _| {})?;
 
         // The live path can still change between the check above and the adoption.

@@ -4,6 +4,9 @@
 //! is adopted is exactly what was reviewed. Each decision goes through a journal, which the next
 //! command finishes or rolls back if hardpan is killed, and has a receipt before and after.
 //!
+//! If a run has the stage, the decision is made on a checkpoint: a copy of the changes that no process of
+//! the run can reach. The run goes on, and sees the result as soon as the call returns.
+//!
 //! ```no_run
 //! use hardpan::decide::Adopt;
 //! use hardpan::{DEFAULT_STAGE, Workspace};
@@ -16,6 +19,7 @@
 //! # Ok::<(), hardpan::Error>(())
 //! ```
 
+mod access;
 mod deciding;
 mod full_disk;
 mod recorded;

@@ -11,7 +11,7 @@ use hardpan_protocol::receipts::decision::{
 };
 use hardpan_stage::{Adoption, Change, ChangeKind, Options, Review, Selection, read_live};
 
-use crate::error::Error;
+use crate::error::{Error, ErrorKind};
 use crate::notice::Notice;
 use crate::receipts::convert::{text, texts};
 use crate::workspace::Workspace;
@@ -51,6 +51,13 @@ impl Workspace {
             let discarded = self.journals().discard_selected(review, selection)?;
             for repository in discarded.carriers {
                 self.notify(Notice::CarriesDiscarded(repository));
+            }
+            if !discarded.mid_write.is_empty() {
+                self.notify(Notice::MidWrite(discarded.mid_write));
+                if discarded.changes.is_empty() {
+                    let hint = "wait for the run to finish writing, and discard again";
+                    return Err(Error::new(ErrorKind::Conflict, "nothing was discarded", hint));
+                }
             }
             Ok(discarded.changes)
         };

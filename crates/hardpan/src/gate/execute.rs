@@ -14,7 +14,7 @@ use super::receipts;
 use super::request::Legs;
 use super::setup::Setup;
 use crate::Error;
-use crate::run::{Destination, Job, Run, Streams, prefork_for};
+use crate::run::{Destination, First, Job, Run, Streams, prefork_for};
 
 /// What can differ between the runs of one leg.
 #[derive(Clone, Copy)]
@@ -46,6 +46,8 @@ pub(super) fn execute(setup: &Setup, leg: &Leg, invocation: Invocation) -> Resul
         switches: &switches,
         receipt: intent.number,
         is_made_by_hardpan: true,
+        control: None,
+        first: First::Command,
     };
     let result = run_job(setup, leg, &job, invocation.stage_name);
     receipts::record_leg_outcome(workspace, &intent, &result);

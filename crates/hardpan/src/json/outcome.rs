@@ -10,6 +10,7 @@ pub fn end(end: End) -> published::End {
         End::Signalled(signal) => published::End::Signalled { signal },
         End::Limited(resource) => published::End::Limited { limit: resource.name().to_owned() },
         End::Halted => published::End::Halted,
+        End::Stopped => published::End::Stopped,
         // That leaves `End::TimedOut`. The enum is non-exhaustive, so the compiler wants a wildcard.
         _ => published::End::TimedOut,
     }

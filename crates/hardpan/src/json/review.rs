@@ -11,10 +11,23 @@ use crate::text::{decision_noun, resolution_command};
 impl Converter {
     /// Converts some of a review's changes to what `hardpan status --json` prints.
     pub fn status(&self, review: &Review, changes: &[Change]) -> published::Status {
+        let flow_notes = review.flow_notes().iter().map(|note| published::FlowNote {
+            path: self.path(&note.path),
+            message: note.message.clone(),
+        });
+        let notes = review.envelope_notes();
+        let needs_restart = notes.needs_restart.into_iter().map(|pending| published::PendingRule {
+            rule: pending.rule,
+            origin: pending.origin,
+            message: pending.message,
+        });
         published::Status {
             stage: review.stage_name(),
             running: review.is_running(),
             changes: changes.iter().map(|change| self.reviewed_change(review, change)).collect(),
+            flow_notes: flow_notes.collect(),
+            needs_restart: needs_restart.collect(),
+            envelope_problems: notes.problems,
         }
     }
 
@@ -80,6 +93,7 @@ impl From<&Undone> for published::Undone {
             undone: decision_noun(undone.action).to_owned(),
             stage: undone.stage.clone(),
             changes: undone.changes,
+            kept: undone.json.paths(&undone.kept),
             left: undone.json.paths(&undone.left),
         }
     }

@@ -1,11 +1,12 @@
 //! Why a staged change is held, denied or flagged.
 //!
-//! Every change is passed to [`HoldRules::mark`], which asks three questions in order. The first yes
+//! Every change is passed to [`HoldRules::mark`], which asks four questions in order. The first yes
 //! gives the change its [`Mark`], and the reason that `hardpan status` prints.
 //!
 //! 1. Does `deny_write` or `hold` in the envelope cover the path?
 //! 2. Is it a symlink that a `hide` rule leads through?
-//! 3. Is it a permission source? The `sources` crate answers that, from its catalogue in
+//! 3. Is it in the scratch working tree of a rebase?
+//! 4. Is it a permission source? The `sources` crate answers that, from its catalogue in
 //!    `data/sources.txt` and from this host's configuration.
 //!
 //! A change is judged by today's rules and also by those that it was made under, which its stage
@@ -23,6 +24,7 @@ use hardpan_view::{Access, View};
 use serde_json::Value;
 
 use crate::error::Error;
+use crate::rebase::side_folder;
 use crate::workspace::Workspace;
 
 /// How much of the workspace is searched for nested sources. Without a bound, `status` would get
@@ -46,7 +48,8 @@ impl HoldRules<'_> {
 
         let by_rule = self.mark_by_rule(change, is_set_aside);
         let by_link = self.mark_as_link_to_hidden(change, is_set_aside);
-        by_rule.or(by_link).or(by_source)
+        let by_rebase = self.mark_as_part_of_rebase(change, is_set_aside);
+        by_rule.or(by_link).or(by_rebase).or(by_source)
     }
 
     /// Marks a change that `deny_write` or `hold` covers.
@@ -78,6 +81,13 @@ impl HoldRules<'_> {
         let origin = self.narrowing.rule_below(Restriction::Hide, change.path)?;
         let reason = format!("`hide` at {origin} follows this link");
         Some(Mark::new(Level::Held, reason, is_set_aside, None))
+    }
+
+    /// Holds the copy of the project in which a rebase is resolved. It is not meant to go live.
+    fn mark_as_part_of_rebase(&self, change: &Subject, is_set_aside: bool) -> Option<Mark> {
+        let folder = side_folder::around(change.path, self.workspace.path())?;
+        let reason = "a rebase is being resolved here, and `hardpan rebase` finishes it";
+        Some(Mark::new(Level::Held, reason.to_owned(), is_set_aside, Some(folder)))
     }
 
     /// Marks a change to a path that decides what some program may do later.
@@ -126,6 +136,18 @@ impl Workspace {
             envelope.narrow_by(file, &self.host, self.path())?;
         }
         Ok(envelope)
+    }
+
+    /// Returns the envelope that a run's changes are adopted under without a person: today's, so that a
+    /// rule which was added meanwhile counts. If a file is half edited and cannot be read, it is the one
+    /// that the run `started` under.
+    pub(crate) fn envelope_for_run(
+        &self,
+        stage: &Stage,
+        flags: &Flags,
+        started: &Envelope,
+    ) -> Envelope {
+        self.envelope_for(stage, flags).unwrap_or_else(|_| started.clone())
     }
 
     /// Marks a stage's changes, by `envelope` and the rules that they were made under.

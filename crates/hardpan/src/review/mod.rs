@@ -22,12 +22,14 @@ use std::path::{Path, PathBuf};
 
 use hardpan_envelope::Flags;
 pub use hardpan_protocol::review::LineCounts;
-use hardpan_stage::Selection;
 pub use hardpan_stage::{
-    Change, ChangeKind, Commit, FileStat, History, Hunk, Kind, Level, Mark, Obstacle, Patch,
+    Change, ChangeKind, Commit, FileStat, FlowNote, History, Hunk, Kind, Level, Mark, Obstacle,
+    Patch,
 };
+use hardpan_stage::{Selection, Stage};
 
 use crate::error::Error;
+use crate::run::EnvelopeNotes;
 use crate::text::normalized;
 use crate::workspace::Workspace;
 
@@ -43,6 +45,10 @@ impl Workspace {
     /// Looks at a stage. This keeps no lock, so it works while a run is going.
     pub fn review(&self, stage: &str) -> Result<Review<'_>, Error> {
         let folder = self.existing_stage(stage)?;
+        // What the user has just saved may be a conflict. A run that cannot be reached is shown as it is.
+        if Stage::has_unfinished_work(&folder) {
+            let _ = self.let_run_catch_up(stage);
+        }
         let stage = self.open_stage_for_reading(&folder)?;
         let inner = self.judge(stage, &Flags::default())?;
         Ok(Review { workspace: self, inner })
@@ -58,6 +64,19 @@ impl Review<'_> {
     /// Whether a run was writing to the stage, so that more may come.
     pub fn is_running(&self) -> bool {
         self.inner.stage().is_running()
+    }
+
+    /// Returns the ways in which live edits do not reach that run as they should.
+    pub fn flow_notes(&self) -> &[FlowNote] {
+        self.inner.stage().flow_notes()
+    }
+
+    /// Returns the edits to its envelope that have not reached that run.
+    pub fn envelope_notes(&self) -> EnvelopeNotes {
+        if !self.is_running() {
+            return EnvelopeNotes::default();
+        }
+        self.workspace.envelope_notes(&self.stage_name())
     }
 
     /// Returns the changes at or below `paths`, or all of them if `paths` is empty.

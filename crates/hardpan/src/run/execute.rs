@@ -10,13 +10,14 @@ use hardpan_stage::{StagingMethod, needs_copy};
 use hardpan_view::Access;
 use rustix::fs::{Mode, OFlags};
 
+use super::control;
 use super::descriptors::if_made;
-use super::job::{Executed, Finished, Job, LockedStage};
+use super::flow::FlowService;
+use super::job::{Executed, Finished, First, Job, LockedStage};
 use super::monitor::{Observed, RunMonitor};
 use super::not_started::not_started;
 use super::plan::{self, Choices, Plan};
 use super::report::Report;
-use super::request::Streams;
 use super::stores::Stores;
 use super::writes::{Staged, Writes};
 use crate::error::Error;
@@ -91,12 +92,26 @@ impl Workspace {
     ) -> Result<Attempt, Error> {
         let mut monitor = RunMonitor::new(self, job, network)?;
         let plan = Plan::new(self, job, network, &monitor.limits, stores, choices)?;
-        let writes = Writes::begin(self, job, &plan, stores)?;
+        let mut writes = Writes::begin(self, job, &plan, stores)?;
         monitor.limits.watch_folders(stores.folders())?;
 
-        let outcome = run_sandbox(job, &plan, stores, &mut monitor);
+        if job.run.destination.keeps_writes()
+            && !job.is_made_by_hardpan
+            && let Some(folder) = &plan.stage_on_disk
+        {
+            monitor.tightener.store_rules_in(folder.clone());
+        }
+
+        let start = writes.start.clone();
+        let mut flow = FlowService::new(self, job, &plan, &start, stores.stage().as_deref());
+        let outcome = run_sandbox(self, job, &plan, stores, &mut monitor, &mut flow);
+        flow.end();
         let is_halted = outcome.as_ref().is_ok_and(|outcome| outcome.end == End::Halted);
-        let observed = monitor.finish(is_halted);
+        let mut observed = monitor.finish(is_halted);
+        // A decision may have kept the running stage from storing them.
+        for rules in observed.added_rules.drain(..) {
+            writes.start = writes.start.with_rules(rules);
+        }
 
         let outcome = match outcome {
             Ok(outcome) => outcome,
@@ -111,8 +126,9 @@ impl Workspace {
         };
 
         let staged = writes.take_in(stores, &outcome.tmpfs)?;
-        let finished =
+        let mut finished =
             self.finish(job, &plan, outcome, observed, staged).map_err(Error::after_the_command)?;
+        finished.report.synced = flow.take_synced();
         Ok(Attempt::Ran(Box::new(finished)))
     }
 
@@ -123,7 +139,7 @@ impl Workspace {
                 Ok(Attempt::OverlayRefused(plan.path_of_node(node).to_owned(), error))
             }
             hardpan_floor::Error::Execute { errno } => {
-                Err(not_started(&self.host, &plan.view, &plan.command.argv[0], errno))
+                Err(not_started(&self.host, &plan.view.places, &plan.command.argv[0], errno))
             }
             error => Err(error.into()),
         }
@@ -160,7 +176,7 @@ impl Workspace {
             receipt: job.receipt,
             stdout: outcome.stdout,
             stderr: outcome.stderr,
-            time_limit: job.envelope.restrictions.time.clone(),
+            time_limit: observed.time_limit,
             background: outcome.background,
             landlock_abi: outcome.landlock_abi,
             floor: job.envelope.floor,
@@ -178,6 +194,7 @@ impl Workspace {
             stage: None,
             staged: Vec::new(),
             adoption: None,
+            synced: None,
             home_files: Vec::new(),
             kept_home: None,
         };
@@ -187,31 +204,38 @@ impl Workspace {
 
 /// The floor's part: start the sandbox, start the command in it, and wait for the end.
 fn run_sandbox(
+    workspace: &Workspace,
     job: &Job,
     plan: &Plan,
     stores: &Stores,
     monitor: &mut RunMonitor,
+    flow: &mut FlowService,
 ) -> Result<SandboxOutcome, FloorFailure> {
-    let streams = match &job.run.streams {
-        Streams::Inherited => hardpan_floor::Streams::Inherited,
-        Streams::Captured(most) => hardpan_floor::Streams::Captured(*most),
-        Streams::Given(given) => hardpan_floor::Streams::Given(given.each_ref().map(AsFd::as_fd)),
-        Streams::Piped { input, most_output } => {
-            hardpan_floor::Streams::Piped { input, most_output: *most_output }
-        }
-    };
+    let streams = job.run.streams.for_floor();
     let switches: Vec<_> = job.switches.iter().map(AsFd::as_fd).collect();
     let locks = stores.locks();
-    let handles = Handles { streams, switches: &switches, locks: &locks };
+    let handles =
+        Handles { streams, switches: &switches, locks: &locks, is_joinable: job.control.is_some() };
 
     let mut sandbox =
         Sandbox::start(&plan.sandbox, handles).map_err(FloorFailure::BeforeTheCommand)?;
-    sandbox.spawn(&plan.command).map_err(|error| match error {
+    let spawned = match job.first {
+        First::Command => sandbox.spawn(&plan.command),
+        First::Nothing(_) => sandbox.spawn_nothing(),
+    };
+    spawned.map_err(|error| match error {
         // Nobody knows whether the command started, so the caller must not take it for refused.
         hardpan_floor::Error::Lost { .. } => FloorFailure::AfterTheCommand(error),
         error => FloorFailure::BeforeTheCommand(error),
     })?;
-    let mut outcome = sandbox.wait(monitor).map_err(FloorFailure::AfterTheCommand)?;
+    flow.warn_of_gap();
+    let waited = match job.control {
+        Some(socket) => {
+            control::server::serve(workspace, job, plan, socket, sandbox, monitor, flow)
+        }
+        None => sandbox.wait(&mut flow.beside(monitor)),
+    };
+    let mut outcome = waited.map_err(FloorFailure::AfterTheCommand)?;
 
     // The overlays stay mounted, and the cgroup in use, until the init process has exited. A run that
     // has neither on the host need not wait for that.
@@ -226,6 +250,13 @@ fn first_method(job: &Job, stores: &Stores) -> Result<StagingMethod, Error> {
     if job.envelope.floor == Floor::Landlock {
         if job.run.way == Some(StagingMethod::Overlay) {
             let message = "`--floor landlock` cannot mount an overlay";
+            return Err(Error::refused(message, "leave `--staging` out"));
+        }
+        return Ok(StagingMethod::Copy);
+    }
+    if job.run.is_frozen {
+        if job.run.way == Some(StagingMethod::Overlay) {
+            let message = "`--frozen` cannot use an overlay, which shows live files";
             return Err(Error::refused(message, "leave `--staging` out"));
         }
         return Ok(StagingMethod::Copy);

@@ -8,7 +8,8 @@ use hardpan_stage::Stage;
 use hardpan_state::{Lock, SwitchHandle};
 use hardpan_view::View;
 
-use super::report::Report;
+use super::control::socket::ControlSocket;
+use super::report::{Report, Started};
 use super::request::Run;
 use crate::error::Error;
 
@@ -27,6 +28,19 @@ pub(crate) struct Job<'a> {
     /// Whether hardpan made the command, for a call or a leg. The paths in it are then known to be
     /// paths, and it gets no cache layer that other runs have written to.
     pub(crate) is_made_by_hardpan: bool,
+    /// Its control socket, if commands can join it. None can join a call or a leg.
+    pub(crate) control: Option<&'a ControlSocket>,
+    /// What it begins with.
+    pub(crate) first: First<'a>,
+}
+
+/// What a job's sandbox begins with.
+#[derive(Clone, Copy)]
+pub(crate) enum First<'a> {
+    /// The command of its [`Run`], with which it ends.
+    Command,
+    /// Nothing. This is called once commands can join it.
+    Nothing(&'a dyn Fn(&Started)),
 }
 
 /// A stage, and the lock that keeps every other process from it.

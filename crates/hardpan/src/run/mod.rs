@@ -17,12 +17,40 @@
 //! assert_eq!(report.stdout.bytes, b"a\nb\n");
 //! # Ok::<(), hardpan::Error>(())
 //! ```
+//!
+//! # Joining a run
+//!
+//! While a run has a stage, [`Workspace::exec`](crate::Workspace::exec) starts further commands in it,
+//! from any thread or process of the user's. [`Workspace::start`](crate::Workspace::start) begins a run
+//! that is only there to be joined, and [`Workspace::stop`](crate::Workspace::stop) ends either kind.
+//!
+//! ```no_run
+//! use hardpan::run::{Exec, Run, Streams};
+//! use hardpan::{DEFAULT_STAGE, Workspace};
+//!
+//! hardpan::init();
+//! let workspace = Workspace::current()?;
+//! let running = workspace.start(&Run::without_command())?;
+//! workspace.exec(&Exec::new(["sh", "-c", "echo kept > /tmp/note"]))?;
+//!
+//! let mut exec = Exec::new(["cat", "/tmp/note"]);
+//! exec.streams = Streams::Captured(1 << 20);
+//! assert_eq!(workspace.exec(&exec)?.stdout.bytes, b"kept\n");
+//!
+//! workspace.stop(DEFAULT_STAGE)?;
+//! println!("{} changes wait", running.wait()?.staged.len());
+//! # Ok::<(), hardpan::Error>(())
+//! ```
 
 // Read `pipeline` first, and then `execute`. The other modules are steps of those two.
 mod agent_files;
+mod control;
 mod descriptors;
+mod envelope_notes;
+mod exec;
 mod execute;
 mod explain;
+mod flow;
 mod job;
 mod limits;
 mod monitor;
@@ -34,16 +62,23 @@ mod receipts;
 mod report;
 mod request;
 mod staging;
+mod start;
+mod stop;
 mod stores;
+mod tightening;
 mod writes;
 
 pub use hardpan_egress::{Contact, Direction};
-pub use hardpan_floor::{Captured, End, Prefork, Resource};
+pub use hardpan_floor::{Captured, End, Prefork, Resource, Starter};
 pub use hardpan_stage::{StagingMethod, Written};
 
 pub(crate) use self::descriptors::if_made;
+pub use self::envelope_notes::{EnvelopeNotes, PendingRule};
+pub use self::exec::{Exec, ExecReport};
 pub use self::explain::Hint;
-pub(crate) use self::job::{Executed, Finished, Job, prefork_for};
+pub(crate) use self::job::{Executed, Finished, First, Job, prefork_for};
 pub use self::limits::{KeptBy, RunLimit};
-pub use self::report::Report;
+pub use self::report::{Report, Started};
 pub use self::request::{Destination, Run, Streams};
+pub use self::start::{Running, detach};
+pub use self::stop::Stopped;

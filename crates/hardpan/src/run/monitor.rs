@@ -1,15 +1,19 @@
-//! Serving a run from outside while it goes on: its network, its agent's login and its limits.
+//! Serving a run from outside while it goes on: its network, its agent's login, its limits, and
+//! edits to its envelope.
 
 use std::io;
+use std::time::Duration;
 
 use hardpan_egress::{Contact, Egress, Inside, Names};
-use hardpan_envelope::Network;
+use hardpan_envelope::{Network, Origin};
 use hardpan_floor::{Monitor, NetworkSockets, Resource, SandboxState};
+use serde_json::Value;
 
 use super::agent_files::Logins;
 use super::job::Job;
 use super::limits::{LimitMonitor, RunLimit};
 use super::network::contact_recorder;
+use super::tightening::Tightener;
 use crate::error::Error;
 use crate::notice::Notice;
 use crate::workspace::Workspace;
@@ -21,6 +25,7 @@ pub(super) struct RunMonitor<'a> {
     egress: Egress,
     logins: Logins<'a>,
     pub(super) limits: LimitMonitor,
+    pub(super) tightener: Tightener<'a>,
 }
 
 /// What a [`RunMonitor`] saw.
@@ -31,6 +36,10 @@ pub(super) struct Observed {
     pub(super) names: Names,
     /// Its limits, and how each was kept.
     pub(super) limits: Vec<RunLimit>,
+    /// The lowest time limit that it had.
+    pub(super) time_limit: Option<(Duration, Origin)>,
+    /// The rules that it came under after its start, for its stage to keep.
+    pub(super) added_rules: Vec<Value>,
 }
 
 impl<'a> RunMonitor<'a> {
@@ -42,13 +51,20 @@ impl<'a> RunMonitor<'a> {
     ) -> Result<Self, Error> {
         let egress = Egress::new(network.clone(), &workspace.host)?;
         let limits = LimitMonitor::new(job.envelope)?;
-        Ok(Self { workspace, job, egress, logins: Logins::new(job.view), limits })
+        let tightener = Tightener::new(workspace, job);
+        Ok(Self { workspace, job, egress, logins: Logins::new(job.view), limits, tightener })
     }
 
     /// Closes the job's connections: at once if it was halted, and otherwise once what it sent is out.
     pub(super) fn finish(self, is_halted: bool) -> Observed {
         let (contacts, names) = self.egress.finish(is_halted);
-        Observed { contacts, names, limits: self.limits.into_limits() }
+        Observed {
+            contacts,
+            names,
+            limits: self.limits.into_limits(),
+            time_limit: self.tightener.time_limit(),
+            added_rules: self.tightener.into_rules(),
+        }
     }
 }
 
@@ -65,10 +81,16 @@ impl Monitor for RunMonitor<'_> {
         // This is the floor's one regular call, so the logins are kept in step on it too.
         self.logins.keep_in_step(state.tmpfs, |notice| self.workspace.notify(notice));
 
+        self.tightener.check(state, &self.egress, &mut self.limits);
+
         let reached = self.limits.check(state);
         if let Some(error) = self.limits.take_failure() {
             self.workspace.notify(Notice::Unmeasured(error));
         }
         reached
+    }
+
+    fn is_quiet(&self) -> bool {
+        self.limits.is_quiet() && self.tightener.is_quiet()
     }
 }

@@ -1,15 +1,22 @@
 //! Saying why a command's program could not be executed, as a shell would, with a next step.
 
+use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::io;
+use std::path::PathBuf;
 
 use hardpan_host::{Host, is_absent};
-use hardpan_view::View;
+use hardpan_view::{Place, place_among};
 
 use crate::error::{Error, ErrorKind};
 
-/// The error for a `program` whose `execve` failed with `errno`.
-pub(super) fn not_started(host: &Host, view: &View, program: &OsStr, errno: i32) -> Error {
+/// The error for a `program` whose `execve` failed with `errno`, in a view that has these `places`.
+pub(super) fn not_started(
+    host: &Host,
+    places: &BTreeMap<PathBuf, Place>,
+    program: &OsStr,
+    errno: i32,
+) -> Error {
     let error = io::Error::from_raw_os_error(errno);
     let name = program.to_string_lossy();
     if !is_absent(&error) {
@@ -25,7 +32,7 @@ pub(super) fn not_started(host: &Host, view: &View, program: &OsStr, errno: i32)
         None if name.contains('/') => "check its path".to_owned(),
         None => "check its name, and that its folder is on PATH".to_owned(),
         // The kernel also says ENOENT of a program whose interpreter or loader is missing.
-        Some(found) if view.place_of(&found).1.access.shows_host() => {
+        Some(found) if place_among(places, &found).1.access.shows_host() => {
             "its interpreter is not in the run's view, or the stage has deleted it; \
              `--read` adds a folder"
                 .to_owned()

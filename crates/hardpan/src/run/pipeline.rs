@@ -7,7 +7,8 @@ use hardpan_host::path_of;
 use hardpan_stage::{Stage, keep_home_files};
 use hardpan_view::{View, make_agent_state};
 
-use super::job::{Executed, Finished, Job, prefork_for};
+use super::control::socket::ControlSocket;
+use super::job::{Executed, Finished, First, Job, prefork_for};
 use super::receipts::RunReceipts;
 use super::report::Report;
 use super::request::Run;
@@ -21,19 +22,33 @@ impl Workspace {
     /// After an error the command has not started, unless the error's kind is
     /// [`AfterTheCommand`](crate::ErrorKind::AfterTheCommand).
     pub fn run(&self, run: &Run) -> Result<Report, Error> {
+        self.run_with(run, First::Command)
+    }
+
+    /// Carries out a run that begins with `first`, between its receipts.
+    pub(super) fn run_with(&self, run: &Run, first: First) -> Result<Report, Error> {
         let _prefork = prefork_for(&run.flags);
         let name = Stage::name_for_run();
-        let mut receipts = RunReceipts::new(self, run, &name);
-        let result = self.run_to_outcome(run, &name, &mut receipts);
-        receipts.write_last(result)
+        let mut receipts = RunReceipts::new(self, run, &name, first);
+        let mut control = None;
+        let result = self.run_to_outcome(run, first, &name, &mut receipts, &mut control);
+        let result = receipts.write_last(result);
+
+        // Whoever asked the run to stop hears only now, when the stage is free and the log complete.
+        if let Some(control) = control {
+            control.answer_stops(result.as_ref());
+        }
+        result
     }
 
     /// Every step of a run, in order. `name` is made up for this run, and names what is kept of it.
     fn run_to_outcome(
         &self,
         run: &Run,
+        first: First,
         name: &str,
         receipts: &mut RunReceipts,
+        control: &mut Option<ControlSocket>,
     ) -> Result<Report, Error> {
         // Nothing starts while the kill switch is thrown, or on top of a half-done adoption.
         let switches = self.watch_switches()?;
@@ -54,6 +69,9 @@ impl Workspace {
         // The stage: where the writes will wait.
         let stage = self.stage_for(run, name)?;
 
+        // The control socket: how further commands join. Only the holder of a stage may bind its socket.
+        *control = self.listen_for(run, first, name)?;
+
         // The first receipt comes before the command, so that no run goes unrecorded.
         let receipt = receipts.write_intent()?;
 
@@ -66,6 +84,8 @@ impl Workspace {
             switches: &switches,
             receipt,
             is_made_by_hardpan: false,
+            control: control.as_ref(),
+            first,
         };
         let executed = self.execute(&job, stage, |finished| self.complete_report(&job, finished));
 
@@ -73,8 +93,31 @@ impl Workspace {
         self.conclude(&job, executed)
     }
 
+    /// Makes the control socket of a run that has a stage.
+    fn listen_for(
+        &self,
+        run: &Run,
+        first: First,
+        name: &str,
+    ) -> Result<Option<ControlSocket>, Error> {
+        let Some(stage) = run.destination.stage(name) else { return Ok(None) };
+        match (ControlSocket::bind(&self.own_state, stage), first) {
+            (Ok(socket), _) => Ok(Some(socket)),
+            // Some file systems hold no sockets, and the command needs none.
+            (Err(error), First::Command) => {
+                self.notify(Notice::NotJoinable(error));
+                Ok(None)
+            }
+            (Err(error), First::Nothing(_)) => Err(error),
+        }
+    }
+
     /// Closes the run's stage, whether or not the run has a report.
     fn conclude(&self, job: &Job, executed: Executed<Report>) -> Result<Report, Error> {
+        // Once the stage is unlocked, the socket's name may be the next run's.
+        if let Some(control) = job.control {
+            control.unlink();
+        }
         match executed.result {
             Ok(mut report) => {
                 let stage = executed.stage.map_err(Error::after_the_command)?;

@@ -3,6 +3,7 @@
 use hardpan_envelope::Envelope;
 use hardpan_protocol::receipts::run::{RunAsked, RunEnd, RunOutcome, RunRequest};
 
+use super::job::First;
 use super::report::Report;
 use super::request::{Destination, Run};
 use crate::error::Error;
@@ -29,18 +30,17 @@ enum Progress {
 
 impl<'a> RunReceipts<'a> {
     /// Writes nothing yet. `name` is the name that was made up for this run.
-    pub(super) fn new(workspace: &'a Workspace, run: &Run, name: &str) -> Self {
-        let stage = match &run.destination {
-            Destination::Stage(stage) => Some(text(stage)),
-            Destination::Adopted => Some(text(name)),
-            Destination::Dropped { .. } => None,
-        };
+    pub(super) fn new(workspace: &'a Workspace, run: &Run, name: &str, first: First) -> Self {
+        let stage = run.destination.stage(name).map(text);
         let asked = RunAsked {
             command: texts(&run.command),
             folder: text(run.folder.as_deref().unwrap_or(workspace.folder())),
             flags: runs::flags(&run.flags),
             stage,
             adopt: run.destination == Destination::Adopted,
+            start: matches!(first, First::Nothing(_)),
+            sync: matches!(run.destination, Destination::Synced(_)),
+            frozen: run.is_frozen,
         };
         Self { workspace, request: RunRequest { asked, envelope: None }, progress: Progress::Asked }
     }

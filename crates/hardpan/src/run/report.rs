@@ -1,4 +1,4 @@
-//! The report of a run that has ended.
+//! What is reported of a run: that it is ready, and what it did.
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -9,6 +9,7 @@ use hardpan_floor::{Captured, End, Teardown};
 use hardpan_stage::{Adoption, Change, StagingMethod, Written};
 
 use super::explain::Hint;
+use super::flow::Synced;
 use super::limits::RunLimit;
 use crate::json::Converter;
 
@@ -19,6 +20,27 @@ const NEEDS_ATTENTION: u8 = 123;
 const CUT_SHORT: u8 = 124;
 /// A shell adds this to the number of the signal that killed a command.
 const SIGNALLED: u8 = 128;
+
+/// The exit code that stands for `end`.
+pub(super) fn exit_code_for(end: End) -> u8 {
+    match end {
+        End::Exited(code) => code,
+        End::Signalled(signal) => SIGNALLED + signal,
+        _ => CUT_SHORT,
+    }
+}
+
+/// A run with no command that is ready to be joined. It serialises as `hardpan start --json` prints it.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Started {
+    /// Its stage, by whose name it is joined and stopped.
+    pub stage: String,
+    /// The number of its first receipt.
+    pub receipt: u64,
+    /// The process that serves it. If that is killed, the run ends, and its writes stay in the stage.
+    pub pid: u32,
+}
 
 /// What a run did. It serialises as `hardpan run --json` prints it, which leaves out `stdout` and
 /// `stderr`.
@@ -68,6 +90,8 @@ pub struct Report {
     pub home_files: Vec<PathBuf>,
     /// The folder in which the `home_files` are kept.
     pub kept_home: Option<PathBuf>,
+    /// What it has adopted as it went, until that is part of `adoption`.
+    pub(super) synced: Option<Synced>,
     pub(crate) json: Converter,
     /// Dropping this waits until the kernel has unmounted the view.
     pub(super) teardown: Teardown,
@@ -95,6 +119,7 @@ impl Report {
                 format!("reached its time limit of {time} ({origin})")
             }
             (End::Limited(resource), _) => format!("reached its limit on {}", resource.name()),
+            (End::Stopped, _) => "was stopped".to_owned(),
             _ => "was halted".to_owned(),
         };
         Some(clause)
@@ -114,9 +139,7 @@ impl Report {
     pub fn exit_code(&self) -> u8 {
         match self.end {
             End::Exited(0) if self.needs_attention() => NEEDS_ATTENTION,
-            End::Exited(code) => code,
-            End::Signalled(signal) => SIGNALLED + signal,
-            _ => CUT_SHORT,
+            end => exit_code_for(end),
         }
     }
 

@@ -1,9 +1,10 @@
 //! What a caller asks of a run.
 
 use std::ffi::OsString;
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, OwnedFd};
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use hardpan_envelope::Flags;
 use hardpan_stage::StagingMethod;
@@ -22,6 +23,9 @@ pub struct Run {
     pub destination: Destination,
     /// How to stage its writes, as `--staging` says. The default is an overlay wherever that works, and else a copy.
     pub way: Option<StagingMethod>,
+    /// Whether it sees the live files as they were at its start, which takes a copy. Otherwise live
+    /// edits flow in.
+    pub is_frozen: bool,
     /// Where its standard streams lead.
     pub streams: Streams,
     /// The folder that it starts in, if not the caller's.
@@ -29,6 +33,9 @@ pub struct Run {
     /// Whether to note what it tries and is not given, for the report's
     /// [`hints`](super::Report::hints). That slows it down.
     pub explains: bool,
+    /// For a run with no command: how long it stays up while no joined command is running. By default
+    /// it stays up until it is stopped.
+    pub idle_timeout: Option<Duration>,
 }
 
 /// Where a run's standard streams lead.
@@ -50,6 +57,19 @@ pub enum Streams {
     Given(Arc<[OwnedFd; 3]>),
 }
 
+impl Streams {
+    pub(super) fn for_floor(&self) -> hardpan_floor::Streams<'_> {
+        match self {
+            Self::Inherited => hardpan_floor::Streams::Inherited,
+            Self::Captured(most) => hardpan_floor::Streams::Captured(*most),
+            Self::Given(given) => hardpan_floor::Streams::Given(given.each_ref().map(AsFd::as_fd)),
+            Self::Piped { input, most_output } => {
+                hardpan_floor::Streams::Piped { input, most_output: *most_output }
+            }
+        }
+    }
+}
+
 /// Where a run's writes go.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
@@ -63,13 +83,25 @@ pub enum Destination {
     },
     /// They are adopted when the run ends, except for what is held or in conflict.
     Adopted,
+    /// They go to the stage of this name, and are adopted from there as the run goes, except for what is
+    /// held or in conflict. So the stage's earlier changes are seen, and are not adopted.
+    Synced(String),
 }
 
 impl Destination {
+    /// The name of the stage that keeps the writes, for a run that has been given `run_name`.
+    pub(super) fn stage<'a>(&'a self, run_name: &'a str) -> Option<&'a str> {
+        match self {
+            Self::Stage(name) | Self::Synced(name) => Some(name),
+            Self::Adopted => Some(run_name),
+            Self::Dropped { .. } => None,
+        }
+    }
+
     /// Whether the writes outlast the run.
     pub(super) fn keeps_writes(&self) -> bool {
         match self {
-            Self::Stage(_) | Self::Adopted => true,
+            Self::Stage(_) | Self::Adopted | Self::Synced(_) => true,
             Self::Dropped { .. } => false,
         }
     }
@@ -77,7 +109,7 @@ impl Destination {
     /// Whether the report lists what the run wrote.
     pub(super) fn takes_census(&self) -> bool {
         match self {
-            Self::Stage(_) | Self::Adopted => true,
+            Self::Stage(_) | Self::Adopted | Self::Synced(_) => true,
             Self::Dropped { census } => *census,
         }
     }
@@ -92,9 +124,16 @@ impl Run {
             flags: Flags::default(),
             destination: Destination::Stage(DEFAULT_STAGE.to_owned()),
             way: None,
+            is_frozen: false,
             streams: Streams::Inherited,
             folder: None,
             explains: false,
+            idle_timeout: None,
         }
+    }
+
+    /// A run for [`Workspace::start`](crate::Workspace::start), on the default stage.
+    pub fn without_command() -> Self {
+        Self::new(Vec::<OsString>::new())
     }
 }

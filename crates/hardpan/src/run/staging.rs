@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use hardpan_envelope::Flags;
 use hardpan_floor::End;
-use hardpan_stage::{Options, Review, Stage};
+use hardpan_stage::{Adoption, Options, Review, Selection, Stage};
 use hardpan_state::Lock;
 
 use super::job::{Job, LockedStage};
@@ -13,7 +13,6 @@ use super::request::{Destination, Run};
 use crate::error::Error;
 use crate::notice::Notice;
 use crate::stages::remove_locked;
-use crate::text::{name_flag, shell_quoted};
 use crate::workspace::Workspace;
 
 impl Workspace {
@@ -24,9 +23,12 @@ impl Workspace {
         run_name: &str,
     ) -> Result<Option<LockedStage>, Error> {
         match &run.destination {
-            Destination::Stage(name) => {
+            Destination::Stage(name) | Destination::Synced(name) => {
                 let (stage, lock) = self.lock_stage(name)?;
                 let stage = self.bring_up_to_date(stage, name, &run.flags)?;
+                if matches!(run.destination, Destination::Synced(_)) && !stage.is_empty() {
+                    self.notify(Notice::EarlierChangesWait);
+                }
                 Ok(Some((stage, lock)))
             }
             // With a stage of its own, the run adopts nothing but its own writes.
@@ -41,10 +43,17 @@ impl Workspace {
         if stage.is_empty() {
             return Ok(stage);
         }
-        let review = self.judge(stage, flags)?;
-        let staleness = review.staleness();
-        if let Some(repository) = staleness.repositories.first() {
-            return Err(self.repository_has_moved(repository, name));
+        let mut review = self.judge(stage, flags)?;
+        let mut staleness = review.staleness();
+        if !staleness.repositories.is_empty()
+            && let Some(stage) = review.catch_up_index()?
+        {
+            review = self.judge(stage, flags)?;
+            staleness = review.staleness();
+        }
+
+        for repository in &staleness.repositories {
+            self.announce_behind(&review, repository, name);
         }
         if !staleness.files.is_empty() {
             self.notify(Notice::Outdated(staleness.files));
@@ -60,16 +69,29 @@ impl Workspace {
         self.move_superseded_trees(review, staleness.trees, flags)
     }
 
-    fn repository_has_moved(&self, repository: &Path, stage: &str) -> Error {
-        let folder = repository.strip_prefix(self.folder()).unwrap_or(repository);
-        let folder = shell_quoted(&folder.to_string_lossy());
-        let named = name_flag(stage);
-        let message = format!("the live repository has moved on since this stage changed {folder}");
-        let hint = format!(
-            "`hardpan adopt{named}` keeps both sides' commits, and \
-             `hardpan discard{named} {folder}` drops the staged ones"
-        );
-        Error::refused(message, hint)
+    /// Says that the run will not see all of a live repository. Adoption still keeps what it has missed.
+    fn announce_behind(&self, review: &Review, repository: &Path, stage: &str) {
+        let own = self.project.repository.as_ref();
+        let is_own = own.is_some_and(|own| own.common_folder == repository);
+        let plan = if is_own { review.rebase_plan().ok() } else { None };
+        self.notify(Notice::Behind {
+            repository: repository.to_owned(),
+            stage: stage.to_owned(),
+            branch: plan.map(|plan| plan.branch),
+        });
+    }
+
+    /// Says so if a run has ended with commits on a branch that the user has committed on too.
+    fn suggest_rebase(&self, review: &Review) {
+        if let Some(repository) = &self.project.repository
+            && let Ok(plan) = review.rebase_plan()
+        {
+            self.notify(Notice::Behind {
+                repository: repository.common_folder.clone(),
+                stage: review.stage().name(),
+                branch: Some(plan.branch),
+            });
+        }
     }
 
     /// Moves ignored trees that were made anew outside, such as `node_modules`, to a stage of their
@@ -100,6 +122,14 @@ impl Workspace {
         let Some((mut stage, _lock)) = stage else {
             return Ok(());
         };
+        // A decision in mid-run may have been killed, and its checkpoint is needed to recover it.
+        if stage.has_checkpoint() {
+            self.recover()?;
+            if let Some(other) = stage.close_checkpoint()? {
+                self.notify(Notice::ReturnedElsewhere { stage: other });
+            }
+        }
+
         // What was set aside for the run comes back, unless the run has written the same paths.
         if let Some(other) = stage.take_back()? {
             self.notify(Notice::Replaced { stage: other });
@@ -124,31 +154,56 @@ impl Workspace {
     /// is empty afterwards.
     fn review_run(&self, job: &Job, stage: Stage, report: &mut Report) -> Result<bool, Error> {
         report.stage = Some(stage.name());
-        if stage.is_empty() {
+        let synced = report.synced.take();
+        if stage.is_empty() && synced.is_none() {
             return Ok(true);
         }
-        // A rule that was added meanwhile counts. If a file is half edited and cannot be read, the
-        // envelope that the run started under still does.
-        let envelope =
-            self.envelope_for(&stage, &job.run.flags).unwrap_or_else(|_| job.envelope.clone());
+        let envelope = self.envelope_for_run(&stage, &job.run.flags, job.envelope);
 
-        // The work of a run that was cut short may be half done, so it waits for a person.
+        // The work of a run that was cut short may be half done, so it waits for a person. But `stop` is
+        // the usual end of a run that is synced.
         let ended_by_itself = matches!(report.end, End::Exited(_) | End::Signalled(_));
-        if job.run.destination != Destination::Adopted || !ended_by_itself {
-            let review = self.judge_under(stage, &envelope)?;
+        let adopts = match &synced {
+            Some(synced) => !synced.has_stopped && (ended_by_itself || report.end == End::Stopped),
+            None => job.run.destination == Destination::Adopted && ended_by_itself,
+        };
+        let _journals = if adopts { Some(self.lock_journals()?) } else { None };
+        let review = self.judge_under(stage, &envelope)?;
+        if !adopts && synced.is_none() {
             report.staged = review.changes(&review.everything());
+            if report.has_changed {
+                self.suggest_rebase(&review);
+            }
             return Ok(false);
         }
 
-        let _journals = self.lock_journals()?;
-        let review = self.judge_under(stage, &envelope)?;
-        let selection = review.adoptable(review.everything(), true);
-        let options = Options { force: false, keeps_times: true };
-        let adoption = self.adopt(review, &selection, options, &[])?;
+        let mut selection =
+            if adopts { review.adoptable(review.everything(), true) } else { Selection::default() };
+        let earlier = synced.as_ref().map_or(&[][..], |synced| &synced.earlier);
+        review.leave_out(&mut selection, earlier);
+        let mut adoption = Adoption::default();
+        if selection.is_empty() && synced.is_some() {
+            adoption.remaining = review.changes(&review.everything());
+        } else {
+            let sync = synced.as_ref().map(|synced| synced.part);
+            let options = Options { force: false, keeps_times: sync.is_none(), sync };
+            adoption = self.adopt(review, &selection, options, &[])?;
+        }
 
         let is_empty = adoption.remaining.is_empty() && adoption.conflicts.is_empty();
         report.staged.clone_from(&adoption.remaining);
-        report.adoption = Some(adoption);
+        if let Some(synced) = synced {
+            // What earlier runs left is no failure of this one's.
+            let is_earlier =
+                |path: &Path| synced.earlier.iter().any(|earlier| earlier.starts_with(path));
+            adoption.remaining.retain(|change| !is_earlier(&change.path));
+            synced.complete(&mut adoption);
+        }
+        // A run that has changed nothing has nothing to say.
+        if !(is_empty && adoption.adopted.is_empty() && job.run.destination != Destination::Adopted)
+        {
+            report.adoption = Some(adoption);
+        }
         Ok(is_empty)
     }
 }

@@ -23,8 +23,8 @@ pub(super) struct Writes<'a> {
     workspace: &'a Workspace,
     job: &'a Job<'a>,
     plan: &'a Plan<'a>,
-    /// What was live at the start. It is `None` if the writes go to memory and nobody will look at them.
-    start: Option<Start>,
+    /// What was live at the start.
+    pub(super) start: Start,
 }
 
 /// What a job wrote in staged folders.
@@ -45,52 +45,48 @@ impl<'a> Writes<'a> {
         plan: &'a Plan,
         stores: &mut Stores,
     ) -> Result<Self, Error> {
-        let mut writes = Self { workspace, job, plan, start: None };
+        let roots = plan.view.paths_with(&Access::Stage);
         if plan.stage_on_disk.is_none() && !job.run.destination.takes_census() {
-            return Ok(writes);
+            return Ok(Self { workspace, job, plan, start: Start::in_memory(roots) });
         }
 
-        let roots = plan.view.paths_with(&Access::Stage);
         let mut start = Start::now(&workspace.project, roots, plan.method);
         start = start.with_envelope_file(job.envelope.named.as_deref());
         if job.run.destination.keeps_writes() {
             // They are stored before the command starts, so that they hold even if hardpan is killed.
             start = start.with_rules(workspace.rules_at_start(job.envelope));
         }
-        if let Some(stage) = writes.stage_on_disk(stores) {
+        if let Some(stage) = stage_on_disk(plan, stores) {
             stage.begin_run(&mut start, &mount_points(&plan.view))?;
         }
-        writes.start = Some(start);
-        Ok(writes)
+        Ok(Self { workspace, job, plan, start })
     }
 
     /// Closes the stage of a job that will have no report, and keeps whatever was written there.
-    pub(super) fn end_without_census(self, stores: &mut Stores) -> Result<(), Error> {
-        if let Some(start) = &self.start
-            && let Some(stage) = self.stage_on_disk(stores)
-        {
-            stage.end_run(start, &|| self.rules_at_end())?;
+    pub(super) fn end_without_census(&self, stores: &mut Stores) -> Result<(), Error> {
+        if let Some(stage) = stage_on_disk(self.plan, stores) {
+            stage.end_run(&self.start, &|| self.rules_at_end())?;
         }
         Ok(())
     }
 
     /// Lists what a job that has ended wrote, and takes that into its stage if it has one on disk.
-    pub(super) fn take_in(self, stores: &mut Stores, tmpfs: &Tmpfs) -> Result<Staged, Error> {
-        let Some(start) = &self.start else {
-            return Ok(Staged::default());
-        };
+    pub(super) fn take_in(&self, stores: &mut Stores, tmpfs: &Tmpfs) -> Result<Staged, Error> {
+        let start = &self.start;
         let destination = &self.job.run.destination;
         if !destination.takes_census() {
             return Ok(Staged::default());
         }
 
-        let staged = match self.stage_on_disk(stores) {
+        let staged = match stage_on_disk(self.plan, stores) {
             Some(stage) => self.take_into(stage, start, tmpfs),
             None => self.list_in_memory(start, tmpfs),
         };
         // The user has to learn where the work is.
         staged.map_err(|error| match destination {
-            Destination::Stage(name) => error.with_work_in(name).after_the_command(),
+            Destination::Stage(name) | Destination::Synced(name) => {
+                error.with_work_in(name).after_the_command()
+            }
             Destination::Adopted => error.with_work_in(self.job.name).after_the_command(),
             Destination::Dropped { .. } => error.after_the_command(),
         })
@@ -118,12 +114,6 @@ impl<'a> Writes<'a> {
         Ok(Staged { census, has_changed: false, store_in_memory: Some(store) })
     }
 
-    fn stage_on_disk<'s>(&self, stores: &'s mut Stores) -> Option<&'s mut Stage> {
-        // A throwaway stage may exist only for the caches, while the writes go to memory.
-        self.plan.stage_on_disk.as_ref()?;
-        stores.stage()
-    }
-
     /// The further rules to store with the writes. Writes that are dropped need none.
     fn rules_at_end(&self) -> Value {
         if !self.job.run.destination.keeps_writes() {
@@ -131,6 +121,12 @@ impl<'a> Writes<'a> {
         }
         self.workspace.rules_at_end(self.job.envelope, &self.plan.view)
     }
+}
+
+fn stage_on_disk<'s>(plan: &Plan, stores: &'s mut Stores) -> Option<&'s mut Stage> {
+    // A throwaway stage may exist only for the caches, while the writes go to memory.
+    plan.stage_on_disk.as_ref()?;
+    stores.stage()
 }
 
 /// The places that show something other than what lies under them.

@@ -60,6 +60,22 @@ impl Glob {
         starts_with(&names, &globs)
     }
 
+    /// Whether it could name something in `folder`, at any depth.
+    pub fn may_name_something_in(&self, folder: &Path) -> bool {
+        let Ok(below) = folder.strip_prefix(&self.start) else {
+            return self.start.starts_with(folder);
+        };
+        let mut globs = self.rest.iter().map(|glob| glob.as_bytes());
+        for name in below {
+            match globs.next() {
+                Some(b"**") => return true,
+                Some(glob) if matches(glob, name.as_bytes()) => {}
+                Some(_) | None => return false,
+            }
+        }
+        globs.next().is_some()
+    }
+
     /// Whether it names `path` or a folder above it on a file system that ignores case.
     pub fn covers_in_any_case(&self, path: &Path) -> bool {
         let names = folded_names(path);

@@ -12,6 +12,7 @@ use super::decision::{
     AdoptAsked, Adopted, DecisionOutcome, DecisionRequest, DiscardAsked, Discarded, RevokeAsked,
     Revoked, TrustAsked, Trusted, UndoAsked, Undone,
 };
+use super::exec::{ExecOutcome, ExecRequest};
 use super::gate::{GateOutcome, GateRequest, LegOutcome, LegRequest};
 use super::halt::{HaltRequest, ResumeRequest};
 use super::part::{CapabilityRequest, PartOutcome, PartRequest};
@@ -56,6 +57,10 @@ pub enum Body {
     Run(Judged<RunRequest>),
     /// A run's outcome.
     RunOutcome(Concluded<RunOutcome>),
+    /// A joined command's intent.
+    Exec(Judged<ExecRequest>),
+    /// A joined command's outcome.
+    ExecOutcome(Concluded<ExecOutcome>),
     /// The verdict on a contact with the network.
     Connect(Judged<ConnectRequest>),
     /// A call's intent.

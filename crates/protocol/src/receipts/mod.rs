@@ -10,6 +10,7 @@
 pub mod bounded;
 pub mod call;
 pub mod decision;
+pub mod exec;
 pub mod gate;
 pub mod halt;
 pub mod log;
@@ -47,6 +48,8 @@ pub trait Outcome: Serialize {}
 pub enum Kind {
     /// A run, or one run of a gate's leg.
     Run,
+    /// A command that joined a run.
+    Exec,
     /// A guarded tool call.
     Call,
     /// A gate as a whole.

@@ -38,6 +38,15 @@ pub struct RunAsked {
     /// Whether its writes are adopted when it ends. Absent if not.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub adopt: bool,
+    /// Whether it has no command of its own, as after `hardpan start`. Absent if not.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub start: bool,
+    /// Whether its writes are adopted as it goes. Absent if not.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub sync: bool,
+    /// Whether live edits are kept out of it. Absent if not.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub frozen: bool,
 }
 
 /// What a caller adds to the envelope.

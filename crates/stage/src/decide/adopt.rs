@@ -4,7 +4,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use super::changeset::Disposition;
-use super::decision::{Action, Decision};
+use super::decision::{Action, Decision, SyncPart};
 use super::journal::Journal;
 use super::journals::Journals;
 use super::plan::Desired;
@@ -28,6 +28,8 @@ pub struct Options {
     /// Whether a replaced file gets the time at which the run wrote it, rather than the present. That
     /// is safe straight after the run, when no build can have come between the two.
     pub keeps_times: bool,
+    /// Its part in a run that adopts as it goes.
+    pub sync: Option<SyncPart>,
 }
 
 /// What an adoption did.
@@ -80,12 +82,9 @@ impl Journals {
         let desired = plan.into_desired();
         let mut stage = review.into_stage();
         let staged = stage.tree()?;
-        let decision = Decision {
-            action: Action::Adopt,
-            stage: stage.name(),
-            changes: adoption.adopted.len(),
-            bytes: changeset.bytes(),
-        };
+        let mut decision =
+            Decision::new(Action::Adopt, &stage, adoption.adopted.len(), changeset.bytes());
+        decision.sync = options.sync;
 
         let journal = Journal::new(self, decision, transaction);
         adoption.left = journal.carry_out(&mut stage, &changeset, |transaction, live| {

@@ -22,11 +22,24 @@ pub struct Discard {
     pub changes: Vec<Change>,
     /// The git directories that stay staged, and whose commits or index still carry one of the changes.
     pub carriers: Vec<PathBuf>,
+    /// The selected changes that stay, because a run was still writing to them.
+    pub mid_write: Vec<PathBuf>,
 }
 
 impl Journals {
     /// Drops the selected changes, and keeps them in a journal for `undo`.
     pub fn discard_selected(&self, review: Review, selection: &Selection) -> Result<Discard> {
+        let (waiting, ready): (Vec<usize>, Vec<usize>) =
+            selection.items().partition(|&item| review.is_in_mid_write(item));
+        let waiting = review.changes(&Selection::from_items(waiting));
+        let mid_write = waiting.into_iter().map(|change| change.path).collect();
+        // A folder cannot go while something in it stays.
+        let stays = |&item: &usize| {
+            review.entry(item).base.stat.is_none()
+                && review.stage.mid_write.has_below(review.path(item))
+        };
+        let selection = &Selection::from_items(ready.into_iter().filter(|item| !stays(item)));
+
         let mut changeset = dropping(&review, &with_conflict_markers(&review, selection));
         let carriers = record_carried_versions(&review, selection, &mut changeset);
 
@@ -36,16 +49,11 @@ impl Journals {
 
         if !changeset.is_empty() {
             let mut stage = review.into_stage();
-            let decision = Decision {
-                action: Action::Discard,
-                stage: stage.name(),
-                changes: changes.len(),
-                bytes: changeset.bytes(),
-            };
+            let decision = Decision::new(Action::Discard, &stage, changes.len(), changeset.bytes());
             let journal = Journal::new(self, decision, Transaction::new());
             journal.carry_out(&mut stage, &changeset, |_, _| Ok(()))?;
         }
-        Ok(Discard { changes, carriers })
+        Ok(Discard { changes, carriers, mid_write })
     }
 }
 

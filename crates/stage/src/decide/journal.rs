@@ -95,6 +95,11 @@ impl<'a> Journal<'a> {
         changeset: &Changeset,
         build_drafts: impl FnOnce(&mut Transaction, &Tree) -> Result<()>,
     ) -> Result<Vec<PathBuf>> {
+        if stage.is_checkpoint()
+            && let Some(repository) = &stage.project.repository
+        {
+            self.transaction.build_in(&self.live()?, &repository.git_folder);
+        }
         if let Err(error) = self.prepare(changeset, build_drafts) {
             return Err(self.abort(error));
         }
@@ -201,7 +206,10 @@ impl<'a> Journal<'a> {
         let number = self.journals.last_number()?.unwrap_or(0) + 1;
         record::rename(&self.folder(), &self.journals.numbered(number), Durability::Synced)?;
 
-        self.journals.prune(MOST_JOURNALS)?;
+        // Pruning reads every journal, and such a run can have thousands.
+        if !self.journals.continues_run(number, &self.decision) {
+            self.journals.prune(MOST_JOURNALS)?;
+        }
         Ok(())
     }
 

@@ -23,6 +23,15 @@ pub(super) const MOST_JOURNALS: usize = 20;
 const MOST_BYTES: u64 = 2 << 30;
 const MOST_AGE: Duration = Duration::from_secs(30 * 24 * 60 * 60);
 
+/// The journals that one undo takes back.
+struct Group {
+    /// Their numbers, the newest first.
+    numbers: Vec<u64>,
+    /// The run that they are of, if that adopted as it went.
+    run: Option<u64>,
+    bytes: u64,
+}
+
 /// A workspace's journals. Except for [`Self::is_interrupted`], the caller holds their lock.
 pub struct Journals {
     folder: PathBuf,
@@ -52,49 +61,97 @@ impl Journals {
     /// Removes the newest journal, so that `undo` passes over its decision.
     pub fn forget_last(&self) -> Result<()> {
         match self.last_number()? {
-            Some(number) => self.remove(&self.numbered(number)),
+            Some(number) => self.forget(number),
             None => Ok(()),
         }
     }
 
+    /// Lists the journals of the run that adopted as it went under the number `run`, the oldest first.
+    pub fn of_synced_run(&self, run: u64) -> Result<Vec<(u64, Decision)>> {
+        let mut found = Vec::new();
+        for number in self.numbers()? {
+            if let Some(decision) = self.readable_decision(number)
+                && decision.sync.is_some_and(|part| part.run == run)
+            {
+                found.push((number, decision));
+            }
+        }
+        Ok(found)
+    }
+
+    /// Removes the journal with this number, so that `undo` passes over its decision.
+    pub fn forget(&self, number: u64) -> Result<()> {
+        self.remove(&self.numbered(number))
+    }
+
     /// Removes the oldest journals until at most `most` are left, and those are within the bounds
-    /// on size and age. Returns how many it removed.
+    /// on size and age. Returns how many it removed. All those of a run that adopted as it went count as one.
     pub fn prune(&self, most: usize) -> Result<usize> {
-        let numbers = self.numbers()?;
-        let kept = self.count_within_bounds(&numbers, most);
+        let groups = self.groups()?;
+        let kept = self.count_within_bounds(&groups, most);
 
         let mut removed = 0;
-        for &number in &numbers[..numbers.len() - kept] {
+        for group in &groups[kept..] {
             // What a later hardpan wrote is left as it is. A journal whose decision cannot be read
             // at all could never be undone, so that one goes.
-            if matches!(record::is_of_unknown_format(&self.decision_file(number)), Ok(true)) {
+            if matches!(
+                record::is_of_unknown_format(&self.decision_file(group.numbers[0])),
+                Ok(true)
+            ) {
                 continue;
             }
-            self.remove(&self.numbered(number))?;
+            for &number in &group.numbers {
+                self.forget(number)?;
+            }
             removed += 1;
         }
         Ok(removed)
     }
 
-    /// Counts how many of the newest journals fit the bounds on number, size and age.
-    fn count_within_bounds(&self, numbers: &[u64], most: usize) -> usize {
+    /// Sorts the journals by the undo that would take them back, the next first.
+    fn groups(&self) -> Result<Vec<Group>> {
+        let mut groups: Vec<Group> = Vec::new();
+        for number in self.numbers()?.into_iter().rev() {
+            // One whose size cannot be read is bounded by number and age alone.
+            let decision = self.readable_decision(number);
+            let bytes = decision.as_ref().map_or(0, |decision| decision.bytes);
+            let run = decision.and_then(|decision| decision.sync).map(|part| part.run);
+            match groups.iter_mut().find(|group| run.is_some() && group.run == run) {
+                Some(group) => {
+                    group.numbers.push(number);
+                    group.bytes += bytes;
+                }
+                None => groups.push(Group { numbers: vec![number], run, bytes }),
+            }
+        }
+        Ok(groups)
+    }
+
+    fn readable_decision(&self, number: u64) -> Option<Decision> {
+        record::load_required(&self.decision_file(number)).ok()
+    }
+
+    /// Counts how many of the newest groups fit the bounds on number, size and age.
+    fn count_within_bounds(&self, groups: &[Group], most: usize) -> usize {
         let mut count = 0;
         let mut bytes = 0;
-        for &number in numbers.iter().rev().take(most) {
-            let file = self.decision_file(number);
-            // The newest journal is never too large, so that the last decision can be undone. One
-            // whose size cannot be read is bounded by number and age alone.
-            if count > 0
-                && let Ok(decision) = record::load_required::<Decision>(&file)
-            {
-                bytes += decision.bytes;
+        for group in groups.iter().take(most) {
+            // The newest is never too large, so that the last decision can be undone.
+            if count > 0 {
+                bytes += group.bytes;
             }
-            if bytes > MOST_BYTES || is_too_old(&file) {
+            if bytes > MOST_BYTES || is_too_old(&self.decision_file(group.numbers[0])) {
                 break;
             }
             count += 1;
         }
         count
+    }
+
+    /// Whether the journal before `number` is of the same run as the `decision`, which adopts as it goes.
+    pub(super) fn continues_run(&self, number: u64, decision: &Decision) -> bool {
+        let previous = self.readable_decision(number - 1).and_then(|previous| previous.sync);
+        previous.is_some() && previous == decision.sync
     }
 
     /// The folder of the journal that is being carried out.

@@ -14,19 +14,22 @@ mod discard;
 mod draft;
 mod journal;
 mod journals;
+mod late_undo;
 mod plan;
 mod planner;
 mod recover;
+mod reversal;
 mod space;
 mod transaction;
 mod undo;
 
 pub use self::adopt::{Adoption, Options};
-pub use self::decision::{Action, Decision};
+pub use self::decision::{Action, Decision, SyncPart};
 pub use self::discard::Discard;
 pub use self::journals::Journals;
 pub(crate) use self::plan::{Desired, Plan};
 pub use self::recover::{Recovered, Recovery};
+pub(crate) use self::transaction::is_temporary;
 
 /// A callback that is given the number of files that are done, and the number of all files.
 pub type Progress<'a> = &'a dyn Fn(usize, usize);

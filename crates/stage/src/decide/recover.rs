@@ -87,7 +87,12 @@ impl Journals {
 /// since none may open a stage while a decision is pending.
 fn finish_or_forfeit(journal: &mut Journal) -> Result<Vec<PathBuf>> {
     let journals = journal.journals;
-    let stage_folder = journals.stages.join(&journal.decision.stage);
+    let mut stage_folder = journals.stages.join(&journal.decision.stage);
+    if journal.decision.is_at_checkpoint {
+        stage_folder = Stage::checkpoint_of(&stage_folder);
+        // The stage may have been freed meanwhile, with its checkpoint.
+        std::fs::create_dir_all(&stage_folder).at("make", &stage_folder)?;
+    }
     let changeset: Changeset = record::load_required(&journal.changeset_folder().join(CHANGESET))?;
 
     if journal.phase == Phase::Committed {

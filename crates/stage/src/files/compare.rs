@@ -33,3 +33,14 @@ pub(crate) fn is_same(path: &Path, staged: TreeFile, live: TreeFile) -> io::Resu
     // A live file that cannot be read counts as different, so the staged one is not dropped.
     Ok(Digest::of(live.tree, path, &live.stat).is_ok_and(|digest| digest == staged_digest))
 }
+
+/// Returns the mode of the side that changed it, or `None` if the two changed it differently.
+pub(crate) fn merge_modes(base: u32, live: u32, staged: u32) -> Option<u32> {
+    if staged == base {
+        Some(live)
+    } else if live == base || live == staged {
+        Some(staged)
+    } else {
+        None
+    }
+}

@@ -15,7 +15,7 @@ mod unsynced;
 
 use std::path::Path;
 
-pub(crate) use self::compare::{TreeFile, could_be_same, is_same};
+pub(crate) use self::compare::{TreeFile, could_be_same, is_same, merge_modes};
 pub(crate) use self::copy::{Copier, Linking, rebased};
 pub(crate) use self::digest::{Digest, as_index, is_named_as_index};
 pub use self::remove::remove_all;

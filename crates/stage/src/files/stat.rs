@@ -114,6 +114,18 @@ impl FileStat {
         Self { changed: 0, ..*self } == Self { changed: 0, ..*other }
     }
 
+    /// Whether the two could be a file and its copy. Of two folders, only the mode counts.
+    pub(crate) fn looks_like(&self, other: &Self) -> bool {
+        let has_same_content = self.size == other.size && self.modified == other.modified;
+        self.kind == other.kind && self.mode == other.mode && (self.is_folder() || has_same_content)
+    }
+
+    /// Whether this file of hardpan's own making is still just as it was, now that its `stat` is `now`.
+    pub(crate) fn is_untouched(&self, now: &Self) -> bool {
+        // Locking and unlocking a file changes its ctime.
+        if self.locked_mode().is_some() { self.is_same_version(now) } else { self == now }
+    }
+
     /// Returns the mode with what the owner needs to read a file, or to change what is in a folder.
     pub(crate) fn unlocked_mode(&self) -> u32 {
         match self.kind {

@@ -117,7 +117,7 @@ pub(super) fn names_below<'a>(common_folder: &Path, path: &'a Path) -> Vec<&'a [
 }
 
 /// Whether git would take `folder` in `tree` for a git directory.
-pub(super) fn is_git_directory(tree: &Tree, folder: &Path) -> bool {
+pub(crate) fn is_git_directory(tree: &Tree, folder: &Path) -> bool {
     has_git_shape(|name| tree.has(&folder.join(name)))
 }
 
@@ -134,7 +134,7 @@ pub(crate) fn git_folders(tree: &Tree, common_folder: &Path) -> io::Result<Vec<P
 }
 
 /// The folder that `path` belongs to: that of a linked worktree, or else `common_folder`.
-pub(super) fn git_folder_of<'a>(common_folder: &Path, path: &'a Path) -> &'a Path {
+pub(crate) fn git_folder_of<'a>(common_folder: &Path, path: &'a Path) -> &'a Path {
     let worktrees = common_folder.join("worktrees");
     let is_git_folder =
         |above: &&Path| *above == common_folder || above.parent() == Some(&worktrees);

@@ -29,11 +29,13 @@
 //!    that hold refs, and `refs` parses them. `objects` opens the live and staged objects.
 //! 2. **Before a run.** `starting_refs` and `starting_commits` keep what the run starts from.
 //!    `reftable_copy` and `skip_worktree` prepare what it sees.
+//!    While it is going, `ref_flow` works out which refs it is to see.
 //! 3. **After a run.** `repositories` finds the git directories that it changed. `scan` turns their
 //!    changed files into changed refs, and into the `record` that the manifest stores.
 //! 4. **Review and adoption.** `repository` shows a repository's change, finds its conflicts, and plans
 //!    its adoption. `ref_edits` turns changed refs into a reftable.
-//! 5. **Undo.** Most of an adoption is undone as plain files. `reftable_undo` is the exception.
+//! 5. **Undo.** Most of an adoption is undone as plain files. `reftable_undo` is the exception, and
+//!    `ref_reversal` takes back a whole series of adoptions.
 
 mod dependent_file;
 mod layout;
@@ -41,6 +43,8 @@ mod objects;
 mod record;
 mod ref_edits;
 mod ref_files;
+mod ref_flow;
+mod ref_reversal;
 mod refs;
 mod reftable_copy;
 mod reftable_undo;
@@ -53,15 +57,19 @@ mod starting_commits;
 mod starting_refs;
 
 pub(crate) use self::dependent_file::{DependentFile, StaysStaged};
-pub(crate) use self::layout::{Role, git_folders, is_named_by_git, role};
+pub(crate) use self::layout::{
+    Role, git_folder_of, git_folders, is_git_directory, is_named_by_git, role,
+};
 pub(crate) use self::record::{Discarded, RepositoryRecord, StoredId};
+pub(crate) use self::ref_flow::{RefFile, RefFlow};
+pub(crate) use self::ref_reversal::RefReversal;
 pub(crate) use self::reftable_copy::copy_stacks;
 pub(crate) use self::reftable_undo::ReftableUndo;
 pub(crate) use self::repositories::Repositories;
-pub(crate) use self::repository::Repository;
-pub use self::repository::{Commit, History};
+pub use self::repository::{Commit, History, NoRebase, RebasePlan};
+pub(crate) use self::repository::{RebasedBase, Repository};
 pub use self::resolution::Resolution;
 pub(crate) use self::scan::{migrate, scan_repositories};
-pub(crate) use self::skip_worktree::{set_skipped, to_skip};
+pub(crate) use self::skip_worktree::{name_in, replace_index, set_skipped, to_skip};
 pub(crate) use self::starting_commits::StartingCommits;
 pub(crate) use self::starting_refs::StartingRefs;

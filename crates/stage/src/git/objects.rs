@@ -1,13 +1,18 @@
 //! Opens a repository's staged objects, together with its live ones.
 
 use std::fs::File;
+use std::io::{self, Read};
 use std::path::Path;
 
 use hardpan_git::{Fault, Hash, ObjectId, Objects};
+use rustix::fs::{MemfdFlags, memfd_create};
 
 use super::layout::{Role, role};
 use crate::Stage;
 use crate::files::{Kind, Tree};
+
+/// A preview reads no more of a pack than this. It then takes the pack for a damaged one.
+const LARGEST_PREVIEWED: u64 = 1 << 30;
 
 /// The object database of a repository, as it is with the stage's changes.
 pub(super) struct StagedObjects<'a> {
@@ -34,10 +39,6 @@ impl<'a> StagedObjects<'a> {
             open_staged(stage, tree, &objects_folder.join(start).join(rest))
         });
 
-        // A running command could shorten a pack while it is mapped, which would raise SIGBUS here.
-        if stage.is_running {
-            return Self { objects, pack_fault: None };
-        }
         let pack_fault = add_packs(&mut objects, stage, tree, common_folder).err();
         Self { objects, pack_fault }
     }
@@ -54,12 +55,24 @@ fn add_packs(
         let is_index = path.extension().is_some_and(|extension| extension == "idx");
         if is_index && role(common_folder, path) == Role::Object {
             let pack_path = path.with_extension("pack");
-            let index = open_staged(stage, tree, path).ok_or(Fault::CorruptPack)?;
-            let pack = open_staged(stage, tree, &pack_path).ok_or(Fault::CorruptPack)?;
+            let index = open_to_map(stage, tree, path).ok_or(Fault::CorruptPack)?;
+            let pack = open_to_map(stage, tree, &pack_path).ok_or(Fault::CorruptPack)?;
             objects.add_pack(&index, &pack)?;
         }
     }
     Ok(())
+}
+
+/// Opens a staged file that will be mapped into memory. A run that is going could shorten it meanwhile,
+/// which would raise SIGBUS here, so then this gives a copy that has no name.
+fn open_to_map(stage: &Stage, tree: &Tree, path: &Path) -> Option<File> {
+    let mut staged = open_staged(stage, tree, path)?;
+    if !stage.is_running {
+        return Some(staged);
+    }
+    let mut copy = File::from(memfd_create("pack", MemfdFlags::CLOEXEC).ok()?);
+    io::copy(&mut (&mut staged).take(LARGEST_PREVIEWED), &mut copy).ok()?;
+    Some(copy)
 }
 
 /// Opens the regular file that is staged at `path`. One that cannot be opened counts as missing, for

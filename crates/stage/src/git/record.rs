@@ -24,6 +24,30 @@ pub(crate) struct RepositoryRecord {
     pub(super) reflogs: PathMap<ReflogChange>,
     /// Why the refs could not be read when a run ended. Then nothing of the repository is adopted.
     pub(super) damage: Option<String>,
+    /// The staged branches that have been rebased onto the live ones, or merged with them, by their paths.
+    #[serde(rename = "rebased", default, skip_serializing_if = "PathMap::is_empty")]
+    pub(super) rebased: PathMap<Rebased>,
+}
+
+impl RepositoryRecord {
+    pub(crate) fn is_damaged(&self) -> bool {
+        self.damage.is_some()
+    }
+
+    pub(crate) fn has_rebased(&self) -> bool {
+        !self.rebased.is_empty()
+    }
+}
+
+/// How the base of a staged branch has moved, when a run joined it with the live one.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Rebased {
+    /// The live commit that the branch was first built on. The staged files and index began from there.
+    #[serde(rename = "from")]
+    pub(super) from: StoredId,
+    /// The live commit that it builds on now.
+    #[serde(rename = "onto")]
+    pub(super) onto: StoredId,
 }
 
 /// What one working tree had checked out.

@@ -3,15 +3,19 @@
 //! A reftable is never changed. Refs are changed by adding one more table to the top of a stack.
 
 use std::collections::BTreeMap;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use hardpan_git::reflog::{self, LogEntry};
-use hardpan_git::refs::Target;
+use hardpan_git::refs::{Target, repack_without};
 use hardpan_git::reftable::{LogRecord, RefRecord, Table};
 use hardpan_git::{Hash, Objects};
 
-use super::layout::{REFTABLES, STASH, TABLE_LIST, git_folder_of, ref_name};
+use super::layout::{
+    PACKED_REFS, REFTABLES, STASH, STASH_LOG, TABLE_LIST, git_folder_of, ref_name,
+};
 use super::record::ReflogChange;
+use super::ref_files::{Format, RefFiles};
 use super::refs::Refs;
 use crate::path_map::PathMap;
 
@@ -41,6 +45,59 @@ impl RefEdits {
             let newest = stashes.iter().rev().find_map(|line| reflog::object(line));
             self.refs.insert(stash, newest.map(|id| Target::Object(id).render()));
         }
+    }
+
+    /// The `files` that hold the refs `live`, as they are with these edits.
+    pub(super) fn applied_to(
+        &self,
+        files: &RefFiles,
+        live: &Refs,
+        common_folder: &Path,
+        format: Format,
+        objects: &Objects,
+    ) -> RefFiles {
+        if !format.is_reftable {
+            return self.applied_to_loose_refs(files, live, common_folder);
+        }
+        let mut edited = files.clone();
+        for (git_folder, table) in self.to_tables(common_folder, live, objects) {
+            let list = files.get(&git_folder.join(TABLE_LIST)).unwrap_or_default();
+            for (path, content) in files_to_append(&git_folder, list, &table, format.hash) {
+                edited.set(&path, Some(content));
+            }
+        }
+        edited
+    }
+
+    fn applied_to_loose_refs(
+        &self,
+        files: &RefFiles,
+        live: &Refs,
+        common_folder: &Path,
+    ) -> RefFiles {
+        let mut edited = files.clone();
+        let mut deleted = Vec::new();
+        for (path, value) in self.refs.iter() {
+            edited.set(path, value.clone());
+            if value.is_none()
+                && let Ok(name) = path.strip_prefix(common_folder)
+            {
+                deleted.push(name.as_os_str().as_bytes());
+            }
+        }
+
+        let packed_path = common_folder.join(PACKED_REFS);
+        if let Some(packed) = files.get(&packed_path) {
+            edited.set(&packed_path, Some(repack_without(packed, |name| deleted.contains(&name))));
+        }
+
+        let stash = common_folder.join(STASH);
+        if let Some(change) = self.reflogs.get(&stash) {
+            let stashes = change.applied_to(&live.reflog(&stash));
+            let log = reflog::chained(stashes.iter().map(Vec::as_slice));
+            edited.set(&common_folder.join(STASH_LOG), Some(log).filter(|log| !log.is_empty()));
+        }
+        edited
     }
 
     /// The table that each stack of `live` needs on top, by the git folder that has the stack.

@@ -43,7 +43,7 @@ impl Format {
 
 /// The content of each file that holds refs, by its path. Those are the loose refs, `packed-refs` and
 /// the stash's reflog, or else the reftables and their lists.
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct RefFiles(PathMap<Bytes>);
 
 impl RefFiles {
@@ -105,6 +105,14 @@ impl RefFiles {
 
     pub(super) fn get(&self, path: &Path) -> Option<&[u8]> {
         self.0.get(path).map(|content| &content.0[..])
+    }
+
+    /// Gives the file at `path` this content, or with `None` removes it.
+    pub(super) fn set(&mut self, path: &Path, content: Option<Vec<u8>>) {
+        match content {
+            Some(content) => self.0.insert(path, Bytes(content)),
+            None => drop(self.0.remove(path)),
+        }
     }
 
     pub(super) fn iter(&self) -> impl Iterator<Item = (&Path, &[u8])> {

@@ -7,10 +7,9 @@
 use std::io::{self, Write};
 use std::path::Path;
 
-use super::layout::TABLE_LIST;
 use super::objects::StagedObjects;
 use super::record::RepositoryRecord;
-use super::ref_edits::{RefEdits, files_to_append};
+use super::ref_edits::RefEdits;
 use super::ref_files::{Format, RefFiles};
 use super::refs::Refs;
 use super::starting_refs::StartingRefs;
@@ -72,10 +71,11 @@ impl StackCopier<'_> {
 
         // The objects only serve to peel tags. A damaged pack is the adoption's to report.
         let objects = StagedObjects::open(stage, tree, common_folder, format.hash, true).objects;
-        for (git_folder, table) in edits.to_tables(common_folder, &live_refs, &objects) {
-            let list = live_files.get(&git_folder.join(TABLE_LIST)).unwrap_or_default();
-            for (path, content) in files_to_append(&git_folder, list, &table, format.hash) {
-                self.write(&path, &content)?;
+        for (path, content) in
+            edits.applied_to(live_files, &live_refs, common_folder, format, &objects).iter()
+        {
+            if live_files.get(path) != Some(content) {
+                self.write(path, content)?;
             }
         }
         Ok(())

@@ -111,7 +111,7 @@ impl Repositories {
         self.0.get(common_folder)
     }
 
-    pub(super) fn common_folders(&self) -> impl Iterator<Item = &Path> {
+    pub(crate) fn common_folders(&self) -> impl Iterator<Item = &Path> {
         self.0.paths()
     }
 }

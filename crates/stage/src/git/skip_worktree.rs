@@ -74,7 +74,12 @@ pub(crate) fn set_skipped(
 }
 
 /// Replaces the index as git does, by way of `index.lock`. It gets the mode and mtime of `old`.
-fn replace_index(tree: &Tree, path: &Path, content: &[u8], old: FileStat) -> io::Result<()> {
+pub(crate) fn replace_index(
+    tree: &Tree,
+    path: &Path,
+    content: &[u8],
+    old: FileStat,
+) -> io::Result<()> {
     let lock = path.with_extension("lock");
     tree.remove(&lock)?;
     let mut file = tree.create(&lock)?;
@@ -89,7 +94,7 @@ fn replace_index(tree: &Tree, path: &Path, content: &[u8], old: FileStat) -> io:
 }
 
 /// The name that `path` has in the index, or `None` if it is outside the working tree.
-fn name_in<'a>(repository: &Repository, path: &'a Path) -> Option<&'a [u8]> {
+pub(crate) fn name_in<'a>(repository: &Repository, path: &'a Path) -> Option<&'a [u8]> {
     let name = path.strip_prefix(&repository.worktree).ok()?;
     Some(name.as_os_str().as_bytes())
 }

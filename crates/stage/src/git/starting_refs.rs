@@ -21,11 +21,11 @@ use crate::staging_method::StagingMethod;
 ///
 /// A repository can be without one. Then each ref that moves live during the run gets an uncertain
 /// base, which is the safe side.
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct StartingRefs(PathMap<Snapshot>);
 
 /// One repository's refs at the start of a run. The names of the fields are part of the stored format.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub(super) struct Snapshot {
     /// The live files.
     pub(super) live: RefFiles,
@@ -89,6 +89,20 @@ impl StartingRefs {
     /// Whether there is a snapshot of this repository.
     pub(crate) fn has(&self, common_folder: &Path) -> bool {
         self.0.contains(common_folder)
+    }
+
+    /// The common folders of the repositories that have a snapshot.
+    pub(crate) fn folders(&self) -> impl Iterator<Item = &Path> {
+        self.0.paths()
+    }
+
+    /// The common folder of the innermost of those repositories that `path` is, or is in.
+    pub(crate) fn enclosing<'path>(&self, path: &'path Path) -> Option<&'path Path> {
+        Some(self.0.enclosing(path)?.0)
+    }
+
+    pub(super) fn insert(&mut self, common_folder: &Path, snapshot: Snapshot) {
+        self.0.insert(common_folder, snapshot);
     }
 
     pub(super) fn get(&self, common_folder: &Path) -> Option<&Snapshot> {

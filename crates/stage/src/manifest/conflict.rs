@@ -43,6 +43,9 @@ pub enum Conflict {
     /// The staged log or journal was written beside another version of the database.
     #[serde(rename = "log-of-another")]
     LogOfAnother,
+    /// A run that is going has the staged version open for writing, or has just changed it.
+    #[serde(rename = "mid-write")]
+    MidWrite,
 }
 
 impl Conflict {
@@ -57,7 +60,11 @@ impl Conflict {
             | Self::Open
             | Self::MayBeOpen
             | Self::LiveLog => true,
-            Self::Unseen | Self::Unreadable | Self::TooDeep | Self::LogOfAnother => false,
+            Self::Unseen
+            | Self::Unreadable
+            | Self::TooDeep
+            | Self::LogOfAnother
+            | Self::MidWrite => false,
         }
     }
 }
@@ -79,6 +86,7 @@ impl fmt::Display for Conflict {
             }
             Self::LiveLog => "the live database has changes in its log that the run did not see",
             Self::LogOfAnother => "the live database has changed, so this log no longer fits it",
+            Self::MidWrite => "the run is still writing to it, so it waits for the next time",
         })
     }
 }

@@ -40,6 +40,7 @@ impl Review {
             items,
             hash: OnceCell::new(),
             dependencies: OnceCell::new(),
+            rebased_bases: OnceCell::new(),
             repository_conflicts: RefCell::default(),
         };
         review.group_databases();

@@ -6,7 +6,7 @@
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use super::Review;
+use super::{Item, Review};
 use crate::files::sqlite::{self, JOURNAL, LOG};
 use crate::live_state::LiveState;
 use crate::manifest::Conflict;
@@ -45,9 +45,25 @@ impl Review {
         }
     }
 
+    /// Whether a run was writing to the item when this checkpoint was taken, or to another file of its
+    /// repository or database.
+    pub(crate) fn is_in_mid_write(&self, item: usize) -> bool {
+        let mid_write = &self.stage.mid_write;
+        let Item { path, repository, database, .. } = &self.items[item];
+        let is_database_written = |database: &Rc<Path>| {
+            sqlite::files_of(database).iter().any(|file| mid_write.contains(file))
+        };
+        mid_write.contains(path)
+            || repository.as_ref().is_some_and(|folder| mid_write.contains(folder))
+            || database.as_ref().is_some_and(is_database_written)
+    }
+
     /// Says why an item's live file cannot be replaced now, whatever its content. For one of a
     /// database's files, that includes any conflict of the others.
     pub(crate) fn conflict_of_use(&self, item: usize) -> Option<Conflict> {
+        if self.is_in_mid_write(item) {
+            return Some(Conflict::MidWrite);
+        }
         if let Some(database) = &self.items[item].database {
             return self.conflict_of_database(database);
         }

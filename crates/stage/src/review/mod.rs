@@ -6,6 +6,7 @@
 //! command applies to.
 
 mod adoptable;
+mod catch_up;
 pub(crate) mod change;
 mod classify;
 mod databases;
@@ -14,6 +15,7 @@ mod fold;
 mod holds;
 mod obstacles;
 mod patches;
+mod rebase;
 mod renames;
 pub(crate) mod selection;
 pub(crate) mod staleness;
@@ -25,7 +27,7 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use crate::files::Tree;
-use crate::git::{DependentFile, Repositories};
+use crate::git::{DependentFile, RebasedBase, Repositories};
 use crate::live_state::LiveState;
 use crate::manifest::Entry;
 use crate::mark::{CarriedPath, Level, Mark};
@@ -49,6 +51,8 @@ pub struct Review {
     hash: OnceCell<hardpan_git::Hash>,
     /// The files that depend on a repository, by item.
     dependencies: OnceCell<HashMap<usize, Dependency>>,
+    /// The files whose base a rebase has moved, by item.
+    rebased_bases: OnceCell<HashMap<usize, RebasedBase>>,
     /// The conflict, or the lack of one, of each repository that has been assessed.
     repository_conflicts: RefCell<HashMap<PathBuf, Option<Obstacle>>>,
 }
@@ -141,7 +145,8 @@ impl Review {
     }
 
     pub(crate) fn live_state(&self, item: usize) -> LiveState {
-        self.staged().live_state(self.path(item), self.entry(item))
+        let recorded = self.staged().live_state(self.path(item), self.entry(item));
+        self.live_state_after_rebase(item, recorded)
     }
 
     /// Whether the item is a folder that comes or goes only with what is in it.
@@ -151,9 +156,13 @@ impl Review {
 
     /// Reads what the run changed: the saved base, or else the live file if it has at most `most` bytes.
     pub(crate) fn old_content(&self, item: usize, most: u64) -> Option<Vec<u8>> {
-        let path = self.path(item);
-        let saved = self.stage.saved_base(path, self.entry(item));
-        saved.or_else(|| self.live.read_if_readable(path, most))
+        self.saved_base(item).or_else(|| self.live.read_if_readable(self.path(item), most))
+    }
+
+    /// Reads what an item was made from, if that was kept, with any live commits that it was rebased over.
+    fn saved_base(&self, item: usize) -> Option<Vec<u8>> {
+        let rebased = self.rebased_base(item).and_then(|base| base.content.clone());
+        rebased.or_else(|| self.stage.saved_base(self.path(item), &self.entry(item).base))
     }
 
     /// Returns `path` as messages and patches name it: relative to the workspace, if it is in there.

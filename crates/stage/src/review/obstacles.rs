@@ -4,6 +4,7 @@ use std::path::Path;
 
 use super::Review;
 use super::change::Change;
+use crate::files::merge_modes;
 use crate::git::Repository;
 use crate::live_state::LiveState;
 use crate::manifest::Conflict;
@@ -50,6 +51,11 @@ impl Review {
         needs_merge.then_some(Obstacle::Merges)
     }
 
+    /// Whether an adoption would leave a change staged, unless it were forced.
+    pub fn is_blocked(&self, change: &Change) -> bool {
+        matches!(self.obstacle(change), Some(Obstacle::Conflict { .. }))
+    }
+
     /// Returns the conflict of the git directory `folder`. Finding it walks commits, so it is remembered.
     pub(super) fn repository_conflict(&self, folder: &Path) -> Option<Obstacle> {
         if let Some(known) = self.repository_conflicts.borrow().get(folder) {
@@ -76,29 +82,19 @@ impl Review {
     pub(crate) fn merged(&self, item: usize) -> Option<Merged> {
         let path = self.path(item);
         let entry = self.entry(item);
-        let base = entry.base.stat?;
         let staged = entry.staged?;
         let live = self.live.stat_if_visible(path)?;
+        // A file that both sides have added gets a base from a rebase.
+        let base = entry.base.stat.or(self.rebased_base(item).map(|_| live))?;
         if !base.is_file() || !staged.is_file() || !live.is_file() {
             return None;
         }
         let mode = merge_modes(base.mode, live.mode, staged.mode)?;
 
-        let base = self.stage.saved_base(path, entry)?;
+        let base = self.saved_base(item)?;
         let live = self.live.read_if_readable(path, LARGEST_TEXT)?;
         let staged = self.tree.read_if_readable(path, LARGEST_TEXT)?;
         let content = text::merge(&base, &live, &staged)?;
         Some(Merged { content, mode })
-    }
-}
-
-/// Returns the mode of the side that changed it, or `None` if the two changed it differently.
-fn merge_modes(base: u32, live: u32, staged: u32) -> Option<u32> {
-    if staged == base {
-        Some(live)
-    } else if live == base || live == staged {
-        Some(staged)
-    } else {
-        None
     }
 }

@@ -33,7 +33,8 @@ impl Selection {
         self.items.contains(&item)
     }
 
-    pub(crate) fn is_empty(&self) -> bool {
+    /// Whether nothing is selected.
+    pub fn is_empty(&self) -> bool {
         self.items.is_empty()
     }
 
@@ -119,6 +120,23 @@ impl Review {
         let folders: HashSet<&Path> =
             selection.items().filter_map(|item| self.items[item].repository.as_deref()).collect();
         PathSet::of(folders)
+    }
+
+    /// Takes these `paths` out of a selection, each with the repository or tree that it is decided with.
+    pub fn leave_out(&self, selection: &mut Selection, paths: &[PathBuf]) {
+        let paths = PathSet::of(paths);
+        selection.items.retain(|&index| {
+            let item = &self.items[index];
+            let whole = item.repository.as_deref().or(item.tree());
+            !paths.contains(&item.path) && !whole.is_some_and(|folder| paths.has_below(folder))
+        });
+    }
+
+    /// Lists the changed paths that are not selected, apart from ignored ones.
+    pub fn paths_outside(&self, selection: &Selection) -> impl Iterator<Item = &Path> {
+        let items = self.items.iter().enumerate();
+        let others = items.filter(|(index, item)| !selection.has(*index) && item.ignored.is_none());
+        others.map(|(_, item)| item.path.as_path())
     }
 
     /// Whether a change is staged at or below this absolute path.

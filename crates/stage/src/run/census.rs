@@ -1,7 +1,9 @@
 //! The census: all that one run wrote in its staged folders, whether or not that left a change.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
+use crate::baseline::Baseline;
 use crate::files::{Kind, Tree};
 use crate::manifest::{Entry, Manifest};
 
@@ -25,15 +27,15 @@ impl Written {
 }
 
 /// Adds `path` to the census if the run wrote it. `entry` is what the scan found there, and `earlier`
-/// is the manifest from before the run.
+/// is its entry from before the run, unless the run has been given another version since.
 pub(super) fn add_if_written(
     census: &mut Vec<Written>,
-    earlier: &Manifest,
+    earlier: Option<&Entry>,
     path: &Path,
     entry: &Entry,
 ) {
     // The run found an earlier run's version there, or else the live one.
-    let before = match earlier.entries.get(path) {
+    let before = match earlier {
         Some(earlier) => earlier.staged,
         None => entry.base.stat,
     };
@@ -52,18 +54,27 @@ pub(super) fn add_if_written(
     }
 }
 
-/// Adds the paths that an earlier run made and this one deleted, and sorts the census.
+/// Adds the paths that an earlier run made and this one deleted, and the writes that were decided on in
+/// mid-run. Then sorts the census.
 ///
 /// Such a deletion has no live file to hide, so it leaves nothing in the `tree` for a scan to find.
 pub(super) fn finish(
     census: &mut Vec<Written>,
     earlier: &Manifest,
     scanned: &Manifest,
+    baseline: &Baseline,
     tree: &Tree,
 ) {
     for (path, entry) in earlier.entries.iter() {
         if entry.staged.is_some() && !scanned.entries.contains(path) && !tree.has(path) {
             census.push(Written { path: path.to_owned(), kind: None, existed: true });
+        }
+    }
+    let still_written: HashSet<PathBuf> =
+        census.iter().map(|written| written.path.clone()).collect();
+    for (path, write) in baseline.decided.iter() {
+        if !still_written.contains(path) {
+            census.push(Written::new(path.to_owned(), write.kind, write.existed));
         }
     }
     census.sort_by(|one, other| one.path.cmp(&other.path));

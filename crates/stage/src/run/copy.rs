@@ -14,11 +14,11 @@ use crate::record::{self, Durability};
 use crate::stage::{SNAPSHOT, Stage};
 
 /// Every live path that a run on a copy was shown. One that is missing from the copy afterwards was deleted.
-pub(super) type Snapshot = PathMap<Original>;
+pub(crate) type Snapshot = PathMap<Original>;
 
 /// One live path, as it was when the run began.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Original {
+pub(crate) struct Original {
     #[serde(rename = "live")]
     pub(super) live: FileStat,
     /// Its copy, unless the stage already had something there.

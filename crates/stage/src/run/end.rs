@@ -7,12 +7,15 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::census::Written;
-use super::scan::scan;
+use super::checkpoint_record::Decided;
+use super::scan::ScanOptions;
 use super::start::Start;
+use super::state::RunState;
+use crate::baseline::FlowLock;
 use crate::error::{At, Result};
 use crate::files::{Tree, Unsynced, open_live};
-use crate::git;
 use crate::manifest::Manifest;
+use crate::path_map::PathSet;
 use crate::project::Project;
 use crate::stage::{RUNNING, Stage, TREE};
 use crate::staging_method::StagingMethod;
@@ -58,17 +61,30 @@ impl Stage {
         census: Option<&mut Vec<Written>>,
         more_rules: &dyn Fn() -> Value,
     ) -> Result<()> {
+        // A decision in mid-run comes to its end first.
+        let flow_lock = FlowLock::wait_on(&self.folder)?;
+        let mut state = RunState::load(self, start)?;
+        if flow_lock.is_some()
+            && let Some(decided) = Decided::load(self)?
+        {
+            let running = Self { is_running: true, ..self.clone() };
+            state.take_in_decision(&running, &decided)?;
+        }
+
         self.set_skip_worktree(start, false)?;
         let tree = self.tree()?;
-        let mut manifest = scan(self, start, &tree, census)?;
-        git::scan_repositories(&mut manifest, self, start, &tree)?;
+        let mut manifest = state.scan(self, &tree, ScanOptions { scope: None, census })?;
 
         // A run that has changed nothing waits for no disk, and adds none of its rules.
         if manifest == self.manifest || (manifest.entries.is_empty() && self.is_empty()) {
             return self.sweep_after(RUNNING);
         }
         manifest.rules.add_all(&start.rules);
+        manifest.rules.add_all(&state.baseline().rules);
         manifest.rules.add(more_rules());
+        if flow_lock.is_some() {
+            self.share_bases(&manifest, &self.folder).at("keep the bases in", &self.folder)?;
+        }
 
         // The floor syncs nothing, and the manifest must not promise content that a crash could lose.
         self.sync_new_files(&manifest, &tree)?;
@@ -95,16 +111,15 @@ impl Stage {
         unsynced.sync().at("sync", &self.folder)
     }
 
-    /// Returns the manifest that the stage would get if its run ended now.
-    pub(crate) fn manifest_so_far(&self, start: &Start) -> Result<Manifest> {
+    /// Gives the stage, in memory, the manifest that it would get if its run ended now.
+    pub(crate) fn preview(&mut self, start: &Start) -> Result<()> {
         // The floor may not have made the tree yet, or the run's end may just have swept it away. This
         // is only a preview, and nothing is adopted from it.
-        let Ok(tree) = Tree::at(&self.folder.join(TREE)) else { return Ok(self.manifest.clone()) };
-
-        let mut manifest = scan(self, start, &tree, None)?;
-        git::scan_repositories(&mut manifest, self, start, &tree)?;
-        manifest.rules.add_all(&start.rules);
-        Ok(manifest)
+        let Ok(tree) = Tree::at(&self.folder.join(TREE)) else { return Ok(()) };
+        let state = RunState::load(self, start)?;
+        self.manifest = state.manifest_so_far(self, &tree, None)?;
+        self.flow_notes.clone_from(&state.baseline().notes);
+        Ok(())
     }
 
     /// Stages `files`, each a path and its content, which the run that began at `start` wrote to
@@ -137,8 +152,26 @@ impl Start {
     pub fn census(&self, store: &Path, project: Arc<Project>) -> Result<Vec<Written>> {
         let stage = Stage::read(store, project)?;
         let mut census = Vec::new();
-        scan(&stage, self, &stage.tree()?, Some(&mut census))?;
+        let state = RunState::load(&stage, self)?;
+        let options = ScanOptions { scope: None, census: Some(&mut census) };
+        state.scan_files(&stage, &stage.tree()?, options)?;
         Ok(census)
+    }
+}
+
+impl RunState {
+    /// Returns the manifest that `stage` would get if its run ended now. With a `scope`, only what the
+    /// run has written at or in those paths counts.
+    pub(crate) fn manifest_so_far(
+        &self,
+        stage: &Stage,
+        tree: &Tree,
+        scope: Option<&PathSet>,
+    ) -> Result<Manifest> {
+        let mut manifest = self.scan(stage, tree, ScanOptions { scope, census: None })?;
+        manifest.rules.add_all(&self.start.rules);
+        manifest.rules.add_all(&self.baseline().rules);
+        Ok(manifest)
     }
 }
 

@@ -6,11 +6,16 @@
 
 mod begin;
 mod census;
+mod checkpoint_record;
 mod copy;
 mod end;
 mod scan;
 mod start;
+mod state;
 
 pub use self::census::Written;
+pub(crate) use self::checkpoint_record::{CheckpointRecord, Decided};
 pub use self::end::RunWrites;
+pub(crate) use self::scan::LARGEST_DIGESTED;
 pub use self::start::Start;
+pub(crate) use self::state::RunState;

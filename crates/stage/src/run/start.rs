@@ -2,12 +2,13 @@
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::error::{Error, Result};
-use crate::files::Tree;
+use crate::files::{Tree, open_live};
 use crate::git::StartingRefs;
 use crate::path_map::PathSet;
 use crate::project::Project;
@@ -17,7 +18,7 @@ use crate::staging_method::StagingMethod;
 use crate::{clock, record};
 
 /// The beginning of a run. A live path that changes after it is a conflict.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Start {
     /// The folders that the run stages.
     #[serde(rename = "roots")]
@@ -41,12 +42,12 @@ pub struct Start {
     pub(crate) starting_refs: StartingRefs,
     /// The files that are set aside, and that the run's index is told to skip.
     #[serde(rename = "skipped", default)]
-    pub(super) skipped: PathSet,
+    pub(crate) skipped: PathSet,
     /// Whether the run's writes are kept. If they are not, nothing needs to know its refs.
     #[serde(skip)]
     pub(super) is_kept: bool,
     #[serde(skip)]
-    pub(super) index: Option<OpenIndex>,
+    pub(super) index: Option<Arc<OpenIndex>>,
 }
 
 /// The workspace's git index. Git replaces that by rename, so an open file keeps the version that the
@@ -76,19 +77,35 @@ impl Start {
         roots: impl IntoIterator<Item = &'a Path>,
         method: StagingMethod,
     ) -> Self {
-        let index = OpenIndex::of(project);
+        let index = OpenIndex::of(project).map(Arc::new);
+        Self { method, boot_id: clock::boot_id(), index, ..Self::in_memory(roots) }
+    }
+
+    /// Describes a run that begins now, and whose writes to `roots` go to memory, where only its flow will
+    /// look at them. This reads nothing, so a short run pays nothing for it.
+    pub fn in_memory<'a>(roots: impl IntoIterator<Item = &'a Path>) -> Self {
         Self {
             roots: PathSet::of(roots),
             envelopes: PathSet::default(),
             rules: Rules::default(),
-            method,
+            method: StagingMethod::Overlay,
             time: clock::now(),
-            boot_id: clock::boot_id(),
+            boot_id: String::new(),
             starting_refs: StartingRefs::default(),
             skipped: PathSet::default(),
             is_kept: false,
-            index,
+            index: None,
         }
+    }
+
+    /// Returns the start for the run's flow, which is in the same boot, and needs refs to go by even if
+    /// the writes are dropped.
+    pub(crate) fn for_flow(&self, stage: &Stage) -> Result<Self> {
+        let mut start = Self { boot_id: clock::boot_id(), ..self.clone() };
+        if !start.is_kept {
+            start.starting_refs = StartingRefs::take(stage, &open_live()?, &start.roots, &[]);
+        }
+        Ok(start)
     }
 
     /// Notes the file that the run was given as `--envelope`.
@@ -103,6 +120,16 @@ impl Start {
         self.rules.add(rules);
         self.is_kept = true;
         self
+    }
+
+    /// A number that tells this run from every other in its workspace.
+    pub fn number(&self) -> u64 {
+        self.time.unsigned_abs()
+    }
+
+    /// Returns the name under which the flow builds a file before it puts that in place.
+    pub(crate) fn draft_name(&self) -> String {
+        format!(".hardpan-flow-{:x}", self.number())
     }
 
     /// Reads the start of the run that is using the stage, or was when its hardpan died.

@@ -1,38 +1,96 @@
 //! Keeps what a file held before a run changed it, for merges and diffs.
+//!
+//! While a run is going, new bases are kept with its baseline. Most are of live edits that the run never
+//! touches, so only those that a change needs move to the stage when the run ends.
 
+use std::collections::HashSet;
 use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::{BASES, Stage};
+use super::{BASES, FLOW, Stage};
 use crate::files::Digest;
-use crate::manifest::Entry;
+use crate::manifest::{Base, Manifest};
 
 impl Stage {
     /// Keeps `content`, whose digest is `digest`, as the base of any entry that names that digest.
     pub(crate) fn save_base(&self, digest: Digest, content: &[u8]) -> io::Result<()> {
-        let file = self.base_file(digest);
-        match fs::write(&file, content) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => {
-                fs::create_dir(self.folder.join(BASES))?;
-                fs::write(&file, content)
-            }
-            written => written,
-        }
+        let folder = if self.is_running { self.flow_bases() } else { self.folder.join(BASES) };
+        // The file may be a link to a decided version, which must not be written through.
+        add_to(&folder, digest, |file| {
+            let draft = file.with_extension("draft");
+            fs::write(&draft, content)?;
+            fs::rename(draft, file)
+        })
     }
 
-    /// Reads the content that the `entry` at `path` was made from, if that was kept.
-    pub(crate) fn saved_base(&self, path: &Path, entry: &Entry) -> Option<Vec<u8>> {
-        let digest = entry.base.digest?;
-
+    /// Reads the content of the `base` of `path`, if that was kept.
+    pub(crate) fn saved_base(&self, path: &Path, base: &Base) -> Option<Vec<u8>> {
+        let digest = base.digest?;
         // Only text is kept. Without its base, a file is not merged, and stays in conflict.
-        let content = fs::read(self.base_file(digest)).ok()?;
-
-        // Bases are not synced, so a power failure may have torn this one.
-        (Digest::of_bytes(path, &content) == digest).then_some(content)
+        let mut contents =
+            self.base_files(digest).into_iter().filter_map(|file| fs::read(file).ok());
+        // Bases are not synced, so a power failure may have torn one.
+        contents.find(|content| Digest::of_bytes(path, content) == digest)
     }
 
-    fn base_file(&self, digest: Digest) -> PathBuf {
-        self.folder.join(BASES).join(String::from(digest))
+    /// Gives the stage or journal in the folder `other` the bases that `manifest` needs.
+    pub(crate) fn share_bases(&self, manifest: &Manifest, other: &Path) -> io::Result<()> {
+        for (_, entry) in manifest.entries.iter() {
+            let Some(digest) = entry.base.digest else { continue };
+            if let Some(kept) = self.base_files(digest).iter().find(|file| file.exists()) {
+                link_into(&other.join(BASES), digest, kept)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Keeps one of hardpan's own files, which has this digest, as a base for the run that is going.
+    pub(crate) fn link_base(&self, digest: Digest, file: &Path) -> io::Result<()> {
+        link_into(&self.flow_bases(), digest, file)
+    }
+
+    /// Removes the bases that were kept for the run that is going, but for the `needed` ones.
+    pub(crate) fn drop_bases_except(&self, needed: &HashSet<Digest>) -> io::Result<()> {
+        let files = match fs::read_dir(self.flow_bases()) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(()),
+            listed => listed?,
+        };
+        for file in files {
+            let file = file?;
+            let digest = Digest::try_from(file.file_name().to_string_lossy().into_owned());
+            if !digest.is_ok_and(|digest| needed.contains(&digest)) {
+                fs::remove_file(file.path())?;
+            }
+        }
+        Ok(())
+    }
+
+    fn flow_bases(&self) -> PathBuf {
+        self.folder.join(FLOW).join(BASES)
+    }
+
+    fn base_files(&self, digest: Digest) -> [PathBuf; 2] {
+        [self.folder.join(BASES), self.flow_bases()].map(|folder| folder.join(String::from(digest)))
+    }
+}
+
+fn link_into(folder: &Path, digest: Digest, file: &Path) -> io::Result<()> {
+    match add_to(folder, digest, |link| fs::hard_link(file, link)) {
+        // A base is named by its content.
+        Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Ok(()),
+        linked => linked,
+    }
+}
+
+/// Has `make` make the file for `digest` in `folder`, which is itself made if it is missing.
+fn add_to(folder: &Path, digest: Digest, make: impl Fn(&Path) -> io::Result<()>) -> io::Result<()> {
+    let file = folder.join(String::from(digest));
+    match make(&file) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => {
+            fs::create_dir(folder)?;
+            make(&file)
+        }
+        made => made,
     }
 }

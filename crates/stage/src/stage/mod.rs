@@ -22,7 +22,9 @@ pub(crate) use self::view::StagedView;
 use crate::clock;
 use crate::error::{At, Result};
 use crate::files::{Tree, may_exist, remove_all};
+use crate::flow_note::FlowNote;
 use crate::manifest::Manifest;
+use crate::path_map::PathSet;
 use crate::project::Project;
 use crate::record::{self, Durability};
 
@@ -42,10 +44,15 @@ pub(crate) const UNSWEPT: &str = "unswept";
 pub(crate) const SNAPSHOT: &str = "snapshot";
 /// The log of the modes that staged paths had before a scan unlocked them.
 pub(crate) const MODES: &str = "modes";
+/// The folder with the baseline of the run that is going, and the bases that this names.
+pub(crate) const FLOW: &str = "flow";
+/// The folder with the checkpoint of that run which is being decided on.
+pub(crate) const CHECKPOINT: &str = "checkpoint";
 /// An overlay's work folder, which the kernel leaves behind.
 pub(crate) const WORK: &str = "work";
 
 /// The changes that wait in one stage.
+#[derive(Clone)]
 pub struct Stage {
     pub(crate) folder: PathBuf,
     pub(crate) project: Arc<Project>,
@@ -53,10 +60,16 @@ pub struct Stage {
     /// Whether the tree has a run's writes that are not taken in. Then the manifest is only a preview,
     /// and reading the stage must not change it.
     pub(crate) is_running: bool,
+    /// Whether the reader holds the lock of that run's flow, and so may keep the bases that it finds.
+    pub(crate) has_flow_lock: bool,
     /// Whether that run is known to have ended.
     pub(crate) is_idle: bool,
     /// If the manifest is a preview, the size of the files in the stored one.
     pub(crate) size_before_run: Option<u64>,
+    /// In a checkpoint, the files and git directories that the run was still writing to.
+    pub(crate) mid_write: PathSet,
+    /// In a preview, the ways in which live edits do not reach the run.
+    pub(crate) flow_notes: Vec<FlowNote>,
 }
 
 impl Stage {
@@ -68,14 +81,17 @@ impl Stage {
             project,
             manifest,
             is_running: false,
+            has_flow_lock: false,
             is_idle: false,
             size_before_run: None,
+            mid_write: PathSet::default(),
+            flow_notes: Vec::new(),
         })
     }
 
     /// Whether a run is using the stage in `folder`, or a hardpan was killed while it did.
     pub fn has_unfinished_work(folder: &Path) -> bool {
-        [RUNNING, UNSWEPT, ASIDE].iter().any(|marker| may_exist(&folder.join(marker)))
+        [RUNNING, UNSWEPT, ASIDE, CHECKPOINT].iter().any(|marker| may_exist(&folder.join(marker)))
     }
 
     /// Whether the stage in `folder` has changes, or cannot be shown to have none.
@@ -103,6 +119,22 @@ impl Stage {
     /// [`StagingMethod::Copy`](crate::StagingMethod::Copy).
     pub fn copy_of(folder: &Path, root: &Path) -> PathBuf {
         folder.join(TREE).join(root.strip_prefix("/").unwrap_or(root))
+    }
+
+    /// Returns where the stage in `folder` has its checkpoint. That is a stage too, of the same name.
+    pub(crate) fn checkpoint_of(folder: &Path) -> PathBuf {
+        folder.join(CHECKPOINT).join(folder.file_name().unwrap_or_default())
+    }
+
+    /// Whether this is the checkpoint of a run that is going.
+    pub(crate) fn is_checkpoint(&self) -> bool {
+        let stage = self.folder.ancestors().nth(2);
+        stage.is_some_and(|stage| Self::checkpoint_of(stage) == self.folder)
+    }
+
+    /// The ways in which live edits do not reach the run that is going.
+    pub fn flow_notes(&self) -> &[FlowNote] {
+        &self.flow_notes
     }
 
     /// Makes a name that no other run or stage has, and that sorts by time.
@@ -138,6 +170,20 @@ impl Stage {
     /// Whether a run was still writing to the stage when it was read.
     pub fn is_running(&self) -> bool {
         self.is_running && !self.is_idle
+    }
+
+    /// Lists its changes, but for the folders that only come or go with what is in them.
+    pub fn changed_paths(&self) -> Vec<PathBuf> {
+        let entries = &self.manifest.entries;
+        let changes = entries
+            .iter()
+            .filter(|(path, entry)| !entry.is_unchanged_folder() && !entries.has_below(path));
+        changes.map(|(path, _)| path.to_owned()).collect()
+    }
+
+    /// Whether a decision in mid-run has left its checkpoint.
+    pub fn has_checkpoint(&self) -> bool {
+        may_exist(&self.folder.join(CHECKPOINT))
     }
 
     /// The folders that its changes are in.

@@ -3,6 +3,7 @@
 use std::io;
 use std::path::Path;
 
+use super::FLOW;
 use super::{BASES, MODES, SNAPSHOT, Stage, TREE, UNSWEPT, WORK};
 use crate::error::{At, Result};
 use crate::files::{Next, Tree, open_live, remove_all};
@@ -18,7 +19,7 @@ impl Stage {
             self.sweep_tree()?;
         }
         // The marker goes last, so that a kill before that leads to another sweep.
-        self.remove_own(&[WORK, MODES, SNAPSHOT, UNSWEPT])
+        self.remove_own(&[WORK, MODES, SNAPSHOT, FLOW, UNSWEPT])
     }
 
     fn remove_own(&self, names: &[&str]) -> Result<()> {

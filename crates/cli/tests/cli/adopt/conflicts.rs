@@ -31,7 +31,8 @@ fn a_live_change_after_the_run_began_is_kept_and_the_rest_is_adopted() {
                 fixture.sh(&format!(
                     "hardpan discard; rm -rf ./* ../spare; {FILES}; cp -a folder ../spare"
                 ));
-                let paused = fixture.pause_run("", &format!("{staged}; echo staged > other"), "");
+                let paused =
+                    fixture.pause_run_without_flow(&format!("{staged}; echo staged > other"), "");
                 if is_during {
                     fixture.sh(live);
                 }
@@ -70,7 +71,7 @@ fn an_edit_before_the_run_and_a_mere_touch_after_it_are_no_conflict() {
 #[test]
 fn edits_to_different_lines_merge() {
     for fixture in each_staging().map(Fixture::with_repository) {
-        let paused = fixture.pause_run("", "sed -i s/^2$/staged/ numbers", "");
+        let paused = fixture.pause_run_without_flow("sed -i s/^2$/staged/ numbers", "");
         fixture.sh("sed -i s/^10$/during/ numbers");
         paused.resume().expect(0, &[]);
         fixture.sh("sed -i s/^19$/after/ numbers; chmod 755 numbers");
@@ -100,7 +101,7 @@ fn deleting_a_folder_spares_files_that_the_run_did_not_see() {
     for fixture in each_staging() {
         for staged in ["rm -r folder", "rm -r folder; mkdir folder", "rm -r folder; touch folder"] {
             fixture.sh(&format!("hardpan discard; rm -rf folder; {FILES}"));
-            let paused = fixture.pause_run("", staged, "");
+            let paused = fixture.pause_run_without_flow(staged, "");
             fixture.sh("echo live > folder/during");
             paused.resume().expect(0, &[]);
             fixture.sh("echo live > folder/after; run true");

@@ -53,7 +53,8 @@ fn an_outdated_file_is_caught_in_the_index_a_stash_and_another_branch() {
 #[test]
 fn a_commit_during_a_run_is_not_reverted_by_an_older_index() {
     for fixture in repositories() {
-        let paused = fixture.pause_run("", "echo r > r; git add r", "git commit -qm agent");
+        let paused =
+            fixture.pause_run_without_flow("echo r > r; git add r", "git commit -qm agent");
         fixture.sh(MINE);
         paused.resume().expect(0, &[]);
         let conflict = fixture.attempt("hardpan adopt").expect(1, &["conflict in .git"]);
@@ -67,7 +68,7 @@ fn a_commit_during_a_run_is_not_reverted_by_an_older_index() {
 #[test]
 fn a_run_that_has_seen_the_commit_builds_on_it() {
     let fixture = ordinary().with_repository();
-    let paused = fixture.pause_run("", "", &format!("{COMMIT}; commit agent"));
+    let paused = fixture.pause_run_without_flow("", &format!("{COMMIT}; commit agent"));
     fixture.sh(MINE);
     paused.resume().expect(0, &[]);
     assert_eq!(fixture.status()[0], "G .git main: 1 new commit");
@@ -109,7 +110,7 @@ fn a_ref_is_taken_only_from_the_value_that_the_run_began_with() {
             ("git branch -f side", "git branch -D side", "side", "git branch side HEAD~"),
             ("git update-ref refs/x/y @", "git update-ref refs/x/y @~", "x/y", ":"),
         ] {
-            let paused = fixture.pause_run("", &format!("{staged} >&2"), "");
+            let paused = fixture.pause_run_without_flow(&format!("{staged} >&2"), "");
             let refs = "git for-each-ref | grep -v hardpan-";
             let before = fixture.sh(&format!("{live} >&2; {refs}"));
             paused.resume().expect(0, &[]);
@@ -198,7 +199,8 @@ fn an_uncommitted_edit_that_a_run_stashed_leaves_its_file_only_with_the_stash() 
 fn a_ref_that_live_packing_hid_from_the_run_is_not_overwritten() {
     let fixture = ordinary().with_repository();
     fixture.sh(&format!("{COMMIT}; git tag v1; commit second"));
-    let paused = fixture.pause_run("", "git commit -q --amend -m amended", "git tag -f v1");
+    let paused =
+        fixture.pause_run_without_flow("git commit -q --amend -m amended", "git tag -f v1");
     fixture.sh("git pack-refs --all");
     paused.resume().expect(0, &[]);
     fixture.attempt("hardpan adopt").expect(1, &["both sides have moved tags/v1"]);
@@ -221,7 +223,7 @@ fn distant_edits_merge_although_the_live_one_was_committed() {
     let [amended, packed] = [" --amend", "; git gc -q"].map(|more| format!("{MINE}{more}"));
     for live in [MINE, &amended, &packed, "sed -i '20s/.*/mine/' numbers; git add ."] {
         for fixture in each_staging().map(Fixture::with_repository) {
-            let paused = fixture.pause_run("", AGENT, "");
+            let paused = fixture.pause_run_without_flow(AGENT, "");
             fixture.sh(live);
             paused.resume().expect(0, &[]);
             assert_eq!(fixture.sh("hardpan adopt >&2; grep '[a-z]' numbers"), "agent\nmine\n");
@@ -233,7 +235,7 @@ fn distant_edits_merge_although_the_live_one_was_committed() {
 fn an_edit_that_git_threw_away_during_the_run_is_not_merged_back() {
     let fixture = ordinary().with_repository();
     fixture.sh("sed -i '20s/.*/junk/' numbers");
-    let paused = fixture.pause_run("", AGENT, "");
+    let paused = fixture.pause_run_without_flow(AGENT, "");
     fixture.sh("git checkout -q numbers");
     paused.resume().expect(0, &[]);
     fixture.attempt("hardpan adopt").expect(1, &["conflict in numbers"]);
@@ -244,7 +246,7 @@ fn an_edit_that_git_threw_away_during_the_run_is_not_merged_back() {
 fn an_edit_that_the_run_only_saw_is_not_merged_back_once_it_is_undone() {
     for fixture in each_staging().map(Fixture::with_repository) {
         fixture.sh("sed -i '20s/.*/junk/' numbers");
-        let paused = fixture.pause_run("", AGENT, "");
+        let paused = fixture.pause_run_without_flow(AGENT, "");
         fixture.sh("sed -i '10s/.*/mine/' numbers");
         paused.resume().expect(0, &[]);
         assert_eq!(

@@ -10,6 +10,7 @@ mod in_use;
 mod keeping;
 mod meanwhile;
 mod oracle;
+mod rebase;
 mod review;
 mod turns;
 mod undo;

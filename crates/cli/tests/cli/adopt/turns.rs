@@ -104,6 +104,7 @@ struct Counts {
     beside_the_user: usize,
     conflicts: usize,
     undone: usize,
+    rebased: usize,
 }
 
 impl Game<'_> {
@@ -168,8 +169,12 @@ impl Game<'_> {
 
     fn users_turn(&mut self) {
         let script = self.next_move('u').script;
+        self.users_move(&script);
+    }
+
+    fn users_move(&mut self, script: &str) {
         self.log.push(format!("user: {script}"));
-        self.fixture.sh(&script);
+        self.fixture.sh(script);
         let now = self.look();
         let is_at_hand = |word: &String| {
             ["work", "index"]
@@ -186,13 +191,17 @@ impl Game<'_> {
         self.state = now;
     }
 
-    /// A script that reports the facts before and after each deliberate move.
-    fn runs_moves(&mut self) -> String {
+    fn note_uncommitted(&mut self) {
         for (_, branch) in self.state.facts.iter().filter(|(place, _)| place == "exists") {
             let in_files = self.state.facts.iter().filter(|(place, _)| place == "work");
             let facts = in_files.map(|(_, word)| (branch.clone(), word.clone()));
             self.uncommitted.extend(facts.filter(|fact| !self.state.facts.contains(fact)));
         }
+    }
+
+    /// A script that reports the facts before and after each deliberate move.
+    fn runs_moves(&mut self) -> String {
+        self.note_uncommitted();
         let mut script = format!("{FACTS}\n");
         for _ in 0..self.random.usize(1..=2) {
             let Move { script: one, is_deliberate } = self.next_move('r');
@@ -208,27 +217,22 @@ impl Game<'_> {
     }
 
     fn runs_turn(&mut self, is_interrupted: bool) {
-        // A stage that is behind the live repository refuses a run.
-        if is_interrupted {
-            let probe = self.fixture.attempt_run("", ":");
-            if probe.code != 0 {
-                self.note(&probe, &[125]);
-                return;
-            }
-        }
         self.log.push("run".to_owned());
         let first = self.runs_moves();
         self.is_staged = true;
         let ended = if is_interrupted {
             let paused = self.fixture.pause_run("", &first, "eval \"$line\"; facts");
             self.users_turn();
+            // `status` waits for the flow. Otherwise the user's move could arrive in the middle of the
+            // run's, which would then take away what it had not reported seeing.
+            self.fixture.sh("hardpan status");
             // The rest is chosen only now, so that the log has the moves in their order.
             let rest = self.runs_moves();
             paused.resume_with(&rest[FACTS.len() + 1..].replace('\n', "; "))
         } else {
             self.fixture.attempt_run("", &format!("{first}facts"))
         };
-        self.note(&ended, &[0, 125]);
+        self.note(&ended, &[0]);
         for report in ended.stderr.split("BEFORE\n").skip(1) {
             let (before, after) =
                 report.split_once("END\n").unwrap().0.split_once("AFTER\n").unwrap();
@@ -238,9 +242,7 @@ impl Game<'_> {
             self.brought.extend(after.difference(&before).cloned());
             self.destroyed.extend(&words(&before) - &words(&after));
         }
-        if ended.code == 0 {
-            self.expected = Some(parse(&ended.stdout));
-        }
+        self.expected = Some(parse(&ended.stdout));
         self.check_untouched();
     }
 
@@ -325,6 +327,30 @@ impl Game<'_> {
         self.accept(now);
     }
 
+    fn rebase(&mut self, counts: &mut Counts) {
+        let ended = self.decide("rebase", &[0, 1, 2]);
+        self.check("git failed", ended.stderr.contains("git failed").then_some(&ended));
+        self.check_untouched();
+        if ended.stdout.starts_with("rebased") {
+            counts.rebased += 1;
+            let status = self.decide("status", &[0]).stdout;
+            self.check("still to rebase", status.contains("hardpan rebase").then_some(status));
+        }
+    }
+
+    /// Each side commits. Random moves would seldom leave something to rebase.
+    fn both_commit(&mut self) {
+        let script = format!("{}; git commit -qam r{}", self.edit('r'), self.log.len());
+        self.log.push(format!("run\n  run: {script}"));
+        self.note_uncommitted();
+        let ended = self.fixture.attempt_run("", &format!("({script}) >/dev/null 2>&1 || :"));
+        self.note(&ended, &[0]);
+        self.is_staged = true;
+
+        let script = format!("{}; git commit -qam u{}", self.edit('u'), self.log.len());
+        self.users_move(&script);
+    }
+
     fn discard(&mut self) {
         let what = self.pick(&["", "", ".git", "a"]);
         let code = self.decide(&format!("discard {what}"), &[0, 2]).code;
@@ -392,7 +418,17 @@ fn play(fixture: &Fixture, seed: u64, counts: &mut Counts) {
     };
     game.state = game.look();
     for _ in 0..STEPS {
-        match game.random.u8(..20) {
+        match game.random.u8(..24) {
+            20 => game.both_commit(),
+            21 => game.rebase(counts),
+            22 => {
+                game.both_commit();
+                game.rebase(counts);
+            }
+            23 => {
+                game.adopt(counts);
+                game.undo(counts);
+            }
             0..=6 => game.users_turn(),
             7..=10 => game.runs_turn(false),
             11..=13 => game.runs_turn(true),
@@ -431,8 +467,10 @@ fn play_all(format: &str, staging: &'static str, offset: u64) {
     }
     assert_eq!(failed, [0; 0], "these seeds failed");
     eprintln!("{format}, {staging}: {counts:?}");
-    let Counts { alone, beside_the_user, conflicts, undone } = counts;
-    assert!(count < SEQUENCES || ![alone, beside_the_user, conflicts, undone].contains(&0));
+    let Counts { alone, beside_the_user, conflicts, undone, rebased } = counts;
+    assert!(
+        count < SEQUENCES || ![alone, beside_the_user, conflicts, undone, rebased].contains(&0)
+    );
 }
 
 #[test]

@@ -19,7 +19,7 @@ impl Fixture {
     /// Runs a script in namespaces of its own. They have no network but the servers of `lab.py`, and
     /// their own `/etc/hosts`. Returns who visited those too.
     #[must_use]
-    fn in_lab(&self, script: &str) -> (Ended, String) {
+    pub fn in_lab(&self, script: &str) -> (Ended, String) {
         refuse_negation(script);
         self.write("raw.py", RAW_CLIENT);
         self.write("../../../lab.py", include_str!("../../peers/lab.py"));

@@ -73,7 +73,7 @@ fn a_busy_stage_is_refused() {
     for fixture in each_user() {
         let paused = fixture.pause_run("", "touch file", "");
         assert_refused(&fixture, "run", &["the stage `default` is in use", "--name"]);
-        fixture.attempt("hardpan adopt").expect(2, &["is in use"]);
+
         paused.resume().expect(0, &[]);
     }
 }

@@ -6,15 +6,18 @@ use std::os::unix::net::UnixListener;
 
 use crate::fixture::{Fixture, Snapshot, each_staging, each_user};
 
+/// The ways of changing a file through the standard input that it is on.
+pub const CHANGES_TO_INPUT: [&str; 4] = [
+    "echo more >> /proc/self/fd/0",
+    "chmod 600 /dev/stdin",
+    "python3 -c 'import os; os.fchmod(0, 0o600)'",
+    "python3 -c 'import os; os.utime(0, (1, 1))'",
+];
+
 #[test]
 fn an_input_file_cannot_be_changed_through_its_descriptor() {
     for fixture in each_user() {
-        for change in [
-            "echo more >> /proc/self/fd/0",
-            "chmod 600 /dev/stdin",
-            "python3 -c 'import os; os.fchmod(0, 0o600)'",
-            "python3 -c 'import os; os.utime(0, (1, 1))'",
-        ] {
+        for change in CHANGES_TO_INPUT {
             fixture.sh("mkdir -p ../input; rm -f ../input/file; echo content > ../input/file");
             let folder = fixture.workspace.join("../input");
             let before = Snapshot::exact(&folder);

@@ -1,10 +1,10 @@
 //! `hardpan run`.
 
 mod bad_input;
-mod boundary;
+pub mod boundary;
 mod closed_folders;
 mod flags;
 mod home;
 mod lifetime;
 mod ordinary_work;
-mod terminal;
+pub mod terminal;

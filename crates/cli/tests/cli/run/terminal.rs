@@ -1,9 +1,9 @@
 //! A run on a terminal, under a shell with job control.
 
-use crate::fixture::{Terminal, count_processes, each_user, wait_until};
+use crate::fixture::{Fixture, Terminal, count_processes, each_user, wait_until};
 
 /// Shows what a full-screen program does: it takes raw keys and redraws when resized.
-const FULL_SCREEN: &str = r#"cat > screen.py <<'END'
+pub const FULL_SCREEN: &str = r#"cat > screen.py <<'END'
 import os, select, signal, sys, tty
 def draw():
     os.write(1, b'size %dx%d;' % tuple(os.get_terminal_size(1)))
@@ -24,18 +24,23 @@ while True:
         os.write(1, b'key %d;' % key[0])
 END"#;
 
+/// Uses the program of [`FULL_SCREEN`] under `hardpan VERB`.
+pub fn check_full_screen(fixture: &Fixture, verb: &str) {
+    let mut terminal = Terminal::open(fixture);
+    let modes = terminal.modes();
+    terminal.send(&format!("hardpan {verb} python3 screen.py\n")).see("size 80x24;");
+    terminal.send("\x03").see("key 3;");
+    terminal.resize(50, 132);
+    terminal.see("size 132x50;");
+    assert!(terminal.send("q").prompt().contains("\x1b[?25h\x1b[?1049l"));
+    assert_eq!(terminal.modes(), modes);
+}
+
 #[test]
 fn a_full_screen_program_gets_keys_and_resizes_and_its_modes_are_undone() {
     for fixture in each_user() {
         fixture.sh(FULL_SCREEN);
-        let mut terminal = Terminal::open(&fixture);
-        let modes = terminal.modes();
-        terminal.send("hardpan run python3 screen.py\n").see("size 80x24;");
-        terminal.send("\x03").see("key 3;");
-        terminal.resize(50, 132);
-        terminal.see("size 132x50;");
-        assert!(terminal.send("q").prompt().contains("\x1b[?25h\x1b[?1049l"));
-        assert_eq!(terminal.modes(), modes);
+        check_full_screen(&fixture, "run");
     }
 }
 

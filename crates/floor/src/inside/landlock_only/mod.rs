@@ -5,14 +5,14 @@
 
 mod targets;
 
-use std::os::fd::BorrowedFd;
-
 use libc::sock_filter;
 use rustix::io::Errno;
-use rustix::process::{Pid, chdir, getpid, set_child_subreaper};
+use rustix::process::{
+    DumpableBehavior, chdir, getpid, set_child_subreaper, set_dumpable_behavior,
+};
 
 use self::targets::Verdict;
-use super::command::{execute, on_own_thread};
+use super::command::on_own_thread;
 use super::server::{self, Floor, Resources};
 use super::start::{self, Inherited};
 use super::tracer::{TracedPaths, Tracer};
@@ -23,7 +23,7 @@ use crate::ipc::messages::ToCaller;
 use crate::landlock_plan::{LandlockPlan, PathAccess};
 use crate::open::{is_folder, open_on_host};
 use crate::outcome::TracedAccess;
-use crate::plan::{Command, FloorPlan};
+use crate::plan::FloorPlan;
 use crate::procfs;
 use crate::stdio::StandardStream;
 use crate::sys::seccomp::{self, Listener};
@@ -32,7 +32,7 @@ use crate::terminal::pty::Pty;
 /// The life of the init process, from its fork to the sandbox's end.
 pub(super) fn run(inherited: Inherited, to_caller: &ToCaller) -> Result<(), Error> {
     start::leave_callers_session()?;
-    let start = start::accept(inherited, to_caller)?;
+    let mut start = start::accept(inherited, to_caller)?;
     let FloorPlan::Landlock(plan) = &start.plan.floor else { return Err(start::wrong_floor()) };
 
     become_subreaper().step("keep track of the run's processes")?;
@@ -41,8 +41,13 @@ pub(super) fn run(inherited: Inherited, to_caller: &ToCaller) -> Result<(), Erro
     // With no devpts of its own, the sandbox gets a pty from the host's.
     let pty = Pty::open_like(start.terminal.as_ref())?;
     refuse_folders_as_streams().step("pass on the standard streams")?;
+    // The spawner and the session leaders are copies of this process, with the caller's whole
+    // environment in their memory. They share the command's Landlock domain, so Landlock does not
+    // keep it from them.
+    set_dumpable_behavior(DumpableBehavior::NotDumpable)
+        .step("close the run's helpers to debuggers")?;
 
-    // `LandlockFloor::spawn` applies these, on its way to `exec`.
+    // `LandlockFloor::confined` applies these, on its way to `exec`.
     let traces_accesses = start.plan.traces_accesses;
     let floor = LandlockFloor {
         ruleset: Ruleset::new(&rules_of(plan))?,
@@ -50,9 +55,16 @@ pub(super) fn run(inherited: Inherited, to_caller: &ToCaller) -> Result<(), Erro
         listener: None,
         tracer: traces_accesses.then(|| Tracer::new(TracedPaths::All)),
     };
-    let resources =
-        Resources { landlock_abi, pty, tmpfs: None, resolver: None, listeners: Vec::new() };
-    server::serve(to_caller, &start, floor, resources)
+    let resources = Resources {
+        landlock_abi,
+        pty,
+        tmpfs: None,
+        root: None,
+        overlays: Vec::new(),
+        resolver: None,
+        listeners: Vec::new(),
+    };
+    server::serve(to_caller, &mut start, floor, resources)
 }
 
 struct LandlockFloor {
@@ -64,7 +76,14 @@ struct LandlockFloor {
 }
 
 impl Floor for LandlockFloor {
-    fn spawn(&mut self, command: &Command, terminal: Option<BorrowedFd>) -> Result<Pid, Error> {
+    fn is_init_confined(&self) -> bool {
+        false
+    }
+
+    fn confined<T: Send>(
+        &mut self,
+        work: impl FnOnce() -> Result<T, Error> + Send,
+    ) -> Result<T, Error> {
         // Enforcing uses a ruleset up, and a command that fails to start may be followed by another.
         let ruleset = self.ruleset.try_clone()?;
         // The thread shares the command's Landlock domain, so it must not outlive this step.
@@ -74,9 +93,9 @@ impl Floor for LandlockFloor {
             ruleset.enforce()?;
             let listener =
                 seccomp::install_with_listener(&self.filter).step("filter system calls")?;
-            let pid = execute(command, terminal)?;
+            let done = work()?;
             self.listener = Some(listener);
-            Ok(pid)
+            Ok(done)
         })
     }
 

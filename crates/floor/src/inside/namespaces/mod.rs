@@ -13,15 +13,15 @@ mod renames;
 mod streams;
 mod view;
 
-use std::os::fd::BorrowedFd;
+use std::path::Path;
 
 use rustix::process::{
-    DumpableBehavior, Pid, Resource, Rlimit, chdir, getrlimit, set_dumpable_behavior, setrlimit,
+    DumpableBehavior, Resource, Rlimit, chdir, getrlimit, set_dumpable_behavior, setrlimit,
 };
 
 use self::streams::ProtectedStreams;
-use self::view::RootBuilder;
-use super::command::{execute, on_own_thread};
+use self::view::{Entered, RootBuilder};
+use super::command::on_own_thread;
 use super::server::{self, Floor, Resources};
 use super::start::{self, Inherited};
 use super::tracer::{TracedPaths, Tracer};
@@ -29,8 +29,9 @@ use crate::confine::landlock::{self, Ruleset};
 use crate::confine::{capabilities, filter};
 use crate::error::{Error, Step};
 use crate::ipc::messages::ToCaller;
+use crate::open::open_on_host;
 use crate::outcome::TracedAccess;
-use crate::plan::{Command, FloorPlan};
+use crate::plan::FloorPlan;
 use crate::sys::seccomp::{self, Listener};
 use crate::terminal::pty::Pty;
 
@@ -44,7 +45,7 @@ pub(super) fn run(inherited: Inherited, to_caller: &ToCaller) -> Result<(), Erro
         enter::enter(inherited.user, inherited.group).map_err(Error::blaming_namespaces)?;
     capabilities::empty_bounding_set()?;
 
-    let start = start::accept(inherited, to_caller)?;
+    let mut start = start::accept(inherited, to_caller)?;
     let FloorPlan::Namespaces(plan) = &start.plan.floor else { return Err(start::wrong_floor()) };
     let landlock_abi = landlock::abi()?;
 
@@ -53,7 +54,8 @@ pub(super) fn run(inherited: Inherited, to_caller: &ToCaller) -> Result<(), Erro
     let root = RootBuilder::build(plan, landlock_abi, namespaces.kernel_mounts)?;
     // This needs the host's paths, which the next step takes away.
     let streams = ProtectedStreams::reopen_files(root.tmpfs())?;
-    let (tmpfs, rules) = root.enter()?;
+    let Entered { tmpfs, rules, overlays } = root.enter()?;
+    let root = open_on_host(Path::new("/")).step("open the run's root")?;
     // With its capabilities, pid 1 can enter a folder of the user's whatever mode the stage gives it.
     chdir(&start.plan.folder).step_at("enter", &start.plan.folder)?;
     streams.reopen_devices()?;
@@ -71,10 +73,17 @@ pub(super) fn run(inherited: Inherited, to_caller: &ToCaller) -> Result<(), Erro
         limit_processes(most).step("limit the run's processes")?;
     }
 
-    // Serve the caller's requests. `Spawn` leads to `NamespacesFloor::spawn`, and so to `exec`.
-    let resolver = Some(namespaces.resolver);
-    let resources = Resources { landlock_abi, pty, tmpfs: Some(tmpfs), resolver, listeners };
-    server::serve(to_caller, &start, floor, resources)
+    // Serve the caller's requests. `Spawn` leads to `NamespacesFloor::confined`, and so to `exec`.
+    let resources = Resources {
+        landlock_abi,
+        pty,
+        tmpfs: Some(tmpfs),
+        root: Some(root),
+        overlays,
+        resolver: Some(namespaces.resolver),
+        listeners,
+    };
+    server::serve(to_caller, &mut start, floor, resources)
 }
 
 struct NamespacesFloor {
@@ -103,17 +112,24 @@ impl NamespacesFloor {
 }
 
 impl Floor for NamespacesFloor {
-    fn spawn(&mut self, command: &Command, terminal: Option<BorrowedFd>) -> Result<Pid, Error> {
-        if self.tracer.is_none() {
-            return execute(command, terminal);
+    fn is_init_confined(&self) -> bool {
+        self.tracer.is_none()
+    }
+
+    fn confined<T: Send>(
+        &mut self,
+        work: impl FnOnce() -> Result<T, Error> + Send,
+    ) -> Result<T, Error> {
+        if self.is_init_confined() {
+            return work();
         }
         on_own_thread(|| {
             let filter = filter::for_namespaces(true);
             // Filters stack, and the strictest answer wins. So this one only adds the traps.
             let listener = seccomp::install_with_listener(&filter).step(FILTER_STEP)?;
-            let pid = execute(command, terminal)?;
+            let done = work()?;
             self.listener = Some(listener);
-            Ok(pid)
+            Ok(done)
         })
     }
 

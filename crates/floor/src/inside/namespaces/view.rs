@@ -8,8 +8,10 @@ use std::io::{self, Write};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::path::Path;
 
+use rustix::fs::{AtFlags, chownat};
 use rustix::fs::{FileType, Mode, OFlags, mkdirat, openat, symlinkat};
 use rustix::io::Errno;
+use rustix::mount::{FsPickFlags, fspick};
 use rustix::mount::{MountAttrFlags, MountPropagationFlags, UnmountFlags, mount_change, unmount};
 use rustix::process::{fchdir, pivot_root, umask};
 
@@ -31,6 +33,9 @@ const MASK_NAME: &str = "mask";
 /// Some tools take a file of size 0 for empty without opening it.
 const MASK_CONTENT: &[u8] = b"hidden by hardpan\n";
 
+/// One message carries only so many descriptors. Further overlays cannot be made to forget their names.
+const MOST_STAGING_OVERLAYS: usize = 10;
+
 /// A view that is being built, beside the host's root.
 pub(super) struct RootBuilder<'plan> {
     /// One tmpfs behind the root and every frame, private folder and memory store.
@@ -46,6 +51,16 @@ pub(super) struct RootBuilder<'plan> {
     /// The frames, which stay writable until everything in them is in place.
     frames: Vec<OwnedFd>,
     landlock_rules: Vec<Rule>,
+    /// A context for reconfiguring each overlay that stages writes.
+    staging_overlays: Vec<OwnedFd>,
+}
+
+/// What is left of a view once it is the root.
+pub(super) struct Entered {
+    pub(super) tmpfs: OwnedFd,
+    pub(super) rules: Vec<Rule>,
+    /// A context for reconfiguring each overlay that stages writes.
+    pub(super) overlays: Vec<OwnedFd>,
 }
 
 impl<'plan> RootBuilder<'plan> {
@@ -75,6 +90,7 @@ impl<'plan> RootBuilder<'plan> {
             last_parent: None,
             frames: Vec::new(),
             landlock_rules: Vec::new(),
+            staging_overlays: Vec::new(),
         };
 
         // The nodes are sorted, so each is mounted on top of those above it.
@@ -96,8 +112,8 @@ impl<'plan> RootBuilder<'plan> {
         self.tmpfs.as_fd()
     }
 
-    /// Makes the view the root, and drops the host's. Returns the tmpfs, and the view's Landlock rules.
-    pub(super) fn enter(mut self) -> Result<(OwnedFd, Vec<Rule>), Error> {
+    /// Makes the view the root, and drops the host's.
+    pub(super) fn enter(mut self) -> Result<Entered, Error> {
         const STEP: &str = "leave the host's root";
         fchdir(&self.root).step(STEP)?;
         // With "." twice, the old root ends up mounted on top of the new one, and needs no folder
@@ -106,7 +122,11 @@ impl<'plan> RootBuilder<'plan> {
         unmount(".", UnmountFlags::DETACH).step(STEP)?;
 
         self.landlock_rules.push(Rule { beneath: self.root, rights: Rights::Read });
-        Ok((self.tmpfs, self.landlock_rules))
+        Ok(Entered {
+            tmpfs: self.tmpfs,
+            rules: self.landlock_rules,
+            overlays: self.staging_overlays,
+        })
     }
 
     fn place(&mut self, index: usize, node: &'plan Node) -> io::Result<()> {
@@ -124,6 +144,10 @@ impl<'plan> RootBuilder<'plan> {
             mount.attach(self.open_target(node)?)?
         };
 
+        if is_staging_overlay(node) && self.staging_overlays.len() < MOST_STAGING_OVERLAYS {
+            let flags = FsPickFlags::FSPICK_EMPTY_PATH | FsPickFlags::FSPICK_CLOEXEC;
+            self.staging_overlays.push(fspick(&mounted, "", flags)?);
+        }
         if node.kind == NodeKind::Frame {
             self.frames.push(mounted);
         } else if let Some(rights) = landlock_rights(&node.kind) {
@@ -169,6 +193,7 @@ impl<'plan> RootBuilder<'plan> {
             }
             NodeKind::Mask => {
                 let Some(covered) = self.open_covered(node)? else { return Ok(None) };
+                self.anchor_in_overlay(node, &covered);
                 self.mask_for(&covered, index)?.restricted(READ_ONLY)?
             }
             NodeKind::Freeze => {
@@ -202,6 +227,21 @@ impl<'plan> RootBuilder<'plan> {
             }
         }
         Mount::bind(source)?.restricted(READ_ONLY)
+    }
+
+    /// Keeps a mask in a staged overlay at its path, even if a live folder above it is renamed.
+    ///
+    /// When an overlay meets a live folder under a new name, it moves what it remembers of the old name
+    /// there, with the mounts. It does not if that folder has an upper half, so this copies it up.
+    fn anchor_in_overlay(&self, node: &Node, covered: &OwnedFd) {
+        if !self.enclosing.last().is_some_and(|above| is_staging_overlay(above)) {
+            return;
+        }
+        let parent = node.path.parent().filter(|_| is_folder(covered) == Ok(false));
+        // Another user's folder cannot be copied up, and the mask is sound for as long as it stays in place.
+        if let Ok(folder) = open_in(&self.root, parent.unwrap_or(&node.path)) {
+            let _ = chownat(folder, "", None, None, AtFlags::EMPTY_PATH);
+        }
     }
 
     /// A mount that hides `covered`. Its mode is 0, and since the command has no capability, that
@@ -276,6 +316,11 @@ impl<'plan> RootBuilder<'plan> {
         let (_, folder) = self.last_parent.insert((parent, folder));
         Ok((folder, name))
     }
+}
+
+/// Whether a node is an overlay of its own. Those of the caches are shared.
+fn is_staging_overlay(node: &Node) -> bool {
+    matches!(&node.kind, NodeKind::Overlay(layer) if layer.shared_from.is_none())
 }
 
 /// The Landlock rule that a node needs. Reading needs none, as it is allowed from the view's root down.

@@ -14,7 +14,7 @@ use super::private_copy::{PrivateCopy, unreadable};
 use crate::error::Error;
 use crate::notice::Notice;
 
-/// The most bytes that a login may have. It is read forty times a second.
+/// The most bytes that a login may have. It is read up to forty times a second.
 const LARGEST_LOGIN: u64 = 1 << 20;
 
 /// The logins of one run.

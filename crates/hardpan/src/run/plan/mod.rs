@@ -1,12 +1,12 @@
 //! Turning a job's view into what the floor is asked to build. Each floor has its own module.
 
+mod commands;
 mod landlock;
 mod landlock_folders;
 mod namespaces;
 mod unenforceable;
 
 use std::borrow::Cow;
-use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use hardpan_envelope::{Floor, Network};
@@ -15,6 +15,8 @@ use hardpan_host::Host;
 use hardpan_stage::{Stage, StagingMethod};
 use hardpan_view::{Access, View};
 
+pub(super) use self::commands::JoinedCommands;
+use self::commands::command_of;
 use self::landlock_folders::{OwnFolders, PathArguments};
 use self::namespaces::Layers;
 pub(super) use self::unenforceable::refuse_unenforceable;
@@ -137,6 +139,19 @@ impl<'a> Plan<'a> {
         })
     }
 
+    /// What the commands that join the job are made from.
+    pub(super) fn joined_commands<'b>(
+        &'b self,
+        workspace: &'b Workspace,
+        job: &Job<'b>,
+    ) -> JoinedCommands<'b> {
+        let copy = match (&self.sandbox.floor, &self.stage_on_disk) {
+            (FloorPlan::Landlock(_), Some(stage)) => Some(Stage::copy_of(stage, workspace.path())),
+            _ => None,
+        };
+        JoinedCommands { workspace, envelope: job.envelope, first: &self.command, copy }
+    }
+
     /// The path of the node that an error of the floor names by its index.
     pub(super) fn path_of_node(&self, index: usize) -> &Path {
         self.view.places.keys().nth(index).expect("the plan has one node for each place")
@@ -164,16 +179,4 @@ fn first_folder(job: &Job, host: &Host) -> PathBuf {
         Some(folder) => host.resolve(folder),
         None => host.folder.clone(),
     }
-}
-
-fn command_of(job: &Job, host: &Host) -> Command {
-    let mut argv = job.run.command.clone();
-    if argv.is_empty() {
-        let shell = host.variable("SHELL").unwrap_or(OsStr::new("/bin/sh"));
-        argv.push(shell.to_owned());
-    }
-    for profile in &job.envelope.grants.profiles {
-        profile.adjust(&mut argv);
-    }
-    Command { argv, env: job.view.environment.clone().into_iter().collect(), folder: None }
 }

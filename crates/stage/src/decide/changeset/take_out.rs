@@ -58,9 +58,13 @@ impl Changeset {
         let to = Tree::open_or_create(&store.join(TREE))?;
         self.move_content(&from, &to, &|folder| stage.manifest.entries.contains(folder))?;
 
-        // A stage keeps all its bases until it is empty. Then the sweep would delete them.
+        // A stage keeps all its bases until it is empty. Then the sweep would delete them. A checkpoint
+        // is deleted in any case.
         if stage.is_empty() {
             move_bases(&stage.folder, store)?;
+        } else if stage.is_checkpoint() {
+            let entries = self.leaving().map(|(path, entry)| (path, entry.clone())).collect();
+            stage.share_bases(&Manifest { entries, ..Manifest::default() }, store)?;
         }
         Ok(())
     }

@@ -11,6 +11,7 @@
 //! one step's progress from the files.
 
 mod databases;
+mod drafts_folder;
 mod modes;
 mod prepare;
 mod rename;
@@ -28,6 +29,15 @@ use crate::files::{Digest, Tree};
 use crate::git::ReftableUndo;
 use crate::path_map::PathMap;
 use crate::{clock, record};
+
+const TEMPORARY_PREFIX: &str = ".hardpan-";
+
+/// Whether `path` is named like a version that a transaction is moving in or out.
+pub(crate) fn is_temporary(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    name.starts_with(TEMPORARY_PREFIX)
+        && ["-new", "-old", "-copy"].iter().any(|role| name.ends_with(role))
+}
 
 /// All that one decision does to the live files.
 #[derive(Debug, Serialize, Deserialize)]
@@ -49,7 +59,13 @@ pub(super) struct Transaction {
     /// Whether a file is replaced even if a program has it open for writing.
     #[serde(rename = "is_forced", default)]
     pub(super) is_forced: bool,
+    /// The git directory that has the temporary names of some steps.
+    #[serde(rename = "drafts_in", default, skip_serializing_if = "Option::is_none")]
+    git_folder: Option<StoredPath>,
 }
+
+#[derive(Debug, Serialize, Deserialize)]
+struct StoredPath(#[serde(with = "record::path")] PathBuf);
 
 /// Replaces, adds or removes one path, with all that is in it.
 #[derive(Debug, Serialize, Deserialize)]
@@ -69,6 +85,9 @@ pub(super) struct Step {
     /// Whether the step adds git objects, which neither a rollback nor an undo takes away.
     #[serde(rename = "is_lasting")]
     pub(super) is_kept_on_undo: bool,
+    /// Whether its temporary names are in the transaction's git directory, and not beside its path.
+    #[serde(rename = "is_built_in_git", default, skip_serializing_if = "std::ops::Not::not")]
+    is_built_in_git: bool,
 }
 
 /// What a step's draft was when it had been built.
@@ -113,7 +132,7 @@ pub(super) struct Leftovers {
 
 /// A step, with every name that its two versions can have on the way.
 ///
-/// The temporary names are in the path's own folder, since a rename cannot cross a mount.
+/// The temporary names are in the path's own folder, or on the same mount, since a rename cannot cross a mount.
 struct StepFiles<'a> {
     step: &'a Step,
     /// Where the new version is built. An exchange leaves the old version here.
@@ -135,6 +154,7 @@ impl Transaction {
             keeps_old_versions_first: true,
             reftable_undos: PathMap::default(),
             is_forced: false,
+            git_folder: None,
         }
     }
 
@@ -164,8 +184,13 @@ impl Transaction {
 
     fn files_of(&self, index: usize) -> StepFiles<'_> {
         let step = &self.steps[index];
-        let temporary =
-            |role| step.path.with_file_name(format!(".hardpan-{}-{index}-{role}", self.token));
+        let temporary = |role| {
+            let name = format!("{TEMPORARY_PREFIX}{}-{index}-{role}", self.token);
+            match &self.git_folder {
+                Some(StoredPath(folder)) if step.is_built_in_git => folder.join(name),
+                Some(_) | None => step.path.with_file_name(name),
+            }
+        };
         StepFiles {
             step,
             draft: temporary("new"),
@@ -184,7 +209,14 @@ impl Step {
     /// Makes a step whose draft is still to be built, and that an undo takes back.
     pub(super) fn new(path: &Path, old_stats: Option<Digest>, has_new_version: bool) -> Self {
         let path = path.to_owned();
-        Self { path, old_stats, has_new_version, new_version: None, is_kept_on_undo: false }
+        Self {
+            path,
+            old_stats,
+            has_new_version,
+            new_version: None,
+            is_kept_on_undo: false,
+            is_built_in_git: false,
+        }
     }
 
     /// Whether something was at the path, for the step to replace or remove.

@@ -13,7 +13,8 @@ use crate::path_map::PathSet;
 impl Transaction {
     /// Syncs the live folder of every step, together with the files in `unsynced`.
     pub(super) fn sync_folders(&self, live: &Tree, mut unsynced: Unsynced) -> Result<()> {
-        let folders = PathSet::of(self.steps.iter().filter_map(|step| step.path.parent()));
+        let mut folders = PathSet::of(self.steps.iter().filter_map(|step| step.path.parent()));
+        folders.extend(self.git_folder.iter().map(|folder| (&folder.0, ())));
         for folder in folders.paths() {
             // A folder that somebody has removed meanwhile has no names left to sync.
             if live.has_folder(folder) {

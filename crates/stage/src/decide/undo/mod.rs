@@ -29,7 +29,7 @@ impl Journals {
     pub fn undo_journal(
         &self,
         number: u64,
-        decision: Decision,
+        decision: &Decision,
         mut stage: Stage,
         progress: Progress,
     ) -> Result<Vec<PathBuf>> {
@@ -43,7 +43,8 @@ impl Journals {
         undo.plan_reftables(&live)?;
         let transaction = undo.transaction(&live)?;
 
-        let decision = Decision { action: Action::Undo(number), ..decision };
+        let decision =
+            Decision::new(Action::Undo(number), &stage, decision.changes, decision.bytes);
         let journal = Journal::new(self, decision, transaction);
         journal.carry_out(&mut stage, &changeset, |transaction, live| {
             // Only now that the journal has unlocked them can all live paths be read.

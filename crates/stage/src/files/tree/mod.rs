@@ -85,6 +85,11 @@ impl Tree {
         Self { stat_cache: Some(RefCell::default()), ..self }
     }
 
+    /// Lets go of the folder that was used last, which may have been moved or replaced since.
+    pub(crate) fn forget(&self) {
+        self.last_folder.take();
+    }
+
     fn folder_handle(&self, path: &Path) -> io::Result<Rc<OwnedFd>> {
         let relative = path.strip_prefix("/").map_err(|_| Errno::INVAL)?;
 

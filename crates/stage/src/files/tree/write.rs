@@ -119,6 +119,36 @@ impl Tree {
         Ok(fs::linkat(&*from.folder, from.name, &*to.folder, to.name, AtFlags::empty())?)
     }
 
+    /// Opens an existing regular file for writing, without emptying it.
+    pub(crate) fn open_for_writing(&self, path: &Path) -> io::Result<File> {
+        let flags =
+            OFlags::WRONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
+        let at = self.open_parent(path)?;
+        let file = File::from(fs::openat(&*at.folder, at.name, flags, Mode::empty())?);
+        if !file.metadata()?.is_file() {
+            return Err(io::ErrorKind::InvalidInput.into());
+        }
+        Ok(file)
+    }
+
+    /// Has an overlay copy `path` up, by a change of nothing. No file watcher hears of that.
+    pub(crate) fn copy_up(&self, path: &Path) -> io::Result<()> {
+        let at = self.open_parent(path)?;
+        Ok(fs::chownat(&*at.folder, at.name, None, None, AtFlags::SYMLINK_NOFOLLOW)?)
+    }
+
+    /// Removes what is at `path`, unless that is a folder.
+    pub(crate) fn unlink(&self, path: &Path) -> io::Result<()> {
+        let at = self.open_parent(path)?;
+        Ok(fs::unlinkat(&*at.folder, at.name, AtFlags::empty())?)
+    }
+
+    /// Removes the folder `path`, if it is empty.
+    pub(crate) fn remove_empty_folder(&self, path: &Path) -> io::Result<()> {
+        let at = self.open_parent(path)?;
+        Ok(fs::unlinkat(&*at.folder, at.name, AtFlags::REMOVEDIR)?)
+    }
+
     /// Removes whatever is at `path`, with all that is in it. A missing path is no error.
     pub(crate) fn remove(&self, path: &Path) -> io::Result<()> {
         match self.open_parent(path) {

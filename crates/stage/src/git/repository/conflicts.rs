@@ -42,7 +42,7 @@ pub(super) struct AssessedRef<'a> {
 /// How a repository's staged state fits its live one.
 #[derive(Default)]
 pub(crate) struct Assessment<'a> {
-    /// Why the live repository cannot be read. Then nothing else has been assessed.
+    /// Why one side of the repository cannot be read. Then nothing else has been assessed.
     pub(super) unreadable: Option<String>,
     /// Each changed ref, in the order of their paths.
     pub(super) refs: Vec<AssessedRef<'a>>,
@@ -86,6 +86,12 @@ impl<'a> Repository<'a> {
     /// Decides on each changed ref and index, and looks for conflicts. Nothing is changed.
     pub(crate) fn assess(&self) -> Assessment<'a> {
         let mut assessment = Assessment::default();
+        if self.review.stage.mid_write.contains(self.common_folder) {
+            assessment.add_unforceable(Conflict::MidWrite.to_string());
+            assessment.unreadable = Some(Conflict::MidWrite.to_string());
+            return assessment;
+        }
+
         if self.presence() == Presence::Both {
             if let Err(reason) = self.check_readable() {
                 assessment.add_unforceable(reason.clone());
@@ -109,7 +115,7 @@ impl<'a> Repository<'a> {
         }
         assessment.is_behind |= assessment.conflict.is_some();
 
-        // A later run can mend what follows, so it is no reason to refuse one.
+        // A later run can mend what follows, so it does not put the stage behind.
         self.assess_reverts(&mut assessment);
         if let Some(damage) = &self.record.damage {
             assessment.add_unforceable(format!("it would damage the repository: {damage}"));
@@ -133,7 +139,8 @@ impl<'a> Repository<'a> {
             }
             if let Verdict::Diverged { .. } = verdict {
                 let name = self.short_name(path);
-                assessment.add_forceable(format!("both sides have moved {name}"));
+                let advice = self.rebase_advice(path);
+                assessment.add_forceable(format!("both sides have moved {name}{advice}"));
             }
             if change.staged.is_some() && self.is_name_blocked(path, &is_deleted) {
                 let name = self.short_name(path);
@@ -201,11 +208,13 @@ impl<'a> Repository<'a> {
 
         match file.role {
             // Refs are compared by their values, but a run would see the staged file.
+            // One that has been rebased has the live commits, or else `assess_refs` has said so.
+            Role::Ref if self.record.rebased.contains(file.path) => {}
             Role::Ref | Role::PackedRefs => assessment.is_behind |= !file.entry.is_staged_folder(),
             // Reflogs are merged. Only in that of the stash would a run miss a line.
             Role::Reflog => assessment.is_behind |= file.path == self.common_folder.join(STASH_LOG),
             Role::Index if conflict != Conflict::Torn => {
-                assessment.is_behind = true;
+                assessment.is_behind |= !self.is_rebased_on_live_index(file.path);
                 if let Some(merged) = self.merge_index(file) {
                     assessment.merged_indexes.insert(file.path, merged);
                 } else {
@@ -237,11 +246,12 @@ impl<'a> Repository<'a> {
     /// The index file that has both sides' changes, if they can be merged.
     fn merge_index(&self, file: GitFile) -> Option<Vec<u8>> {
         let base_content = match file.entry.base.stat {
-            Some(_) => Some(self.review.stage.saved_base(file.path, file.entry)?),
+            Some(_) => Some(self.review.stage.saved_base(file.path, &file.entry.base)?),
             None => None,
         };
         let live = self.live_index(file.path)?;
         let base = self.parse_index(base_content.as_deref())?;
+        let base = self.with_rebased_entries(file.path, base);
         let staged = self.staged_index(file.path)?;
         live.merged(&base, &staged)
     }

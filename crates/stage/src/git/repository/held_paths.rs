@@ -37,8 +37,7 @@ impl Repository<'_> {
     /// path cannot lift.
     pub(crate) fn carried(&self, judge: Judge) -> Result<Vec<CarriedPath>, &'static str> {
         self.check_refs_hide_nothing()?;
-        // The packs of a running stage are not read, and nothing is adopted from it.
-        if self.presence() == Presence::Deleted || self.review.stage.is_running {
+        if self.presence() == Presence::Deleted {
             return Ok(Vec::new());
         }
 

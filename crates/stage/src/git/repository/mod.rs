@@ -13,8 +13,11 @@
 //! | Is it safe to write? | `live_checks`, `fsck` |
 //! | What does an adoption write? | `adopt` |
 //! | What is the way out of a conflict? | `conflict_branches`, `conflict_commands` |
+//! | What would a rebase do, and what has one changed? | `rebase_plan`, `rebased` |
+//! | Can its index follow the live one before a run? | `catch_up` |
 
 mod adopt;
+mod catch_up;
 mod checkout_conflicts;
 mod commits;
 mod conflict_branches;
@@ -26,6 +29,8 @@ mod fsck;
 mod heads;
 mod held_paths;
 mod live_checks;
+mod rebase_plan;
+mod rebased;
 mod reverts;
 mod versions;
 
@@ -41,6 +46,8 @@ use hardpan_git::{Index, ObjectId, Objects, TreeEntry, blob_id, config};
 use hardpan_host::{LARGE_FILE, SMALL_FILE};
 
 pub use self::commits::{Commit, History};
+pub use self::rebase_plan::{NoRebase, RebasePlan};
+pub(crate) use self::rebased::RebasedBase;
 use super::layout::{
     BRANCHES, REMOTES, Role, STASH, STASH_LOG, TABLE_LIST, git_folder_of, ref_name, role,
 };
@@ -347,7 +354,8 @@ impl<'a> Repository<'a> {
     /// if the stage does not change the index at `path`.
     fn base_index(&self, path: &Path) -> Option<Index> {
         let item = self.review.item_at(path)?;
-        self.parse_index(self.base_content(item, LARGE_FILE).as_deref())
+        let index = self.parse_index(self.base_content(item, LARGE_FILE).as_deref())?;
+        Some(self.with_rebased_entries(path, index))
     }
 
     /// Whether `git add` would record the file at `path` in `tree` as `version`. A `version` of `None`
@@ -411,7 +419,7 @@ fn record_for_format_1(review: &Review, common_folder: &Path) -> RepositoryRecor
     let mut record = RepositoryRecord::default();
     let stash_log = common_folder.join(STASH_LOG);
     if let Some(entry) = review.stage.manifest.entries.get(&stash_log) {
-        let before = lines_of(review.stage.saved_base(&stash_log, entry));
+        let before = lines_of(review.stage.saved_base(&stash_log, &entry.base));
         let after = lines_of(review.staged().read(&stash_log, LARGE_FILE));
         record.reflogs.insert(common_folder.join(STASH), ReflogChange::between(&before, &after));
     }

@@ -24,10 +24,10 @@ const MOST_MISSED: usize = 200;
 pub(super) type FileNames = BTreeSet<Vec<u8>>;
 
 /// How live work that a run missed has changed one file. `None` means that there is no such file.
-struct LiveEdit {
-    name: Vec<u8>,
-    before: Option<TreeEntry>,
-    after: Option<TreeEntry>,
+pub(super) struct LiveEdit {
+    pub(super) name: Vec<u8>,
+    pub(super) before: Option<TreeEntry>,
+    pub(super) after: Option<TreeEntry>,
 }
 
 impl Repository<'_> {
@@ -47,7 +47,7 @@ impl Repository<'_> {
                 // If the ref has this version already, the adoption does not change the file.
                 let is_unchanged =
                     replaced.is_some_and(|commit| objects.entry_at(commit, &edit.name) == version);
-                if !is_unchanged && !self.keeps_edit(version, &edit) {
+                if !is_unchanged && self.reverts_edit(version, &edit) {
                     names.insert(edit.name);
                 }
             }
@@ -94,7 +94,7 @@ impl Repository<'_> {
             edits.extend(self.uncommitted_live_edits(missed, git_folder, &live));
             for edit in edits {
                 let version = adopted.entry(&edit.name);
-                if version != live.entry(&edit.name) && !self.keeps_edit(version, &edit) {
+                if version != live.entry(&edit.name) && self.reverts_edit(version, &edit) {
                     names.insert(edit.name);
                 }
             }
@@ -182,6 +182,28 @@ impl Repository<'_> {
             }
         }
         edits
+    }
+
+    /// Whether `version` of a file takes `edit` back, with nobody having decided so.
+    pub(super) fn reverts_edit(&self, version: Option<TreeEntry>, edit: &LiveEdit) -> bool {
+        !self.keeps_edit(version, edit) && !self.resolves_conflict(version, edit)
+    }
+
+    /// Whether a rebase brought `edit` in, and `version` has something else than either side of it. Git
+    /// stops at such a place, so whoever rebased has seen the edit, and chosen what to keep.
+    fn resolves_conflict(&self, version: Option<TreeEntry>, edit: &LiveEdit) -> bool {
+        if version == edit.before || !self.is_rebased_over(&edit.name, edit.after) {
+            return false;
+        }
+        let (Some(before), Some(after), Some(version)) = (edit.before, edit.after, version) else {
+            return true;
+        };
+        let blob = |entry: TreeEntry| self.objects().blob(&entry.id);
+        let (Some(before), Some(after), Some(version)) = (blob(before), blob(after), blob(version))
+        else {
+            return false;
+        };
+        version != before && text::merge(&before, &after, &version).is_none()
     }
 
     /// Whether `version` of a file has what `edit` did to it. If that cannot be told, it has not.

@@ -28,16 +28,31 @@ impl FinishedRun<'_> {
         record: &mut RepositoryRecord,
     ) -> io::Result<()> {
         for git_folder in refs.live_at_end.git_folders() {
-            let newly_missed = self.missed_commits(manifest, refs, &git_folder)?;
+            let mut newly_missed = self.missed_commits(manifest, refs, &git_folder)?;
             let mut checkout = record.checkouts.remove(&git_folder).unwrap_or_default();
 
             // An index that an earlier run staged still belongs to the `HEAD` that was recorded then.
-            if !self.stage.manifest.entries.contains(&git_folder.join("index")) {
+            let had_staged_index = self.stage.manifest.entries.contains(&git_folder.join("index"));
+            if !had_staged_index {
                 let head = git_folder.join("HEAD");
                 let live_at_start = refs.live_at_start.as_ref();
                 checkout.starting_head = live_at_start.and_then(|live| live.get(&head)).cloned();
             }
-            checkout.final_commit = refs.after.head_commit(&git_folder).map(StoredId);
+
+            // If live work has moved `HEAD` between two runs, such an index is still the old commit's.
+            let began_on = refs.before.head_commit(&git_folder).map(StoredId);
+            let ended_on = refs.after.head_commit(&git_folder).map(StoredId);
+            let left_behind =
+                checkout.final_commit.filter(|&last| had_staged_index && Some(last) != began_on);
+            if let Some(since) = left_behind
+                && let Some(until) = began_on
+            {
+                newly_missed.push(MissedCommits { since, until, names: None });
+            }
+            if left_behind.is_none() || ended_on != began_on {
+                checkout.final_commit = ended_on;
+            }
+
             for missed in newly_missed {
                 if !checkout.missed.contains(&missed) {
                     checkout.missed.push(missed);
@@ -70,7 +85,8 @@ impl FinishedRun<'_> {
             git_folder,
             refs.format,
         )?;
-        if since != live_commit {
+        // But it has missed nothing if that is its own commit, which was adopted in mid-run.
+        if since != live_commit && refs.before.head_commit(git_folder) != Some(live_commit) {
             missed.push(MissedCommits { since: StoredId(since), until, names: None });
         }
 

@@ -5,11 +5,13 @@
 //!
 //! - `ref_changes` finds each changed ref with its base, and the changes to reflogs.
 //! - `checkouts` finds the live commits that the run may have missed.
+//! - `rebases` finds the branches that the run has joined with the live ones.
 //!
 //! `migrate` does the same for a stage in the first stored format.
 
 mod checkouts;
 mod migrate;
+mod rebases;
 mod ref_changes;
 
 use std::io;
@@ -120,7 +122,9 @@ impl FinishedRun<'_> {
         if refs.format.is_reftable {
             drop_tables(manifest, &refs, record);
         }
-        self.record_checkouts(manifest, &refs, record)
+        self.record_checkouts(manifest, &refs, record)?;
+        self.record_rebases(manifest, &refs, record);
+        Ok(())
     }
 
     fn read_refs<'a>(&self, common_folder: &'a Path) -> io::Result<RunRefs<'a>> {

@@ -124,13 +124,15 @@ impl FinishedRun<'_> {
     ) {
         let mut paths = BTreeSet::from_iter(refs.before.paths_with_reflog());
         paths.extend(refs.after.paths_with_reflog());
-        let had_record = self.stage.manifest.repositories.contains(refs.common_folder);
+        let earlier = &self.stage.manifest;
+        let is_format_1 = !earlier.repositories.contains(refs.common_folder)
+            && earlier.entries.contains(refs.common_folder);
 
         for path in paths {
             let mut change = record.reflogs.remove(&path).unwrap_or_default();
             let before = refs.before.reflog(&path);
             // In format 1, what earlier runs did to the stashes shows only in the staged reflog.
-            if !had_record && let Some(live_at_start) = &refs.live_at_start {
+            if is_format_1 && let Some(live_at_start) = &refs.live_at_start {
                 change.add_run(&live_at_start.reflog(&path), &before);
             }
             change.add_run(&before, &refs.after.reflog(&path));

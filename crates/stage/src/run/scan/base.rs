@@ -8,6 +8,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use super::visit::{Live, Parent, Visit};
+use crate::baseline::Baseline;
 use crate::error::Result;
 use crate::files::{FileStat, Tree, open_live};
 use crate::git::StartingCommits;
@@ -16,6 +17,7 @@ use crate::manifest::{Base, Conflict, Entry};
 use crate::path_map::PathSet;
 use crate::run::copy::Snapshot;
 use crate::run::start::Start;
+use crate::run::state::RunState;
 use crate::stage::Stage;
 use crate::{clock, overlay};
 
@@ -29,8 +31,12 @@ pub(super) struct BaseFinder<'a> {
     pub(super) live: Tree,
     /// What was copied for the run, or `None` if it had an overlay.
     pub(super) snapshot: Option<&'a Snapshot>,
+    /// What the run has been given since its start.
+    pub(super) baseline: &'a Baseline,
     pub(super) ignored: Ignored<'a>,
     pub(super) commits: StartingCommits<'a>,
+    /// The name under which the flow builds a file.
+    draft_name: String,
     /// Whether the machine has stopped since the run began.
     pub(super) has_rebooted: bool,
 }
@@ -38,19 +44,21 @@ pub(super) struct BaseFinder<'a> {
 impl<'a> BaseFinder<'a> {
     pub(super) fn new(
         stage: &'a Stage,
-        start: &'a Start,
+        state: &'a RunState,
         tree: &'a Tree,
         roots: &'a PathSet,
-        snapshot: Option<&'a Snapshot>,
     ) -> Result<Self> {
+        let start = &state.start;
         Ok(Self {
             stage,
             start,
             tree,
             live: open_live()?,
-            snapshot,
+            snapshot: state.snapshot.as_ref(),
+            baseline: state.baseline(),
             ignored: Ignored::new(&stage.project, roots),
             commits: StartingCommits::new(&start.starting_refs, start.time),
+            draft_name: start.draft_name(),
             has_rebooted: start.boot_id != clock::boot_id(),
         })
     }
@@ -76,6 +84,13 @@ impl<'a> BaseFinder<'a> {
 
     /// Whether the path is hardpan's own copy of a live one, with nothing of the run's in it.
     pub(super) fn is_untouched_copy(&self, visit: &Visit) -> bool {
+        if let Some(given) = self.baseline.paths.get(visit.path) {
+            return given.is_untouched(visit.staged);
+        }
+        // A kill can leave the flow's next file behind.
+        if visit.path.ends_with(&self.draft_name) {
+            return true;
+        }
         let Some(snapshot) = self.snapshot else { return false };
         let Some(original) = snapshot.get(visit.path) else { return false };
 
@@ -89,20 +104,21 @@ impl<'a> BaseFinder<'a> {
         if copy.is_folder() {
             return false;
         }
-        // Locking and unlocking a file changes its ctime.
-        if copy.locked_mode().is_some() { copy.is_same_version(&staged) } else { copy == staged }
+        copy.is_untouched(&staged)
     }
 
     /// Lists the live children of a folder that this run, or an earlier one, could see.
     pub(super) fn children_seen_by_runs(
         &self,
         folder: &Path,
+        as_parent: Parent,
         live: &Tree,
     ) -> io::Result<Vec<PathBuf>> {
         let was_hidden = self.earlier(folder).is_some_and(|earlier| !earlier.is_staged_folder());
-        let was_shown = |child: &Path| match self.snapshot {
-            Some(snapshot) => snapshot.contains(child),
-            None => !was_hidden,
+        let was_shown = |child: &Path| match (self.baseline.paths.get(child), self.snapshot) {
+            (Some(given), _) => given.base.stat.is_some(),
+            (None, Some(snapshot)) => snapshot.contains(child),
+            (None, None) => !was_hidden && !as_parent.is_complete,
         };
 
         let mut children = live.children(folder)?;
@@ -112,12 +128,15 @@ impl<'a> BaseFinder<'a> {
 
     /// Returns what a visited path passes down to the paths in it, but for whether it is opaque.
     pub(super) fn as_parent(&self, visit: &Visit, entry: &Entry) -> Parent {
-        let live = match self.snapshot {
-            Some(snapshot) => snapshot.get(visit.path).map(|original| original.live),
-            None => visit.live.stat(),
+        let given = self.baseline.paths.get(visit.path);
+        let live = match (given, self.snapshot) {
+            (Some(given), _) => given.base.stat,
+            (None, Some(snapshot)) => snapshot.get(visit.path).map(|original| original.live),
+            (None, None) => visit.live.stat(),
         };
         let live = live.filter(FileStat::is_folder);
-        let mut parent = Parent { live, ..Parent::default() };
+        let is_complete = visit.parent.is_complete || given.is_some_and(|given| given.is_complete);
+        let mut parent = Parent { live, is_complete, ..Parent::default() };
 
         if visit.parent.conflict.is_some() {
             parent.conflict = visit.parent.conflict;
@@ -142,6 +161,13 @@ impl<'a> BaseFinder<'a> {
         appeared <= staged.born || !self.was_copied_up(visit.path)
     }
 
+    /// Returns the base of a path that has flowed in, or that was noted when the run first wrote it.
+    pub(super) fn given_base(&self, visit: &Visit) -> Option<Base> {
+        let given = self.baseline.paths.get(visit.path)?;
+        let parent = visit.parent.live.map(|folder| folder.identity());
+        Some(Base { parent, ..given.base.clone() })
+    }
+
     /// Returns the base of a path that no earlier run has changed, without its content.
     pub(super) fn first_base(&self, visit: &Visit) -> Base {
         let mut base = Base::default();
@@ -156,7 +182,7 @@ impl<'a> BaseFinder<'a> {
 
         if let Some(snapshot) = self.snapshot {
             base.stat = snapshot.get(visit.path).map(|original| original.live);
-        } else {
+        } else if !visit.parent.is_complete {
             base.stat = visit.live.stat();
             base.conflict = self.conflict_during_run(visit);
         }

@@ -33,13 +33,12 @@ impl BaseFinder<'_> {
             return Ok(Classified { entry: earlier.clone(), is_change: true });
         }
 
-        // A path keeps the base of the first run that changed it.
-        let earlier_change = self.earlier_change(path);
-        let is_first = earlier_change.is_none();
-        let base = match earlier_change {
-            Some(earlier) => earlier.base.clone(),
-            None => self.first_base(visit),
-        };
+        // A path keeps the base of the first run that changed it, until a live version flows in.
+        let given_base = self.given_base(visit);
+        let is_given = given_base.is_some();
+        let known_base = given_base.or_else(|| Some(self.earlier_change(path)?.base.clone()));
+        let is_first = known_base.is_none();
+        let base = known_base.unwrap_or_else(|| self.first_base(visit));
         let mut entry = Entry { staged: visit.staged, base };
 
         if let (Some(staged), Some(base)) = (entry.staged, entry.base.stat)
@@ -68,17 +67,19 @@ impl BaseFinder<'_> {
         }
 
         // What the run deleted may come back with its folder.
-        let is_folder_away = is_first
+        let is_folder_away = (is_first || is_given)
             && entry.staged.is_none()
             && live.is_none()
             && !self.live.has_parent_folder(path);
         if is_folder_away {
             entry.base.conflict.get_or_insert(Conflict::Folder);
         }
-        let is_change = is_folder_away || self.is_change(visit, &entry, is_first, is_ignored)?;
+        let is_change =
+            is_folder_away || self.is_change(visit, &entry, is_first || is_given, is_ignored)?;
 
         // Ignored trees are large, and are not merged.
-        if is_change && is_first && !is_ignored {
+        let lacks_history = is_first || (is_given && entry.base.commit.is_none());
+        if is_change && lacks_history && !is_ignored {
             self.add_history(path, &mut entry, live)?;
         }
         if self.has_rebooted && self.was_written_by_this_run(path, &entry) {
@@ -132,7 +133,7 @@ impl BaseFinder<'_> {
         &self,
         visit: &Visit,
         entry: &Entry,
-        is_first: bool,
+        has_base_from_this_run: bool,
         is_ignored: bool,
     ) -> io::Result<bool> {
         let had_base = entry.base.stat.is_some();
@@ -140,7 +141,7 @@ impl BaseFinder<'_> {
             return Ok(match visit.live {
                 Live::Present(_) => had_base,
                 // An earlier deletion stays, since the live path may only be away for a while.
-                Live::Absent => had_base && !is_first,
+                Live::Absent => had_base && !has_base_from_this_run,
                 Live::Unreadable => true,
             });
         };

@@ -17,7 +17,7 @@ use crate::manifest::{Conflict, Entry};
 use crate::text::{self, LARGEST_TEXT, is_text};
 
 /// Past this size, a live file that was only touched counts as changed.
-const LARGEST_DIGESTED: u64 = 64 << 20;
+pub(crate) const LARGEST_DIGESTED: u64 = 64 << 20;
 
 /// The workspace's git index, as it was when the run began.
 pub(super) struct StartingIndex {
@@ -147,6 +147,10 @@ impl BaseFinder<'_> {
 
     /// Reads the version of `path` that git had before the run, which both sides descend from.
     fn version_in_git(&self, path: &Path) -> Option<Vec<u8>> {
+        // The run has been given a later one.
+        if self.baseline.paths.contains(path) {
+            return None;
+        }
         let working_tree = self.ignored.working_tree(path)?;
         let repository = working_tree.repository.as_ref()?;
         let name = working_tree.name_of(path).as_os_str().as_bytes();
@@ -191,7 +195,7 @@ impl BaseFinder<'_> {
 
     /// Keeps a base's content in the stage, unless this scan is a preview, which writes nothing.
     pub(super) fn save_base(&self, digest: Digest, content: &[u8]) -> io::Result<()> {
-        if self.stage.is_running {
+        if self.stage.is_running && !self.stage.has_flow_lock {
             return Ok(());
         }
         self.stage.save_base(digest, content)

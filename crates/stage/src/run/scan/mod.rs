@@ -16,60 +16,100 @@ use std::path::{Path, PathBuf};
 
 use self::base::BaseFinder;
 use self::classify::Classified;
+pub(crate) use self::content::LARGEST_DIGESTED;
 use self::modes::ModeLog;
 use self::visit::{Live, Parent, Visit};
 use super::census::{self, Written};
-use super::copy::Snapshot;
 use super::start::Start;
+use super::state::RunState;
 use crate::error::{At, Result};
 use crate::files::{FileStat, Kind, Tree, is_too_deep, open_live};
-use crate::manifest::{Conflict, Entry, Manifest};
+use crate::manifest::{Base, Conflict, Entry, Manifest};
 use crate::path_map::PathSet;
-use crate::stage::{SNAPSHOT, Stage};
+use crate::stage::Stage;
 use crate::staging_method::StagingMethod;
-use crate::{overlay, record};
+use crate::{git, overlay};
 
-/// Makes the manifest of `tree`, as the run that began at `start` left it, and fills in its `census`.
-///
-/// `stage` has the manifest from before the run. The refs of repositories are left to `git`.
-pub(super) fn scan(
-    stage: &Stage,
-    start: &Start,
-    tree: &Tree,
-    census: Option<&mut Vec<Written>>,
-) -> Result<Manifest> {
-    let live = open_live()?;
-    let snapshot: Option<Snapshot> = match start.method {
-        StagingMethod::Overlay => None,
-        StagingMethod::Copy => {
-            Some(record::load(&stage.folder.join(SNAPSHOT))?.unwrap_or_default())
-        }
-    };
-    let modes = ModeLog::load(&stage.folder)?;
+/// Which part of a run's tree is scanned, and what else is wanted of the scan.
+#[derive(Default)]
+pub(crate) struct ScanOptions<'a> {
+    /// The paths to look at, with all that is in them. By default those are the run's roots.
+    pub(crate) scope: Option<&'a PathSet>,
+    /// The list to fill in with all that the run wrote.
+    pub(crate) census: Option<&'a mut Vec<Written>>,
+}
 
-    let manifest = carried_over(stage, start);
-    let roots = manifest.roots.clone();
-    let bases = BaseFinder::new(stage, start, tree, &roots, snapshot.as_ref())?;
-    let mut scan = Scan { stage, start, tree, live, bases, modes, census, manifest };
-
-    for root in start.roots.paths() {
-        // A root inside another is reached from that one.
-        if !root.parent().is_some_and(|parent| start.roots.covers(parent)) {
-            scan.visit_root(root, &roots)?;
-        }
+impl RunState {
+    /// Makes the manifest that `stage` gets from what the run has left in its `tree`.
+    pub(crate) fn scan(
+        &self,
+        stage: &Stage,
+        tree: &Tree,
+        options: ScanOptions,
+    ) -> Result<Manifest> {
+        let stage = self.as_of_now(stage, tree);
+        let mut manifest = self.scan_files(&stage, tree, options)?;
+        git::scan_repositories(&mut manifest, &stage, &self.start, tree)?;
+        Ok(manifest)
     }
-    scan.keep_unmarked_deletions();
-    databases::reconcile(&mut scan.manifest, tree, &scan.live);
 
-    if let Some(census) = scan.census {
-        census::finish(census, &stage.manifest, &scan.manifest, tree);
+    /// Does all of [`Self::scan`] but for the refs of repositories.
+    pub(super) fn scan_files(
+        &self,
+        stage: &Stage,
+        tree: &Tree,
+        options: ScanOptions,
+    ) -> Result<Manifest> {
+        let start = &self.start;
+        let scope = options.scope.unwrap_or(&start.roots);
+        let manifest = carried_over(stage, start, scope);
+        let roots = manifest.roots.clone();
+        let mut scan = Scan {
+            stage,
+            start,
+            scope,
+            tree,
+            live: open_live()?,
+            bases: BaseFinder::new(stage, self, tree, &roots)?,
+            modes: ModeLog::load(&stage.folder)?,
+            census: options.census,
+            manifest,
+        };
+        for root in start.roots.paths() {
+            // A root inside another is reached from that one.
+            if !root.parent().is_some_and(|parent| start.roots.covers(parent)) {
+                scan.visit_root(root, &roots)?;
+            }
+        }
+
+        scan.keep_unmarked_deletions();
+        databases::reconcile(&mut scan.manifest, tree, &scan.live);
+        if let Some(census) = scan.census {
+            census::finish(census, &stage.manifest, &scan.manifest, self.baseline(), tree);
+        }
+        scan.manifest.drop_dead_ends();
+        Ok(scan.manifest)
     }
-    scan.manifest.drop_dead_ends();
-    Ok(scan.manifest)
+
+    /// Works out the base of one path that the run has written, as a scan would. `staged` is what it
+    /// has left there.
+    pub(crate) fn find_base(
+        &self,
+        stage: &Stage,
+        tree: &Tree,
+        path: &Path,
+        staged: Option<FileStat>,
+    ) -> Result<Base> {
+        let bases = BaseFinder::new(stage, self, tree, &self.start.roots)?;
+        let folder = path.parent().and_then(|parent| bases.live.stat_if_visible(parent));
+        let parent = Parent { live: folder.filter(FileStat::is_folder), ..Parent::default() };
+        let visit = Visit { path, staged, live: Live::at(&bases.live, path), parent };
+        Ok(bases.classify(&visit).at("record the change to", path)?.entry.base)
+    }
 }
 
 /// Returns the part of the new manifest that does not depend on what the run wrote.
-fn carried_over(stage: &Stage, start: &Start) -> Manifest {
+fn carried_over(stage: &Stage, start: &Start, scope: &PathSet) -> Manifest {
     let earlier = &stage.manifest;
     let mut manifest = Manifest::default();
 
@@ -79,12 +119,14 @@ fn carried_over(stage: &Stage, start: &Start) -> Manifest {
     manifest.envelopes.insert_all(&start.envelopes);
     if !stage.is_empty() {
         manifest.rules = earlier.rules.clone();
+    }
+    if !stage.is_empty() || !earlier.repositories.is_empty() {
         manifest.discarded = earlier.discarded.clone();
     }
 
-    // The run could not see the entries under other roots, so they stay as they are.
+    // The entries that the scan does not come to, such as those under other roots, stay as they are.
     for (path, entry) in earlier.entries.iter() {
-        if !start.roots.covers(path) {
+        if !scope.covers(path) {
             manifest.entries.insert(path, entry.clone());
         }
     }
@@ -98,6 +140,7 @@ fn carried_over(stage: &Stage, start: &Start) -> Manifest {
 struct Scan<'a> {
     stage: &'a Stage,
     start: &'a Start,
+    scope: &'a PathSet,
     tree: &'a Tree,
     live: Tree,
     bases: BaseFinder<'a>,
@@ -138,7 +181,9 @@ impl Scan<'_> {
             classified => classified.at("record the change to", path)?,
         };
         if let Some(census) = &mut self.census {
-            census::add_if_written(census, &self.stage.manifest, path, &entry);
+            let is_given = self.bases.baseline.paths.contains(path);
+            let earlier = self.bases.earlier(path).filter(|_| !is_given);
+            census::add_if_written(census, earlier, path, &entry);
         }
 
         let mut as_parent = self.bases.as_parent(&visit, &entry);
@@ -146,14 +191,19 @@ impl Scan<'_> {
             || parent.is_opaque
             || (self.start.method == StagingMethod::Overlay && overlay::is_opaque(self.tree, path));
 
-        let mut children = self.staged_children(path, &entry)?;
+        let Some(mut children) = self.staged_children(path, &entry)? else {
+            self.manifest.entries.insert(path, entry);
+            return Ok(());
+        };
         let has_staged_children = !children.is_empty();
 
         // In a copy and in an opaque folder, a deletion leaves no whiteout. It shows only as a live
         // path that has no staged one.
-        let hides_live_children = as_parent.is_opaque || self.start.method == StagingMethod::Copy;
+        let hides_live_children = as_parent.is_opaque
+            || as_parent.is_complete
+            || self.start.method == StagingMethod::Copy;
         if hides_live_children && visit.live.stat().is_some_and(|live| live.is_folder()) {
-            match self.bases.children_seen_by_runs(path, &self.live) {
+            match self.bases.children_seen_by_runs(path, as_parent, &self.live) {
                 Ok(seen) => children.extend(seen),
                 // Whatever the cause, the folder is then a conflict, and is not adopted.
                 Err(_) => entry.base.conflict = Some(Conflict::Unreadable),
@@ -169,6 +219,9 @@ impl Scan<'_> {
             self.manifest.entries.insert(path, entry);
         }
 
+        if !self.scope.covers(path) {
+            children.retain(|child| self.scope.within(child).next().is_some());
+        }
         for child in children {
             let mut staged = None;
             if has_staged_children {
@@ -183,13 +236,15 @@ impl Scan<'_> {
         Ok(())
     }
 
-    fn staged_children(&self, path: &Path, entry: &Entry) -> Result<BTreeSet<PathBuf>> {
+    /// Lists a staged folder. Returns `None` if a run that is still going has just removed or locked it,
+    /// which must not look as if it had been emptied.
+    fn staged_children(&self, path: &Path, entry: &Entry) -> Result<Option<BTreeSet<PathBuf>>> {
         if !entry.is_staged_folder() {
-            return Ok(BTreeSet::new());
+            return Ok(Some(BTreeSet::new()));
         }
         match self.tree.children(path) {
-            Err(_) if self.stage.is_running => Ok(BTreeSet::new()),
-            listed => Ok(listed.at("read the staged", path)?.into_iter().collect()),
+            Err(_) if self.stage.is_running => Ok(None),
+            listed => Ok(Some(listed.at("read the staged", path)?.into_iter().collect())),
         }
     }
 

@@ -52,6 +52,8 @@ pub(super) struct Parent {
     pub(super) live: Option<FileStat>,
     /// Whether the run removed or replaced the folder, so that its live children are gone without whiteouts.
     pub(super) is_opaque: bool,
+    /// Whether the run was shown only those paths in the folder that its baseline has.
+    pub(super) is_complete: bool,
     /// The conflict that the paths in the folder inherit.
     pub(super) conflict: Option<Conflict>,
     /// Whether the folder appeared during the run, but before the run wrote to it. That may only mean that

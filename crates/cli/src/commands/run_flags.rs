@@ -1,0 +1,60 @@
+//! The flags that `run` and `start` share.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use clap::{Args, ValueEnum};
+use hardpan::run::{Destination, Run, StagingMethod};
+
+use super::flags::EnvelopeFlags;
+
+// This is a plain comment, because clap would put a doc comment in place of each command's help.
+#[derive(Args)]
+pub(super) struct RunFlags {
+    #[command(flatten)]
+    envelope: EnvelopeFlags,
+    /// How to stage writes
+    #[arg(long, value_name = "WAY", default_value = "auto")]
+    staging: Staging,
+    /// Adopt the run's changes as it goes, all that are not held
+    #[arg(long)]
+    sync: bool,
+    /// Keep live edits out, by copying the files at the start
+    #[arg(long)]
+    frozen: bool,
+    /// Afterwards, list what the command tried and was not given, with the flag that would give it
+    #[arg(long)]
+    explain: bool,
+    /// Write the outcome, census and denials to this file, as JSON
+    #[arg(long, value_name = "FILE")]
+    pub(super) report: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Staging {
+    /// By overlay wherever that works
+    Auto,
+    /// By overlay, which costs nothing up front
+    Overlay,
+    /// By reflink or copy, which works on any tree
+    Copy,
+}
+
+impl RunFlags {
+    pub(super) fn into_run(self, command: Vec<OsString>, destination: Destination) -> Run {
+        let mut run = Run::new(command);
+        run.destination = match destination {
+            Destination::Stage(name) if self.sync => Destination::Synced(name),
+            other => other,
+        };
+        run.is_frozen = self.frozen;
+        run.flags = self.envelope.into();
+        run.explains = self.explain;
+        run.way = match self.staging {
+            Staging::Auto => None,
+            Staging::Overlay => Some(StagingMethod::Overlay),
+            Staging::Copy => Some(StagingMethod::Copy),
+        };
+        run
+    }
+}

@@ -1,0 +1,32 @@
+//! `hardpan stop`: ends the run that has a stage, and keeps the stage.
+
+use clap::Args;
+use hardpan::Error;
+use hardpan::text::name_flag;
+
+use super::flags::{Format, StageName};
+use crate::render::{self, Output, counted, json};
+
+#[derive(Args)]
+pub(crate) struct Arguments {
+    #[command(flatten)]
+    stage: StageName,
+    #[command(flatten)]
+    format: Format,
+}
+
+pub(super) fn execute(arguments: &Arguments) -> Result<u8, Error> {
+    let (workspace, paths) = super::workspace()?;
+    let stopped = workspace.stop(&arguments.stage.name)?;
+    if arguments.format.json {
+        return json::print(&stopped);
+    }
+
+    render::detected_changes(&stopped.detected, &paths);
+    if stopped.changes == 0 {
+        return Output::print(["stopped the run. Nothing is staged".to_owned()]);
+    }
+    let changes = counted(stopped.changes, "change");
+    let flag = name_flag(&stopped.stage);
+    Output::print([format!("stopped the run. {changes} staged. Review: hardpan diff{flag}")])
+}

@@ -1,0 +1,148 @@
+//! How a run that can be joined begins and ends.
+
+use std::fs;
+
+use super::{FLOORS, Sleeper, Started, each_run};
+use crate::fixture::{each_user, ordinary, wait_until};
+
+#[test]
+fn start_keeps_nothing_of_its_callers() {
+    for floor in FLOORS {
+        for fixture in each_user() {
+            // The substitution ends only once nothing has its pipe open, as any of four descriptors.
+            let script =
+                format!("said=$(hardpan start --json {floor} 2>&1 7>&1 <&1); echo \"$said\"");
+            let run = Started::by(fixture, &script);
+            let session = run.sh(&format!("cut -d ' ' -f 6 /proc/{}/stat", run.pid));
+            assert_eq!(session.trim(), run.pid.to_string());
+            run.exec("true");
+        }
+    }
+}
+
+#[test]
+fn start_passes_on_its_errors_and_notices() {
+    let fixture = ordinary();
+    fixture.attempt("hardpan start --no-such-flag").expect(125, &[]);
+    fixture.write("hardpan.toml", "[files]\nno_such_key = 1");
+    fixture.attempt("hardpan start").expect(125, &["hardpan.toml:2", "next:"]);
+    let failure = fixture.attempt("hardpan start --json").expect_json(125);
+    assert_eq!(failure["outcome"]["end"], "refused");
+
+    fixture.sh("rm hardpan.toml; echo 1 > file; run sh -c 'echo 2 > file'; echo 33 > file");
+    let ended = fixture.attempt("hardpan start; hardpan stop");
+    ended.expect(0, &["the live version has moved on", "the run is ready"]);
+}
+
+#[test]
+fn status_shows_the_run_and_a_second_is_pointed_to_exec() {
+    let run = Started::new(ordinary(), "--name task");
+    run.sh("run touch file");
+    let running = || {
+        let stages = run.json("hardpan status --all --json");
+        Vec::from_iter(
+            stages["stages"].as_array().unwrap().iter().map(|stage| stage["running"] == true),
+        )
+    };
+    assert_eq!(running(), [false, true]);
+    let listed = run.sh("hardpan status --all | grep 'a run is going'");
+    assert!(listed.starts_with("task ") && listed.lines().count() == 1, "{listed}");
+    for second in ["hardpan run --name task true", "hardpan start --name task"] {
+        run.attempt(second).expect(125, &["in use", "`hardpan exec --name task`"]);
+    }
+
+    run.sh("hardpan exec --name task touch other; hardpan stop --name task");
+    assert_eq!(running(), [false, false]);
+}
+
+#[test]
+fn stop_sends_sigterm_and_then_sigkill_and_leaves_the_stage_free() {
+    for run in each_run() {
+        let sleeper = Sleeper::new();
+        let stubborn = run.pause_exec(&format!("trap '' TERM; echo paused; {}", sleeper.command()));
+        let polite =
+            run.pause_exec("trap 'echo bye > last; exit 0' TERM; sleep 600 & echo paused; wait");
+        sleeper.wait_for(1);
+
+        run.sh("hardpan stop; hardpan adopt");
+        assert_eq!(sleeper.count(), 0);
+        assert_eq!(run.read("last"), "bye\n");
+        stubborn.wait().expect(124, &["its run has ended"]);
+        polite.wait().expect(124, &["its run has ended"]);
+        run.attempt("hardpan stop").expect(2, &["no run has the stage `default`"]);
+    }
+}
+
+#[test]
+fn stop_ends_a_run_that_has_its_own_command() {
+    for floor in FLOORS {
+        let fixture = ordinary();
+        let first = fixture.pause_run(floor, "touch file", "");
+        fixture.sh("hardpan stop; hardpan adopt");
+        first.wait().expect(124, &["`hardpan stop`"]);
+        assert!(fixture.has("file"));
+    }
+}
+
+#[test]
+fn stop_tells_what_was_detected_and_start_writes_its_report() {
+    let run = Started::new(ordinary(), "--write . --report ../report");
+    run.exec("touch .envrc");
+    run.attempt("hardpan stop").expect(0, &["detected, not prevented", ".envrc"]);
+    wait_until("the report is written", || run.read("../report").ends_with('\n'));
+    assert_eq!(run.json("cat ../report")["outcome"]["end"], "stopped");
+}
+
+#[test]
+fn the_end_of_the_first_command_ends_those_that_joined() {
+    for floor in FLOORS {
+        let fixture = ordinary();
+        let first = fixture.pause_run(floor, "", "exit 3");
+        let joined = fixture.pause_exec("echo paused; sleep 600");
+        first.resume().expect(3, &[]);
+        joined.wait().expect(124, &["its run has ended"]);
+    }
+}
+
+#[test]
+fn the_idle_timeout_waits_for_joined_commands_and_not_for_what_they_leave() {
+    let fixture = ordinary();
+    let sleeper = Sleeper::new();
+    // A busy machine can use up the timeout before the command joins, and then the next run gets more.
+    for seconds in [1, 4, 16] {
+        fixture.wait_for_stage();
+        fixture.sh(&format!("hardpan start --idle-timeout {seconds}"));
+        let script = format!("{} & echo joined; sleep {seconds}.6; touch file", sleeper.command());
+        let ended = fixture.attempt_exec("", &script);
+        if ended.stdout == "joined\n" {
+            ended.expect(0, &[]);
+            sleeper.wait_for(0);
+            fixture.wait_for_stage();
+            assert_eq!(fixture.status(), ["A file"]);
+            return;
+        }
+    }
+    panic!("no command joined in time");
+}
+
+#[test]
+fn commands_leave_no_descriptor_thread_or_process_behind() {
+    for floor in FLOORS {
+        // Only root can count the descriptors of pid 1, so an ordinary user counts just hardpan's.
+        let run = Started::new(crate::fixture::own_user(), floor);
+        let count = |pid: u32, folder: &str| {
+            fs::read_dir(format!("/proc/{pid}/{folder}")).ok().map(Iterator::count)
+        };
+        let held = || [count(run.pid, "fd"), count(run.pid, "task"), count(run.init_pid(), "fd")];
+        // The second thread is the flow's.
+        let is_settled =
+            || count(run.pid, "task") == Some(2) && run.processes_named("hardpan-exec").is_empty();
+        run.exec("true");
+        wait_until("the command's helpers are gone", is_settled);
+        let before = held();
+
+        run.sh("for n in $(seq 30); do hardpan exec echo < /etc/passwd; hardpan exec no-such-program || true; done");
+        run.pause_exec("echo paused; sleep 600").kill();
+        wait_until("all is given back", || is_settled() && held() == before);
+    }
+}

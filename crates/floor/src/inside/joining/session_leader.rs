@@ -1,0 +1,265 @@
+//! The parent of one joined command. It does for that command what the init process does for the first.
+//!
+//! The command needs a session of its own, to have a terminal of its own. It cannot lead that session
+//! itself, since the kernel ignores Ctrl-Z for a job that has no parent in its session.
+
+use std::io;
+use std::os::fd::{AsFd, OwnedFd};
+
+use rustix::fs::{Mode, OFlags};
+use rustix::io::Errno;
+use rustix::process::{Pid, Signal, WaitOptions, kill_process_group, setsid, waitpid};
+
+use super::{block_signals, release_streams};
+use crate::error::{Error, Step};
+use crate::inside::command::execute;
+use crate::inside::job_control;
+use crate::ipc::descriptors::{IncomingFds, OutgoingFds};
+use crate::ipc::joining::{
+    ClientReply, ClientRequest, ClientStreams, ClientTerminal, Join, Joins, Report, Reports,
+    ToClient,
+};
+use crate::ipc::messages::Control;
+use crate::plan::FloorKind;
+use crate::poll::{self, Interest};
+use crate::stdio::StandardStream;
+use crate::sys::fork::fork_helper;
+use crate::sys::signals::{self, FORWARDED_SIGNALS, SignalQueue};
+use crate::terminal::pty::{Pty, PtyEnds};
+use crate::terminal::settings::TerminalSettings;
+
+const START_STEP: &str = "start a process in the run";
+
+/// What a session leader has to know of its sandbox.
+#[derive(Clone, Copy)]
+pub(super) struct Surroundings {
+    pub(super) init: Pid,
+    pub(super) floor: FloorKind,
+}
+
+/// Takes the next request to join, and returns the channel for its session leader.
+pub(super) fn receive_join(joins: &Joins) -> io::Result<Reports> {
+    let (Join(reports), mut fds) = joins.receive()?.ok_or(Errno::PIPE)?;
+    Ok(fds.take(&reports)?.into())
+}
+
+/// Forks a session leader, which takes its order from `reports`, and reports there.
+pub(super) fn fork(reports: &Reports, surroundings: Surroundings) {
+    let forked = fork_helper(reports.as_fd(), || run(reports, surroundings));
+    if let Err(error) = forked {
+        reports.send(&Report::Failed(Error::in_step(START_STEP, error)));
+    }
+}
+
+/// The life of a session leader, from its fork to the end of what its command leaves behind.
+fn run(reports: &Reports, surroundings: Surroundings) {
+    let mut session = match Session::start(reports, surroundings) {
+        Ok(session) => session,
+        Err(error) => return reports.send(&Report::Failed(error)),
+    };
+
+    match session.serve() {
+        Ok(report) => reports.send(&report),
+        Err(error) => {
+            session.kill_job();
+            reports.send(&Report::Failed(Error::lost(error)));
+        }
+    }
+    // After an error here, leftover processes only find that nobody reads their output.
+    let _ = session.outlast_client();
+}
+
+/// A joined command that has started.
+struct Session {
+    /// The channel to the client, until that is gone.
+    client: Option<ToClient>,
+    /// The command, which leads a process group with this id.
+    command: Pid,
+    pty: Option<Pty>,
+    signals: SignalQueue,
+    init: Pid,
+    /// Whether the init process has begun to end the sandbox.
+    is_cut_short: bool,
+}
+
+impl Session {
+    fn start(reports: &Reports, surroundings: Surroundings) -> Result<Self, Error> {
+        let signals = block_signals().step(START_STEP)?;
+        setsid().step(START_STEP)?;
+        rustix::thread::set_name(c"hardpan-exec").step(START_STEP)?;
+
+        let received = reports.receive().step(START_STEP)?;
+        let (order, mut fds) = received.ok_or(Errno::PIPE).step(START_STEP)?;
+        let client = ToClient::from(fds.take(&order.client).step(START_STEP)?);
+        let mut pty =
+            take_streams(&client, surroundings.floor).step("take the command's streams")?;
+
+        let command = execute(&order.command, pty.as_ref().and_then(Pty::foreground_from_start))?;
+
+        let pty_leader = pty.as_mut().and_then(Pty::take_leader);
+        let mut fds = OutgoingFds::default();
+        let spawned = ClientReply::Spawned { pty_leader: fds.add_optional(pty_leader.as_ref()) };
+        client.send_with(&spawned, &fds);
+
+        let init = surroundings.init;
+        Ok(Self { client: Some(client), command, pty, signals, init, is_cut_short: false })
+    }
+
+    /// Serves the client until the command ends.
+    fn serve(&mut self) -> io::Result<Report> {
+        release_streams()?;
+        loop {
+            let interests = [
+                Interest::Read(self.signals.as_fd()),
+                Interest::read_if_some(self.client.as_ref()),
+            ];
+            let [has_signal, has_request] = poll::wait(interests, None)?;
+            if has_request {
+                self.serve_request();
+            }
+            if has_signal && let Some(report) = self.check_command()? {
+                return Ok(report);
+            }
+        }
+    }
+
+    fn serve_request(&mut self) {
+        let Some(client) = &self.client else { return };
+        if let Ok(Some((ClientRequest::Control(control), _))) = client.receive() {
+            // This fails only if the command has just ended, or its terminal has hung up.
+            let _ = job_control::apply(control, self.command, self.pty.as_ref());
+            return;
+        }
+        // Nothing else is due now, so the client has died or is of no more use.
+        self.kill_job();
+        self.lose_client();
+    }
+
+    fn kill_job(&self) {
+        // Each of these fails if its group has no member left.
+        let kill = Control::SignalJob(Signal::KILL.as_raw());
+        let _ = job_control::apply(kill, self.command, self.pty.as_ref());
+        let _ = kill_process_group(self.command, Signal::KILL);
+    }
+
+    fn lose_client(&mut self) {
+        self.client = None;
+        // A client that was killed has left its terminal in raw mode.
+        if let Some(pty) = &self.pty {
+            pty.restore_callers_terminal();
+        }
+    }
+
+    /// Tells the client if the command has stopped. Returns the report if it has ended.
+    fn check_command(&mut self) -> io::Result<Option<Report>> {
+        // Emptying the queue first means that no SIGCHLD is missed.
+        self.read_signals();
+        let changed = waitpid(Some(self.command), WaitOptions::NOHANG | WaitOptions::UNTRACED)?;
+        let Some((_, status)) = changed else { return Ok(None) };
+
+        if let Some(signal) = status.stopping_signal() {
+            if let Some(client) = &self.client {
+                client.send(&ClientReply::Stopped(signal));
+            }
+            return Ok(None);
+        }
+
+        // The init process signals a parent before its child, so its SIGTERM is here by now. A command
+        // may catch that signal and exit with 0, and has still been cut short.
+        self.read_signals();
+        if self.is_cut_short {
+            return Ok(Some(Report::CutShort));
+        }
+        Ok(Some(Report::Ended(job_control::end_of(status))))
+    }
+
+    fn read_signals(&mut self) {
+        while let Some((signal, sender)) = self.signals.next_with_sender() {
+            self.is_cut_short |= signal == Signal::TERM && sender == Some(self.init);
+        }
+    }
+
+    /// Lets the client go, and then reads what leftover processes still print, so that they get
+    /// neither SIGPIPE nor a full pipe.
+    fn outlast_client(mut self) -> io::Result<()> {
+        if let Some(pty) = &self.pty {
+            pty.take_back();
+        }
+        let Some(client) = self.client.take() else { return Ok(()) };
+        client.send(&ClientReply::Ended);
+
+        let outputs = loop {
+            match client.receive()? {
+                Some((ClientRequest::Discard(outputs), mut fds)) => {
+                    break fds.take_all(&outputs)?;
+                }
+                Some(_too_late) => {}
+                None => {
+                    self.lose_client();
+                    return Ok(());
+                }
+            }
+        };
+        // The pty's output ends only once this process has closed the follower too.
+        self.pty = None;
+        discard_until_closed(outputs)
+    }
+}
+
+/// Makes the client's streams this process's own, with a new pty in the place of a terminal.
+fn take_streams(client: &ToClient, floor: FloorKind) -> io::Result<Option<Pty>> {
+    let (request, mut fds) = client.receive()?.ok_or(Errno::PIPE)?;
+    let ClientRequest::Streams(ClientStreams { streams, terminal, ignored_signals }) = request
+    else {
+        return Err(Errno::PROTO.into());
+    };
+
+    for (stream, given) in StandardStream::ALL.into_iter().zip(&streams) {
+        let file = match given {
+            Some(given) => fds.take(given)?,
+            None => rustix::fs::open("/dev/null", OFlags::RDWR | OFlags::CLOEXEC, Mode::empty())?,
+        };
+        stream.replace(file)?;
+    }
+    // Otherwise a run that was started in the background would leave every command deaf to Ctrl-C.
+    for signal in FORWARDED_SIGNALS {
+        signals::set_ignored(signal, ignored_signals.contains(&signal.as_raw()));
+    }
+    terminal.map(|terminal| make_pty(&terminal, &mut fds, floor)).transpose()
+}
+
+fn make_pty(terminal: &ClientTerminal, fds: &mut IncomingFds, floor: FloorKind) -> io::Result<Pty> {
+    let ends = match floor {
+        FloorKind::Namespaces => PtyEnds::open()?,
+        // Landlock keeps this process from the host's devpts, which has the user's other terminals.
+        FloorKind::Landlock => PtyEnds {
+            leader: fds.take(&terminal.spare_leader)?,
+            follower: fds.take(&terminal.spare_follower)?,
+        },
+    };
+    Pty::from_ends(ends, &TerminalSettings::of_client(terminal.usage)?)
+}
+
+/// Reads and drops all that comes from `outputs`, which are at most two pipes and a pty's leader.
+fn discard_until_closed(mut outputs: Vec<OwnedFd>) -> io::Result<()> {
+    while !outputs.is_empty() {
+        let interests = [0, 1, 2].map(|index| Interest::read_if_some(outputs.get(index)));
+        let is_ready = poll::wait(interests, None)?;
+        // From the back, so that a removal moves none that is still to be read.
+        for index in (0..outputs.len().min(is_ready.len())).rev() {
+            if is_ready[index] && !discard_some(&outputs[index]) {
+                outputs.remove(index);
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Reads once. Returns whether more may come.
+fn discard_some(output: &OwnedFd) -> bool {
+    match rustix::io::read(output, &mut [0; 16 * 1024]) {
+        Ok(1..) | Err(Errno::AGAIN | Errno::INTR) => true,
+        // A pty's leader answers EIO where a pipe has its end.
+        Ok(0) | Err(_) => false,
+    }
+}

@@ -1,0 +1,104 @@
+//! The run's side of one joined command: its two receipts, and the wait for its end.
+
+use std::collections::BTreeMap;
+use std::os::fd::OwnedFd;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use hardpan_envelope::Envelope;
+use hardpan_floor::{Command, End, JoinReport, Joiner};
+use hardpan_protocol::receipts::exec::{self as receipt, ExecAsked, ExecOutcome};
+use hardpan_view::Place;
+
+use super::messages::{ExecAnswer, ExecRequest};
+use super::progress::Progress;
+use crate::error::Error;
+use crate::json;
+use crate::receipts::Durability;
+use crate::receipts::convert::{envelope_hash, text, texts};
+use crate::run::flow::FlowSignal;
+use crate::run::not_started::not_started;
+use crate::run::plan::JoinedCommands;
+use crate::text::name_flag;
+use crate::workspace::Workspace;
+
+/// A run whose sandbox is up, as the threads that serve its clients share it.
+pub(super) struct JoinableRun<'a> {
+    pub(super) workspace: &'a Workspace,
+    /// The number of its first receipt.
+    pub(super) receipt: u64,
+    pub(super) envelope: &'a Envelope,
+    pub(super) places: &'a BTreeMap<PathBuf, Place>,
+    pub(super) commands: JoinedCommands<'a>,
+    pub(super) stage: &'a str,
+    pub(super) joiner: &'a Joiner,
+    pub(super) progress: Progress,
+    pub(super) flow: Arc<FlowSignal>,
+    /// Whether it has a limit other than time.
+    pub(super) has_limits: Arc<AtomicBool>,
+}
+
+impl JoinableRun<'_> {
+    /// Runs a client's command, between its receipts.
+    pub(super) fn exec(&self, request: ExecRequest, client: OwnedFd) -> Result<ExecAnswer, Error> {
+        let _busy = self.progress.begin_command();
+        let during = self.receipt;
+        let folder = Path::new(&request.folder);
+
+        // The first receipt comes before the command, so that none goes unrecorded.
+        let asked = ExecAsked {
+            command: texts(&request.command),
+            folder: text(folder),
+            stage: text(self.stage),
+        };
+        let allowed =
+            receipt::ExecRequest { during, envelope: envelope_hash(self.envelope), asked };
+        let intent = self.workspace.write_intent(&allowed, Durability::Cached)?;
+
+        let command = self.commands.make(request.command, folder);
+        let end = self.end_of(&command, self.joiner.run(&command, client));
+
+        let outcome = end.as_ref().map(|&end| ExecOutcome { during, outcome: json::end(end) });
+        self.workspace.write_outcome(&intent, outcome);
+        Ok(ExecAnswer { end: end?, receipt: intent.number, during })
+    }
+
+    fn end_of(&self, command: &Command, report: JoinReport) -> Result<End, Error> {
+        match report {
+            JoinReport::Ended(end) => Ok(self.blame_limit(end)),
+            JoinReport::CutShort => match self.progress.wait_for_end() {
+                // The run's first command has ended, which is no end of this one's own.
+                End::Exited(_) | End::Signalled(_) => Ok(End::Stopped),
+                end => Ok(end),
+            },
+            JoinReport::NoSpawner => {
+                let message = "a process in the run has killed `hardpan-spawner`, which starts joined commands";
+                let hint = format!(
+                    "end the run with `hardpan stop{}`, and start it again",
+                    name_flag(self.stage)
+                );
+                Err(Error::refused(message, hint))
+            }
+            JoinReport::Failed(hardpan_floor::Error::Execute { errno }) => {
+                Err(not_started(&self.workspace.host, self.places, &command.argv[0], errno))
+            }
+            // Nobody knows whether the command started, so the client must not take it for refused.
+            JoinReport::Failed(error @ hardpan_floor::Error::Lost { .. }) => {
+                Err(Error::from(error).after_the_command())
+            }
+            JoinReport::Failed(error) => Err(error.into()),
+        }
+    }
+
+    /// A command that was refused more of something may have failed before any check saw that.
+    fn blame_limit(&self, end: End) -> End {
+        if !self.has_limits.load(Ordering::Relaxed) || end == End::Exited(0) {
+            return end;
+        }
+        match self.progress.wait_for_check() {
+            Some(End::Limited(resource)) => End::Limited(resource),
+            _ => end,
+        }
+    }
+}

@@ -1,0 +1,247 @@
+//! Serving a run's control socket while its sandbox is up.
+//!
+//! The floor's own loop waits for connections, so a run that nobody joins starts no thread. Each
+//! connection gets one, so no client can hold up the run or another client.
+
+use std::io;
+use std::net::Shutdown;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::sync::{Arc, Weak};
+use std::thread::{self, Scope};
+use std::time::{Duration, Instant};
+
+use hardpan_floor::{
+    End, Monitor, NetworkSockets, Resource, Sandbox, SandboxOutcome, SandboxState,
+};
+use serde::de::DeserializeOwned;
+
+use super::admission::{check_key, check_peer};
+use super::connection::Connection;
+use super::joined::JoinableRun;
+use super::messages::{Greeting, Request, VERSION};
+use super::progress::Progress;
+use super::socket::ControlSocket;
+use crate::error::Error;
+use crate::run::flow::FlowService;
+use crate::run::job::{First, Job};
+use crate::run::monitor::RunMonitor;
+use crate::run::plan::Plan;
+use crate::run::report::Started;
+use crate::run::tightening::EnvelopeWatch;
+use crate::workspace::Workspace;
+
+/// How long to rest when a connection cannot be taken, which leaves the listener readable.
+const REST_AFTER_FAILURE: Duration = Duration::from_millis(10);
+/// How long the checks keep their full pace after a client has come. The monitor may have found the
+/// sandbox empty just before that client's command started.
+const TIME_TO_SETTLE: Duration = Duration::from_secs(1);
+
+/// How long a request waits for the live edits before it to flow in.
+const FLOW_PATIENCE: Duration = Duration::from_secs(10);
+/// How long it waits if a decision is holding them up. That may be waiting for a person.
+const PATIENCE_FOR_DECISIONS: Duration = Duration::from_millis(500);
+
+/// Waits for the sandbox's end as [`Sandbox::wait`] does, and serves `socket` meanwhile.
+pub(crate) fn serve(
+    workspace: &Workspace,
+    job: &Job,
+    plan: &Plan,
+    socket: &ControlSocket,
+    sandbox: Sandbox,
+    monitor: &mut RunMonitor,
+    flow: &mut FlowService,
+) -> Result<SandboxOutcome, hardpan_floor::Error> {
+    let mut idle_timeout = None;
+    if let First::Nothing(on_ready) = job.first {
+        idle_timeout = job.run.idle_timeout;
+        on_ready(&Started {
+            stage: socket.stage.clone(),
+            receipt: job.receipt,
+            pid: std::process::id(),
+        });
+    }
+
+    let joiner = sandbox.joiner().expect("the sandbox of a job with a socket is joinable");
+    let run = JoinableRun {
+        workspace,
+        receipt: job.receipt,
+        envelope: job.envelope,
+        places: &plan.view.places,
+        commands: plan.joined_commands(workspace, job),
+        stage: &socket.stage,
+        joiner: &joiner,
+        progress: Progress::new(),
+        has_limits: monitor.limits.has_any(),
+        flow: flow.signal(),
+    };
+    let envelope = monitor.tightener.watch();
+    let monitor = &mut flow.beside(monitor);
+    thread::scope(|scope| {
+        let mut server = Server {
+            run: &run,
+            envelope: &envelope,
+            socket,
+            monitor,
+            scope,
+            idle_timeout,
+            last_client: Instant::now(),
+            unheard: Vec::new(),
+        };
+        let outcome = sandbox.wait(&mut server);
+
+        // After these steps, no thread has anything left to wait for.
+        envelope.end();
+        run.progress.note_end(outcome.as_ref().map_or(End::Stopped, |outcome| outcome.end));
+        for connection in server.unheard.iter().filter_map(Weak::upgrade) {
+            connection.shut_down(Shutdown::Read);
+        }
+        outcome
+    })
+}
+
+/// Adds the control socket to what a run's monitor does.
+struct Server<'scope, 'env, 'job> {
+    envelope: &'env EnvelopeWatch<'job>,
+    run: &'env JoinableRun<'env>,
+    socket: &'env ControlSocket,
+    monitor: &'env mut dyn Monitor,
+    scope: &'scope Scope<'scope, 'env>,
+    idle_timeout: Option<Duration>,
+    /// When the last connection came, or else when the run began.
+    last_client: Instant,
+    /// The connections whose threads may still be waiting for a request.
+    unheard: Vec<Weak<Connection>>,
+}
+
+impl Server<'_, '_, '_> {
+    fn start_thread(&mut self, connection: Connection) -> io::Result<()> {
+        let unheard = Arc::new(connection.try_clone()?);
+        self.unheard.retain(|other| other.strong_count() > 0);
+        self.unheard.push(Arc::downgrade(&unheard));
+
+        let run = self.run;
+        let envelope = self.envelope;
+        let socket = self.socket;
+        thread::Builder::new().spawn_scoped(self.scope, move || {
+            let heard = hear_request(&connection, socket);
+            drop(unheard);
+            match heard {
+                Ok(Some((request, descriptor))) => {
+                    handle(request, descriptor, connection, run, envelope, socket)
+                }
+                // A halt connects only to wake the run.
+                Ok(None) => {}
+                Err(error) => connection.answer::<()>(Err(&error)),
+            }
+        })?;
+        Ok(())
+    }
+
+    fn is_past_idle_timeout(&self) -> bool {
+        match (self.idle_timeout, self.run.progress.idle_time()) {
+            (Some(timeout), Some(idle)) => idle >= timeout,
+            _ => false,
+        }
+    }
+}
+
+impl Monitor for Server<'_, '_, '_> {
+    fn serve_network(&mut self, sockets: NetworkSockets) -> io::Result<()> {
+        self.monitor.serve_network(sockets)
+    }
+
+    fn begin(&mut self, state: &SandboxState) {
+        self.monitor.begin(state);
+    }
+
+    fn check_limits(&mut self, state: &SandboxState) -> Option<Resource> {
+        if self.is_past_idle_timeout() {
+            self.run.joiner.stop();
+        }
+        let reached = self.monitor.check_limits(state);
+        if reached.is_none() {
+            self.run.progress.note_passed_check();
+        }
+        reached
+    }
+
+    fn listener(&self) -> Option<BorrowedFd<'_>> {
+        Some(self.socket.as_fd())
+    }
+
+    fn accept(&mut self, state: &SandboxState) {
+        self.monitor.accept(state);
+
+        // This fails while the process is out of descriptors, and the client waits until one is free.
+        let Ok(connection) = self.socket.accept() else {
+            return thread::sleep(REST_AFTER_FAILURE);
+        };
+        self.last_client = Instant::now();
+        if let Err(error) = check_peer(connection.as_fd()) {
+            return connection.answer::<()>(Err(&error));
+        }
+        // A client that gets no thread sees its connection end, and nothing has been started for it.
+        let _ = self.start_thread(connection);
+    }
+
+    fn is_quiet(&self) -> bool {
+        self.last_client.elapsed() > TIME_TO_SETTLE && self.monitor.is_quiet()
+    }
+}
+
+/// Carries out one request, on its connection's own thread.
+fn handle(
+    request: Request,
+    descriptor: Option<OwnedFd>,
+    connection: Connection,
+    run: &JoinableRun,
+    envelope: &EnvelopeWatch,
+    socket: &ControlSocket,
+) {
+    match request {
+        Request::Exec(exec) => {
+            let client = descriptor.ok_or_else(|| unreadable("its descriptor did not arrive"));
+            // The command is to see what its caller has just saved, and to be held to it.
+            envelope.catch_up();
+            run.flow.catch_up(FLOW_PATIENCE, PATIENCE_FOR_DECISIONS);
+            let answer = client.and_then(|client| run.exec(exec, client));
+            connection.answer(answer.as_ref());
+        }
+        Request::CatchUp => {
+            envelope.catch_up();
+            run.flow.catch_up(FLOW_PATIENCE, PATIENCE_FOR_DECISIONS);
+            connection.answer(Ok(()));
+        }
+        Request::Stop => {
+            socket.keep_stopper(connection);
+            run.joiner.stop();
+        }
+    }
+}
+
+/// Admits the client, and reads its request. Returns `None` if it leaves without one.
+fn hear_request(
+    connection: &Connection,
+    socket: &ControlSocket,
+) -> Result<Option<(Request, Option<OwnedFd>)>, Error> {
+    let Some((greeting, key)) = receive::<Greeting>(connection)? else { return Ok(None) };
+    check_key(socket.folder(), key.as_ref())?;
+    if greeting.version != VERSION {
+        let hint = format!("use that version, or end the run with `kill {}`", std::process::id());
+        return Err(Error::refused("another version of hardpan began this run", hint));
+    }
+    receive(connection)
+}
+
+fn receive<T: DeserializeOwned>(
+    connection: &Connection,
+) -> Result<Option<(T, Option<OwnedFd>)>, Error> {
+    connection.receive().map_err(unreadable)
+}
+
+fn unreadable(cause: impl std::fmt::Display) -> Error {
+    Error::refused(
+        format!("the run cannot read the request: {cause}"),
+        "remove the cause and try again",
+    )
+}

@@ -1,0 +1,117 @@
+//! Starting a command in a run that is going. This is the client's side, and `control` has the run's.
+
+use std::ffi::OsString;
+use std::os::fd::AsFd;
+use std::path::PathBuf;
+
+use hardpan_floor::{Captured, Client, End};
+
+use super::control::client::{Reached, no_run};
+use super::control::messages::{ExecAnswer, ExecRequest, Request};
+use super::report::exit_code_for;
+use super::request::Streams;
+use crate::DEFAULT_STAGE;
+use crate::error::Error;
+use crate::text::name_flag;
+use crate::workspace::Workspace;
+
+/// A command that is to join a run. Its variables and all of its rights are that run's.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Exec {
+    /// The program and its arguments. If there are none, the shell of whoever began the run is run.
+    pub command: Vec<OsString>,
+    /// The stage of the run to join.
+    pub stage: String,
+    /// Where its standard streams lead. A file among them reaches the command as a pipe.
+    pub streams: Streams,
+    /// The folder that it starts in, if not the caller's.
+    pub folder: Option<PathBuf>,
+}
+
+impl Exec {
+    /// `command`, for the run that has the default stage.
+    pub fn new(command: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
+        let command = command.into_iter().map(Into::into).collect();
+        Self { command, stage: DEFAULT_STAGE.to_owned(), streams: Streams::Inherited, folder: None }
+    }
+}
+
+/// What a joined command did. It serialises as `hardpan exec --json` prints it, which leaves out
+/// `stdout` and `stderr`.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct ExecReport {
+    /// How the command ended. If its run ended first, this is that run's halt or limit, or else
+    /// [`End::Stopped`].
+    pub end: End,
+    /// The number of its first receipt.
+    pub receipt: u64,
+    /// The number of its run's first receipt.
+    pub during: u64,
+    /// Its run's stage.
+    pub stage: String,
+    /// Its standard output, if that was captured.
+    pub stdout: Captured,
+    /// Its standard error, if that was captured.
+    pub stderr: Captured,
+}
+
+impl ExecReport {
+    /// The exit code of `hardpan exec`.
+    pub fn exit_code(&self) -> u8 {
+        exit_code_for(self.end)
+    }
+}
+
+impl Workspace {
+    /// Starts a command in the run that has a stage, and waits for that command alone. Processes that
+    /// it leaves behind live on in the run. If this process dies, the command's job is killed.
+    ///
+    /// If no run has the stage, the error's kind is [`NoRun`](crate::ErrorKind::NoRun). After an error
+    /// the command has not started, unless the kind is [`AfterTheCommand`](crate::ErrorKind::AfterTheCommand).
+    pub fn exec(&self, exec: &Exec) -> Result<ExecReport, Error> {
+        let reached = self.connect(&exec.stage)?.ok_or_else(|| no_run(&exec.stage))?;
+        refuse_if_suspended(&reached, &exec.stage)?;
+
+        let folder = match &exec.folder {
+            Some(folder) => self.host.resolve(folder),
+            None => self.folder().to_owned(),
+        };
+        let request =
+            Request::Exec(ExecRequest { command: exec.command.clone(), folder: folder.into() });
+        let (client, for_run) = Client::new(exec.streams.for_floor())?;
+        reached.ask(&request, Some(for_run.as_fd()))?;
+        drop(for_run);
+
+        let seen = client.wait();
+        let answer = reached.answer::<ExecAnswer>()?;
+        let seen = seen.map_err(|error| Error::from(error).after_the_command())?;
+
+        match answer {
+            Some(ExecAnswer { end, receipt, during }) => Ok(ExecReport {
+                end,
+                receipt,
+                during,
+                stage: exec.stage.clone(),
+                stdout: seen.stdout,
+                stderr: seen.stderr,
+            }),
+            None if seen.has_started => {
+                let hint =
+                    format!("`hardpan status{}` lists what it wrote", name_flag(&exec.stage));
+                Err(Error::refused("the run's hardpan process has died", hint).after_the_command())
+            }
+            None => Err(no_run(&exec.stage)),
+        }
+    }
+}
+
+/// A suspended hardpan would answer only after `fg`, which may have to be typed in this very terminal.
+fn refuse_if_suspended(reached: &Reached, stage: &str) -> Result<(), Error> {
+    if reached.suspended_process().is_none() {
+        return Ok(());
+    }
+    let message = format!("the run that has the stage `{stage}` is suspended");
+    Err(Error::refused(message, "continue it with `fg`, in the shell that began it"))
+}

@@ -1,0 +1,102 @@
+//! How other threads wake the flow's, wait for it, and tell it that the run has ended.
+
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Condvar, Mutex, MutexGuard, OnceLock};
+use std::time::Duration;
+
+use rustix::event::{EventfdFlags, eventfd};
+
+/// What the flow's thread shares with the others.
+#[derive(Default)]
+pub(crate) struct FlowSignal {
+    /// An eventfd that wakes the thread. A run that is over before the flow begins makes none.
+    waker: OnceLock<OwnedFd>,
+    has_ended: AtomicBool,
+    rounds: Mutex<Rounds>,
+    changed: Condvar,
+}
+
+/// Counts the requests to catch up.
+#[derive(Default)]
+struct Rounds {
+    asked: u64,
+    /// The last request that a step has answered.
+    done: u64,
+    /// The last that a step has tried to, though another command may have had the stage.
+    tried: u64,
+}
+
+impl FlowSignal {
+    /// Makes the descriptor that wakes the flow's thread.
+    pub(super) fn open(&self) -> io::Result<()> {
+        let waker = eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK)?;
+        self.waker.get_or_init(|| waker);
+        Ok(())
+    }
+
+    pub(super) fn waker(&self) -> BorrowedFd<'_> {
+        self.waker.get().expect("the signal is opened before the thread starts").as_fd()
+    }
+
+    /// Waits until all that has happened so far has reached the run, but no longer than `patience`. If
+    /// another command has the stage, it waits only for `patience_for_others` more.
+    pub(crate) fn catch_up(&self, patience: Duration, patience_for_others: Duration) {
+        if self.waker.get().is_none() {
+            return;
+        }
+        let mut rounds = self.lock();
+        rounds.asked += 1;
+        let asked = rounds.asked;
+        self.wake();
+
+        let is_untried = |rounds: &mut Rounds| rounds.tried < asked && !self.has_ended();
+        let waited = self.changed.wait_timeout_while(rounds, patience, is_untried);
+        let (rounds, timeout) = waited.expect("no holder panics");
+        if !timeout.timed_out() {
+            let is_undone = |rounds: &mut Rounds| rounds.done < asked && !self.has_ended();
+            drop(self.changed.wait_timeout_while(rounds, patience_for_others, is_undone));
+        }
+    }
+
+    /// Returns the number of the last request, which the step that follows will answer.
+    pub(super) fn begin_step(&self) -> u64 {
+        // An eventfd that nobody has written gives EAGAIN.
+        let _ = rustix::io::read(self.waker(), &mut [0; 8]);
+        self.lock().asked
+    }
+
+    pub(super) fn end_step(&self, asked: u64, is_done: bool) {
+        let mut rounds = self.lock();
+        rounds.tried = asked;
+        if is_done {
+            rounds.done = asked;
+        }
+        self.changed.notify_all();
+    }
+
+    /// Ends the flow, and every wait for it.
+    pub(super) fn end(&self) {
+        // With the lock held, no waiter can miss this between its check and its wait.
+        let _rounds = self.lock();
+        self.has_ended.store(true, Ordering::Relaxed);
+        self.changed.notify_all();
+        self.wake();
+    }
+
+    pub(super) fn has_ended(&self) -> bool {
+        self.has_ended.load(Ordering::Relaxed)
+    }
+
+    fn wake(&self) {
+        if let Some(waker) = self.waker.get() {
+            // Writing to an eventfd fails only if its 64-bit counter would overflow.
+            let _ = rustix::io::write(waker, &1u64.to_ne_bytes());
+        }
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Rounds> {
+        self.rounds.lock().expect("no holder panics")
+    }
+}

@@ -1,0 +1,65 @@
+//! Making what the floor executes: a job's first command, and each one that joins it.
+
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+
+use hardpan_envelope::Envelope;
+use hardpan_floor::Command;
+use hardpan_host::Host;
+
+use crate::run::job::Job;
+use crate::workspace::Workspace;
+
+/// The job's first command.
+pub(super) fn command_of(job: &Job, host: &Host) -> Command {
+    let argv = argv_of(job.run.command.clone(), job.envelope, host);
+    Command { argv, env: job.view.environment.clone().into_iter().collect(), folder: None }
+}
+
+/// What the commands that join a job are made from. Of a client, only its words and its folder count.
+pub(crate) struct JoinedCommands<'a> {
+    pub(super) workspace: &'a Workspace,
+    pub(super) envelope: &'a Envelope,
+    pub(super) first: &'a Command,
+    /// The stage's copy of the workspace, on the floor that cannot show it at the workspace's path.
+    pub(super) copy: Option<PathBuf>,
+}
+
+impl JoinedCommands<'_> {
+    /// The command for `words`, asked for in the host's `folder`.
+    pub(crate) fn make(&self, words: Vec<OsString>, folder: &Path) -> Command {
+        let mut argv = argv_of(words, self.envelope, &self.workspace.host);
+        let mut folder = folder.to_owned();
+        if let Some(copy) = &self.copy {
+            if let Some(program) = self.moved_into(copy, Path::new(&argv[0])) {
+                argv[0] = program.into();
+            }
+            folder = self.moved_into(copy, &folder).unwrap_or_else(|| copy.clone());
+        }
+
+        let mut env = self.first.env.clone();
+        if let Some((_, value)) = env.iter_mut().find(|(name, _)| name == "PWD") {
+            *value = folder.clone().into();
+        }
+        Command { argv, env, folder: Some(folder) }
+    }
+
+    /// Where `copy` has `path`, if that is in the workspace.
+    fn moved_into(&self, copy: &Path, path: &Path) -> Option<PathBuf> {
+        let rest = path.strip_prefix(self.workspace.path()).ok()?;
+        // Unlike `join`, this adds no slash for an empty rest.
+        Some(copy.iter().chain(rest).collect())
+    }
+}
+
+/// The words to execute: the shell if there are none, and with the arguments of the profiles.
+fn argv_of(mut argv: Vec<OsString>, envelope: &Envelope, host: &Host) -> Vec<OsString> {
+    if argv.is_empty() {
+        let shell = host.variable("SHELL").unwrap_or(OsStr::new("/bin/sh"));
+        argv.push(shell.to_owned());
+    }
+    for profile in &envelope.grants.profiles {
+        profile.adjust(&mut argv);
+    }
+    argv
+}

@@ -1,0 +1,256 @@
+//! Takes back all adoptions of a run that adopted as it went, and keeps what the user did meanwhile.
+//!
+//! The user's edits lie between those adoptions, and on top of them, so the old files cannot simply be
+//! put back. Each path is taken back one adoption at a time, by merging where the user has edited it. The
+//! result is staged, as if a run had written it, and is then adopted like any other stage.
+
+mod version;
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+use self::version::Version;
+use super::changeset::{CHANGESET, Changeset};
+use super::discard::dropping;
+use super::journal::{DISPLACED, Phase};
+use super::journals::Journals;
+use super::transaction::Transaction;
+use crate::error::{At, Result};
+use crate::files::{Tree, open_live, rebased};
+use crate::git::{self, RefReversal, Role};
+use crate::manifest::{Entry, Manifest};
+use crate::path_map::{PathMap, PathSet};
+use crate::record;
+use crate::review::Review;
+use crate::run::Start;
+use crate::stage::{Stage, TREE};
+use crate::staging_method::StagingMethod;
+
+/// The live files, with the newest adoptions taken back one after another.
+struct Reversal {
+    live: Tree,
+    versions: PathMap<Version>,
+    repositories: PathMap<RefReversal>,
+    /// The paths where an adoption stays, because the user's work builds on it.
+    kept: PathSet,
+    /// The roots and rules of the adopted changes.
+    manifest: Manifest,
+}
+
+/// One finished adoption.
+struct Adopted {
+    /// Its journal, as the stage that it would make.
+    changes: Stage,
+    /// The index of each of its steps, by path.
+    steps: PathMap<usize>,
+}
+
+impl Journals {
+    /// Fills the empty `stage` with the changes that take back the adoptions with these `numbers`.
+    /// Returns the paths where that cannot be done without losing later work.
+    pub fn stage_reversal(&self, numbers: &[u64], stage: &mut Stage) -> Result<Vec<PathBuf>> {
+        let mut reversal = Reversal {
+            live: open_live()?,
+            versions: PathMap::default(),
+            repositories: PathMap::default(),
+            kept: PathSet::default(),
+            manifest: Manifest::default(),
+        };
+        // An edit from here on is a conflict of the stage's, and is not overwritten.
+        let began = Start::now(&self.project, [], StagingMethod::Overlay);
+        for &number in numbers.iter().rev() {
+            reversal.take_back(&self.read_adopted(number)?)?;
+        }
+        reversal.write_to(stage, began.time)?;
+        Ok(reversal.kept.paths().map(Path::to_owned).collect())
+    }
+
+    fn read_adopted(&self, number: u64) -> Result<Adopted> {
+        let folder = self.numbered(number);
+        let changeset: Changeset = record::load_required(&folder.join(CHANGESET))?;
+        let transaction: Transaction =
+            record::load_required(&folder.join(Phase::Committed.file_name()))?;
+        let mut changes = Stage::read(&folder, self.project.clone())?;
+        changes.manifest = changeset.into_manifest();
+        let steps = transaction.steps.iter().enumerate().map(|(index, step)| (&step.path, index));
+        Ok(Adopted { changes, steps: steps.collect() })
+    }
+}
+
+impl Review {
+    /// Moves all of the stage's changes to `other`. Returns `false`, having done nothing, if that has
+    /// other changes in their way.
+    pub fn move_into(self, other: &mut Stage) -> Result<bool> {
+        let changeset = dropping(&self, &self.everything());
+        if changeset.check_put_back(&other.manifest).is_err() {
+            return Ok(false);
+        }
+        changeset.put_back(other, &self.stage.folder)?;
+        Ok(true)
+    }
+}
+
+impl Adopted {
+    /// Returns what the adoption put at `path`, and what it replaced. If it left the live path alone, there is neither.
+    fn versions(&self, path: &Path, entry: &Entry) -> io::Result<Option<(Version, Version)>> {
+        let folder = &self.changes.folder;
+        let mut new = match entry.staged {
+            Some(staged) => Version::at(&folder.join(TREE), path)?.or_folder(staged),
+            None => Version::Absent,
+        };
+        let Some((top, &index)) = self.steps.enclosing(path) else {
+            let is_mode_change =
+                entry.was_folder() && entry.is_staged_folder() && entry.changes_mode();
+            return Ok(entry
+                .base
+                .stat
+                .filter(|_| is_mode_change)
+                .map(|old| (new, Version::Folder(old.mode))));
+        };
+
+        let old = Version::at(
+            &folder.join(DISPLACED),
+            &rebased(path, top, &Transaction::path_in_journal(index)),
+        )?;
+        // If the adoption merged a live edit, what it put there is that merge. The run's difference from
+        // the base will not do: after a rebase, it has the user's commits in it.
+        if let (Some(base), Some(content)) =
+            (entry.base.stat, self.changes.saved_base(path, &entry.base))
+            && old.content(path)?.is_some_and(|old| old != content)
+        {
+            let base = Version::Content(content, base.mode);
+            new = old.without_change(path, &new, &base)?.unwrap_or(new);
+        }
+        Ok(Some((new, old)))
+    }
+}
+
+impl Reversal {
+    fn take_back(&mut self, adopted: &Adopted) -> Result<()> {
+        let manifest = &adopted.changes.manifest;
+        self.manifest.roots.insert_all(&manifest.roots);
+        self.manifest.rules.add_all(&manifest.rules);
+        self.take_back_refs(manifest)?;
+
+        // What is in a folder goes before the folder can.
+        for (path, entry) in manifest.entries.iter().rev() {
+            if !entry.is_unchanged_folder() && self.is_taken_back_as_file(path, manifest) {
+                self.take_back_path(adopted, path, entry).at("take back", path)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn take_back_refs(&mut self, manifest: &Manifest) -> Result<()> {
+        for (folder, record) in manifest.repositories.iter() {
+            let mut refs = match self.repositories.remove(folder) {
+                Some(refs) => refs,
+                None => RefReversal::read(&self.live, folder).at("read the refs of", folder)?,
+            };
+            let is_own = |path: &Path| {
+                manifest.repositories.enclosing(path).is_some_and(|(owner, _)| owner == folder)
+            };
+            let changes: Vec<_> =
+                manifest.refs.below(folder).filter(|(path, _)| is_own(path)).collect();
+            refs.take_back(&changes, record);
+            if refs.is_stuck() {
+                self.kept.insert(folder, ());
+            }
+            self.repositories.insert(folder, refs);
+        }
+        Ok(())
+    }
+
+    fn is_taken_back_as_file(&mut self, path: &Path, manifest: &Manifest) -> bool {
+        // Half of a repository that the run made would be none, and the user may have used it since.
+        let is_new = |folder: &Path| {
+            manifest.entries.get(folder).is_some_and(|entry| entry.base.stat.is_none())
+        };
+        if let Some(folder) = path.ancestors().find(|folder| {
+            folder.ends_with(".git") && is_new(folder) && self.live.has_folder(folder)
+        }) {
+            self.kept.insert(folder, ());
+            return false;
+        }
+
+        let Some((folder, _)) = manifest.repositories.enclosing(path) else { return true };
+        match git::role(folder, path) {
+            Role::Settings => true,
+            Role::Index | Role::Other => !self.kept.contains(folder),
+            // Objects are never taken away, the logs are history, and the refs are set back by their values.
+            Role::Object | Role::Temporary | Role::LastCommand | Role::Reflog => false,
+            Role::Ref | Role::PackedRefs | Role::Reftable => false,
+        }
+    }
+
+    fn take_back_path(&mut self, adopted: &Adopted, path: &Path, entry: &Entry) -> io::Result<()> {
+        let Some((new, old)) = adopted.versions(path, entry)? else { return Ok(()) };
+        let now = self.version(path)?;
+
+        // A folder that the run made stays for what the user has put in it.
+        if now.is_folder() && !old.is_folder() && self.has_content(path)? {
+            return Ok(());
+        }
+        match now.without_change(path, &old, &new)? {
+            Some(version) => self.versions.insert(path, version),
+            None => self.kept.insert(path, ()),
+        }
+        Ok(())
+    }
+
+    fn version(&self, path: &Path) -> io::Result<Version> {
+        match self.versions.get(path) {
+            Some(version) => Ok(version.clone()),
+            None => Version::at(Path::new("/"), path),
+        }
+    }
+
+    fn has_content(&self, folder: &Path) -> io::Result<bool> {
+        if self.versions.below(folder).any(|(_, version)| !version.is_absent()) {
+            return Ok(true);
+        }
+        if !self.live.has_folder(folder) {
+            return Ok(false);
+        }
+        Ok(self.live.children(folder)?.iter().any(|child| !self.versions.contains(child)))
+    }
+
+    /// Stages the versions, as the writes of a run that began at `time`.
+    fn write_to(&mut self, stage: &mut Stage, time: i64) -> Result<()> {
+        for (folder, refs) in self.repositories.iter() {
+            let mode =
+                self.live.stat_if_visible(&folder.join("HEAD")).map_or(0o644, |head| head.mode);
+            for (path, content) in refs.changed_files() {
+                self.versions.insert(
+                    path,
+                    content.map_or(Version::Absent, |content| Version::Content(content, mode)),
+                );
+            }
+        }
+
+        let mut start =
+            Start::now(&stage.project, self.manifest.roots.paths(), StagingMethod::Overlay)
+                .with_rules(Value::Null);
+        start.time = time;
+        for rules in self.manifest.rules.iter() {
+            start = start.with_rules(rules.clone());
+        }
+        stage.begin_run(&mut start, &[])?;
+
+        let tree = stage.tree()?;
+        let mut last_non_folder: Option<&Path> = None;
+        for (path, version) in self.versions.iter() {
+            if last_non_folder.is_some_and(|above| path.starts_with(above)) {
+                continue;
+            }
+            version.write(&tree, &self.live, path).at("stage", path)?;
+            if !version.is_folder() {
+                last_non_folder = Some(path);
+            }
+        }
+        stage.end_run(&start, &|| Value::Null)?;
+        Ok(())
+    }
+}
