@@ -4,7 +4,9 @@
 
 mod calls;
 mod fixture;
+mod flow;
 mod gate;
+mod join;
 mod measure;
 mod parts;
 mod relay;
@@ -24,6 +26,10 @@ fn main() {
         ("crowd", start::crowd),
         ("compile", work::compile),
         ("grep", work::grep),
+        ("exec", join::exec),
+        ("idle", join::idle),
+        ("leak", join::leak),
+        ("flow", flow::latency),
         ("large", stage::large),
         ("adopt", stage::adopt),
         ("hook", calls::hook),
