@@ -65,13 +65,13 @@ impl<'a> Planner<'a> {
             }
         }
 
-        let kept_sources = self.sources_of_blocked_renames(&files);
+        let kept_halves = self.halves_of_blocked_renames(&files);
         for item in files {
             // A new folder comes with the first thing in it, so that none is left empty.
             let is_implied = review.is_implied(item) && review.entry(item).staged.is_some();
             if is_implied
                 || self.conflicts.contains_key(review.path(item))
-                || kept_sources.contains(&item)
+                || kept_halves.contains(&item)
                 || self.is_in_withheld_folder(item)
             {
                 continue;
@@ -145,21 +145,21 @@ impl<'a> Planner<'a> {
         Some(review.obstacle_of_dependency(dependency))
     }
 
-    /// Finds the deletions among `files` whose file was renamed to a path that is held or in conflict.
-    /// Adopting one would leave the content only in the stage.
-    fn sources_of_blocked_renames(&self, files: &[usize]) -> BTreeSet<usize> {
+    /// Finds the `files` that are half of a rename whose other half is held or in conflict. Adopting
+    /// the deletion alone would leave the content only in the stage, and the addition alone would fork it.
+    fn halves_of_blocked_renames(&self, files: &[usize]) -> BTreeSet<usize> {
         let review = self.review;
         let blocked = self.blocked_files(files);
-        let mut sources = BTreeSet::new();
+        let mut halves = BTreeSet::new();
         if blocked.is_empty() {
-            return sources;
+            return halves;
         }
 
         for change in review.changes(&Selection::from_items(files.iter().copied())) {
             if let Some((source, target)) = change.renamed_items()
-                && blocked.contains(&target)
+                && (blocked.contains(&source) || blocked.contains(&target))
             {
-                sources.insert(source);
+                halves.extend([source, target]);
             }
         }
 
@@ -171,11 +171,11 @@ impl<'a> Planner<'a> {
             if entry.staged.is_none()
                 && entry.base.digest.is_some_and(|digest| blocked_content.contains(&digest))
             {
-                sources.insert(item);
+                halves.insert(item);
             }
         }
 
-        &sources - &blocked
+        &halves - &blocked
     }
 
     /// Finds the selected `files` that are in conflict, and the held files that are not selected.
