@@ -16,6 +16,11 @@ pub(crate) fn now() -> i64 {
     since_1970().as_nanos() as i64
 }
 
+/// Whether a file that changed at this `time` could be written again, and keep its `stat`.
+pub(crate) fn is_within_tick(time: i64) -> bool {
+    (now() - time).unsigned_abs() < TICK.as_nanos() as u64
+}
+
 /// Returns a name that differs after each start of the machine.
 pub(crate) fn boot_id() -> String {
     // A host that hides this can still stage. It only cannot tell a power failure from a kill.

@@ -67,7 +67,7 @@ impl Workspace {
         self.announce_closed_folders(&view);
 
         // The stage: where the writes will wait.
-        let stage = self.stage_for(run, name)?;
+        let stage = self.stage_for(run, &view, name)?;
 
         // The control socket: how further commands join. Only the holder of a stage may bind its socket.
         *control = self.listen_for(run, first, name)?;

@@ -6,7 +6,9 @@ use hardpan_envelope::Flags;
 use hardpan_floor::End;
 use hardpan_stage::{Adoption, Options, Review, Selection, Stage};
 use hardpan_state::Lock;
+use hardpan_view::View;
 
+use super::flow::may_write;
 use super::job::{Job, LockedStage};
 use super::report::Report;
 use super::request::{Destination, Run};
@@ -20,12 +22,13 @@ impl Workspace {
     pub(super) fn stage_for(
         &self,
         run: &Run,
+        view: &View,
         run_name: &str,
     ) -> Result<Option<LockedStage>, Error> {
         match &run.destination {
             Destination::Stage(name) | Destination::Synced(name) => {
                 let (stage, lock) = self.lock_stage(name)?;
-                let stage = self.bring_up_to_date(stage, name, &run.flags)?;
+                let stage = self.bring_up_to_date(stage, &run.flags, view)?;
                 if matches!(run.destination, Destination::Synced(_)) && !stage.is_empty() {
                     self.notify(Notice::EarlierChangesWait);
                 }
@@ -39,7 +42,7 @@ impl Workspace {
 
     /// Sees to it that the run will not build unawares on staged files whose live versions have changed,
     /// nor see the agents' settings that earlier runs staged.
-    fn bring_up_to_date(&self, stage: Stage, name: &str, flags: &Flags) -> Result<Stage, Error> {
+    fn bring_up_to_date(&self, stage: Stage, flags: &Flags, view: &View) -> Result<Stage, Error> {
         if stage.is_empty() {
             return Ok(stage);
         }
@@ -52,8 +55,17 @@ impl Workspace {
             staleness = review.staleness();
         }
 
+        // A stage that lacks the user's commits gets their edits from a rebase.
+        if staleness.repositories.is_empty()
+            && !staleness.files.is_empty()
+            && let Some(stage) = review.catch_up_files(&|path| may_write(view, path))?
+        {
+            review = self.judge(stage, flags)?;
+            staleness = review.staleness();
+        }
+
         for repository in &staleness.repositories {
-            self.announce_behind(&review, repository, name);
+            self.announce_behind(&review, repository);
         }
         if !staleness.files.is_empty() {
             self.notify(Notice::Outdated(staleness.files));
@@ -70,13 +82,13 @@ impl Workspace {
     }
 
     /// Says that the run will not see all of a live repository. Adoption still keeps what it has missed.
-    fn announce_behind(&self, review: &Review, repository: &Path, stage: &str) {
+    fn announce_behind(&self, review: &Review, repository: &Path) {
         let own = self.project.repository.as_ref();
         let is_own = own.is_some_and(|own| own.common_folder == repository);
         let plan = if is_own { review.rebase_plan().ok() } else { None };
         self.notify(Notice::Behind {
             repository: repository.to_owned(),
-            stage: stage.to_owned(),
+            stage: review.stage().name(),
             branch: plan.map(|plan| plan.branch),
         });
     }

@@ -10,7 +10,7 @@ use super::staged::{RunsVersion, Staged};
 use super::writes::LiveVersion;
 use super::{Cause, Flow, Setback, Tried};
 use crate::baseline::{Given, Standing};
-use crate::clock::{self, TICK};
+use crate::clock;
 use crate::files::{
     Digest, FileStat, TreeFile, as_index, is_named_as_index, is_same, merge_modes, sqlite,
 };
@@ -80,10 +80,8 @@ impl Flow<'_> {
 
     /// Checks that no program is in the middle of writing the `live` file.
     fn check_at_rest(&self, path: &Path, live: &FileStat) -> Tried {
-        // A further write within one tick of the clock could leave its `stat` as it is. Git replaces its
-        // files, and its refs must not wait for its objects.
-        let is_fresh = (clock::now() - live.changed).unsigned_abs() < TICK.as_nanos() as u64;
-        if is_fresh && self.repository_of(path).is_none() {
+        // Git replaces its files, and its refs must not wait for its objects.
+        if clock::is_within_tick(live.changed) && self.repository_of(path).is_none() {
             return Err(Setback::Busy);
         }
         // Where the kernel will not say, the check after the copying has to do.

@@ -15,6 +15,8 @@ use crate::text::{self, LARGEST_TEXT};
 pub(crate) struct Merged {
     pub(crate) content: Vec<u8>,
     pub(crate) mode: u32,
+    /// The live content that went into it.
+    pub(super) live: Vec<u8>,
 }
 
 impl Review {
@@ -95,6 +97,6 @@ impl Review {
         let live = self.live.read_if_readable(path, LARGEST_TEXT)?;
         let staged = self.tree.read_if_readable(path, LARGEST_TEXT)?;
         let content = text::merge(&base, &live, &staged)?;
-        Some(Merged { content, mode })
+        Some(Merged { content, mode, live })
     }
 }

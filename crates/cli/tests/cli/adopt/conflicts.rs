@@ -125,3 +125,41 @@ fn a_run_names_the_staged_files_whose_live_version_has_moved_on() {
         assert_eq!(ended.stdout, "staged\n");
     }
 }
+
+#[test]
+fn an_edit_between_two_runs_reaches_a_staged_file_and_is_not_committed_away() {
+    for fixture in each_staging().map(Fixture::with_repository) {
+        fixture.run("sed -i 2s/.*/run/ numbers; chmod 750 numbers; git tag first; git status");
+        fixture.sh("sed -i 12s/.*/user/ numbers; git commit -qam user");
+
+        let script = "git commit -qam run; grep '[a-z]' numbers; stat -c %a numbers";
+        let ended = fixture.attempt_run("", script).expect(0, &[]);
+        assert_eq!(ended.stdout, "run\nuser\n750\n");
+        assert!(!ended.stderr.contains("moved on"), "{ended:?}");
+
+        fixture.sh("sed -i 18s/.*/later/ numbers; hardpan adopt");
+        assert_eq!(fixture.sh("git show HEAD:numbers | grep '[a-z]'"), "run\nuser\n");
+        assert_eq!(fixture.sh("grep '[a-z]' numbers"), "run\nuser\nlater\n");
+    }
+}
+
+#[test]
+fn an_edit_between_two_runs_stays_out_of_a_staged_file_that_is_hidden_by_then() {
+    for fixture in each_staging().map(Fixture::with_repository) {
+        fixture.run("sed -i 2s/.*/run/ numbers");
+        fixture.sh("sed -i 12s/.*/dummy-secret/ numbers");
+        let search = "grep -rl dummy-secret ~/.local/state/hardpan/workspaces";
+        fixture.sh(&format!("run --hide numbers true; fails {search}; run true; {search}"));
+    }
+}
+
+#[test]
+fn a_rename_waits_whole_if_its_old_name_is_in_conflict() {
+    for fixture in each_staging() {
+        fixture.sh(&format!("{FILES}; run mv folder/file folder/new; echo live > folder/file"));
+        fixture.attempt("hardpan adopt").expect(1, &["has changed too"]);
+        assert_eq!(fixture.sh("ls folder | xargs"), "file second\n");
+        fixture.sh("hardpan adopt --force");
+        assert_eq!(fixture.sh("ls folder | xargs"), "new second\n");
+    }
+}

@@ -15,12 +15,18 @@ fn resolve(fixture: &Fixture, conflict: &Ended) {
         .sh(&format!("({}) >&2; hardpan discard .git; hardpan adopt", command.expect("a command")));
 }
 
+/// Runs `script` while a program has the live `numbers` open, which keeps it out of the staged one.
+#[track_caller]
+fn run_outdated(fixture: &Fixture, script: &str) -> String {
+    fixture.sh(&format!("exec 9>> numbers; run sh -ec \"{script}\""))
+}
+
 #[test]
 fn a_commit_between_two_runs_is_not_reverted() {
     for fixture in repositories() {
         fixture.run(AGENT);
         fixture.sh(MINE);
-        assert_eq!(fixture.run(&format!("git commit -qam agent; {BOTH}")), "agent\n");
+        assert_eq!(run_outdated(&fixture, &format!("git commit -qam agent; {BOTH}")), "agent\n");
         let conflict = fixture.attempt("hardpan adopt");
         let conflict = conflict.expect(1, &["would undo a live change to numbers"]);
         assert_eq!(log(&fixture, "main"), "mine first");
@@ -42,9 +48,9 @@ fn an_outdated_file_is_caught_in_the_index_a_stash_and_another_branch() {
             ("git stash -q; git stash apply -q", "git stash drop -q"),
             ("git switch -qc side; git commit -qam agent", "git reset -q main"),
         ] {
-            fixture.run(work);
+            run_outdated(&fixture, work);
             assert!(fixture.status()[0].contains("would undo"), "{work}");
-            fixture.run(way_back);
+            run_outdated(&fixture, way_back);
             assert!(!fixture.sh("hardpan status").contains("would undo"), "{work}");
         }
     }
@@ -405,7 +411,7 @@ fn what_was_added_live_is_not_taken_out_of_the_index_by_an_outdated_file() {
     for fixture in repositories() {
         fixture.run(AGENT);
         fixture.sh("sed -i '20s/.*/mine/' numbers; git add numbers");
-        fixture.run("git commit -qam agent");
+        run_outdated(&fixture, "git commit -qam agent");
         let conflict = fixture.attempt("hardpan adopt").expect(1, &["would undo a live change"]);
         assert_eq!(fixture.sh("git show :numbers | grep '[a-z]'"), "mine\n");
         resolve(&fixture, &conflict);

@@ -163,7 +163,8 @@ fn a_resolution_that_is_half_done_is_not_taken() {
 
     fixture.sh(&format!("cd src; {}; fails {}", command(0), command(1)));
     fixture.attempt("hardpan status").expect(0, &["held: a rebase is being resolved"]);
-    fixture.sh("hardpan adopt || :; fails ls -d .hardpan-rebase-*; hardpan undo || :");
+    fixture.attempt("hardpan adopt").expect(1, &["held"]);
+    fixture.sh("fails ls -d .hardpan-rebase-*");
     let printed = fixture.attempt("hardpan rebase").expect(1, &["is not finished"]);
     assert!(!printed.stdout.contains("rebase there"), "{printed:?}");
     follow(&fixture, &printed, AS_BOTH).expect(0, &["rebased 1 commit"]);

@@ -20,3 +20,4 @@ mod view;
 pub(super) use self::service::FlowService;
 pub(super) use self::signal::FlowSignal;
 pub(crate) use self::sync::Synced;
+pub(super) use self::view::may_write;

@@ -69,6 +69,12 @@ impl RunView for FlowView {
     }
 }
 
+/// Whether a run with this `view` sees `path`, and has its writes to it staged.
+pub(in crate::run) fn may_write(view: &View, path: &Path) -> bool {
+    let (_, place) = place_among(&view.places, path);
+    place.access == Access::Stage && !hide_rules(view).any(|rule| rule.covers(path))
+}
+
 fn hide_rules(view: &View) -> impl Iterator<Item = &Pattern> {
     view.narrowing.patterns.iter().filter(|pattern| pattern.key == Restriction::Hide)
 }
