@@ -39,7 +39,6 @@ impl Stage {
         let mut stage = Self::read(folder, project)?;
         if let Some(start) = Start::load(&stage)? {
             stage.is_running = true;
-            stage.size_before_run = Some(stage.manifest.size_of_files());
             stage.preview(&start)?;
         } else {
             git::migrate(&mut stage)?;

@@ -45,7 +45,7 @@ impl Workspace {
                 continue;
             }
 
-            let bytes = stage.stored_size();
+            let bytes = stage.size_of_files();
             let changed = Stage::last_changed(&folder);
             let review = self.judge(stage, &Flags::default())?;
             let changes = review.changes(&review.everything());

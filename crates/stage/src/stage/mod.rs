@@ -64,8 +64,6 @@ pub struct Stage {
     pub(crate) has_flow_lock: bool,
     /// Whether that run is known to have ended.
     pub(crate) is_idle: bool,
-    /// If the manifest is a preview, the size of the files in the stored one.
-    pub(crate) size_before_run: Option<u64>,
     /// In a checkpoint, the files and git directories that the run was still writing to.
     pub(crate) mid_write: PathSet,
     /// In a preview, the ways in which live edits do not reach the run.
@@ -83,7 +81,6 @@ impl Stage {
             is_running: false,
             has_flow_lock: false,
             is_idle: false,
-            size_before_run: None,
             mid_write: PathSet::default(),
             flow_notes: Vec::new(),
         })
@@ -104,9 +101,9 @@ impl Stage {
         Ok(load_manifest(folder)?.size_of_files())
     }
 
-    /// Returns what [`Self::size`] would, without reading the manifest again.
-    pub fn stored_size(&self) -> u64 {
-        self.size_before_run.unwrap_or_else(|| self.manifest.size_of_files())
+    /// Adds up the sizes of its files, with those that a run has written so far.
+    pub fn size_of_files(&self) -> u64 {
+        self.manifest.size_of_files()
     }
 
     /// Returns when the changes in the stage in `folder` were last added to or decided on, or `None`
