@@ -53,7 +53,7 @@ pub use landlock_plan::{Exceptions, LandlockPlan, PathAccess, PathRule};
 pub use outcome::{Captured, End, Resource, TracedAccess};
 pub use outside::client::{Client, ClientOutcome};
 pub use outside::detach::{Starter, detach};
-pub use outside::joiner::Joiner;
+pub use outside::joiner::{Joiner, PreparedJoin};
 pub use outside::launcher::init;
 pub use outside::monitor::{Monitor, SandboxState};
 pub use outside::mounts::StagedMounts;

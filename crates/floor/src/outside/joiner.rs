@@ -25,6 +25,12 @@ pub struct Joiner {
     stop_deadline: OnceLock<Instant>,
 }
 
+/// A session leader that waits for its command. If this is dropped, it exits.
+pub struct PreparedJoin<'a> {
+    joiner: &'a Joiner,
+    to_leader: io::Result<Channel<Order<'a>, Report>>,
+}
+
 impl Joiner {
     /// Also returns the init process's end of the channel for joins.
     pub(super) fn new(to_init: &ToInit) -> io::Result<(Self, OwnedFd)> {
@@ -33,18 +39,9 @@ impl Joiner {
         Ok((Self { joins, to_init, stop_deadline: OnceLock::new() }, inits_end.into()))
     }
 
-    /// Starts `command` in the sandbox, confined as its first command is, and waits for its end.
-    /// `client` is the descriptor that [`Client::new`](crate::Client::new) returned.
-    pub fn run(&self, command: &Command, client: OwnedFd) -> Report {
-        let to_leader = match self.send_order(command, client) {
-            Ok(to_leader) => to_leader,
-            Err(error) => return Report::Failed(Error::in_step("hand over the command", error)),
-        };
-        match to_leader.receive() {
-            Ok(Some((report, _))) => report,
-            Ok(None) => self.explain_silence(),
-            Err(error) => Report::Failed(Error::lost(error)),
-        }
+    /// Asks for the parent of one more command. The sandbox forks it while the caller does other work.
+    pub fn prepare(&self) -> PreparedJoin<'_> {
+        PreparedJoin { joiner: self, to_leader: self.ask_for_leader() }
     }
 
     /// Begins to end the sandbox: every process gets SIGTERM, and a second later SIGKILL.
@@ -65,18 +62,9 @@ impl Joiner {
         self.joins.shut_down();
     }
 
-    /// The descriptors that are sent close on return, so each side sees when the other is gone.
-    fn send_order<'a>(
-        &self,
-        command: &'a Command,
-        client: OwnedFd,
-    ) -> io::Result<Channel<Order<'a>, Report>> {
+    /// The leader's end closes on return, so each side sees when the other is gone.
+    fn ask_for_leader<'a>(&self) -> io::Result<Channel<Order<'a>, Report>> {
         let (to_leader, leaders_end) = Channel::pair()?;
-        let mut fds = OutgoingFds::default();
-        let order = Order { command: Cow::Borrowed(command), client: fds.add(&client) };
-        to_leader.try_send_with(&order, &fds)?;
-        drop(client);
-
         let mut fds = OutgoingFds::default();
         let join = Join(fds.add_borrowed(leaders_end.as_fd()));
         self.joins.try_send_with(&join, &fds)?;
@@ -90,6 +78,31 @@ impl Joiner {
             Ok(true) => Report::CutShort,
             // Something in the sandbox has killed it, such as `kill -KILL -1`.
             Ok(false) => Report::Ended(End::Signalled(libc::SIGKILL as u8)),
+            Err(error) => Report::Failed(Error::lost(error)),
+        }
+    }
+}
+
+impl<'a> PreparedJoin<'a> {
+    /// Starts `command` in the sandbox, confined as its first command is, and waits for its end.
+    /// `client` is the descriptor that [`Client::new`](crate::Client::new) returned.
+    pub fn run(self, command: &'a Command, client: OwnedFd) -> Report {
+        let failure = |error| Report::Failed(Error::in_step("hand over the command", error));
+        let to_leader = match self.to_leader {
+            Ok(to_leader) => to_leader,
+            Err(error) => return failure(error),
+        };
+
+        let mut fds = OutgoingFds::default();
+        let order = Order { command: Cow::Borrowed(command), client: fds.add(&client) };
+        if let Err(error) = to_leader.try_send_with(&order, &fds) {
+            return failure(error);
+        }
+        drop(client);
+
+        match to_leader.receive() {
+            Ok(Some((report, _))) => report,
+            Ok(None) => self.joiner.explain_silence(),
             Err(error) => Report::Failed(Error::lost(error)),
         }
     }

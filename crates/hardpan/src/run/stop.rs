@@ -5,7 +5,6 @@ use std::path::PathBuf;
 use hardpan_floor::End;
 use rustix::process::{Signal, kill_process};
 
-use super::control::client::no_run;
 use super::control::messages::{Request, StopAnswer};
 use crate::error::Error;
 use crate::json::Converter;
@@ -35,14 +34,14 @@ impl Workspace {
     /// stage, or that run ends before it has heard the request, the error's kind is
     /// [`NoRun`](crate::ErrorKind::NoRun).
     pub fn stop(&self, stage: &str) -> Result<Stopped, Error> {
-        let reached = self.connect(stage)?.ok_or_else(|| no_run(stage))?;
+        let reached = self.connect(stage)?.ok_or_else(|| self.no_run(stage))?;
         reached.ask(&Request::Stop, None)?;
         if let Some(process) = reached.suspended_process() {
             // This fails if the process has been killed meanwhile, which the answer shows.
             let _ = kill_process(process, Signal::CONT);
         }
 
-        let answer = reached.answer::<StopAnswer>()?.ok_or_else(|| no_run(stage))?;
+        let answer = reached.answer::<StopAnswer>()?.ok_or_else(|| self.no_run(stage))?;
         let detected = answer.detected.into_iter().map(|(path, reason)| (path.into(), reason));
         Ok(Stopped {
             stage: stage.to_owned(),

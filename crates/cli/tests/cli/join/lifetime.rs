@@ -126,6 +126,34 @@ fn the_idle_timeout_waits_for_joined_commands_and_not_for_what_they_leave() {
 }
 
 #[test]
+fn the_next_command_says_what_ended_a_started_run() {
+    let fixture = ordinary();
+    let causes = [
+        ("hardpan start --idle-timeout 50ms", "its idle timeout"),
+        ("hardpan start --timeout 50ms", "its time limit"),
+        ("hardpan start; hardpan halt", "a halt"),
+    ];
+    for (script, cause) in causes {
+        fixture.sh(script);
+        wait_until("the run has ended", || fixture.sh("hardpan status --all").is_empty());
+        let said = format!("the last one ended at {cause}");
+        fixture.attempt("hardpan exec true").expect(125, &[&said]);
+        fixture.attempt("hardpan stop").expect(2, &[&said]);
+    }
+
+    fixture.sh("hardpan resume; hardpan start; hardpan stop");
+    let ended = fixture.attempt("hardpan stop").expect(2, &["no run has the stage"]);
+    assert!(!ended.stderr.contains("the last one"), "{ended:?}");
+}
+
+#[test]
+fn status_counts_the_bytes_that_a_run_has_written_so_far() {
+    let run = Started::new(ordinary(), "");
+    run.exec("head -c 1234 /dev/zero > file");
+    assert_eq!(run.json("hardpan status --all --json")["stages"][0]["bytes"], 1234);
+}
+
+#[test]
 fn commands_leave_no_descriptor_thread_or_process_behind() {
     for floor in FLOORS {
         // Only root can count the descriptors of pid 1, so an ordinary user counts just hardpan's.

@@ -13,6 +13,7 @@ use serde::de::DeserializeOwned;
 
 use super::admission::open_key;
 use super::connection::Connection;
+use super::last_end::LastEnd;
 use super::messages::{Greeting, Refusal, Request, VERSION};
 use crate::error::{Error, ErrorKind};
 use crate::run::envelope_notes::{EnvelopeNotes, NotesFile};
@@ -46,6 +47,19 @@ impl Workspace {
             }
             Err(error) => Err(unreachable(&error)),
         }
+    }
+
+    /// The error for a request to a `stage` that no run has, and whose name has been checked.
+    pub(crate) fn no_run(&self, stage: &str) -> Error {
+        let mut message = format!("no run has the stage `{stage}`");
+        if let Some(cause) = LastEnd::of(&self.own_state.control(), stage).read() {
+            message += &format!(": the last one ended at {cause}");
+        }
+        let hint = format!(
+            "`hardpan start{}` begins one, and `hardpan status --all` shows which stages have one",
+            name_flag(stage)
+        );
+        Error::new(ErrorKind::NoRun, message, hint)
     }
 
     /// Returns the edits to its envelope that have not reached the run that has `stage`, as far as it
@@ -126,15 +140,6 @@ impl Reached {
         let stat = ProcessStat::read(pid).ok()??;
         if stat.state == 'T' { Pid::from_raw(pid.cast_signed()) } else { None }
     }
-}
-
-/// The error for a request to a stage that no run has.
-pub(crate) fn no_run(stage: &str) -> Error {
-    let hint = format!(
-        "`hardpan start{}` begins one, and `hardpan status --all` shows which stages have one",
-        name_flag(stage)
-    );
-    Error::new(ErrorKind::NoRun, format!("no run has the stage `{stage}`"), hint)
 }
 
 fn unreachable(error: &io::Error) -> Error {

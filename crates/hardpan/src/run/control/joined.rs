@@ -43,6 +43,10 @@ impl JoinableRun<'_> {
     /// Runs a client's command, between its receipts.
     pub(super) fn exec(&self, request: ExecRequest, client: OwnedFd) -> Result<ExecAnswer, Error> {
         let _busy = self.progress.begin_command();
+        let join = self.joiner.prepare();
+        // The command is to see what its caller has just saved.
+        self.flow.catch_up_for_client();
+
         let during = self.receipt;
         let folder = Path::new(&request.folder);
 
@@ -57,7 +61,7 @@ impl JoinableRun<'_> {
         let intent = self.workspace.write_intent(&allowed, Durability::Cached)?;
 
         let command = self.commands.make(request.command, folder);
-        let end = self.end_of(&command, self.joiner.run(&command, client));
+        let end = self.end_of(&command, join.run(&command, client));
 
         let outcome = end.as_ref().map(|&end| ExecOutcome { during, outcome: json::end(end) });
         self.workspace.write_outcome(&intent, outcome);

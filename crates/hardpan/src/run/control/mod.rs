@@ -11,12 +11,14 @@
 //! | `socket` | The run's listening socket, from the stage's lock to the last receipt |
 //! | `server` | Serving requests while the sandbox is up. A new request is handled here |
 //! | `joined` | One joined command, between its receipts |
+//! | `last_end` | What ended a run that had nobody to tell |
 //! | `progress` | What the server's threads have to know of the run |
 
 mod admission;
 pub(super) mod client;
 pub(super) mod connection;
 mod joined;
+mod last_end;
 pub(super) mod messages;
 mod progress;
 pub(super) mod server;

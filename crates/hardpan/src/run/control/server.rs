@@ -36,11 +36,6 @@ const REST_AFTER_FAILURE: Duration = Duration::from_millis(10);
 /// sandbox empty just before that client's command started.
 const TIME_TO_SETTLE: Duration = Duration::from_secs(1);
 
-/// How long a request waits for the live edits before it to flow in.
-const FLOW_PATIENCE: Duration = Duration::from_secs(10);
-/// How long it waits if a decision is holding them up. That may be waiting for a person.
-const PATIENCE_FOR_DECISIONS: Duration = Duration::from_millis(500);
-
 /// Waits for the sandbox's end as [`Sandbox::wait`] does, and serves `socket` meanwhile.
 pub(crate) fn serve(
     workspace: &Workspace,
@@ -91,7 +86,12 @@ pub(crate) fn serve(
 
         // After these steps, no thread has anything left to wait for.
         envelope.end();
-        run.progress.note_end(outcome.as_ref().map_or(End::Stopped, |outcome| outcome.end));
+        let end = outcome.as_ref().map_or(End::Stopped, |outcome| outcome.end);
+        if matches!(job.first, First::Nothing(_)) {
+            // There is nobody to tell of a failure, and the run's last receipt has the cause too.
+            let _ = socket.last_end.write(end, server.is_past_idle_timeout());
+        }
+        run.progress.note_end(end);
         for connection in server.unheard.iter().filter_map(Weak::upgrade) {
             connection.shut_down(Shutdown::Read);
         }
@@ -201,15 +201,14 @@ fn handle(
     match request {
         Request::Exec(exec) => {
             let client = descriptor.ok_or_else(|| unreadable("its descriptor did not arrive"));
-            // The command is to see what its caller has just saved, and to be held to it.
+            // The command is to be held to the rules that its caller has just saved.
             envelope.catch_up();
-            run.flow.catch_up(FLOW_PATIENCE, PATIENCE_FOR_DECISIONS);
             let answer = client.and_then(|client| run.exec(exec, client));
             connection.answer(answer.as_ref());
         }
         Request::CatchUp => {
             envelope.catch_up();
-            run.flow.catch_up(FLOW_PATIENCE, PATIENCE_FOR_DECISIONS);
+            run.flow.catch_up_for_client();
             connection.answer(Ok(()));
         }
         Request::Stop => {

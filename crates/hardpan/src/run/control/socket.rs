@@ -13,6 +13,7 @@ use rustix::fs::{Mode, fchmod};
 use rustix::net::{SocketAddrUnix, SocketFlags, bind, listen};
 
 use super::connection::Connection;
+use super::last_end::LastEnd;
 use super::messages::StopAnswer;
 use crate::error::Error;
 use crate::run::envelope_notes::{EnvelopeNotes, NotesFile};
@@ -28,6 +29,7 @@ pub(crate) struct ControlSocket {
     pub(super) stage: String,
     file: SocketFile,
     notes: NotesFile,
+    pub(super) last_end: LastEnd,
     listener: UnixListener,
     /// The clients that have asked the run to stop.
     stoppers: Mutex<Vec<Connection>>,
@@ -53,6 +55,8 @@ impl ControlSocket {
         }
         let notes = NotesFile::of(folder, stage);
         notes.remove()?;
+        let last_end = LastEnd::of(folder, stage);
+        last_end.remove()?;
 
         let socket = new_socket(SocketFlags::NONBLOCK)?;
         // The file takes its mode from the socket, so it is never open to others.
@@ -63,6 +67,7 @@ impl ControlSocket {
             stage: stage.to_owned(),
             file,
             notes,
+            last_end,
             listener: socket.into(),
             stoppers: Mutex::default(),
         })

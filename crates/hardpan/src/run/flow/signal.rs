@@ -8,6 +8,11 @@ use std::time::Duration;
 
 use rustix::event::{EventfdFlags, eventfd};
 
+/// How long a request waits for the live edits before it to flow in.
+const FLOW_PATIENCE: Duration = Duration::from_secs(10);
+/// How long it waits if a decision is holding them up. That may be waiting for a person.
+const PATIENCE_FOR_DECISIONS: Duration = Duration::from_millis(500);
+
 /// What the flow's thread shares with the others.
 #[derive(Default)]
 pub(crate) struct FlowSignal {
@@ -40,9 +45,14 @@ impl FlowSignal {
         self.waker.get().expect("the signal is opened before the thread starts").as_fd()
     }
 
+    /// Catches up on behalf of a command that has reached the run through its control socket.
+    pub(crate) fn catch_up_for_client(&self) {
+        self.catch_up(FLOW_PATIENCE, PATIENCE_FOR_DECISIONS);
+    }
+
     /// Waits until all that has happened so far has reached the run, but no longer than `patience`. If
     /// another command has the stage, it waits only for `patience_for_others` more.
-    pub(crate) fn catch_up(&self, patience: Duration, patience_for_others: Duration) {
+    pub(super) fn catch_up(&self, patience: Duration, patience_for_others: Duration) {
         if self.waker.get().is_none() {
             return;
         }
