@@ -44,6 +44,7 @@
 
 // Read `pipeline` first, and then `execute`. The other modules are steps of those two.
 mod agent_files;
+mod closing;
 mod control;
 mod descriptors;
 mod envelope_notes;
