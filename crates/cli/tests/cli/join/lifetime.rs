@@ -162,9 +162,9 @@ fn commands_leave_no_descriptor_thread_or_process_behind() {
             fs::read_dir(format!("/proc/{pid}/{folder}")).ok().map(Iterator::count)
         };
         let held = || [count(run.pid, "fd"), count(run.pid, "task"), count(run.init_pid(), "fd")];
-        // The second thread is the flow's.
+        // The second thread is the flow's, and the third waits for a client.
         let is_settled =
-            || count(run.pid, "task") == Some(2) && run.processes_named("hardpan-exec").is_empty();
+            || count(run.pid, "task") == Some(3) && run.processes_named("hardpan-exec").is_empty();
         run.exec("true");
         wait_until("the command's helpers are gone", is_settled);
         let before = held();

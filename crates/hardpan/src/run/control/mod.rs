@@ -10,6 +10,7 @@
 //! | `client` | Finding the run that has a stage |
 //! | `socket` | The run's listening socket, from the stage's lock to the last receipt |
 //! | `server` | Serving requests while the sandbox is up. A new request is handled here |
+//! | `spare_thread` | The thread that the server keeps for its next client |
 //! | `joined` | One joined command, between its receipts |
 //! | `last_end` | What ended a run that had nobody to tell |
 //! | `progress` | What the server's threads have to know of the run |
@@ -23,3 +24,4 @@ pub(super) mod messages;
 mod progress;
 pub(super) mod server;
 pub(super) mod socket;
+mod spare_thread;

@@ -21,6 +21,7 @@ use super::joined::JoinableRun;
 use super::messages::{Greeting, Request, VERSION};
 use super::progress::Progress;
 use super::socket::ControlSocket;
+use super::spare_thread::SpareThread;
 use crate::error::Error;
 use crate::run::flow::FlowService;
 use crate::run::job::{First, Job};
@@ -71,6 +72,7 @@ pub(crate) fn serve(
     };
     let envelope = monitor.tightener.watch();
     let monitor = &mut flow.beside(monitor);
+    let spare = SpareThread::new();
     thread::scope(|scope| {
         let mut server = Server {
             run: &run,
@@ -78,6 +80,7 @@ pub(crate) fn serve(
             socket,
             monitor,
             scope,
+            spare: &spare,
             idle_timeout,
             last_client: Instant::now(),
             unheard: Vec::new(),
@@ -85,6 +88,7 @@ pub(crate) fn serve(
         let outcome = sandbox.wait(&mut server);
 
         // After these steps, no thread has anything left to wait for.
+        spare.close();
         envelope.end();
         let end = outcome.as_ref().map_or(End::Stopped, |outcome| outcome.end);
         if matches!(job.first, First::Nothing(_)) {
@@ -106,6 +110,7 @@ struct Server<'scope, 'env, 'job> {
     socket: &'env ControlSocket,
     monitor: &'env mut dyn Monitor,
     scope: &'scope Scope<'scope, 'env>,
+    spare: &'env SpareThread<Accepted>,
     idle_timeout: Option<Duration>,
     /// When the last connection came, or else when the run began.
     last_client: Instant,
@@ -113,25 +118,25 @@ struct Server<'scope, 'env, 'job> {
     unheard: Vec<Weak<Connection>>,
 }
 
+/// A client whose request has yet to be read.
+struct Accepted {
+    connection: Connection,
+    /// A second descriptor, by which the end of the run cuts the wait for that request short.
+    unheard: Arc<Connection>,
+}
+
 impl Server<'_, '_, '_> {
-    fn start_thread(&mut self, connection: Connection) -> io::Result<()> {
+    fn serve_on_thread(&mut self, connection: Connection) -> io::Result<()> {
         let unheard = Arc::new(connection.try_clone()?);
         self.unheard.retain(|other| other.strong_count() > 0);
         self.unheard.push(Arc::downgrade(&unheard));
+        let Err(client) = self.spare.offer(Accepted { connection, unheard }) else { return Ok(()) };
 
-        let run = self.run;
-        let envelope = self.envelope;
-        let socket = self.socket;
+        let Self { run, envelope, socket, spare, .. } = *self;
         thread::Builder::new().spawn_scoped(self.scope, move || {
-            let heard = hear_request(&connection, socket);
-            drop(unheard);
-            match heard {
-                Ok(Some((request, descriptor))) => {
-                    handle(request, descriptor, connection, run, envelope, socket)
-                }
-                // A halt connects only to wake the run.
-                Ok(None) => {}
-                Err(error) => connection.answer::<()>(Err(&error)),
+            serve_client(client, run, envelope, socket);
+            while let Some(client) = spare.wait_for_work() {
+                serve_client(client, run, envelope, socket);
             }
         })?;
         Ok(())
@@ -181,7 +186,7 @@ impl Monitor for Server<'_, '_, '_> {
             return connection.answer::<()>(Err(&error));
         }
         // A client that gets no thread sees its connection end, and nothing has been started for it.
-        let _ = self.start_thread(connection);
+        let _ = self.serve_on_thread(connection);
     }
 
     fn is_quiet(&self) -> bool {
@@ -189,15 +194,23 @@ impl Monitor for Server<'_, '_, '_> {
     }
 }
 
-/// Carries out one request, on its connection's own thread.
-fn handle(
-    request: Request,
-    descriptor: Option<OwnedFd>,
-    connection: Connection,
+/// Reads one client's request, and carries it out.
+fn serve_client(
+    client: Accepted,
     run: &JoinableRun,
     envelope: &EnvelopeWatch,
     socket: &ControlSocket,
 ) {
+    let Accepted { connection, unheard } = client;
+    let heard = hear_request(&connection, socket);
+    drop(unheard);
+    let (request, descriptor) = match heard {
+        Ok(Some(heard)) => heard,
+        // A halt connects only to wake the run.
+        Ok(None) => return,
+        Err(error) => return connection.answer::<()>(Err(&error)),
+    };
+
     match request {
         Request::Exec(exec) => {
             let client = descriptor.ok_or_else(|| unreadable("its descriptor did not arrive"));
