@@ -54,7 +54,8 @@ pub(super) fn fork(reports: &Reports, surroundings: Surroundings) {
 /// The life of a session leader, from its fork to the end of what its command leaves behind.
 fn run(reports: &Reports, surroundings: Surroundings) {
     let mut session = match Session::start(reports, surroundings) {
-        Ok(session) => session,
+        Ok(Some(session)) => session,
+        Ok(None) => return reports.send(&Report::CutShort),
         Err(error) => return reports.send(&Report::Failed(error)),
     };
 
@@ -83,11 +84,16 @@ struct Session {
 }
 
 impl Session {
-    fn start(reports: &Reports, surroundings: Surroundings) -> Result<Self, Error> {
+    /// Waits for the order, and starts its command. Returns `None` if the sandbox begins to end first.
+    fn start(reports: &Reports, surroundings: Surroundings) -> Result<Option<Self>, Error> {
         let signals = block_signals().step(START_STEP)?;
         setsid().step(START_STEP)?;
         rustix::thread::set_name(c"hardpan-exec").step(START_STEP)?;
 
+        let init = surroundings.init;
+        if !wait_for_order(reports, &signals, init).step(START_STEP)? {
+            return Ok(None);
+        }
         let received = reports.receive().step(START_STEP)?;
         let (order, mut fds) = received.ok_or(Errno::PIPE).step(START_STEP)?;
         let client = ToClient::from(fds.take(&order.client).step(START_STEP)?);
@@ -101,8 +107,7 @@ impl Session {
         let spawned = ClientReply::Spawned { pty_leader: fds.add_optional(pty_leader.as_ref()) };
         client.send_with(&spawned, &fds);
 
-        let init = surroundings.init;
-        Ok(Self { client: Some(client), command, pty, signals, init, is_cut_short: false })
+        Ok(Some(Self { client: Some(client), command, pty, signals, init, is_cut_short: false }))
     }
 
     /// Serves the client until the command ends.
@@ -174,9 +179,7 @@ impl Session {
     }
 
     fn read_signals(&mut self) {
-        while let Some((signal, sender)) = self.signals.next_with_sender() {
-            self.is_cut_short |= signal == Signal::TERM && sender == Some(self.init);
-        }
+        self.is_cut_short |= is_told_to_end(&self.signals, self.init);
     }
 
     /// Lets the client go, and then reads what leftover processes still print, so that they get
@@ -204,6 +207,29 @@ impl Session {
         self.pty = None;
         discard_until_closed(outputs)
     }
+}
+
+/// Returns `true` once `reports` can be read, or `false` if the sandbox begins to end.
+fn wait_for_order(reports: &Reports, signals: &SignalQueue, init: Pid) -> io::Result<bool> {
+    loop {
+        let interests = [Interest::Read(signals.as_fd()), Interest::Read(reports.as_fd())];
+        let [has_signal, has_order] = poll::wait(interests, None)?;
+        if has_signal && is_told_to_end(signals, init) {
+            return Ok(false);
+        }
+        if has_order {
+            return Ok(true);
+        }
+    }
+}
+
+/// Empties the queue, and returns whether it had a SIGTERM from the `init` process.
+fn is_told_to_end(signals: &SignalQueue, init: Pid) -> bool {
+    let mut is_told = false;
+    while let Some((signal, sender)) = signals.next_with_sender() {
+        is_told |= signal == Signal::TERM && sender == Some(init);
+    }
+    is_told
 }
 
 /// Makes the client's streams this process's own, with a new pty in the place of a terminal.

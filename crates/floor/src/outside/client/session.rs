@@ -47,7 +47,7 @@ pub struct ClientOutcome {
 }
 
 impl<'a> Client<'a> {
-    /// Makes the command's streams. Also returns the descriptor for [`Joiner::run`](crate::Joiner::run),
+    /// Makes the command's streams. Also returns the descriptor for [`PreparedJoin::run`](crate::PreparedJoin::run),
     /// of which this process must keep no copy.
     pub fn new(streams: Streams<'a>) -> Result<(Self, OwnedFd), Error> {
         let is_inherited = matches!(streams, Streams::Inherited);
