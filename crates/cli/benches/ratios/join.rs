@@ -10,6 +10,13 @@ use crate::start::BUBBLEWRAP;
 /// How long hardpan has to finish what the last command caused, before it is measured.
 const TIME_TO_SETTLE: Duration = Duration::from_secs(3);
 
+/// Mounts an overlay on the workspace, in a namespace of the process that `../holder` names.
+const PLAIN_OVERLAY: &str = r#"mkdir ../upper ../work
+unshare --map-root-user --mount sh -ec '
+    mount -t overlay -o userxattr,lowerdir=.,upperdir=../upper,workdir=../work none "$PWD"
+    cd "$PWD"
+    sleep 600 > /dev/null 2>&1 & echo $! > ../holder'"#;
+
 /// A run that `hardpan start` has begun. Dropping this stops it.
 pub struct Started<'a> {
     fixture: &'a Fixture,
@@ -56,17 +63,36 @@ fn first_number(text: &str) -> u64 {
     text.split_whitespace().next().and_then(|word| word.parse().ok()).expect("a number")
 }
 
-/// The aims are 0.5 for starting, and 1.35 for searching.
+/// The aim is 0.5.
 pub fn exec() {
-    const SEARCH: &str = "grep -r 19999 .";
     let fixture = Fixture::with_files(20_000);
     let _run = Started::new(&fixture, "");
 
     let lines = [&format!("{BUBBLEWRAP} true"), "hardpan exec -- true", "true"];
     compare("Joining a run", 1000, &lines.map(|line| Contender::new(&fixture, line)));
+}
 
-    let lines = [SEARCH, &format!("hardpan exec -- {SEARCH}")];
-    compare("Searching 20,000 files again", 60, &lines.map(|line| Contender::new(&fixture, line)));
+/// The aim is 1.35.
+pub fn search() {
+    const SEARCH: &str = "grep -r 19999 .";
+    let fixture = Fixture::with_files(20_000);
+    let _overlay = Started::new(&fixture, "");
+    let copied = Fixture::with_files(20_000);
+    let _copy = Started::new(&copied, "--staging copy");
+
+    fixture.shell(PLAIN_OVERLAY);
+    let holder = read(&fixture.scratch().join("holder").to_string_lossy());
+    let enter = format!("nsenter --user --mount --wd --preserve-credentials -t {}", holder.trim());
+
+    let joined = format!("hardpan exec -- {SEARCH}");
+    let contenders = [
+        Contender::new(&fixture, SEARCH),
+        Contender::new(&fixture, &format!("{enter} {SEARCH}")).named("an overlay, with no sandbox"),
+        Contender::new(&fixture, &joined).named("hardpan exec, by overlay"),
+        Contender::new(&copied, &joined).named("hardpan exec, by copy"),
+    ];
+    compare("Searching 20,000 files again", 60, &contenders);
+    fixture.shell("kill $(cat ../holder)");
 }
 
 /// The aim is under 0.5% of a core.

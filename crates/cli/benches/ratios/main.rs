@@ -27,6 +27,7 @@ fn main() {
         ("compile", work::compile),
         ("grep", work::grep),
         ("exec", join::exec),
+        ("search", join::search),
         ("idle", join::idle),
         ("leak", join::leak),
         ("flow", flow::latency),
