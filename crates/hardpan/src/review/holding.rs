@@ -4,7 +4,7 @@
 //! gives the change its [`Mark`], and the reason that `hardpan status` prints.
 //!
 //! 1. Does `deny_write` or `hold` in the envelope cover the path?
-//! 2. Is it a symlink that a `hide` rule leads through?
+//! 2. Is it a symlink that a `hide` rule leads through, or the deletion of a hidden file?
 //! 3. Is it in the scratch working tree of a rebase?
 //! 4. Is it a permission source? The `sources` crate answers that, from its catalogue in
 //!    `data/sources.txt` and from this host's configuration.
@@ -48,8 +48,9 @@ impl HoldRules<'_> {
 
         let by_rule = self.mark_by_rule(change, is_set_aside);
         let by_link = self.mark_as_link_to_hidden(change, is_set_aside);
+        let by_hiding = self.mark_as_deletion_of_hidden(change, is_set_aside);
         let by_rebase = self.mark_as_part_of_rebase(change, is_set_aside);
-        by_rule.or(by_link).or(by_rebase).or(by_source)
+        by_rule.or(by_link).or(by_hiding).or(by_rebase).or(by_source)
     }
 
     /// Marks a change that `deny_write` or `hold` covers.
@@ -80,6 +81,17 @@ impl HoldRules<'_> {
         }
         let origin = self.narrowing.rule_below(Restriction::Hide, change.path)?;
         let reason = format!("`hide` at {origin} follows this link");
+        Some(Mark::new(Level::Held, reason, is_set_aside, None))
+    }
+
+    /// Holds the deletion of a hidden file. One that is newer than the run is missing there, so
+    /// `git commit -a` deletes it though nobody meant to.
+    fn mark_as_deletion_of_hidden(&self, change: &Subject, is_set_aside: bool) -> Option<Mark> {
+        if change.after.is_some() {
+            return None;
+        }
+        let origin = self.narrowing.rule(Restriction::Hide, change.path)?;
+        let reason = format!("`hide` at {origin} covers it, so a run cannot see what it deletes");
         Some(Mark::new(Level::Held, reason, is_set_aside, None))
     }
 

@@ -150,3 +150,19 @@ fn roots_flow_cannot_read_what_roots_run_cannot() {
         run.sh("fails grep -rq DUMMY-SECRET ~/.local/state");
     }
 }
+
+#[test]
+fn a_commit_that_deletes_a_hidden_file_which_the_run_never_had_is_held() {
+    for fixture in each_staging() {
+        let run = Started::new(fixture.with_repository(), "--hide '*.key'");
+        run.sh("echo dummy > new.key; git add new.key; git commit -qm key");
+        run.exec("echo run >> numbers; git commit -qam run");
+        run.attempt("hardpan status").expect(0, &["! .git", "new.key"]);
+        run.attempt("hardpan adopt").expect(0, &["held"]);
+        assert_eq!(run.sh("git log -1 --format=%s"), "key\n");
+
+        run.exec("git reset -q HEAD~ -- new.key; git commit -q --amend --no-edit");
+        run.sh("hardpan adopt");
+        assert_eq!(run.sh("git log -1 --format=%s; git ls-files '*.key'"), "run\nnew.key\n");
+    }
+}
