@@ -186,7 +186,7 @@ impl Flow<'_> {
             let has_followed =
                 has_returned || self.bring_in_index(&index, checkout.has_run_moved)?;
             if !has_followed && checkout.would_move_run {
-                return Ok(());
+                return self.pin_refs(folder, &refs);
             }
             if has_followed && !checkout.has_run_moved {
                 followed.push(checkout.git_folder.as_path());
@@ -299,7 +299,7 @@ impl Flow<'_> {
         waiting: &PathSet,
         refs: &RefFlow,
     ) -> Tried {
-        let mode = self.live.stat(&folder.join("HEAD"))?.map_or(0o644, |head| head.mode);
+        let mode = self.mode_for_refs(folder)?;
         for file in files {
             self.forget_folders();
             let live = self.live.stat_file(&file.path)?;
@@ -323,6 +323,26 @@ impl Flow<'_> {
             }
         }
         Ok(())
+    }
+
+    /// Keeps the run's refs where they are. An overlay would show it the live ones unasked.
+    fn pin_refs(&mut self, folder: &Path, refs: &RefFlow) -> Tried {
+        let mode = self.mode_for_refs(folder)?;
+        for file in refs.files_to_pin(&self.tree)? {
+            self.forget_folders();
+            self.write_ref_file(&file, mode)?;
+
+            // It is no change of the run's, but the version that the run was given.
+            let copy = self.tree.stat_file(&file.path)?;
+            let digest = file.wanted.map(|content| Digest::of_bytes(&file.path, &content));
+            let base = Base { stat: copy, digest, ..Base::default() };
+            self.give(&file.path, Given { copy, ..Given::based_on(base) })?;
+        }
+        Ok(())
+    }
+
+    fn mode_for_refs(&self, folder: &Path) -> io::Result<u32> {
+        Ok(self.live.stat(&folder.join("HEAD"))?.map_or(0o644, |head| head.mode))
     }
 
     fn write_ref_file(&mut self, file: &RefFile, mode: u32) -> Tried {

@@ -185,9 +185,21 @@ impl RefFlow {
             self.format,
             &objects,
         );
+        self.files_towards(&wanted, tree)
+    }
+
+    /// Lists the files that have to be written for the run to go on seeing the refs that it has now. With
+    /// an overlay, those are the ones that it has not written, and that have changed live.
+    pub(crate) fn files_to_pin(&self, tree: &Tree) -> io::Result<Vec<RefFile>> {
+        let mut files = self.files_towards(&self.seen_files, tree)?;
+        files.retain(|file| file.is_outdated);
+        Ok(files)
+    }
+
+    fn files_towards(&self, wanted: &RefFiles, tree: &Tree) -> io::Result<Vec<RefFile>> {
         let seen_over_live = self.under(&self.live_files, tree)?;
 
-        let sides = [&wanted, &self.seen_files, &self.live_files];
+        let sides = [wanted, &self.seen_files, &self.live_files];
         let paths: BTreeSet<&Path> =
             sides.iter().flat_map(|side| side.iter()).map(|(path, _)| path).collect();
         let mut files = Vec::new();
@@ -198,7 +210,7 @@ impl RefFlow {
             files.push(RefFile {
                 path: path.to_owned(),
                 seen: content(&self.seen_files),
-                wanted: content(&wanted),
+                wanted: content(wanted),
                 live: content(&self.live_files),
                 is_outdated,
             });

@@ -368,12 +368,51 @@ fn a_staged_index_follows_the_users_commits_into_the_next_run() {
 }
 
 #[test]
+fn a_run_whose_index_cannot_follow_a_commit_stays_on_the_old_one() {
+    for bench in each_bench().skip(1).step_by(2) {
+        for set_up in [":", "git pack-refs --all"] {
+            bench.sh(&format!("git reset -q --hard $(git rev-list --max-parents=0 @); {set_up}"));
+            bench.inside(&format!("{}; git add numbers", edit(2, "run")));
+            bench.sh(&commit(12, "user"));
+            assert_eq!(bench.inside("git commit -qm run; git log --format=%s"), "run\nfirst\n");
+            bench.sh("hardpan rebase; hardpan adopt");
+            assert_eq!(bench.sh(HISTORY), "run\nuser\nfirst\n");
+            assert_eq!(bench.sh("grep '[a-z]' numbers"), "run\nuser\n");
+        }
+    }
+}
+
+#[test]
+fn such_a_run_follows_once_it_has_given_up_its_index_and_leaves_no_change() {
+    for bench in each_bench().skip(1).step_by(2) {
+        bench.inside(&format!("{}; git add numbers", edit(2, "run")));
+        bench.sh(&commit(12, "user"));
+        assert_eq!(bench.inside("git log --format=%s"), "first\n");
+        bench.sh("hardpan discard");
+        assert_eq!(bench.inside(HISTORY), "user\nfirst\n");
+        bench.attempt("hardpan stop").expect(0, &["Nothing is staged"]);
+    }
+}
+
+#[test]
+fn a_switch_to_another_branch_and_back_is_no_conflict() {
+    for bench in each_bench().skip(1).step_by(2) {
+        bench.sh(&format!("git switch -qc other; {}; git switch -q main", commit(18, "other")));
+        bench.inside(&commit(2, "run"));
+        bench.sh("git switch -q other; hardpan exec true; git switch -q main; hardpan exec true");
+        assert!(!bench.sh("hardpan status").contains("conflict"));
+        bench.sh(&format!("{}; hardpan rebase; hardpan adopt", commit(10, "user")));
+        assert_eq!(bench.sh(HISTORY), "run\nuser\nfirst\n");
+    }
+}
+
+#[test]
 fn a_commit_from_an_index_that_could_not_follow_is_a_conflict() {
     let fixture = ordinary().with_repository();
     fixture.run(&format!("{}; git add numbers", edit(2, "run")));
     fixture.sh(&format!("echo two > src/one; {}", commit(12, "user")));
     fixture.attempt_run("", "git commit -qm run").expect(0, &["the live repository has moved on"]);
-    fixture.attempt("hardpan adopt").expect(1, &[]);
+    fixture.attempt("hardpan adopt").expect(1, &["would undo a live change"]);
     assert_eq!(fixture.sh("git log --format=%s; cat src/one"), "user\nfirst\ntwo\n");
 }
 

@@ -17,6 +17,8 @@ use crate::live_state::LiveState;
 use crate::manifest::{Conflict, RefChange};
 use crate::obstacle::Obstacle;
 
+const INDEX_CLASH: &str = "both sides have changed the index";
+
 /// What to do with a changed ref.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Verdict {
@@ -218,7 +220,7 @@ impl<'a> Repository<'a> {
                 if let Some(merged) = self.merge_index(file) {
                     assessment.merged_indexes.insert(file.path, merged);
                 } else {
-                    assessment.add_forceable("both sides have changed the index".to_owned());
+                    assessment.add_forceable(INDEX_CLASH.to_owned());
                 }
             }
             Role::Index | Role::Other => self.add_file_conflict(assessment, file, conflict),
@@ -302,9 +304,15 @@ impl<'a> Repository<'a> {
                 0 => String::new(),
                 count => format!(" and {count} more"),
             };
-            assessment.add_forceable(format!(
-                "it would undo a live change to {first}{more}, which the run did not see"
-            ));
+            let undoes =
+                format!("it would undo a live change to {first}{more}, which the run did not see");
+            match &mut assessment.conflict {
+                // That reason alone would make `--force` sound harmless.
+                Some(Obstacle::Conflict { reason, .. }) if reason == INDEX_CLASH => {
+                    *reason = format!("{INDEX_CLASH}, and {undoes}");
+                }
+                _ => assessment.add_forceable(undoes),
+            }
         }
     }
 

@@ -94,7 +94,11 @@ impl Repository<'_> {
             edits.extend(self.uncommitted_live_edits(missed, git_folder, &live));
             for edit in edits {
                 let version = adopted.entry(&edit.name);
-                if version != live.entry(&edit.name) && self.reverts_edit(version, &edit) {
+                let live_version = live.entry(&edit.name);
+                if version != live_version
+                    && !self.lacks_edit(live_version, &edit)
+                    && self.reverts_edit(version, &edit)
+                {
                     names.insert(edit.name);
                 }
             }
@@ -204,6 +208,26 @@ impl Repository<'_> {
             return false;
         };
         version != before && text::merge(&before, &after, &version).is_none()
+    }
+
+    /// Whether `version` of a file is sure to be without `edit`, as after a switch to a branch and back.
+    fn lacks_edit(&self, version: Option<TreeEntry>, edit: &LiveEdit) -> bool {
+        if version == edit.before {
+            return true;
+        }
+        let (Some(before), Some(after), Some(version)) = (edit.before, edit.after, version) else {
+            return false;
+        };
+        if before.mode != after.mode {
+            return false;
+        }
+        let blob = |entry: TreeEntry| self.objects().blob(&entry.id);
+        let (Some(before), Some(after), Some(version)) = (blob(before), blob(after), blob(version))
+        else {
+            return false;
+        };
+        // Taking the edit back changes nothing in a file that has no part of it.
+        text::merge(&after, &before, &version).is_some_and(|merged| merged == version)
     }
 
     /// Whether `version` of a file has what `edit` did to it. If that cannot be told, it has not.
