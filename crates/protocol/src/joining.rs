@@ -51,6 +51,8 @@ pub struct Stopped {
     pub outcome: End,
     /// How many changes wait in its stage.
     pub changes: usize,
+    /// How many it has adopted, with `--sync`.
+    pub adopted: usize,
     /// The permission sources that changed under a `write` grant.
     pub detected: Vec<PathWithReason>,
 }

@@ -23,10 +23,15 @@ pub(super) fn execute(arguments: &Arguments) -> Result<u8, Error> {
     }
 
     render::detected_changes(&stopped.detected, &paths);
-    if stopped.changes == 0 {
-        return Output::print(["stopped the run. Nothing is staged".to_owned()]);
-    }
-    let changes = counted(stopped.changes, "change");
     let flag = name_flag(&stopped.stage);
-    Output::print([format!("stopped the run. {changes} staged. Review: hardpan diff{flag}")])
+    let mut line = "stopped the run".to_owned();
+    if stopped.adopted > 0 {
+        let adopted = counted(stopped.adopted, "change");
+        line += &format!(", which adopted {adopted} (undo: hardpan undo)");
+    }
+    line += &match stopped.changes {
+        0 => ". Nothing is staged".to_owned(),
+        count => format!(". {} staged. Review: hardpan diff{flag}", counted(count, "change")),
+    };
+    Output::print([line])
 }

@@ -41,6 +41,7 @@ impl From<&Stopped> for published::Stopped {
             receipt: stopped.receipt,
             outcome: end(stopped.end),
             changes: stopped.changes,
+            adopted: stopped.adopted,
             detected: detected.collect(),
         }
     }

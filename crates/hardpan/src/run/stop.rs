@@ -22,6 +22,8 @@ pub struct Stopped {
     pub end: End,
     /// How many changes wait in its stage.
     pub changes: usize,
+    /// How many it has adopted, if it was synced.
+    pub adopted: usize,
     /// The permission sources that changed under a `write` grant, each with why it matters.
     pub detected: Vec<(PathBuf, String)>,
     pub(crate) json: Converter,
@@ -48,6 +50,7 @@ impl Workspace {
             receipt: answer.receipt,
             end: answer.end,
             changes: answer.changes,
+            adopted: answer.adopted,
             detected: detected.collect(),
             json: self.json(),
         })

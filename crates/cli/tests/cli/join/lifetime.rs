@@ -2,6 +2,8 @@
 
 use std::fs;
 
+use rustix::process::Signal;
+
 use super::{FLOORS, Sleeper, Started, each_run};
 use crate::fixture::{each_user, ordinary, wait_until};
 
@@ -141,9 +143,24 @@ fn the_next_command_says_what_ended_a_started_run() {
         fixture.attempt("hardpan stop").expect(2, &[&said]);
     }
 
-    fixture.sh("hardpan resume; hardpan start; hardpan stop");
-    let ended = fixture.attempt("hardpan stop").expect(2, &["no run has the stage"]);
+    let run = Started::by(fixture, "hardpan resume >&2; hardpan start --json");
+    run.signal(Signal::KILL);
+    wait_until("the kill is named", || {
+        run.attempt("hardpan exec true").stderr.contains("the last one was killed")
+    });
+
+    run.wait_for_stage();
+    run.sh("hardpan start; hardpan stop");
+    let ended = run.attempt("hardpan stop").expect(2, &["no run has the stage"]);
     assert!(!ended.stderr.contains("the last one"), "{ended:?}");
+}
+
+#[test]
+fn stop_says_what_a_synced_run_has_adopted() {
+    let run = Started::new(ordinary(), "--sync");
+    run.exec("touch one two .envrc");
+    run.attempt("hardpan stop")
+        .expect(0, &["adopted 2 changes (undo: hardpan undo). 1 change staged"]);
 }
 
 #[test]

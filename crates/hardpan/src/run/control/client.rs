@@ -52,8 +52,12 @@ impl Workspace {
     /// The error for a request to a `stage` that no run has, and whose name has been checked.
     pub(crate) fn no_run(&self, stage: &str) -> Error {
         let mut message = format!("no run has the stage `{stage}`");
-        if let Some(cause) = LastEnd::of(&self.own_state.control(), stage).read() {
+        let control = self.own_state.control();
+        if let Some(cause) = LastEnd::of(&control, stage).read() {
             message += &format!(": the last one ended at {cause}");
+        } else if control.join(stage).exists() {
+            // Any other run removes its socket.
+            message += ": the last one was killed";
         }
         let hint = format!(
             "`hardpan start{}` begins one, and `hardpan status --all` shows which stages have one",

@@ -51,6 +51,7 @@ pub(crate) struct StopAnswer {
     pub(crate) end: End,
     pub(crate) receipt: u64,
     pub(crate) changes: usize,
+    pub(crate) adopted: usize,
     pub(crate) detected: Vec<(OsString, String)>,
 }
 

@@ -125,6 +125,7 @@ fn answer_for(report: &Report) -> StopAnswer {
         end: report.end,
         receipt: report.receipt,
         changes: report.staged.len(),
+        adopted: report.adoption.as_ref().map_or(0, |adoption| adoption.adopted.len()),
         detected: detected.collect(),
     }
 }
