@@ -97,6 +97,10 @@ impl Flow<'_> {
             self.view.unlink(path)?;
         } else if cause == Cause::Removed && run.staged == Staged::Lower {
             self.announce_removal(path, false);
+            // If the live name has come back meanwhile, that has left a whiteout, which is not the run's.
+            if self.staged(path)? == Staged::Absent {
+                self.give(path, Given::of(None))?;
+            }
         }
         if run.shown.is_some() || run.given.is_some() {
             self.give(path, Given::of(None))?;
@@ -108,7 +112,10 @@ impl Flow<'_> {
     fn keep_despite_deletion(&mut self, path: &Path, run: RunsVersion, cause: Cause) -> Tried {
         let Some(given) = run.given else { return Err(Setback::Busy) };
         // A folder that is missing may only be elsewhere, and come back with what the run has deleted.
-        let is_deleted_live = cause == Cause::Removed || self.live.has_parent_folder(path);
+        // But git removes its own folders once they are empty.
+        let is_deleted_live = cause == Cause::Removed
+            || self.live.has_parent_folder(path)
+            || self.repository_of(path).is_some();
         // The run has deleted it too, or has gone on with a new file that was discarded.
         if (run.staged == Staged::Absent && is_deleted_live) || given.standing == Standing::Decided
         {
@@ -153,17 +160,20 @@ impl Flow<'_> {
             old.map_or(live.born <= self.start().time, |old| old.identity() == live.identity());
         let with_skips =
             content.as_deref().and_then(|content| self.with_skipped_files(path, content));
+        let modified = match run.staged.stat() {
+            // The live index may have the run's own entries, from an adoption. Under a later time, git
+            // would trust one whose file the run changed again within that second.
+            Some(own) if is_in_git && is_named_as_index(path) => own.modified.min(live.modified),
+            // A build that was made from a discarded version must not look up to date.
+            _ if was_decided && !is_in_git => clock::now(),
+            _ => live.modified,
+        };
         let new = NewVersion {
             source: match with_skips.as_deref().or(content.as_deref()) {
                 Some(content) if live.is_file() => Source::Content(content),
                 Some(_) | None => Source::Live,
             },
-            // A build that was made from a discarded version must not look up to date.
-            stat: if was_decided && !is_in_git {
-                FileStat { modified: clock::now(), ..live }
-            } else {
-                live
-            },
+            stat: FileStat { modified, ..live },
             is_in_place: cause == Cause::Changed && is_same_inode && !is_in_git,
         };
         let copy = self.replace(path, run, &new)?;

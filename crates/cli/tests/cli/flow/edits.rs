@@ -222,3 +222,18 @@ fn edits_flow_in_without_namespaces() {
     run.sees("cat src/one; git log -1 --format=%s", "saved\nsecond\n");
     assert_eq!(run.status(), NO_CHANGES);
 }
+
+#[test]
+fn a_folder_that_comes_back_just_as_its_removal_flows_in_is_no_conflict() {
+    let fixture = ordinary();
+    fixture.sh("seq 400 | xargs mkdir");
+    let run = Started::new(fixture, "");
+    run.exec("true");
+    // The flow takes a removal up after a pause of 12 ms. The gaps are spread around that moment.
+    run.sh("python3 -c 'import os, time
+for n in range(1, 401):
+    os.rmdir(str(n)); time.sleep(0.012 + n % 20 / 10000)
+    os.mkdir(str(n)); os.symlink(\"there\", f\"{n}/link\"); time.sleep(0.015)'");
+    run.sees("find . -name link | wc -l", "400\n");
+    assert_eq!(run.status(), [""; 0]);
+}

@@ -139,3 +139,29 @@ fn edits_and_commits_flow_into_a_linked_worktree() {
         assert_eq!(run.status(), [""; 0]);
     }
 }
+
+#[test]
+fn a_discard_leaves_nothing_in_a_folder_of_objects_that_both_sides_have_packed() {
+    for run in each_run() {
+        run.sh("echo loose | git hash-object -w --stdin");
+        run.exec("git prune");
+        run.sh("git prune");
+        // The ids of both objects begin with b6.
+        run.exec("echo 16 | git hash-object -w --stdin");
+        run.sh("hardpan discard");
+        assert_eq!(run.status(), [""; 0]);
+    }
+}
+
+#[test]
+fn git_in_the_run_notices_an_edit_that_kept_the_size_and_the_second() {
+    for run in each_run() {
+        // Early in a second, so that the two writes fall in the same one.
+        run.exec(
+            "until [ $(date +%N) -lt 300000000 ]; do sleep 0.05; done
+            echo 111 > src/one; git add src/one; echo 222 > src/one",
+        );
+        run.sh("hardpan adopt .git; sleep 1; echo new > new; git add new");
+        assert_eq!(run.exec("git diff --name-only"), "src/one\n");
+    }
+}
