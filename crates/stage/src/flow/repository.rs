@@ -147,8 +147,8 @@ impl Flow<'_> {
             }
             match result {
                 Ok(()) => self.note_mended(folder)?,
-                // The git that is at work gives a further event when it is done.
-                Err(Setback::Busy) => {}
+                // Whatever is in the way need not give an event when it goes.
+                Err(Setback::Busy) => self.add_due_repository(folder, None),
                 Err(Setback::Io(error)) => {
                     self.note(folder, format!("its refs cannot be brought in: {error}"))?
                 }

@@ -1,5 +1,7 @@
 //! The user's commits and branch switches.
 
+use rustix::process::Signal;
+
 use super::LISTING;
 use crate::fixture::{Fixture, Started, each_staging};
 
@@ -163,5 +165,21 @@ fn git_in_the_run_notices_an_edit_that_kept_the_size_and_the_second() {
         );
         run.sh("hardpan adopt .git; sleep 1; echo new > new; git add new");
         assert_eq!(run.exec("git diff --name-only"), "src/one\n");
+    }
+}
+
+#[test]
+fn a_commit_that_had_to_wait_arrives_with_no_further_event() {
+    for run in each_run().take(2) {
+        run.exec("true");
+        run.signal(Signal::STOP);
+        // The index is open for writing under a name that is not watched.
+        run.sh(&format!(
+            "echo user > src/one; git commit -qam user; ln .git/index ../index; exec 9>> ../index
+            kill -CONT {}; hardpan exec true; sleep 0.5",
+            run.pid
+        ));
+        run.sees("git log -1 --format=%s", "user\n");
+        assert_eq!(run.exec("git --no-optional-locks status --short"), "");
     }
 }
