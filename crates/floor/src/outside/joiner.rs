@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
-use std::sync::{Mutex, MutexGuard, OnceLock};
+use std::sync::OnceLock;
 use std::time::Instant;
 
 use crate::error::Error;
@@ -16,8 +16,6 @@ use crate::outcome::End;
 use crate::plan::Command;
 use crate::poll;
 
-type ToWaitingLeader<'a> = Channel<Order<'a>, Report>;
-
 /// A way into a sandbox for any number of threads, while one is in [`Sandbox::wait`](crate::Sandbox::wait).
 pub struct Joiner {
     joins: Channel<Join, ()>,
@@ -25,14 +23,12 @@ pub struct Joiner {
     to_init: ToInit<'static>,
     /// When to kill a sandbox that was asked to stop. A run can starve its init process.
     stop_deadline: OnceLock<Instant>,
-    /// The channel to a session leader that was forked before any command needed it.
-    spare: Mutex<Option<ToWaitingLeader<'static>>>,
 }
 
 /// A session leader that waits for its command. If this is dropped, it exits.
 pub struct PreparedJoin<'a> {
     joiner: &'a Joiner,
-    to_leader: io::Result<ToWaitingLeader<'a>>,
+    to_leader: io::Result<Channel<Order<'a>, Report>>,
 }
 
 impl Joiner {
@@ -40,35 +36,12 @@ impl Joiner {
     pub(super) fn new(to_init: &ToInit) -> io::Result<(Self, OwnedFd)> {
         let (joins, inits_end) = Channel::pair()?;
         let to_init = to_init.as_fd().try_clone_to_owned()?.into();
-        let joiner =
-            Self { joins, to_init, stop_deadline: OnceLock::new(), spare: Mutex::default() };
-        Ok((joiner, inits_end.into()))
+        Ok((Self { joins, to_init, stop_deadline: OnceLock::new() }, inits_end.into()))
     }
 
     /// Asks for the parent of one more command. The sandbox forks it while the caller does other work.
     pub fn prepare(&self) -> PreparedJoin<'_> {
-        // A spare leader's channel is readable if it could not be forked, or has been killed.
-        let spare = self.spare().take().filter(|spare| matches!(spare.is_readable(), Ok(false)));
-        let to_leader = spare.map_or_else(|| self.ask_for_leader(), Ok);
-        PreparedJoin { joiner: self, to_leader }
-    }
-
-    /// Has the parent of the next command forked now, so that it need not wait for that.
-    pub fn keep_spare(&self) {
-        let mut spare = self.spare();
-        if spare.is_none() {
-            // After a failure the next command asks for itself, and reports the cause.
-            *spare = self.ask_for_leader().ok();
-        }
-    }
-
-    /// Lets the process of [`Self::keep_spare`] exit.
-    pub fn drop_spare(&self) {
-        *self.spare() = None;
-    }
-
-    fn spare(&self) -> MutexGuard<'_, Option<ToWaitingLeader<'static>>> {
-        self.spare.lock().expect("no holder panics")
+        PreparedJoin { joiner: self, to_leader: self.ask_for_leader() }
     }
 
     /// Begins to end the sandbox: every process gets SIGTERM, and a second later SIGKILL.
@@ -90,7 +63,7 @@ impl Joiner {
     }
 
     /// The leader's end closes on return, so each side sees when the other is gone.
-    fn ask_for_leader(&self) -> io::Result<ToWaitingLeader<'static>> {
+    fn ask_for_leader<'a>(&self) -> io::Result<Channel<Order<'a>, Report>> {
         let (to_leader, leaders_end) = Channel::pair()?;
         let mut fds = OutgoingFds::default();
         let join = Join(fds.add_borrowed(leaders_end.as_fd()));

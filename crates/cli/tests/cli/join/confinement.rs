@@ -134,23 +134,6 @@ fn halt_ends_it_while_the_runs_hardpan_is_suspended() {
 }
 
 #[test]
-fn a_command_starts_though_the_parent_that_waited_for_it_was_killed() {
-    for run in each_run() {
-        let waiting = || run.processes_named("hardpan-exec");
-        // Such a parent waits for only a second, which a busy machine can use up.
-        wait_until("a waiting parent is killed", || {
-            run.exec("true");
-            // By then the command's own parent has gone.
-            std::thread::sleep(std::time::Duration::from_millis(200));
-            let [pid] = waiting()[..] else { return false };
-            kill_process(Pid::from_raw(pid as i32).unwrap(), Signal::KILL).is_ok()
-        });
-        wait_until("it is gone", || waiting().is_empty());
-        assert_eq!(run.exec("echo started"), "started\n");
-    }
-}
-
-#[test]
 fn a_command_that_signals_the_runs_helpers_leaves_no_client_waiting() {
     for run in each_run() {
         run.exec("kill -TERM $PPID; kill -INT $PPID");
@@ -165,8 +148,6 @@ fn a_command_that_signals_the_runs_helpers_leaves_no_client_waiting() {
     run.exec("true");
     kill_process(spawner, Signal::KILL).unwrap();
     wait_until("the spawner is gone", || run.processes_named("hardpan-spawner").is_empty());
-    // The sleeper's parent stays. One that is waiting could start a last command.
-    wait_until("no parent is waiting", || run.processes_named("hardpan-exec").len() <= 1);
     run.attempt("hardpan exec true").expect(125, &["has killed `hardpan-spawner`"]);
     run.sh("hardpan stop");
 }

@@ -142,8 +142,7 @@ fn each_command_has_receipts_that_name_its_run() {
     assert_eq!(report.to_string(), expected);
     run.attempt("hardpan exec --json no-such-program").expect(127, &[r#""end":"refused""#]);
     let stopped = run.json("hardpan stop --json");
-    let expected =
-        r#"{"changes":0,"detected":[],"outcome":{"end":"stopped"},"receipt":3,"stage":"default"}"#;
+    let expected = r#"{"adopted":0,"changes":0,"detected":[],"outcome":{"end":"stopped"},"receipt":3,"stage":"default"}"#;
     assert_eq!(stopped.to_string(), expected);
 
     let [_, _, start, intent, outcome, _, failure, end] = &run.receipts()[..] else { panic!() };

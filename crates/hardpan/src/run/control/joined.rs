@@ -37,8 +37,6 @@ pub(super) struct JoinableRun<'a> {
     pub(super) flow: Arc<FlowSignal>,
     /// Whether it has a limit other than time.
     pub(super) has_limits: Arc<AtomicBool>,
-    /// Whether it has a command of its own, and ends with that.
-    pub(super) has_first_command: bool,
 }
 
 impl JoinableRun<'_> {
@@ -68,14 +66,6 @@ impl JoinableRun<'_> {
         let outcome = end.as_ref().map(|&end| ExecOutcome { during, outcome: json::end(end) });
         self.workspace.write_outcome(&intent, outcome);
         Ok(ExecAnswer { end: end?, receipt: intent.number, during })
-    }
-
-    /// Has the next command's parent forked ahead, since a harness sends many in a row.
-    pub(super) fn expect_next_command(&self) {
-        // That process would count towards a limit, or be left over when the first command ends.
-        if !self.has_first_command && !self.has_limits.load(Ordering::Relaxed) {
-            self.joiner.keep_spare();
-        }
     }
 
     fn end_of(&self, command: &Command, report: JoinReport) -> Result<End, Error> {

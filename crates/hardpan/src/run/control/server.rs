@@ -68,7 +68,6 @@ pub(crate) fn serve(
         joiner: &joiner,
         progress: Progress::new(),
         has_limits: monitor.limits.has_any(),
-        has_first_command: matches!(job.first, First::Command),
         flow: flow.signal(),
     };
     let envelope = monitor.tightener.watch();
@@ -92,7 +91,7 @@ pub(crate) fn serve(
         spare.close();
         envelope.end();
         let end = outcome.as_ref().map_or(End::Stopped, |outcome| outcome.end);
-        if !run.has_first_command {
+        if matches!(job.first, First::Nothing(_)) {
             // There is nobody to tell of a failure, and the run's last receipt has the cause too.
             let _ = socket.last_end.write(end, server.is_past_idle_timeout());
         }
@@ -164,9 +163,6 @@ impl Monitor for Server<'_, '_, '_> {
         if self.is_past_idle_timeout() {
             self.run.joiner.stop();
         }
-        if self.last_client.elapsed() > TIME_TO_SETTLE {
-            self.run.joiner.drop_spare();
-        }
         let reached = self.monitor.check_limits(state);
         if reached.is_none() {
             self.run.progress.note_passed_check();
@@ -222,7 +218,6 @@ fn serve_client(
             envelope.catch_up();
             let answer = client.and_then(|client| run.exec(exec, client));
             connection.answer(answer.as_ref());
-            run.expect_next_command();
         }
         Request::CatchUp => {
             envelope.catch_up();
