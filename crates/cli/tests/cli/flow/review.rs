@@ -178,7 +178,7 @@ fn a_writer_that_flips_a_file_never_gets_adopted_what_was_not_judged() {
 fn a_suspended_run_is_decided_on_and_sees_that_when_it_resumes() {
     for run in each_run("", "") {
         run.exec(EDITS);
-        run.signal(Signal::STOP);
+        run.suspend_between_steps();
         run.sh("hardpan adopt new/b; hardpan adopt new; hardpan discard numbers");
         assert_eq!(run.status(), ["A link link", "D src/one -1"]);
         assert_eq!(run.sh("cat new/b new/deep/a"), "b\na\n");
