@@ -8,7 +8,8 @@
 //! | `scope.rs` | What a part may do |
 //! | `session.rs` | The host's side: gives an order, and answers until the part is idle |
 //! | `capabilities.rs` | The verdict on each thing that a part asks for |
-//! | `drawing.rs`, `screen.rs` | Sanitises a part's HTML; finds who hears an event on it |
+//! | `markup.rs`, `sanitise.rs` | Parses a part's HTML; keeps what is harmless in it |
+//! | `drawing.rs`, `screen.rs` | Holds what a part has drawn; finds who hears an event on it |
 //! | `messages.rs`, `connection.rs` | What the two sides say; the host's end of the socket |
 //! | `engine.rs`, `prelude.js` | The part's side, none of which is trusted |
 
@@ -19,8 +20,10 @@ pub mod engine;
 mod event;
 mod failure;
 mod host;
+mod markup;
 mod messages;
 mod program;
+mod sanitise;
 mod scope;
 mod screen;
 mod session;
