@@ -182,12 +182,20 @@ fn commands_leave_no_descriptor_thread_or_process_behind() {
         // The second thread is the flow's, and the third waits for a client.
         let is_settled =
             || count(run.pid, "task") == Some(3) && run.processes_named("hardpan-exec").is_empty();
-        run.exec("true");
-        wait_until("the command's helpers are gone", is_settled);
+        let use_run = |times: usize| {
+            for _ in 0..times {
+                run.sh("hardpan exec echo < /etc/passwd; fails hardpan exec no-such-program");
+                run.pause_exec("echo paused; sleep 600").kill();
+            }
+            wait_until("the commands' helpers are gone", is_settled);
+        };
+        use_run(1);
+        // This may count a few that the run has open only for the moment. A leak outgrows them.
         let before = held();
 
-        run.sh("for n in $(seq 30); do hardpan exec echo < /etc/passwd; hardpan exec no-such-program || true; done");
-        run.pause_exec("echo paused; sleep 600").kill();
-        wait_until("all is given back", || is_settled() && held() == before);
+        use_run(20);
+        wait_until("all is given back", || {
+            held().iter().zip(&before).all(|(now, then)| now <= then)
+        });
     }
 }
