@@ -80,7 +80,7 @@ pub use self::run::{Destination, End, Run, Streams};
 pub use self::workspace::Workspace;
 
 /// The stage that is used when none is named.
-pub const DEFAULT_STAGE: &str = "default";
+pub const DEFAULT_STAGE: &str = hardpan_stage::DEFAULT_STAGE;
 
 /// Lets this program run parts, and start runs while it has several threads. Call it first in `main`.
 ///

@@ -6,9 +6,8 @@
 use std::path::Path;
 
 pub use hardpan_host::normalized;
+pub use hardpan_stage::name_flag;
 use hardpan_stage::{Action, Resolution};
-
-use crate::DEFAULT_STAGE;
 
 /// Quotes `text` as one word for a POSIX shell. A leading `~/` is left for the shell to expand.
 ///
@@ -45,11 +44,6 @@ pub fn resolution_command(resolution: &Resolution, workspace: &Path) -> String {
     }
     let folder = shell_quoted(&resolution.folder.to_string_lossy());
     format!("(cd {folder} && {line})")
-}
-
-/// Returns ` --name STAGE`, to follow a command's name. The default stage needs no flag.
-pub fn name_flag(stage: &str) -> String {
-    if stage == DEFAULT_STAGE { String::new() } else { format!(" --name {stage}") }
 }
 
 /// Returns the noun for a decision: `adoption`, `discard` or `undo`.

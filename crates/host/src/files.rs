@@ -82,6 +82,14 @@ pub fn is_absent(error: &io::Error) -> bool {
     matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
 }
 
+/// Removes the file at `path`, if there is one.
+pub fn remove_if_present(path: &Path) -> io::Result<()> {
+    match std::fs::remove_file(path) {
+        Err(error) if is_absent(&error) => Ok(()),
+        removed => removed,
+    }
+}
+
 /// What a look at `path` found, or `None` if nothing is there or it is
 /// [out of reach](Unreadable::is_out_of_reach).
 pub fn if_present<T>(path: &Path, found: io::Result<T>) -> Result<Option<T>, Unreadable> {

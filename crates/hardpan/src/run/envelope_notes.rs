@@ -6,6 +6,7 @@ use std::fs;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
+use hardpan_host::remove_if_present;
 use serde::{Deserialize, Serialize};
 
 /// The version of the file's format.
@@ -22,7 +23,7 @@ pub struct EnvelopeNotes {
 }
 
 /// A tighter rule that cannot reach a run that is going.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct PendingRule {
     /// Its key, such as `files.hide`.
@@ -36,15 +37,8 @@ pub struct PendingRule {
 #[derive(Serialize, Deserialize)]
 struct Stored {
     version: u32,
-    needs_restart: Vec<StoredRule>,
+    needs_restart: Vec<PendingRule>,
     problems: Vec<String>,
-}
-
-#[derive(Serialize, Deserialize)]
-struct StoredRule {
-    rule: String,
-    origin: Option<String>,
-    message: String,
 }
 
 /// The file with the notes of one run. A run that has had nothing to say has none.
@@ -58,12 +52,9 @@ impl NotesFile {
     }
 
     pub(crate) fn write(&self, notes: &EnvelopeNotes) -> io::Result<()> {
-        let rules = notes.needs_restart.iter().cloned();
-        let rules =
-            rules.map(|PendingRule { rule, origin, message }| StoredRule { rule, origin, message });
         let stored = Stored {
             version: VERSION,
-            needs_restart: rules.collect(),
+            needs_restart: notes.needs_restart.clone(),
             problems: notes.problems.clone(),
         };
         let draft = self.0.with_extension("draft");
@@ -81,16 +72,10 @@ impl NotesFile {
         if stored.version != VERSION {
             return Err(io::Error::other("another version of hardpan began the run"));
         }
-        let rules = stored.needs_restart.into_iter();
-        let rules =
-            rules.map(|StoredRule { rule, origin, message }| PendingRule { rule, origin, message });
-        Ok(EnvelopeNotes { needs_restart: rules.collect(), problems: stored.problems })
+        Ok(EnvelopeNotes { needs_restart: stored.needs_restart, problems: stored.problems })
     }
 
     pub(crate) fn remove(&self) -> io::Result<()> {
-        match fs::remove_file(&self.0) {
-            Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
-            removed => removed,
-        }
+        remove_if_present(&self.0)
     }
 }

@@ -9,6 +9,7 @@
 //! | `unswept` | The manifest is right, and the tree may have more | Sweep the tree |
 
 mod bases;
+mod name;
 mod sweep;
 mod view;
 
@@ -18,6 +19,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
 
+pub use self::name::{DEFAULT_STAGE, name_flag};
 pub(crate) use self::view::StagedView;
 use crate::clock;
 use crate::error::{At, Result};

@@ -55,8 +55,7 @@ impl Workspace {
         let control = self.own_state.control();
         if let Some(cause) = LastEnd::of(&control, stage).read() {
             message += &format!(": the last one ended at {cause}");
-        } else if control.join(stage).exists() {
-            // Any other run removes its socket.
+        } else if is_abandoned(&control.join(stage)) {
             message += ": the last one was killed";
         }
         let hint = format!(
@@ -116,6 +115,11 @@ fn connect_and_greet(path: &Path) -> io::Result<Connection> {
     let key = open_key(file.folder.as_fd())?;
     connection.send(&Greeting { version: VERSION }, Some(key.as_fd()))?;
     Ok(connection)
+}
+
+/// Whether a socket is there on which nobody listens. Only a run that was killed leaves one.
+fn is_abandoned(path: &Path) -> bool {
+    connect_and_greet(path).is_err_and(|error| error.kind() == IoErrorKind::ConnectionRefused)
 }
 
 impl Reached {

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use hardpan_envelope::Envelope;
 use hardpan_floor::{Command, End, JoinReport, Joiner};
@@ -29,6 +29,8 @@ pub(super) struct JoinableRun<'a> {
     /// The number of its first receipt.
     pub(super) receipt: u64,
     pub(super) envelope: &'a Envelope,
+    /// The hash of `envelope`, once a command has needed it.
+    pub(super) envelope_hash: OnceLock<String>,
     pub(super) places: &'a BTreeMap<PathBuf, Place>,
     pub(super) commands: JoinedCommands<'a>,
     pub(super) stage: &'a str,
@@ -56,8 +58,8 @@ impl JoinableRun<'_> {
             folder: text(folder),
             stage: text(self.stage),
         };
-        let allowed =
-            receipt::ExecRequest { during, envelope: envelope_hash(self.envelope), asked };
+        let envelope = self.envelope_hash.get_or_init(|| envelope_hash(self.envelope));
+        let allowed = receipt::ExecRequest { during, envelope: envelope.clone(), asked };
         let intent = self.workspace.write_intent(&allowed, Durability::Cached)?;
 
         let command = self.commands.make(request.command, folder);

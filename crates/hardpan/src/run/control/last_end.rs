@@ -2,10 +2,11 @@
 //! the next command that looks for it.
 
 use std::fs;
-use std::io::{self, ErrorKind};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use hardpan_floor::End;
+use hardpan_host::remove_if_present;
 
 /// The file that names the cause, in words that follow "ended at".
 pub(super) struct LastEnd(PathBuf);
@@ -35,9 +36,6 @@ impl LastEnd {
     }
 
     pub(super) fn remove(&self) -> io::Result<()> {
-        match fs::remove_file(&self.0) {
-            Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
-            removed => removed,
-        }
+        remove_if_present(&self.0)
     }
 }

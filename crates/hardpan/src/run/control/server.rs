@@ -6,7 +6,7 @@
 use std::io;
 use std::net::Shutdown;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, OnceLock, Weak};
 use std::thread::{self, Scope};
 use std::time::{Duration, Instant};
 
@@ -62,6 +62,7 @@ pub(crate) fn serve(
         workspace,
         receipt: job.receipt,
         envelope: job.envelope,
+        envelope_hash: OnceLock::new(),
         places: &plan.view.places,
         commands: plan.joined_commands(workspace, job),
         stage: &socket.stage,

@@ -1,13 +1,14 @@
 //! A run's listening socket. It is bound once the run has its stage, and lasts until the last receipt.
 
 use std::fs::{self, DirBuilder};
-use std::io::{self, ErrorKind};
+use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::fs::DirBuilderExt;
 use std::os::unix::net::UnixListener;
 use std::path::Path;
 use std::sync::Mutex;
 
+use hardpan_host::remove_if_present;
 use hardpan_state::WorkspaceState;
 use rustix::fs::{Mode, fchmod};
 use rustix::net::{SocketAddrUnix, SocketFlags, bind, listen};
@@ -49,10 +50,7 @@ impl ControlSocket {
         DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
         let file = SocketFile::at(&folder.join(stage))?;
         // The caller has the stage, so a socket that is there already is a killed run's.
-        match fs::remove_file(file.short_path()) {
-            Err(error) if error.kind() != ErrorKind::NotFound => return Err(error),
-            _ => {}
-        }
+        remove_if_present(&file.short_path())?;
         let notes = NotesFile::of(folder, stage);
         notes.remove()?;
         let last_end = LastEnd::of(folder, stage);

@@ -204,6 +204,7 @@ impl Monitor for WithFlow<'_, '_> {
 
     fn begin(&mut self, state: &SandboxState) {
         self.flow.check(state);
+        self.monitor.begin(state);
     }
 
     fn check_limits(&mut self, state: &SandboxState) -> Option<Resource> {
@@ -214,6 +215,7 @@ impl Monitor for WithFlow<'_, '_> {
     /// A client may be about to ask for the flow.
     fn accept(&mut self, state: &SandboxState) {
         self.flow.begin(state);
+        self.monitor.accept(state);
     }
 
     fn is_quiet(&self) -> bool {

@@ -10,6 +10,7 @@ use hardpan_git::{ObjectId, TreeEntry};
 use super::Repository;
 use super::conflicts::Verdict;
 use crate::git::repositories::Presence;
+use crate::stage::name_flag;
 
 /// A branch that both sides have committed on. Commits are given by their full ids, in hex.
 #[derive(Clone, Debug, PartialEq)]
@@ -83,9 +84,7 @@ impl Repository<'_> {
         if self.fork_of(path).is_err() {
             return String::new();
         }
-        let stage = self.review.stage.name();
-        // The library's `DEFAULT_STAGE` needs no flag.
-        let flag = if stage == "default" { String::new() } else { format!(" --name {stage}") };
+        let flag = name_flag(&self.review.stage.name());
         format!("; `hardpan rebase{flag}` replays the staged commits on the live ones")
     }
 

@@ -202,9 +202,7 @@ impl Repository<'_> {
         let (Some(before), Some(after), Some(version)) = (edit.before, edit.after, version) else {
             return true;
         };
-        let blob = |entry: TreeEntry| self.objects().blob(&entry.id);
-        let (Some(before), Some(after), Some(version)) = (blob(before), blob(after), blob(version))
-        else {
+        let Some([before, after, version]) = self.contents([before, after, version]) else {
             return false;
         };
         version != before && text::merge(&before, &after, &version).is_none()
@@ -221,9 +219,7 @@ impl Repository<'_> {
         if before.mode != after.mode {
             return false;
         }
-        let blob = |entry: TreeEntry| self.objects().blob(&entry.id);
-        let (Some(before), Some(after), Some(version)) = (blob(before), blob(after), blob(version))
-        else {
+        let Some([before, after, version]) = self.contents([before, after, version]) else {
             return false;
         };
         // Taking the edit back changes nothing in a file that has no part of it.
@@ -259,6 +255,12 @@ impl Repository<'_> {
             Some(merged) => merged == version,
             None => text::is_text(&after) && has_same_lines_changed(&before, &after, &version),
         }
+    }
+
+    /// Reads three versions of a file. Returns `None` unless each of them can be read.
+    fn contents(&self, versions: [TreeEntry; 3]) -> Option<[Vec<u8>; 3]> {
+        let [first, second, third] = versions.map(|version| self.objects().blob(&version.id));
+        Some([first?, second?, third?])
     }
 }
 
