@@ -184,7 +184,8 @@ fn commands_leave_no_descriptor_thread_or_process_behind() {
             || count(run.pid, "task") == Some(3) && run.processes_named("hardpan-exec").is_empty();
         let use_run = |times: usize| {
             for _ in 0..times {
-                run.sh("hardpan exec echo < /etc/passwd; fails hardpan exec no-such-program");
+                run.sh("hardpan exec echo < /etc/passwd");
+                run.attempt("hardpan exec no-such-program").expect(127, &[]);
                 run.pause_exec("echo paused; sleep 600").kill();
             }
             wait_until("the commands' helpers are gone", is_settled);
