@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use hardpan_floor::{Captured, Client, End};
 
 use super::control::client::Reached;
-use super::control::messages::{ExecAnswer, ExecRequest, Request};
+use super::control::messages::{ExecAnswer, ExecRequest, Purpose, Request};
 use super::report::exit_code_for;
 use super::request::Streams;
 use crate::DEFAULT_STAGE;
@@ -71,7 +71,8 @@ impl Workspace {
     /// If no run has the stage, the error's kind is [`NoRun`](crate::ErrorKind::NoRun). After an error
     /// the command has not started, unless the kind is [`AfterTheCommand`](crate::ErrorKind::AfterTheCommand).
     pub fn exec(&self, exec: &Exec) -> Result<ExecReport, Error> {
-        let reached = self.connect(&exec.stage)?.ok_or_else(|| self.no_run(&exec.stage))?;
+        let reached = self.connect(&exec.stage, Purpose::Exec)?;
+        let reached = reached.ok_or_else(|| self.no_run(&exec.stage))?;
         refuse_if_suspended(&reached, &exec.stage)?;
 
         let folder = match &exec.folder {

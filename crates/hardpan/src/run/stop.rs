@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use hardpan_floor::End;
 use rustix::process::{Signal, kill_process};
 
-use super::control::messages::{Request, StopAnswer};
+use super::control::messages::{Purpose, Request, StopAnswer};
 use crate::error::Error;
 use crate::json::Converter;
 use crate::workspace::Workspace;
@@ -36,7 +36,7 @@ impl Workspace {
     /// stage, or that run ends before it has heard the request, the error's kind is
     /// [`NoRun`](crate::ErrorKind::NoRun).
     pub fn stop(&self, stage: &str) -> Result<Stopped, Error> {
-        let reached = self.connect(stage)?.ok_or_else(|| self.no_run(stage))?;
+        let reached = self.connect(stage, Purpose::Other)?.ok_or_else(|| self.no_run(stage))?;
         reached.ask(&Request::Stop, None)?;
         if let Some(process) = reached.suspended_process() {
             // This fails if the process has been killed meanwhile, which the answer shows.

@@ -14,7 +14,7 @@ use serde::de::DeserializeOwned;
 use super::admission::open_key;
 use super::connection::Connection;
 use super::last_end::LastEnd;
-use super::messages::{Greeting, Refusal, Request, VERSION};
+use super::messages::{Greeting, Purpose, Refusal, Request, VERSION};
 use crate::error::{Error, ErrorKind};
 use crate::run::envelope_notes::{EnvelopeNotes, NotesFile};
 use crate::socket_file::SocketFile;
@@ -31,10 +31,10 @@ pub(crate) struct Reached {
 
 impl Workspace {
     /// Connects to the run that has `stage`. Returns `None` if there is none.
-    pub(crate) fn connect(&self, stage: &str) -> Result<Option<Reached>, Error> {
+    pub(crate) fn connect(&self, stage: &str, purpose: Purpose) -> Result<Option<Reached>, Error> {
         // This refuses a name that could lead out of the sockets' folder.
         self.stage_folder(stage)?;
-        match connect_and_greet(&self.own_state.control().join(stage)) {
+        match connect_and_greet(&self.own_state.control().join(stage), purpose) {
             Ok(connection) => Ok(Some(Reached { connection })),
             // The socket of a run that was killed stays, and refuses.
             Err(error)
@@ -80,7 +80,9 @@ impl Workspace {
             return Ok(EnvelopeNotes::default());
         }
         // Without a run, any notes are those of one that was killed.
-        let Some(reached) = self.connect(stage)? else { return Ok(EnvelopeNotes::default()) };
+        let Some(reached) = self.connect(stage, Purpose::Other)? else {
+            return Ok(EnvelopeNotes::default());
+        };
         let file = NotesFile::of(&self.own_state.control(), stage);
         let mut notes = file.read().map_err(|error| unreachable(&error))?;
         if reached.suspended_process().is_some() {
@@ -94,7 +96,7 @@ impl Workspace {
     /// Waits for the run that has `stage` to take in live edits and decisions, unless it is suspended.
     /// Returns whether it is awake, or `None` if there is no such run.
     pub(crate) fn let_run_catch_up(&self, stage: &str) -> Result<Option<bool>, Error> {
-        let Some(reached) = self.connect(stage)? else { return Ok(None) };
+        let Some(reached) = self.connect(stage, Purpose::Other)? else { return Ok(None) };
         reached.ask(&Request::CatchUp, None)?;
         loop {
             if reached.suspended_process().is_some() {
@@ -109,17 +111,18 @@ impl Workspace {
     }
 }
 
-fn connect_and_greet(path: &Path) -> io::Result<Connection> {
+fn connect_and_greet(path: &Path, purpose: Purpose) -> io::Result<Connection> {
     let file = SocketFile::at(path)?;
     let connection = Connection::new(UnixStream::connect(file.short_path())?);
     let key = open_key(file.folder.as_fd())?;
-    connection.send(&Greeting { version: VERSION }, Some(key.as_fd()))?;
+    connection.send(&Greeting { version: VERSION, purpose }, Some(key.as_fd()))?;
     Ok(connection)
 }
 
 /// Whether a socket is there on which nobody listens. Only a run that was killed leaves one.
 fn is_abandoned(path: &Path) -> bool {
-    connect_and_greet(path).is_err_and(|error| error.kind() == IoErrorKind::ConnectionRefused)
+    let connected = connect_and_greet(path, Purpose::Other);
+    connected.is_err_and(|error| error.kind() == IoErrorKind::ConnectionRefused)
 }
 
 impl Reached {

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use hardpan_envelope::Envelope;
-use hardpan_floor::{Command, End, JoinReport, Joiner};
+use hardpan_floor::{Command, End, JoinReport, Joiner, PreparedJoin};
 use hardpan_protocol::receipts::exec::{self as receipt, ExecAsked, ExecOutcome};
 use hardpan_view::Place;
 
@@ -42,10 +42,14 @@ pub(super) struct JoinableRun<'a> {
 }
 
 impl JoinableRun<'_> {
-    /// Runs a client's command, between its receipts.
-    pub(super) fn exec(&self, request: ExecRequest, client: OwnedFd) -> Result<ExecAnswer, Error> {
+    /// Runs a client's command under the parent that `join` has, between its receipts.
+    pub(super) fn exec(
+        &self,
+        join: PreparedJoin,
+        request: ExecRequest,
+        client: OwnedFd,
+    ) -> Result<ExecAnswer, Error> {
         let _busy = self.progress.begin_command();
-        let join = self.joiner.prepare();
         // The command is to see what its caller has just saved.
         self.flow.catch_up_for_client();
 

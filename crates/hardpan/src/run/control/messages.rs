@@ -15,6 +15,18 @@ pub(crate) const VERSION: u32 = 1;
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Greeting {
     pub(crate) version: u32,
+    /// Another version may not send this, and has to be understood well enough to be refused.
+    #[serde(default)]
+    pub(crate) purpose: Purpose,
+}
+
+/// What a client has come for.
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Purpose {
+    /// To start a command. The run forks that command's parent while the client makes its streams.
+    Exec,
+    #[default]
+    Other,
 }
 
 /// What a client asks of a run.

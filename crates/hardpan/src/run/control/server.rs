@@ -18,7 +18,7 @@ use serde::de::DeserializeOwned;
 use super::admission::{check_key, check_peer};
 use super::connection::Connection;
 use super::joined::JoinableRun;
-use super::messages::{Greeting, Request, VERSION};
+use super::messages::{Greeting, Purpose, Request, VERSION};
 use super::progress::Progress;
 use super::socket::ControlSocket;
 use super::spare_thread::SpareThread;
@@ -195,7 +195,7 @@ impl Monitor for Server<'_, '_, '_> {
     }
 }
 
-/// Reads one client's request, and carries it out.
+/// Serves one client, from its greeting to its answer.
 fn serve_client(
     client: Accepted,
     run: &JoinableRun,
@@ -203,21 +203,29 @@ fn serve_client(
     socket: &ControlSocket,
 ) {
     let Accepted { connection, unheard } = client;
-    let heard = hear_request(&connection, socket);
+    let purpose = match admit(&connection, socket) {
+        Ok(Some(purpose)) => purpose,
+        // A halt connects only to wake the run.
+        Ok(None) => return,
+        Err(error) => return connection.answer::<()>(Err(&error)),
+    };
+    let join = (purpose == Purpose::Exec).then(|| run.joiner.prepare());
+
+    let heard = receive(&connection);
     drop(unheard);
     let (request, descriptor) = match heard {
         Ok(Some(heard)) => heard,
-        // A halt connects only to wake the run.
         Ok(None) => return,
         Err(error) => return connection.answer::<()>(Err(&error)),
     };
 
     match request {
         Request::Exec(exec) => {
+            let join = join.unwrap_or_else(|| run.joiner.prepare());
             let client = descriptor.ok_or_else(|| unreadable("its descriptor did not arrive"));
             // The command is to be held to the rules that its caller has just saved.
             envelope.catch_up();
-            let answer = client.and_then(|client| run.exec(exec, client));
+            let answer = client.and_then(|client| run.exec(join, exec, client));
             connection.answer(answer.as_ref());
         }
         Request::CatchUp => {
@@ -232,18 +240,15 @@ fn serve_client(
     }
 }
 
-/// Admits the client, and reads its request. Returns `None` if it leaves without one.
-fn hear_request(
-    connection: &Connection,
-    socket: &ControlSocket,
-) -> Result<Option<(Request, Option<OwnedFd>)>, Error> {
+/// Reads the client's greeting, and checks it. Returns `None` if the client leaves without one.
+fn admit(connection: &Connection, socket: &ControlSocket) -> Result<Option<Purpose>, Error> {
     let Some((greeting, key)) = receive::<Greeting>(connection)? else { return Ok(None) };
     check_key(socket.folder(), key.as_ref())?;
     if greeting.version != VERSION {
         let hint = format!("use that version, or end the run with `kill {}`", std::process::id());
         return Err(Error::refused("another version of hardpan began this run", hint));
     }
-    receive(connection)
+    Ok(Some(greeting.purpose))
 }
 
 fn receive<T: DeserializeOwned>(
