@@ -71,7 +71,9 @@ fn content(parent: ElementRef<'_>) -> impl DoubleEndedIterator<Item = Step<'_>> 
 }
 
 fn is_unseen(element: &Element) -> bool {
-    element.name.ns != ns!(html) || is_among(UNSEEN_TAGS, element.name())
+    // These two leave their text behind, since an `svg` that was never closed has the label after it.
+    let is_foreign = element.name.ns != ns!(html) && !is_among("svg math", element.name());
+    is_foreign || is_among(UNSEEN_TAGS, element.name())
 }
 
 fn is_kept(attribute: &str, value: &str) -> bool {
@@ -135,6 +137,7 @@ mod tests {
             ("<xmp><b>&amp;</xmp><plaintext></b>", "&lt;b&gt;&amp;amp;&lt;/b&gt;"),
             ("<script><!--<script></script>a</script>b<template>c</template>", "b"),
             ("<table>a<td>b", "a<table><tbody><tr><td>b</td></tr></tbody></table>"),
+            ("<button><svg><path/>a</button><math>b</math>", "<button>a</button>b"),
             ("<b>a<p>b</b>c<!-- d -->", "<b>a</b><p><b>b</b>c</p>"),
         ] {
             assert_eq!(sanitise(markup), expected);
