@@ -120,7 +120,10 @@ impl Workspace {
         let is_earlier =
             |path: &Path| synced.earlier.iter().any(|earlier| earlier.starts_with(path));
         adoption.remaining.retain(|change| !is_earlier(&change.path));
-        synced.complete(&mut adoption);
+        // Only an undo stops the syncing, and that has taken the earlier adoptions back.
+        if !synced.has_stopped {
+            synced.complete(&mut adoption);
+        }
 
         // A run that has changed nothing has nothing to say.
         if !(is_empty && adoption.adopted.is_empty()) {

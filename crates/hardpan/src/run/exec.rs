@@ -90,6 +90,10 @@ impl Workspace {
         let seen = seen.map_err(|error| Error::from(error).after_the_command())?;
 
         match answer {
+            // The command came while the run was ending, so it is safe to send again.
+            Some(ExecAnswer { end: End::Stopped, .. }) if !seen.has_started => {
+                Err(self.no_run(&exec.stage))
+            }
             Some(ExecAnswer { end, receipt, during }) => Ok(ExecReport {
                 end,
                 receipt,
@@ -110,9 +114,9 @@ impl Workspace {
 
 /// A suspended hardpan would answer only after `fg`, which may have to be typed in this very terminal.
 fn refuse_if_suspended(reached: &Reached, stage: &str) -> Result<(), Error> {
-    if reached.suspended_process().is_none() {
-        return Ok(());
-    }
+    let Some(pid) = reached.suspended_process() else { return Ok(()) };
     let message = format!("the run that has the stage `{stage}` is suspended");
-    Err(Error::refused(message, "continue it with `fg`, in the shell that began it"))
+    let hint =
+        format!("continue it with `fg` in the shell that began it, or with `kill -CONT {pid}`");
+    Err(Error::refused(message, hint))
 }

@@ -67,7 +67,7 @@ impl Stage {
         if flow_lock.is_some()
             && let Some(decided) = Decided::load(self)?
         {
-            let running = Self { is_running: true, ..self.clone() };
+            let running = Self { is_running: true, has_flow_lock: true, ..self.clone() };
             state.take_in_decision(&running, &decided)?;
         }
 

@@ -14,7 +14,12 @@ use crate::manifest::{Base, Manifest};
 
 impl Stage {
     /// Keeps `content`, whose digest is `digest`, as the base of any entry that names that digest.
+    /// A preview, which writes nothing, keeps it in memory.
     pub(crate) fn save_base(&self, digest: Digest, content: &[u8]) -> io::Result<()> {
+        if self.is_running && !self.has_flow_lock {
+            self.unsaved_bases.lock().expect("no holder panics").insert(digest, content.to_vec());
+            return Ok(());
+        }
         let folder = if self.is_running { self.flow_bases() } else { self.folder.join(BASES) };
         // The file may be a link to a decided version, which must not be written through.
         add_to(&folder, digest, |file| {
@@ -27,6 +32,9 @@ impl Stage {
     /// Reads the content of the `base` of `path`, if that was kept.
     pub(crate) fn saved_base(&self, path: &Path, base: &Base) -> Option<Vec<u8>> {
         let digest = base.digest?;
+        if let Some(content) = self.unsaved_bases.lock().expect("no holder panics").get(&digest) {
+            return Some(content.clone());
+        }
         // Only text is kept. Without its base, a file is not merged, and stays in conflict.
         let mut contents =
             self.base_files(digest).into_iter().filter_map(|file| fs::read(file).ok());

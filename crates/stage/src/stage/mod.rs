@@ -13,17 +13,18 @@ mod name;
 mod sweep;
 mod view;
 
+use std::collections::HashMap;
 use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::SystemTime;
 
 pub use self::name::{DEFAULT_STAGE, name_flag};
 pub(crate) use self::view::StagedView;
 use crate::clock;
 use crate::error::{At, Result};
-use crate::files::{Tree, may_exist, remove_all};
+use crate::files::{Digest, Tree, may_exist, remove_all};
 use crate::flow_note::FlowNote;
 use crate::manifest::Manifest;
 use crate::path_map::PathSet;
@@ -70,6 +71,8 @@ pub struct Stage {
     pub(crate) mid_write: PathSet,
     /// In a preview, the ways in which live edits do not reach the run.
     pub(crate) flow_notes: Vec<FlowNote>,
+    /// In a preview, the bases that were found and may not be written. Its clones share them.
+    pub(crate) unsaved_bases: Arc<Mutex<HashMap<Digest, Vec<u8>>>>,
 }
 
 impl Stage {
@@ -85,6 +88,7 @@ impl Stage {
             is_idle: false,
             mid_write: PathSet::default(),
             flow_notes: Vec::new(),
+            unsaved_bases: Arc::default(),
         })
     }
 

@@ -192,6 +192,46 @@ fn a_suspended_run_is_decided_on_and_sees_that_when_it_resumes() {
 }
 
 #[test]
+fn a_hook_that_stays_held_does_not_keep_an_adopted_commit_from_being_undone() {
+    let commit = "echo run >> numbers; git commit -qam run; echo held > .git/hooks/pre-commit";
+    for (flags, adopt) in [("", "hardpan adopt"), ("--sync", ":")] {
+        for run in each_run(flags, "") {
+            run.exec(commit);
+            run.sh(adopt);
+            run.comes_to("git log --format=%s", "run\nfirst\n");
+
+            run.sh("hardpan undo");
+            assert_eq!(run.sh("git log --format=%s; git status --short"), "first\n");
+            assert_eq!(run.exec("git log --format=%s; git status --short"), "run\nfirst\n");
+
+            // The same goes for a later run that changes nothing.
+            run.sh("hardpan stop");
+            run.attempt("hardpan adopt").expect(0, &["adopted 2 changes", "1 held change"]);
+            run.sh("run true; hardpan undo");
+            assert_eq!(run.sh("git log --format=%s"), "first\n");
+        }
+    }
+}
+
+#[test]
+fn status_foresees_a_merge_with_a_write_that_a_suspended_run_has_not_noted() {
+    for run in each_run("", "") {
+        // The command goes on while only the run's hardpan is suspended.
+        let mut writer =
+            run.pause_exec("echo paused; read go; echo run >> numbers; echo written >&2");
+        run.suspend_between_steps();
+        writer.go_on_until("written");
+
+        run.sh("sed -i 1s/.*/user/ numbers");
+        let (status, diff) = (run.status(), run.sh("hardpan diff"));
+        run.signal(Signal::CONT);
+        writer.wait().expect(0, &[]);
+        assert!(status[0].starts_with("M numbers +1"), "{status:?}");
+        assert!(!diff.contains("user"), "{diff}");
+    }
+}
+
+#[test]
 fn the_report_of_a_run_has_the_writes_that_were_adopted_meanwhile() {
     for run in each_run("--report $TOP/report.json", "") {
         run.exec("echo own > own");

@@ -124,7 +124,8 @@ fn an_undo_in_mid_run_puts_an_end_to_the_syncing() {
         run.attempt("hardpan undo").expect(0, &["adopts nothing more"]);
         assert_eq!(run.exec(LISTING), seen);
         run.exec("echo later > c");
-        run.sh("hardpan stop");
+        let stopped = run.sh("hardpan stop");
+        assert!(stopped.starts_with("stopped the run. 4 changes staged"), "{stopped}");
         assert_eq!(run.sh(LISTING), live);
         assert_eq!(run.status(), ["A a +1", "A b +1", "A c +1", "M numbers +2"]);
     }

@@ -76,6 +76,22 @@ fn stop_sends_sigterm_and_then_sigkill_and_leaves_the_stage_free() {
 }
 
 #[test]
+fn a_command_that_comes_while_the_run_stops_is_refused() {
+    for run in each_run() {
+        // This keeps the run from ending for a second after it has said that it was told to.
+        let mut stubborn = run
+            .pause_exec("trap 'echo told >&2' TERM; echo paused; while :; do read line || :; done");
+        let mut stop = run.command("hardpan stop > /dev/null").spawn().unwrap();
+        stubborn.go_on_until("told");
+
+        run.attempt("hardpan exec touch late").expect(125, &["no run has the stage `default`\n"]);
+        assert!(stop.wait().unwrap().success());
+        stubborn.wait().expect(124, &[]);
+        assert_eq!(run.status(), [""; 0]);
+    }
+}
+
+#[test]
 fn stop_ends_a_run_that_has_its_own_command() {
     for floor in FLOORS {
         let fixture = ordinary();

@@ -108,6 +108,6 @@ fn a_suspended_run_refuses_to_be_joined_and_can_be_stopped() {
     let mut terminal = Terminal::open(&fixture);
     terminal.send("hardpan run sh -c 'touch file; echo up$((1+1)); exec cat'\n").see("up2");
     assert!(terminal.send("\x1a").prompt().contains("Stopped"));
-    fixture.attempt("hardpan exec true").expect(125, &["is suspended", "`fg`"]);
+    fixture.attempt("hardpan exec true").expect(125, &["is suspended", "`fg`", "`kill -CONT "]);
     fixture.attempt("timeout 60 hardpan stop").expect(0, &["1 change staged"]);
 }

@@ -150,11 +150,13 @@ impl FinishedRun<'_> {
         Ok(RunRefs { common_folder, format, live_at_start, live_at_end, before, after })
     }
 
-    /// Drops the records and ref changes of repositories that have nothing staged any more.
+    /// Drops the records and ref changes of repositories that have none of git's own work staged.
+    /// An undo would take such a record for later work, and refuse.
     fn drop_stale_records(&self, manifest: &mut Manifest, repositories: &Repositories) {
         let mut gone = PathSet::default();
-        for common_folder in manifest.repositories.paths() {
-            if !manifest.entries.contains(common_folder) {
+        for (common_folder, record) in manifest.repositories.iter() {
+            let is_empty = !manifest.entries.contains(common_folder);
+            if is_empty || has_only_settings(manifest, common_folder) && !record.is_damaged() {
                 gone.insert(common_folder, ());
             }
         }
@@ -168,6 +170,16 @@ impl FinishedRun<'_> {
             gone.enclosing(path).is_none() && !is_orphan
         });
     }
+}
+
+/// Whether all that is staged in `common_folder` is reviewed as ordinary files, as a hook is.
+fn has_only_settings(manifest: &Manifest, common_folder: &Path) -> bool {
+    let is_setting_or_above = |(path, entry): (&Path, &Entry)| {
+        role(common_folder, path) == Role::Settings
+            || entry.is_staged_folder() && manifest.entries.has_below(path)
+    };
+    manifest.entries.below(common_folder).all(is_setting_or_above)
+        && !manifest.refs.has_below(common_folder)
 }
 
 /// Whether a changed path is only git's housekeeping, which is never adopted.

@@ -125,7 +125,7 @@ impl BaseFinder<'_> {
         let content = self.index_with_live_changes_seen(path, index)?;
         let digest = Digest::of_bytes(path, &content);
         entry.base.digest = Some(digest);
-        self.save_base(digest, &content)?;
+        self.stage.save_base(digest, &content)?;
         Ok(true)
     }
 

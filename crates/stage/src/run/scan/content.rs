@@ -100,7 +100,7 @@ impl BaseFinder<'_> {
             let digest = Digest::of_bytes(path, &content);
             entry.base.digest = Some(digest);
             if is_text(&content) || is_named_as_index(path) {
-                self.save_base(digest, &content)?;
+                self.stage.save_base(digest, &content)?;
             }
         } else if is_base_live && base.size <= LARGEST_DIGESTED {
             entry.base.digest = Digest::of(&self.live, path, &base).ok();
@@ -191,13 +191,5 @@ impl BaseFinder<'_> {
     ) -> bool {
         let now = self.commits.now(&repository.common_folder, &repository.git_folder);
         now.is_some_and(|now| now != commit && objects.contains(now, commit))
-    }
-
-    /// Keeps a base's content in the stage, unless this scan is a preview, which writes nothing.
-    pub(super) fn save_base(&self, digest: Digest, content: &[u8]) -> io::Result<()> {
-        if self.stage.is_running && !self.stage.has_flow_lock {
-            return Ok(());
-        }
-        self.stage.save_base(digest, content)
     }
 }
