@@ -354,6 +354,8 @@ impl Flow<'_> {
         }
         let run = self.runs_version(path)?;
         let is_as_seen = match run.staged {
+            // An earlier try has written it, and was then kept from writing the list.
+            Staged::Present(stat) if stat.is_file() && file.is_unlisted_table() => true,
             Staged::Present(stat) if stat.is_file() => {
                 self.tree.read(path, stat.size)? == file.seen
             }

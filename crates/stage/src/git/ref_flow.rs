@@ -54,6 +54,13 @@ pub(crate) struct RefFile {
     pub(crate) is_outdated: bool,
 }
 
+impl RefFile {
+    /// Whether it is a reftable that the run's list does not name, and so means nothing to its git.
+    pub(crate) fn is_unlisted_table(&self) -> bool {
+        self.seen.is_none() && turn_of(self) == Turn::NewTable
+    }
+}
+
 impl RefFlow {
     /// Reads both sides of the repository at `common_folder`. Returns `None` if the run has no snapshot of it.
     pub(crate) fn read(

@@ -183,3 +183,21 @@ fn a_commit_that_had_to_wait_arrives_with_no_further_event() {
         assert_eq!(run.exec("git --no-optional-locks status --short"), "");
     }
 }
+
+#[test]
+fn refs_arrive_once_the_runs_git_has_let_go_of_its_lock() {
+    for run in each_run() {
+        for more in [":", "git commit -qm more --allow-empty; git pack-refs --all"] {
+            run.exec("lock=.git/reftable/tables.list.lock; [ -d .git/reftable ] || lock=.git/$(git symbolic-ref HEAD).lock
+                touch $lock; echo $lock > /tmp/lock");
+            run.sh("echo user >> src/one; git commit -qam user");
+            // The index goes first, so the refs have been tried by now.
+            run.sees_as_live("git ls-files -s");
+            run.sh(more);
+
+            run.exec("rm $(cat /tmp/lock)");
+            run.sees_as_live("git log --format=%s; git --no-optional-locks status --short");
+            assert_eq!(run.status(), [""; 0]);
+        }
+    }
+}
