@@ -14,6 +14,7 @@ use super::{Cause, Flow, Reach, Setback, Tried};
 use crate::baseline::{Given, Standing};
 use crate::error::Result;
 use crate::files::{Digest, FileStat, is_named_as_index, is_too_deep};
+use crate::git::{StartingCommits, StoredId};
 use crate::manifest::Base;
 use crate::overlay;
 use crate::run::LARGEST_DIGESTED;
@@ -37,6 +38,31 @@ impl Flow<'_> {
                 let is_folder = self.note_writes_in(path)?;
                 last_folder = is_folder.then_some(path).or(last_folder);
             }
+        }
+        self.note_commits()
+    }
+
+    /// Notes which live commit the run had when it wrote each file whose base is still the live version.
+    /// If it falls behind in that file later, it has missed only the commits after that one.
+    fn note_commits(&mut self) -> Result<()> {
+        let commits = StartingCommits::new(&self.start().starting_refs, self.start().time);
+        let with_commit = |path: &Path| {
+            let mut given = self.running.state.baseline().paths.get(path)?.clone();
+            let base = given.base.stat.filter(|base| !base.is_folder())?;
+            if given.base.conflict.is_some() || self.live.stat_if_visible(path) != Some(base) {
+                return None;
+            }
+            let working_tree = self.ignored.working_tree(path)?;
+            let repository = working_tree.repository.as_ref()?;
+            let commit = commits.of(&repository.common_folder, &repository.git_folder)?;
+            given.base.commit = Some(StoredId(commit));
+            Some((path.to_owned(), given))
+        };
+
+        let files = self.step.written.iter().filter(|path| self.repository_of(path).is_none());
+        let noted = Vec::from_iter(files.filter_map(|path| with_commit(path)));
+        for (path, given) in noted {
+            self.give(&path, given)?;
         }
         Ok(())
     }

@@ -201,3 +201,19 @@ fn refs_arrive_once_the_runs_git_has_let_go_of_its_lock() {
         }
     }
 }
+
+#[test]
+fn a_commit_that_the_run_has_seen_is_not_taken_for_one_that_it_missed() {
+    for run in each_run() {
+        run.sh("sed -i 5s/.*/seen/ numbers; git commit -qam seen");
+        run.sees("git log -1 --format=%s", "seen\n");
+        run.exec("sed -i 5s/.*/run/ numbers; git commit -qam run");
+        // This has the flow keep the base, and then the run is behind in that file for a while.
+        assert_eq!(run.status().len(), 2);
+        run.sh("sed -i 5s/.*/user/ numbers");
+        run.comes_to("hardpan status 2>/dev/null | grep -c '^ C numbers'", "1\n");
+        run.exec("git commit -qm more --allow-empty");
+        run.sh("hardpan status; git checkout -q numbers; hardpan adopt");
+        assert_eq!(run.sh("git log --format=%s; git status --short"), "more\nrun\nseen\nfirst\n");
+    }
+}
