@@ -203,6 +203,12 @@ impl<F: Floor> Server<'_, F> {
             let may_be_alone = events.child || events.request || is_late;
             let is_alone = if may_be_alone { self.reap()? } else { false };
             if let Some(ended) = self.step_towards_end(is_alone) {
+                // A caller that is killed may close the pty, which ends the command, before its channel.
+                if let Some(pty) = &self.resources.pty
+                    && pty.has_hung_up()
+                {
+                    pty.restore_callers_terminal();
+                }
                 return Ok(ended);
             }
         }

@@ -114,6 +114,11 @@ impl Pty {
         let _ = termios::tcsetpgrp(&self.follower, getpid());
     }
 
+    /// Whether the caller has closed the pty's leader.
+    pub(crate) fn has_hung_up(&self) -> bool {
+        matches!(tcgetattr(&self.follower), Err(Errno::IO))
+    }
+
     /// Takes the caller's terminal out of raw mode, for a caller that was killed. Modes that a shell
     /// has set since are left alone.
     pub(crate) fn restore_callers_terminal(&self) {

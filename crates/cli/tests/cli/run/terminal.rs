@@ -63,6 +63,33 @@ fn modes_are_restored_however_hardpan_ends() {
 }
 
 #[test]
+fn modes_are_restored_if_the_command_ends_before_the_kill_is_noticed() {
+    use rustix::process::{Pid, PidfdFlags, PidfdGetfdFlags, pidfd_getfd, pidfd_open};
+
+    let fixture = crate::fixture::own_user();
+    let mut terminal = Terminal::open(&fixture);
+    let modes = terminal.modes();
+    terminal
+        .send("sh -c 'echo $$ > ../pid; exec hardpan run --rm sh -c \"echo up$((1+1)); cat\"'\n")
+        .see("up2");
+    wait_until("keys are relayed", || terminal.modes() != modes);
+
+    // While there are copies of hardpan's sockets, its death shows only in the pty's hang-up.
+    let pid = fixture.read("../pid").trim().parse().unwrap();
+    let hardpan = pidfd_open(Pid::from_raw(pid).unwrap(), PidfdFlags::empty()).unwrap();
+    let is_socket = |number: &i32| {
+        let target = std::fs::read_link(format!("/proc/{pid}/fd/{number}"));
+        target.is_ok_and(|target| target.to_string_lossy().starts_with("socket:"))
+    };
+    let copy = |number| pidfd_getfd(&hardpan, number, PidfdGetfdFlags::empty()).unwrap();
+    let sockets = Vec::from_iter((0..64).filter(is_socket).map(copy));
+    assert!(!sockets.is_empty());
+
+    fixture.sh(&format!("kill -KILL {pid}"));
+    wait_until("the modes are back", || terminal.modes() == modes);
+}
+
+#[test]
 fn control_c_interrupts_and_control_z_suspends_until_fg() {
     for fixture in each_user() {
         let mut terminal = Terminal::open(&fixture);
