@@ -1,8 +1,8 @@
 //! Reduces a part's HTML to text, tables, lists and controls.
 //!
-//! Nothing of the input is copied. The output is written afresh from the parsed tree, with listed tags
-//! and attributes alone, and with all text escaped. No listed tag switches a browser to raw text, SVG or
-//! MathML, so there is no context in which it could read that text as markup.
+//! The output is written afresh from the parsed tree, with listed tags and attributes alone, and with
+//! all text escaped. No listed tag switches a browser to SVG or MathML, and `textarea` can hold only text,
+//! so there is no context in which a browser could read that text as markup.
 
 use std::io;
 
@@ -80,9 +80,11 @@ fn is_kept(attribute: &str, value: &str) -> bool {
     if attribute == "type" {
         return !PRIVATE_INPUT_TYPES.iter().any(|kind| value.eq_ignore_ascii_case(kind));
     }
-    is_among(ATTRIBUTES, attribute)
-        || attribute.starts_with("data-")
-        || attribute.starts_with("aria-")
+    // A name cannot be escaped, so one that the part has chosen must be plain.
+    let is_plain =
+        attribute.chars().all(|letter| letter.is_alphanumeric() || "-_.:".contains(letter));
+    let is_custom = attribute.starts_with("data-") || attribute.starts_with("aria-");
+    is_among(ATTRIBUTES, attribute) || is_custom && is_plain
 }
 
 fn is_among(names: &str, name: &str) -> bool {
@@ -102,6 +104,13 @@ mod tests {
         |<template>|</template>|<form>|</form>|<img src=/x>|<body onload=x>|<!--|-->|<!doctype html>|<?x |<![CDATA[|]]>\
         | onclick=x| title=| data-a=| id=b|&lt;|&amp|&notit;|&#x3c;|&nbsp;|&|<svg>|</svg>|<math>|<mtext>|<foreignObject>";
 
+    /// Those of the pieces' tags that run, load or send something. A bad entry in `TAGS` is found by these.
+    const ACTIVE_TAGS: &str = "script style noscript xmp iframe template form img svg math";
+
+    fn is_active(attribute: &str) -> bool {
+        attribute.starts_with("on") || is_among("href src", attribute)
+    }
+
     fn soup(random: &mut fastrand::Rng) -> String {
         let pieces = Vec::from_iter(PIECES.split('|'));
         (0..random.usize(1..24)).map(|_| pieces[random.usize(..pieces.len())]).collect()
@@ -111,7 +120,7 @@ mod tests {
     fn nothing_that_could_run_or_load_is_left() {
         for (markup, expected) in [
             (
-                "<b onclick=x() class=a data-n=1>hi</b><script>x()</script>",
+                "<b onclick=x() class=a data-n=1 data-'<i=2>hi</b><script>x()</script>",
                 r#"<b class="a" data-n="1">hi</b>"#,
             ),
             (
@@ -155,6 +164,8 @@ mod tests {
                 let element = element.value();
                 assert!(element.name.ns == ns!(html), "{markup:?}");
                 assert!(is_among(TAGS, element.name()), "{markup:?}");
+                assert!(!is_among(ACTIVE_TAGS, element.name()), "{markup:?}");
+                assert!(!element.attrs().any(|(name, _)| is_active(name)), "{markup:?}");
                 assert!(element.attrs().all(|(name, value)| is_kept(name, value)), "{markup:?}");
             }
         }
