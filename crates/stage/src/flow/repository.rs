@@ -354,10 +354,9 @@ impl Flow<'_> {
         }
         let run = self.runs_version(path)?;
         let is_as_seen = match run.staged {
-            // An earlier try has written it, and was then kept from writing the list.
-            Staged::Present(stat) if stat.is_file() && file.is_unlisted_table() => true,
+            // An earlier try may have written a table, and then been kept from writing the list.
             Staged::Present(stat) if stat.is_file() => {
-                self.tree.read(path, stat.size)? == file.seen
+                file.is_unlisted_table() || self.tree.read(path, stat.size)? == file.seen
             }
             Staged::Present(_) | Staged::Absent => file.seen.is_none(),
             Staged::Lower => true,

@@ -52,10 +52,7 @@ impl Flow<'_> {
             if given.base.conflict.is_some() || self.live.stat_if_visible(path) != Some(base) {
                 return None;
             }
-            let working_tree = self.ignored.working_tree(path)?;
-            let repository = working_tree.repository.as_ref()?;
-            let commit = commits.of(&repository.common_folder, &repository.git_folder)?;
-            given.base.commit = Some(StoredId(commit));
+            given.base.commit = Some(StoredId(commits.of_path(path, &self.ignored)?));
             Some((path.to_owned(), given))
         };
 

@@ -15,6 +15,7 @@ use super::ref_files::Format;
 use super::refs::Refs;
 use super::starting_refs::StartingRefs;
 use crate::files::Tree;
+use crate::ignored::Ignored;
 
 const NANOSECONDS_PER_SECOND: i64 = 1_000_000_000;
 
@@ -50,6 +51,13 @@ impl<'a> StartingCommits<'a> {
         };
         let mut cache = self.at_start.borrow_mut();
         *cache.entry(git_folder.to_owned()).or_insert_with(|| read().ok())
+    }
+
+    /// Like [`Self::of`], for the working tree that has `path`, unless that is in an ignored folder.
+    pub(crate) fn of_path(&self, path: &Path, ignored: &Ignored) -> Option<ObjectId> {
+        let working_tree = ignored.working_tree(path)?;
+        let repository = working_tree.repository.as_ref()?;
+        self.of(&repository.common_folder, &repository.git_folder)
     }
 
     /// The commit that a working tree has checked out now.

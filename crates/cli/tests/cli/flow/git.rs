@@ -1,7 +1,5 @@
 //! The user's commits and branch switches.
 
-use rustix::process::Signal;
-
 use super::LISTING;
 use crate::fixture::{Fixture, Started, each_staging};
 
@@ -172,7 +170,7 @@ fn git_in_the_run_notices_an_edit_that_kept_the_size_and_the_second() {
 fn a_commit_that_had_to_wait_arrives_with_no_further_event() {
     for run in each_run().take(2) {
         run.exec("true");
-        run.signal(Signal::STOP);
+        run.suspend_between_steps();
         // The index is open for writing under a name that is not watched.
         run.sh(&format!(
             "echo user > src/one; git commit -qam user; ln .git/index ../index; exec 9>> ../index

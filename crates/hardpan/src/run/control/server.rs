@@ -209,7 +209,10 @@ fn serve_client(
         Ok(None) => return,
         Err(error) => return connection.answer::<()>(Err(&error)),
     };
-    let join = (purpose == Purpose::Exec).then(|| run.joiner.prepare());
+    let join = match purpose {
+        Purpose::Exec => Some(run.joiner.prepare()),
+        Purpose::Other => None,
+    };
 
     let heard = receive(&connection);
     drop(unheard);
@@ -221,7 +224,10 @@ fn serve_client(
 
     match request {
         Request::Exec(exec) => {
-            let join = join.unwrap_or_else(|| run.joiner.prepare());
+            let Some(join) = join else {
+                let error = unreadable("its greeting announced no command");
+                return connection.answer::<()>(Err(&error));
+            };
             let client = descriptor.ok_or_else(|| unreadable("its descriptor did not arrive"));
             // The command is to be held to the rules that its caller has just saved.
             envelope.catch_up();

@@ -75,9 +75,7 @@ impl BaseFinder<'_> {
         if !self.start.is_kept && self.start.starting_refs.is_empty() {
             return None;
         }
-        let working_tree = self.ignored.working_tree(path)?;
-        let repository = working_tree.repository.as_ref()?;
-        self.commits.of(&repository.common_folder, &repository.git_folder)
+        self.commits.of_path(path, &self.ignored)
     }
 
     /// Records the base's content, so that a later live edit can be told from a touch, and merged.
