@@ -4,6 +4,7 @@ use std::io;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
+use super::staged::Staged;
 use super::watches::Side;
 use super::{Cause, Flow, Reach, Setback, Tried};
 use crate::baseline::{Given, Standing};
@@ -104,10 +105,27 @@ impl Flow<'_> {
             self.make_way_for_object(path)?;
         }
         self.update(path, live, cause)?;
+        self.forget_passing_version(path, live)?;
         if !self.waiting.contains(path) {
             self.note_mended(path)?;
         }
         Ok(())
+    }
+
+    /// Has an overlay forget what the run found at `path` between two steps, if that has passed. No record
+    /// tells of it, since the `live` path is as it was before.
+    fn forget_passing_version(&self, path: &Path, live: Option<FileStat>) -> Tried {
+        let is_stale = || -> io::Result<bool> {
+            let shown = self.view.stat(path)?.map(|shown| shown.kind);
+            let shown = shown.filter(|kind| *kind != Kind::Special);
+            Ok(shown != live.map(|live| live.kind) && self.staged(path)? == Staged::Lower)
+        };
+        if !is_stale()? {
+            return Ok(());
+        }
+        self.forget_names();
+        // A name stays for as long as a process is using it.
+        if is_stale()? { Err(Setback::Busy) } else { Ok(()) }
     }
 
     /// Gives the run the `live` version of a path that it may write.

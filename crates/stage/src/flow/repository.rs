@@ -11,6 +11,8 @@ use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use hardpan_host::LARGE_FILE;
+
 use super::replace::{NewVersion, Source};
 use super::staged::Staged;
 use super::{Cause, Flow, Reach, Setback, Tried};
@@ -204,6 +206,8 @@ impl Flow<'_> {
             self.running.state.set_git(&self.running.stage, git)?;
         }
 
+        self.forget_passing_refs(&waiting, &refs)?;
+
         self.current_repository = Some(Current { common_folder: folder.to_owned(), refs, indexes });
         let result = self.bring_in_rest(folder, &waiting, &followed);
         self.current_repository = None;
@@ -320,6 +324,19 @@ impl Flow<'_> {
             let is_folder = self.live.has_folder(path) || self.view.has_folder(path);
             if !is_folder && !self.live.has(path) {
                 self.update_file(path, None, Cause::Found)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Has an overlay forget a ref that the run read between two steps, if that has moved back or gone since.
+    fn forget_passing_refs(&self, changed: &PathSet, refs: &RefFlow) -> io::Result<()> {
+        for path in changed.paths().filter(|path| refs.holds_refs(path)) {
+            if self.staged(path)? == Staged::Lower
+                && self.view.read_if_readable(path, LARGE_FILE).as_deref() != refs.live_file(path)
+            {
+                self.forget_names();
+                break;
             }
         }
         Ok(())

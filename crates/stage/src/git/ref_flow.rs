@@ -96,6 +96,11 @@ impl RefFlow {
         lower.as_seen_by_run(tree, self.method, &self.common_folder, self.format)
     }
 
+    /// The content that the live file of refs at `path` had when this was read.
+    pub(crate) fn live_file(&self, path: &Path) -> Option<&[u8]> {
+        self.live_files.get(path)
+    }
+
     /// Whether `path` is where this repository would have a file that holds refs.
     pub(crate) fn holds_refs(&self, path: &Path) -> bool {
         holds_refs(&self.common_folder, self.format, path)

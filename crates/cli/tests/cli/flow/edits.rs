@@ -237,3 +237,44 @@ for n in range(1, 401):
     run.sees("find . -name link | wc -l", "400\n");
     assert_eq!(run.status(), [""; 0]);
 }
+
+#[test]
+fn what_comes_and_goes_between_two_steps_of_the_flow_does_not_stay_in_the_run() {
+    for run in each_run("", "") {
+        // This leaves the flow with a record of each name.
+        run.exec("echo run > file; mkdir folder");
+        run.status();
+        run.exec("rm -r file folder");
+
+        let make = "echo user > file; mkdir folder; echo user > folder/inner";
+        run.looks_between_steps(make, "cat file folder/inner", "rm -r file folder");
+        run.sees("ls -d file folder folder/inner numbers", "numbers\n");
+        assert_eq!(run.status(), [""; 0]);
+    }
+}
+
+#[test]
+fn a_passing_file_that_the_run_has_open_goes_once_it_is_closed() {
+    for run in each_run("", "") {
+        run.exec("echo run > file");
+        run.status();
+        run.exec("rm file");
+
+        let hold = "test -e file && exec 9< file; sleep 600 & echo $! > /tmp/holder; exec 9<&-";
+        run.looks_between_steps("echo user > file", hold, "rm file");
+        run.status();
+        run.exec("kill $(cat /tmp/holder)");
+        run.sees("ls -d file numbers", "numbers\n");
+    }
+}
+
+#[test]
+fn a_folder_that_is_away_only_between_two_steps_of_the_flow_stays_in_the_run() {
+    for run in each_run("", "mkdir -p lib/part; echo one > lib/part/one; echo tree >> .gitignore") {
+        // The flow gets a record of the folder. Then a new ignored tree has an overlay forget its names.
+        run.sh("hardpan exec true; touch lib/part; hardpan status; mkdir tree; hardpan status");
+        run.looks_between_steps("mv lib/part ../away", "cat lib/part/one", "mv ../away lib/part");
+        run.sees("cat lib/part/one", "one\n");
+        assert_eq!(run.status(), [""; 0]);
+    }
+}

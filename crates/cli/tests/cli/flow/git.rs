@@ -113,10 +113,23 @@ fn a_commit_that_lacks_the_users_is_never_adopted_over_it() {
 #[test]
 fn a_lock_of_the_users_git_does_not_outlast_it_in_the_run() {
     for run in each_run() {
-        run.sh("touch .git/index.lock");
-        run.exec("ls .git/index.lock 2>&1 || :");
-        run.sh("rm .git/index.lock");
-        run.sees("echo own > own; git add own && echo added", "added\n");
+        // From the second time on, the flow has a record of that name.
+        for _ in 0..2 {
+            run.sh("touch .git/index.lock");
+            run.exec("ls .git/index.lock 2>&1 || :");
+            run.sh("rm .git/index.lock");
+            run.sees("echo own >> own; git add own && echo added", "added\n");
+        }
+    }
+}
+
+#[test]
+fn refs_that_move_and_return_between_two_steps_of_the_flow_end_as_the_live_ones() {
+    for run in each_run() {
+        let back = "git switch -q main; git branch -qD passing";
+        run.looks_between_steps("git switch -qc passing", "git rev-parse HEAD", back);
+        run.sees_as_live(&format!("git rev-parse -q --verify passing || :; {STATE}"));
+        assert_eq!(run.status(), [""; 0]);
     }
 }
 

@@ -11,6 +11,8 @@ mod review;
 mod sync;
 mod watchers;
 
+use rustix::process::Signal;
+
 use crate::fixture::{Fixture, Started, each_staging, wait_until};
 
 /// Lists the workspace's names, kinds, modes and content, but for its git directory.
@@ -57,4 +59,18 @@ fn wait_for_output(script: &str, expected: &str, mut output: impl FnMut() -> Str
         }
         last.insert(printed) == expected
     });
+}
+
+impl Started {
+    /// Has the run `look` at what a live `change` leaves, which is taken `back` before the flow's next step.
+    fn looks_between_steps(&self, change: &str, look: &str, back: &str) {
+        let script = format!("echo paused; read go; ({look}) > /dev/null 2>&1 || :; echo seen >&2");
+        let mut reader = self.pause_exec(&script);
+        self.suspend_between_steps();
+        self.sh(change);
+        reader.go_on_until("seen");
+        self.sh(back);
+        self.signal(Signal::CONT);
+        reader.wait().expect(0, &[]);
+    }
 }
