@@ -74,8 +74,9 @@ impl Flow<'_> {
         }
     }
 
-    /// Returns whether a name has come or gone in `folder`, at any depth, after the time `since`.
-    fn scan_live_folder(&mut self, folder: &Path, since: i64) -> bool {
+    /// Makes each path due that has changed in `folder`, at any depth. Returns whether a name has come or
+    /// gone there after the time `since`.
+    pub(super) fn scan_live_folder(&mut self, folder: &Path, since: i64) -> bool {
         // The watch comes first, so that no change falls between the two.
         self.watches.add(Side::Live, &self.live, folder);
         let Some(stat) = self.live.stat_if_visible(folder) else { return false };

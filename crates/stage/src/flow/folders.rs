@@ -63,6 +63,9 @@ impl Flow<'_> {
         if (is_new || was_decided) && !is_too_deep(path) {
             let cause = if is_small || is_complete { Cause::Created } else { Cause::InLargeFolder };
             self.bring_in_children(path, cause, is_new && (is_complete || !self.has_overlay()))?;
+        } else if cause == Cause::Removed {
+            // It is back from being away, and what was looked at in it meanwhile was taken for deleted.
+            self.scan_live_folder(path, self.schedule.last_scan);
         }
 
         // This comes last, since the mode may lock the folder.

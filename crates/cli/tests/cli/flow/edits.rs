@@ -278,3 +278,20 @@ fn a_folder_that_is_away_only_between_two_steps_of_the_flow_stays_in_the_run() {
         assert_eq!(run.status(), [""; 0]);
     }
 }
+
+#[test]
+fn files_that_flow_in_while_their_folder_is_away_for_a_moment_still_arrive() {
+    for run in each_run("", "mkdir -p lib/part") {
+        run.sh("touch lib");
+        run.status();
+        // So many files keep one step of the flow busy for as long as the folder is away.
+        run.sh("python3 -c 'import os, time
+for pause in 0.02, 0.04, 0.08:
+    for n in range(200): open(f\"lib/part/{pause}-{n}\", \"w\").close()
+    time.sleep(pause)
+    os.rename(\"lib\", \"../away\"); time.sleep(0.005); os.rename(\"../away\", \"lib\")
+    os.system(\"hardpan status\")'");
+        run.sees("cat lib/part/* && ls lib/part | wc -l", "600\n");
+        assert_eq!(run.status(), [""; 0]);
+    }
+}
