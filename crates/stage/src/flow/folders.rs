@@ -27,6 +27,7 @@ impl Flow<'_> {
         self.watches.add(Side::Live, &self.live, path);
         let given = self.given(path);
         let staged = self.staged(path)?;
+        let has_arrived = !matches!(cause, Cause::Changed | Cause::Found);
         let is_new = match &given {
             // One that is back after being away has to be shown and filled again.
             Some(given) if given.standing == Standing::Behind && staged.is_folder() => true,
@@ -34,9 +35,7 @@ impl Flow<'_> {
                 !given.is_folder()
                     || given.base.stat.map(|old| old.identity()) != Some(live.identity())
             }
-            None => {
-                live.born > self.start().time || !matches!(cause, Cause::Changed | Cause::Found)
-            }
+            None => live.born > self.start().time || has_arrived,
         };
 
         if !staged.is_folder() && !self.is_untouched(path, given.as_ref(), staged)? {
@@ -63,8 +62,8 @@ impl Flow<'_> {
         if (is_new || was_decided) && !is_too_deep(path) {
             let cause = if is_small || is_complete { Cause::Created } else { Cause::InLargeFolder };
             self.bring_in_children(path, cause, is_new && (is_complete || !self.has_overlay()))?;
-        } else if cause == Cause::Removed {
-            // It is back from being away, and what was looked at in it meanwhile was taken for deleted.
+        } else if has_arrived {
+            // It may be back from being away, and what was looked at in it meanwhile was taken for deleted.
             self.scan_live_folder(path, self.schedule.last_scan);
         }
 
@@ -97,6 +96,7 @@ impl Flow<'_> {
             self.forget_names();
         }
 
+        let given_from_below = self.given_from_below(path)?;
         match self.staged(path)? {
             Staged::Present(staged) if staged.is_folder() => {
                 let has_lower_half = (was_folder && !was_complete)
@@ -120,7 +120,22 @@ impl Flow<'_> {
         if self.has_overlay() {
             overlay::set_opaque(&self.tree, path)?;
         }
+        // These are covered now, which would pass for the run's deletion.
+        for covered in given_from_below {
+            self.give(&covered, Given::of(None))?;
+        }
         Ok(self.has_overlay())
+    }
+
+    /// Lists the recorded paths in `folder` that an overlay shows from the live files.
+    fn given_from_below(&self, folder: &Path) -> io::Result<Vec<PathBuf>> {
+        let mut paths = Vec::new();
+        for (path, given) in self.running.state.baseline().paths.below(folder) {
+            if given.base.stat.is_some() && self.staged(path)? == Staged::Lower {
+                paths.push(path.to_owned());
+            }
+        }
+        Ok(paths)
     }
 
     /// Has an overlay show a new live folder. Returns whether one had to be made in its place.

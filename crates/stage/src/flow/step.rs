@@ -87,9 +87,7 @@ impl Flow<'_> {
             self.add_decided_paths();
         }
         self.note_scans()?;
-        for (path, &cause) in std::mem::take(&mut self.waiting).iter() {
-            self.add_due(path, cause);
-        }
+        self.add_waiting_paths();
 
         // The run's writes come first, while the live versions that they were made from may still be there.
         self.note_writes()?;
@@ -167,6 +165,18 @@ impl Flow<'_> {
             (_, cause) => cause,
         };
         self.due.insert(path, cause);
+    }
+
+    /// Makes each path due that could not be brought in before.
+    fn add_waiting_paths(&mut self) {
+        for (path, &earlier) in std::mem::take(&mut self.waiting).iter() {
+            // Two causes combine by their order, and that of a new event is the later.
+            let later = self.due.remove(path);
+            self.add_due(path, earlier);
+            if let Some(later) = later {
+                self.add_due(path, later);
+            }
+        }
     }
 
     /// Makes each path due that another command has adopted or discarded.

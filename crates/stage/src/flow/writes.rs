@@ -4,6 +4,7 @@
 //! the two edits could not be merged.
 
 use std::collections::BTreeSet;
+use std::io;
 use std::path::Path;
 
 use hardpan_host::LARGE_FILE;
@@ -143,6 +144,9 @@ impl Flow<'_> {
         {
             return Ok(());
         }
+        if given.is_none() && staged == Staged::Absent && self.is_in_folder_not_given(path)? {
+            return Ok(());
+        }
 
         let live = self.live.stat(path)?;
         let is_unchanged = |live: &FileStat| live.changed <= self.start().time;
@@ -166,6 +170,18 @@ impl Flow<'_> {
             Some(_) if self.is_untouched(path, given.as_ref(), staged)? => Ok(()),
             Some(_) => self.keep_uncertain_base(path, staged),
         }
+    }
+
+    /// Whether `path` is in a live folder that has yet to flow in, and that what the run has there covers.
+    /// The run lacks `path` then, but has not deleted it.
+    fn is_in_folder_not_given(&self, path: &Path) -> io::Result<bool> {
+        for folder in path.ancestors().skip(1) {
+            let record = self.running.state.baseline().paths.get(folder);
+            if record.is_some_and(|given| !given.is_folder()) {
+                return Ok(!self.staged(folder)?.is_folder());
+            }
+        }
+        Ok(false)
     }
 
     /// Whether a staged folder was made for a live one, by the overlay or for an earlier run.

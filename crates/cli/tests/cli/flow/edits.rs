@@ -295,3 +295,23 @@ for pause in 0.02, 0.04, 0.08:
         assert_eq!(run.status(), [""; 0]);
     }
 }
+
+#[test]
+fn a_folder_that_comes_and_goes_all_the_time_leaves_no_change() {
+    for run in each_run(
+        "",
+        "mkdir -p $(seq -f %g/part 40); for n in $(seq 40); do seq 5 > $n/part/one; done",
+    ) {
+        run.exec("true");
+        run.sh("python3 -c 'import os, random, time
+random.seed(1)
+for _ in range(300):
+    for n in map(str, range(1, 41)):
+        os.utime(n + \"/part/one\"); os.rename(n, \"../away\" + n)
+    time.sleep(random.random() / 500)
+    for n in map(str, range(1, 41)): os.rename(\"../away\" + n, n)
+    time.sleep(random.random() / 500)'");
+        run.sees_as_live(LISTING);
+        assert_eq!(run.status(), [""; 0]);
+    }
+}
