@@ -164,6 +164,8 @@ impl Flow<'_> {
             // The live index may have the run's own entries, from an adoption. Under a later time, git
             // would trust one whose file the run changed again within that second.
             Some(own) if is_in_git && is_named_as_index(path) => own.modified.min(live.modified),
+            // So it would one whose file the run changed within the second in which it began.
+            None if is_in_git && is_named_as_index(path) => self.start().time.min(live.modified),
             // A build that was made from a discarded version must not look up to date.
             _ if was_decided && !is_in_git => clock::now(),
             _ => live.modified,

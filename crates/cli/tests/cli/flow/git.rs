@@ -180,6 +180,19 @@ fn git_in_the_run_notices_an_edit_that_kept_the_size_and_the_second() {
 }
 
 #[test]
+fn git_in_the_run_notices_such_an_edit_in_the_runs_first_second() {
+    for fixture in each_staging() {
+        let fixture = fixture.with_repository();
+        fixture.sh("until [ $(date +%N) -lt 200000000 ]; do sleep 0.02; done
+            echo 111 > src/one; git add src/one");
+        let run = Started::new(fixture, "");
+        run.exec("echo 222 > src/one");
+        run.sh("sleep 1; echo new > new; git add new");
+        assert_eq!(run.exec("git diff --name-only"), "src/one\n");
+    }
+}
+
+#[test]
 fn a_commit_that_had_to_wait_arrives_with_no_further_event() {
     for run in each_run().take(2) {
         run.exec("true");
