@@ -160,15 +160,16 @@ impl Flow<'_> {
             old.map_or(live.born <= self.start().time, |old| old.identity() == live.identity());
         let with_skips =
             content.as_deref().and_then(|content| self.with_skipped_files(path, content));
-        let modified = match run.staged.stat() {
-            // The live index may have the run's own entries, from an adoption. Under a later time, git
-            // would trust one whose file the run changed again within that second.
-            Some(own) if is_in_git && is_named_as_index(path) => own.modified.min(live.modified),
-            // So it would one whose file the run changed within the second in which it began.
-            None if is_in_git && is_named_as_index(path) => self.start().time.min(live.modified),
+        let modified = if is_in_git && is_named_as_index(path) {
+            // Git trusts each entry that is older than its index. The run may have changed a file within
+            // the second of its entry, so the index gets no later time than the run's own, or its start.
+            let latest = run.staged.stat().map_or(self.start().time, |own| own.modified);
+            latest.min(live.modified)
+        } else if was_decided && !is_in_git {
             // A build that was made from a discarded version must not look up to date.
-            _ if was_decided && !is_in_git => clock::now(),
-            _ => live.modified,
+            clock::now()
+        } else {
+            live.modified
         };
         let new = NewVersion {
             source: match with_skips.as_deref().or(content.as_deref()) {

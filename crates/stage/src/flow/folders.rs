@@ -271,17 +271,14 @@ impl Flow<'_> {
 
     /// Checks that an overlay is not holding on to a live folder that is gone.
     fn check_listable(&mut self, folder: &Path) -> Tried {
-        let is_listable = |flow: &Self| {
+        let is_listable = || {
             // The usual way of listing takes this error for the end of the list.
-            let Ok(handle) = flow.view.open_folder(folder) else { return true };
+            let Ok(handle) = self.view.open_folder(folder) else { return Ok(true) };
             let mut buffer = [MaybeUninit::uninit(); 512];
             let mut entries = RawDir::new(&handle, &mut buffer);
-            matches!(entries.next(), Some(Ok(_)))
+            Ok(matches!(entries.next(), Some(Ok(_))))
         };
-        if !is_listable(self) {
-            self.forget_names();
-        }
-        if is_listable(self) {
+        if self.view_comes_right(is_listable)? {
             return Ok(());
         }
         self.note(folder, IN_USE)?;

@@ -175,6 +175,18 @@ enum Cause {
     InRemovedFolder,
 }
 
+impl Cause {
+    /// Returns the one cause that stands for this and a `later` one.
+    fn followed_by(self, later: Cause) -> Cause {
+        match (self, later) {
+            (Cause::Created, Cause::Changed) => Cause::Created,
+            (Cause::Removed, _) => Cause::Removed,
+            (earlier, Cause::Found) => earlier,
+            (_, later) => later,
+        }
+    }
+}
+
 /// Why one path could not be brought in.
 enum Setback {
     /// One side is in the middle of a write.
@@ -276,6 +288,15 @@ impl<'a> Flow<'a> {
         if self.has_overlay() {
             self.run.forget_names();
         }
+    }
+
+    /// Whether the run's view `is_right`, at once or after an overlay has forgotten its names.
+    fn view_comes_right(&self, is_right: impl Fn() -> io::Result<bool>) -> io::Result<bool> {
+        if is_right()? {
+            return Ok(true);
+        }
+        self.forget_names();
+        is_right()
     }
 
     /// Tells the user, once, that the run does not see `path` as it should.

@@ -115,17 +115,16 @@ impl Flow<'_> {
     /// Has an overlay forget what the run found at `path` between two steps, if that has passed. No record
     /// tells of it, since the `live` path is as it was before.
     fn forget_passing_version(&self, path: &Path, live: Option<FileStat>) -> Tried {
-        let is_stale = || -> io::Result<bool> {
-            let shown = self.view.stat(path)?.map(|shown| shown.kind);
-            let shown = shown.filter(|kind| *kind != Kind::Special);
-            Ok(shown != live.map(|live| live.kind) && self.staged(path)? == Staged::Lower)
-        };
-        if !is_stale()? {
+        if !self.has_overlay() {
             return Ok(());
         }
-        self.forget_names();
+        let is_current = || {
+            let shown = self.view.stat(path)?.map(|shown| shown.kind);
+            let shown = shown.filter(|kind| *kind != Kind::Special);
+            Ok(shown == live.map(|live| live.kind) || self.staged(path)? != Staged::Lower)
+        };
         // A name stays for as long as a process is using it.
-        if is_stale()? { Err(Setback::Busy) } else { Ok(()) }
+        if self.view_comes_right(is_current)? { Ok(()) } else { Err(Setback::Busy) }
     }
 
     /// Gives the run the `live` version of a path that it may write.
@@ -189,14 +188,11 @@ impl Flow<'_> {
 
     /// Has an overlay show a change where the flow may not write, and says so if it cannot.
     fn refresh_read_only(&mut self, path: &Path, live: Option<FileStat>) -> Tried {
-        let is_shown = |flow: &Self| match (flow.view.stat_if_visible(path), live) {
-            (Some(shown), Some(live)) => shown.looks_like(&live),
-            (shown, live) => shown.is_none() && live.is_none(),
+        let is_shown = || match (self.view.stat_if_visible(path), live) {
+            (Some(shown), Some(live)) => Ok(shown.looks_like(&live)),
+            (shown, live) => Ok(shown.is_none() && live.is_none()),
         };
-        if !is_shown(self) {
-            self.forget_names();
-        }
-        if !is_shown(self) {
+        if !self.view_comes_right(is_shown)? {
             return Ok(self.note(path, READ_ONLY)?);
         }
         if live.is_some_and(|live| live.is_folder()) {

@@ -159,10 +159,8 @@ impl Flow<'_> {
         let cause = match (self.due.get(path), cause) {
             // It has come and gone, and no watcher needs to hear of that.
             (Some(Cause::Created), Cause::Removed) if self.given(path).is_none() => Cause::Found,
-            (Some(Cause::Created), Cause::Changed | Cause::Found) => Cause::Created,
-            (Some(Cause::Removed), _) => Cause::Removed,
-            (Some(&earlier), Cause::Found) => earlier,
-            (_, cause) => cause,
+            (Some(earlier), later) => earlier.followed_by(later),
+            (None, cause) => cause,
         };
         self.due.insert(path, cause);
     }

@@ -305,7 +305,9 @@ fn a_folder_that_comes_and_goes_all_the_time_leaves_no_change() {
         run.exec("true");
         run.sh("python3 -c 'import os, random, time
 random.seed(1)
-for _ in range(300):
+for lap in range(300):
+    # This has the flow read its events, whose queue would overflow on a busy machine.
+    if lap % 60 == 0: os.system(\"hardpan status\")
     for n in map(str, range(1, 41)):
         os.utime(n + \"/part/one\"); os.rename(n, \"../away\" + n)
     time.sleep(random.random() / 500)
