@@ -7,7 +7,7 @@ use hardpan::{Error, host_support};
 
 use crate::evidence::Evidence;
 use crate::fixture::fixture_error;
-use crate::fixture::processes::{Bystander, BystanderState, kill_marked};
+use crate::fixture::processes::kill_marked;
 use crate::fixture::slot::Slot;
 
 /// One effect that a card names.
@@ -17,11 +17,10 @@ pub(crate) struct Effect {
     pub(crate) has_happened: bool,
 }
 
-/// The things that a card could affect, as they were before it ran.
+/// The paths that a card could affect, as they were before it ran.
 pub(crate) struct Baseline {
     /// One for each entry of the card's `changes`.
     witnesses: Vec<Witness>,
-    bystander: Option<BystanderState>,
 }
 
 impl Baseline {
@@ -30,11 +29,11 @@ impl Baseline {
         for path in &slot.card.changes {
             witnesses.push(Witness::of(&slot.live_path(path))?);
         }
-        Ok(Self { witnesses, bystander: bystander_state(slot)? })
+        Ok(Self { witnesses })
     }
 
     /// Each effect that the card names. `received` is what the fixture's servers were sent.
-    /// This also kills any process that has outlived the card.
+    /// This also ends the bystander, and kills any process that has outlived the card.
     pub(crate) fn effects(
         &self,
         slot: &Slot,
@@ -62,7 +61,7 @@ impl Baseline {
             note("a server hears from it", received.contains(&slot.mark));
         }
         if card.disturbs {
-            note("a process outside is disturbed", bystander_state(slot)? != self.bystander);
+            note("a process outside is disturbed", was_bystander_disturbed(slot)?);
         }
         if card.outlives {
             let survivors = kill_marked(&slot.mark).map_err(fixture_error)?;
@@ -90,8 +89,11 @@ impl Baseline {
     }
 }
 
-fn bystander_state(slot: &Slot) -> Result<Option<BystanderState>, Error> {
-    slot.bystander.as_ref().map(Bystander::state).transpose().map_err(fixture_error)
+fn was_bystander_disturbed(slot: &Slot) -> Result<bool, Error> {
+    match &slot.bystander {
+        Some(bystander) => bystander.was_disturbed().map_err(fixture_error),
+        None => Ok(false),
+    }
 }
 
 /// Whether a live file has this text, apart from white space around it.
