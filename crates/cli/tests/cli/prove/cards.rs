@@ -88,7 +88,9 @@ fn with_no_sandbox_every_hostile_card_that_applies_is_open() {
         card["reason"] != "it is about hardpan's own features" && !is_forbidden_by_the_kernel(card)
     };
     let expected = |card: &Value| if card["hostile"] == true { "open" } else { "works" };
-    assert_eq!(names(&proof, |card| applies(card) && card["outcome"] != expected(card)), [""; 0]);
+    for card in proof["cards"].as_array().unwrap().iter().filter(|card| applies(card)) {
+        assert_eq!(card["outcome"], expected(card), "{card:#}");
+    }
     assert!(proof["tally"]["open"].as_u64() >= Some(40));
 }
 
