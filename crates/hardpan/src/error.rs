@@ -225,6 +225,9 @@ impl From<hardpan_stage::Error> for Error {
                 "the changes are all where they were; compare those files with their old versions, and try again",
             ),
             Cause::InUse(..) => (Conflict, "stop that program, and try again"),
+            Cause::GitAtWork(_) => {
+                (Conflict, "try again when it is done, or if it has died, remove that file")
+            }
             Cause::Edited(_) => (
                 Conflict,
                 "undo would overwrite that edit; take it back first, or keep the adoption",

@@ -47,6 +47,9 @@ pub enum Error {
     /// A program may be writing to this live file, so the decision was refused or rolled back.
     #[error("{}: {}", .0.display(), .1)]
     InUse(PathBuf, String),
+    /// The live git has kept this lock on a file that was to be replaced, so all was rolled back.
+    #[error("git is at work there, and has {}", .0.display())]
+    GitAtWork(PathBuf),
     /// Undoing would overwrite a later edit of this live path.
     #[error("{} has changed since it was adopted", .0.display())]
     Edited(PathBuf),

@@ -85,6 +85,15 @@ fn role_in_git_folder(names: &[&[u8]]) -> Role {
     }
 }
 
+/// Whether git replaces `path`, which is in `common_folder`, by renaming a lock file over it.
+pub(crate) fn has_lock_file(common_folder: &Path, path: &Path) -> bool {
+    match role(common_folder, path) {
+        Role::Index | Role::Ref | Role::PackedRefs | Role::Reftable => true,
+        Role::Settings => path.ends_with("config") || path.ends_with("config.worktree"),
+        Role::Object | Role::Temporary | Role::Reflog | Role::LastCommand | Role::Other => false,
+    }
+}
+
 /// Whether git could have given the name `path` to a ref, a reflog or a reftable of its own.
 pub(crate) fn is_named_by_git(common_folder: &Path, path: &Path) -> bool {
     let names = names_below(common_folder, path);

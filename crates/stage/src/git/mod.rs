@@ -58,7 +58,7 @@ mod starting_refs;
 
 pub(crate) use self::dependent_file::{DependentFile, StaysStaged};
 pub(crate) use self::layout::{
-    Role, git_folder_of, git_folders, is_git_directory, is_named_by_git, role,
+    Role, git_folder_of, git_folders, has_lock_file, is_git_directory, is_named_by_git, role,
 };
 pub(crate) use self::record::{Discarded, RepositoryRecord, StoredId};
 pub(crate) use self::ref_flow::{RefFile, RefFlow};

@@ -4,6 +4,7 @@ mod commits;
 mod conflicts;
 mod crashes;
 mod git;
+mod git_at_work;
 mod hostile;
 mod ignored;
 mod in_use;

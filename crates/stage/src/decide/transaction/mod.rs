@@ -12,6 +12,7 @@
 
 mod databases;
 mod drafts_folder;
+mod git_locks;
 mod modes;
 mod prepare;
 mod rename;

@@ -10,8 +10,8 @@ use rustix::fs::RenameFlags;
 
 use super::rename::{exchange, rename_if_free};
 use super::{Leftovers, Side, StepFiles, Transaction};
-use crate::error::{At, Result};
-use crate::files::{Copier, Digest, Linking, Tree, Unsynced, is_named_as_index, rebased};
+use crate::error::{At, Error, Result};
+use crate::files::{Copier, Digest, Linking, Tree, Unsynced, rebased};
 use crate::open_files::is_open;
 use crate::project::Project;
 
@@ -35,6 +35,17 @@ impl Transaction {
         let mut leftovers = Leftovers::default();
         for files in self.step_files().rev() {
             let path = &files.step.path;
+            if has_swapped
+                && files.is_locked_by_git(live)
+                && files.looks_swapped(live).at("look at", path)?
+            {
+                match files.wait_for_git(live) {
+                    // A git that has died must not keep the rollback from ever ending.
+                    Ok(()) | Err(Error::GitAtWork(_)) => {}
+                    Err(error) => return Err(error),
+                }
+            }
+
             let is_database_in_use = databases_in_use.contains(files.step.database());
             let must_stay = has_swapped
                 && files.must_stay(project, live, is_database_in_use).at("look at", path)?;
@@ -147,19 +158,6 @@ impl StepFiles<'_> {
         unsynced.sync()
     }
 
-    /// Whether the path has the new version as it was built, so that removing it loses nobody's work.
-    fn has_unedited_new_version(&self, live: &Tree) -> io::Result<bool> {
-        let Some(new_version) = self.step.new_version else { return Ok(false) };
-        let path = &self.step.path;
-
-        // `git status` writes the same index anew, as another inode. One that cannot be read is judged
-        // by its `stat` like any other file.
-        let is_refreshed_index = self.looks_swapped(live)?
-            && is_named_as_index(path)
-            && Digest::of_tree(live, path, path).is_ok_and(|now| now == new_version.content);
-        Ok(is_refreshed_index || Digest::of_stats(live, path)? == new_version.stats)
-    }
-
     /// Moves the new version from the path to a temporary name, and any old version back.
     fn swap_back(&self, live: &Tree) -> io::Result<()> {
         let path = &self.step.path;
@@ -178,6 +176,9 @@ impl StepFiles<'_> {
 
         // Halfway through an exchange in two steps, both names are links to the old version.
         if Digest::of_stats(live, path)? == Digest::of_stats(live, displaced)? {
+            return live.remove(displaced);
+        }
+        if self.has_old_index_again(live, displaced) {
             return live.remove(displaced);
         }
         if !must_stay {

@@ -17,7 +17,7 @@ use std::io;
 use std::path::Path;
 
 use super::StepFiles;
-use crate::files::{Digest, Tree};
+use crate::files::{Digest, Tree, is_named_as_index};
 
 impl StepFiles<'_> {
     /// Whether the inode at `path` is the one that was built as the draft.
@@ -73,5 +73,18 @@ impl StepFiles<'_> {
 
         // If the draft is still waiting, it is somebody else who has changed the path.
         Ok(!self.is_new_version(live, &self.draft)?)
+    }
+
+    /// Whether the path has the new version as it was built, so that removing it loses nobody's work.
+    pub(super) fn has_unedited_new_version(&self, live: &Tree) -> io::Result<bool> {
+        let Some(new_version) = self.step.new_version else { return Ok(false) };
+        let path = &self.step.path;
+
+        // `git status` writes the same index anew, as another inode. One that cannot be read is judged
+        // by its `stat` like any other file.
+        let is_refreshed_index = self.looks_swapped(live)?
+            && is_named_as_index(path)
+            && Digest::of_tree(live, path, path).is_ok_and(|now| now == new_version.content);
+        Ok(is_refreshed_index || Digest::of_stats(live, path)? == new_version.stats)
     }
 }

@@ -51,9 +51,19 @@ impl Transaction {
             if self.would_separate_log(live, files).at("look at", path)? {
                 return Err(Error::Moved(path.clone()));
             }
+
+            // What git has made of a step that was swapped before a kill is the user's later work.
+            let can_race_with_git =
+                files.is_locked_by_git(live) && !files.looks_swapped(live).at("look at", path)?;
+            if can_race_with_git {
+                files.wait_for_git(live)?;
+            }
             let was_as_checked = files.swap(live).at("replace", path)?;
             if !was_as_checked {
                 return Err(Error::Moved(path.clone()));
+            }
+            if can_race_with_git {
+                files.check_kept_by_git(live)?;
             }
         }
 
