@@ -11,10 +11,14 @@ use super::change::{Groups, name};
 use super::paths::Paths;
 use super::words::{counted, some_of};
 
+/// Whether an adoption has no change to speak of.
+pub(super) fn is_blank(adoption: &Adoption) -> bool {
+    adoption.adopted.is_empty() && adoption.remaining.is_empty() && adoption.conflicts.is_empty()
+}
+
 /// Returns a headline, and a line for each thing that needs attention.
 pub(crate) fn adoption(adoption: &Adoption, stage: &str, paths: &Paths) -> Vec<String> {
-    if adoption.adopted.is_empty() && adoption.remaining.is_empty() && adoption.conflicts.is_empty()
-    {
+    if is_blank(adoption) {
         return vec!["nothing is staged".to_owned()];
     }
 
@@ -137,7 +141,8 @@ impl Summary<'_> {
         if conflicts.iter().any(|(_, obstacle)| obstacle.is_mid_write()) {
             self.lines.push("  wait for the run to finish writing, and adopt again".to_owned());
         }
-        if conflicts.iter().any(|(_, obstacle)| !obstacle.is_mid_write()) {
+        let passes = |obstacle: &Obstacle| obstacle.is_mid_write() || obstacle.is_git_at_work();
+        if conflicts.iter().any(|(_, obstacle)| !passes(obstacle)) {
             let flag = name_flag(self.stage);
             let can_force = conflicts.iter().any(|(_, obstacle)| {
                 matches!(obstacle, Obstacle::Conflict { can_be_forced: true, .. })

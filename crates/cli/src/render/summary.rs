@@ -9,7 +9,7 @@ use hardpan::run::{Contact, Direction, End, Hint, Report, Resource};
 use hardpan::text::name_flag;
 use indicatif::HumanBytes;
 
-use super::adoption::adoption;
+use super::adoption::{adoption, is_blank};
 use super::change::staged_counts;
 use super::paths::Paths;
 use super::stderr::{say, say_more};
@@ -150,7 +150,10 @@ pub(crate) fn detected_changes(detected: &[(PathBuf, String)], paths: &Paths) {
 fn staged_or_adopted(report: &Report, paths: &Paths) {
     let stage = report.stage.as_deref().unwrap_or(DEFAULT_STAGE);
 
-    if let Some(adopted) = &report.adoption {
+    // The adoption of a `--sync` run leaves out the paths that earlier runs have staged.
+    if let Some(adopted) = &report.adoption
+        && (report.staged.is_empty() || !is_blank(adopted))
+    {
         let mut lines = adoption(adopted, stage, paths).into_iter();
         if let Some(headline) = lines.next() {
             say(headline);

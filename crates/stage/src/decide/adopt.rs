@@ -2,6 +2,7 @@
 
 use std::io;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use super::changeset::Disposition;
 use super::decision::{Action, Decision, SyncPart};
@@ -13,7 +14,7 @@ use super::transaction::{Step, Transaction};
 use super::{Progress, draft};
 use crate::error::Result;
 use crate::files::{Copier, Tree};
-use crate::git::Resolution;
+use crate::git::{LONGEST_LOCK_WAIT, Resolution};
 use crate::obstacle::Obstacle;
 use crate::path_map::PathMap;
 use crate::review::Review;
@@ -66,7 +67,10 @@ impl Journals {
         options: Options,
         progress: Progress,
     ) -> Result<Adoption> {
-        let mut planner = Planner::new(&review, selection, options.force);
+        // A run that adopts as it goes tries again by itself, and its flow would stand still meanwhile.
+        let tries_again = options.sync.is_some() && review.stage.is_checkpoint();
+        let lock_wait = if tries_again { Duration::ZERO } else { LONGEST_LOCK_WAIT };
+        let mut planner = Planner::new(&review, selection, options.force, lock_wait);
         planner.plan_selection();
         let mut adoption = report(&review, &planner);
         let plan = planner.plan;

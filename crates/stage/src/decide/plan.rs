@@ -66,6 +66,8 @@ pub(crate) struct Plan {
     pub(crate) refs: PathMap<RefChange>,
     /// What is put in these folders stays when the adoption is undone.
     pub(crate) kept_on_undo: PathSet,
+    /// The [`Digest::of_tree`] of each live index that is still its change's base.
+    pub(crate) old_indexes: PathMap<Digest>,
     /// The git directories that leave the stage.
     pub(crate) repositories: PathSet,
     /// How to take back the changes to each reftable repository.
@@ -250,6 +252,7 @@ impl Plan {
 
         let old_stats = Digest::of_stats_if_present(live, path)?;
         let mut step = Step::new(path, old_stats, !desired.is_absent());
+        step.old_index = self.old_indexes.get(path).copied();
         step.is_kept_on_undo = self.kept_on_undo.covers(path);
         transaction.add(live, step)
     }

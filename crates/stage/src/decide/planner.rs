@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use super::changeset::Disposition;
 use super::plan::{Desired, Plan};
@@ -19,6 +20,8 @@ pub(super) struct Planner<'a> {
     review: &'a Review,
     selection: &'a Selection,
     force: bool,
+    /// How long to wait for a lock of the live git's.
+    lock_wait: Duration,
     pub(super) plan: Plan,
     /// The files that are merged with a live edit.
     pub(super) merged: Vec<PathBuf>,
@@ -31,11 +34,17 @@ pub(super) struct Planner<'a> {
 }
 
 impl<'a> Planner<'a> {
-    pub(super) fn new(review: &'a Review, selection: &'a Selection, force: bool) -> Self {
+    pub(super) fn new(
+        review: &'a Review,
+        selection: &'a Selection,
+        force: bool,
+        lock_wait: Duration,
+    ) -> Self {
         Self {
             review,
             selection,
             force,
+            lock_wait,
             plan: Plan::default(),
             merged: Vec::new(),
             unfinished: Vec::new(),
@@ -104,7 +113,7 @@ impl<'a> Planner<'a> {
     fn add_repository(&mut self, folder: &Path) {
         let repository = Repository::new(self.review, folder);
         let added = match self.add_missing_folders(folder) {
-            Ok(()) => repository.adopt(&mut self.plan, self.force),
+            Ok(()) => repository.adopt(&mut self.plan, self.force, self.lock_wait),
             Err(conflict) => Err(conflict.into()),
         };
         if let Err(obstacle) = added {

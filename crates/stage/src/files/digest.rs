@@ -86,10 +86,10 @@ impl Digest {
         })
     }
 
-    /// Returns what [`Self::of_tree`] would give for a file with this content and mode.
-    pub(crate) fn of_lone_file(path: &Path, content: &[u8], mode: u32) -> Self {
+    /// Returns what [`Self::of_tree`] would give for a file with this digest of its content, and this mode.
+    pub(crate) fn of_lone_file(content: Self, mode: u32) -> Self {
         let mut hasher = Sha256::new();
-        add_entry(&mut hasher, b"", Kind::File, mode, &Self::of_bytes(path, content).0);
+        add_entry(&mut hasher, b"", Kind::File, mode, &content.0);
         Self(hasher.finalize().into())
     }
 

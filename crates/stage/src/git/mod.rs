@@ -39,6 +39,7 @@
 
 mod dependent_file;
 mod layout;
+mod lock;
 mod objects;
 mod record;
 mod ref_edits;
@@ -60,6 +61,7 @@ pub(crate) use self::dependent_file::{DependentFile, StaysStaged};
 pub(crate) use self::layout::{
     Role, git_folder_of, git_folders, has_lock_file, is_git_directory, is_named_by_git, role,
 };
+pub(crate) use self::lock::{LONGEST_LOCK_WAIT, wait_for_lock};
 pub(crate) use self::record::{Discarded, RepositoryRecord, StoredId};
 pub(crate) use self::ref_flow::{RefFile, RefFlow};
 pub(crate) use self::ref_reversal::RefReversal;

@@ -60,6 +60,41 @@ fn a_status_that_refreshes_the_new_index_is_no_obstacle() {
 }
 
 #[test]
+fn a_status_that_refreshes_the_old_index_is_no_obstacle_but_an_add_is_kept() {
+    // The message is swapped in before the index.
+    let message = ".git/COMMIT_EDITMSG";
+    let fixture = with_staged_commit();
+    let refresh = "ln .git/index ../checked; touch -d 2001-01-01 src/one; git status
+        fails test .git/index -ef ../checked";
+    after_swap(&fixture, "adopt", message, refresh, "").expect(0, &[]);
+    assert_eq!(fixture.sh(STATE), "run\nfirst\n");
+    assert_eq!(fixture.sh(&format!("hardpan undo >&2; {STATE}")), "first\n");
+
+    after_swap(&fixture, "adopt", message, "echo user > user; git add user", "")
+        .expect(1, &[".git/index changed meanwhile"]);
+    assert_eq!(fixture.sh(STATE), "first\nA  user\n");
+}
+
+#[test]
+fn an_adoption_waits_for_a_lock_that_is_there_already() {
+    let fixture = with_staged_commit();
+    fixture.sh("touch .git/index.lock");
+    let refused = fixture.attempt("hardpan adopt .git").expect(1, &["git is at work"]);
+    assert!(!format!("{refused:?}").contains("discard"), "{refused:#?}");
+
+    // Its first pause is that wait, and it is held there until the lock has gone.
+    fixture.sh(
+        "strace -o ../trace -e trace=clock_nanosleep -e inject=clock_nanosleep:signal=STOP:when=1 \
+            sh -c 'echo $$ > ../pid; exec hardpan adopt' & decision=$!
+        timeout 60 sh -c 'until grep -qs SIGSTOP ../trace; do sleep 0.01; done'
+        rm .git/index.lock
+        while kill -CONT $(cat ../pid) 2>&-; do sleep 0.01; done
+        wait $decision",
+    );
+    assert_eq!(fixture.sh(STATE), "run\nfirst\n");
+}
+
+#[test]
 fn a_branch_that_git_writes_over_the_adopted_one_is_not_called_adopted() {
     let fixture = with_staged_commit();
     let branch = ".git/refs/heads/main";

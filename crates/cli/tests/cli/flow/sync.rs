@@ -1,7 +1,7 @@
 //! `run --sync`.
 
 use super::{LISTING, each_run};
-use crate::fixture::each_staging;
+use crate::fixture::{each_staging, ordinary};
 
 #[test]
 fn writes_and_commits_go_live_while_the_run_goes_on() {
@@ -45,6 +45,14 @@ fn what_earlier_runs_staged_waits_for_a_person() {
         assert_eq!(fixture.sh("git status --short"), "?? own\n");
         assert_eq!(fixture.status(), ["G .git index changed", "A earlier +1"]);
     }
+}
+
+#[test]
+fn a_run_that_only_adds_to_earlier_changes_says_that_they_are_staged() {
+    let fixture = ordinary().with_repository();
+    fixture.run("echo earlier >> numbers");
+    let ended = fixture.attempt_run("--sync", "echo own >> numbers").expect(0, &["hardpan diff"]);
+    assert!(!ended.stderr.contains("nothing is staged"), "{ended:#?}");
 }
 
 #[test]

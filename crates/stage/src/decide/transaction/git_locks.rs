@@ -7,17 +7,10 @@
 //! leave it in the user's way. It looks again after the swap: by then, a git that has read the old version
 //! either still has its lock, or has replaced the file.
 
-use std::path::Path;
-use std::time::{Duration, Instant};
-
 use super::StepFiles;
 use crate::error::{At, Error, Result};
-use crate::files::{Digest, Tree, is_named_as_index};
+use crate::files::Tree;
 use crate::git;
-
-/// How long git may keep a lock before the transaction gives up. Git waits as long for `packed-refs`.
-const LONGEST_WAIT: Duration = Duration::from_secs(1);
-const PAUSE: Duration = Duration::from_millis(2);
 
 impl StepFiles<'_> {
     /// Whether git writes the step's path by way of a lock.
@@ -31,12 +24,8 @@ impl StepFiles<'_> {
     /// Waits until git has no lock on the step's path.
     pub(super) fn wait_for_git(&self, live: &Tree) -> Result<()> {
         let lock = self.step.path.with_added_extension("lock");
-        let start = Instant::now();
-        while live.stat(&lock).at("look at", &lock)?.is_some() {
-            if start.elapsed() > LONGEST_WAIT {
-                return Err(Error::GitAtWork(lock));
-            }
-            std::thread::sleep(PAUSE);
+        if !git::wait_for_lock(live, &lock, git::LONGEST_LOCK_WAIT).at("look at", &lock)? {
+            return Err(Error::GitAtWork(lock));
         }
         Ok(())
     }
@@ -55,18 +44,5 @@ impl StepFiles<'_> {
             return Err(Error::Moved(path.clone()));
         }
         Ok(())
-    }
-
-    /// Whether git has written the `displaced` index back to the step's path, with the same entries.
-    pub(super) fn has_old_index_again(&self, live: &Tree, displaced: &Path) -> bool {
-        let path = &self.step.path;
-        if !is_named_as_index(path) || !self.is_locked_by_git(live) {
-            return false;
-        }
-        // One that cannot be read counts as edited, and so keeps its old version beside it.
-        match (Digest::of_tree(live, path, path), Digest::of_tree(live, displaced, path)) {
-            (Ok(now), Ok(old)) => now == old,
-            (Err(_), _) | (_, Err(_)) => false,
-        }
     }
 }

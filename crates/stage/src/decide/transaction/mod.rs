@@ -77,6 +77,9 @@ pub(super) struct Step {
     /// path was free.
     #[serde(rename = "before")]
     pub(super) old_stats: Option<Digest>,
+    /// If the old version is a git index, its [`Digest::of_tree`], which `git status` leaves as it is.
+    #[serde(rename = "index_before", default, skip_serializing_if = "Option::is_none")]
+    pub(super) old_index: Option<Digest>,
     /// Whether something is to be at the path afterwards. If not, the step is a deletion.
     #[serde(rename = "places")]
     pub(super) has_new_version: bool,
@@ -213,6 +216,7 @@ impl Step {
         Self {
             path,
             old_stats,
+            old_index: None,
             has_new_version,
             new_version: None,
             is_kept_on_undo: false,

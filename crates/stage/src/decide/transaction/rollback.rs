@@ -178,7 +178,8 @@ impl StepFiles<'_> {
         if Digest::of_stats(live, path)? == Digest::of_stats(live, displaced)? {
             return live.remove(displaced);
         }
-        if self.has_old_index_again(live, displaced) {
+        // Git has written the old index over the new one.
+        if self.is_old_version(live, path)? && self.is_old_version(live, displaced)? {
             return live.remove(displaced);
         }
         if !must_stay {

@@ -26,10 +26,16 @@ impl StepFiles<'_> {
         Ok(self.step.new_version.is_some_and(|new| new.inode == stat.inode))
     }
 
-    /// Whether `path` has the old version, just as it was when it was checked for conflicts.
+    /// Whether `path` has the old version, just as it was when it was checked for conflicts. An index
+    /// may have been written anew with the same entries.
     pub(super) fn is_old_version(&self, live: &Tree, path: &Path) -> io::Result<bool> {
         let stats = Digest::of_stats(live, path)?;
-        Ok(self.step.old_stats == Some(stats))
+        if self.step.old_stats == Some(stats) {
+            return Ok(true);
+        }
+        let Some(old_index) = self.step.old_index else { return Ok(false) };
+        // One that cannot be read counts as changed.
+        Ok(Digest::of_tree(live, path, &self.step.path).is_ok_and(|now| now == old_index))
     }
 
     /// Returns the temporary name that the old version has, if it has one.

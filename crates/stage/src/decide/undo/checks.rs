@@ -48,7 +48,8 @@ fn digest_of_packed_ref(live: &Tree, path: &Path) -> Option<Digest> {
     let packed = live.read_if_readable(&git_folder.join("packed-refs"), u64::MAX)?;
     let id = *refs::unpack(&packed)?.get(name)?;
     let mode = live.stat_if_visible(&git_folder.join("HEAD"))?.mode;
-    Some(Digest::of_lone_file(path, &Target::Object(id).render(), mode))
+    let content = Digest::of_bytes(path, &Target::Object(id).render());
+    Some(Digest::of_lone_file(content, mode))
 }
 
 /// Checks that no program is writing to a file at or in `path`.

@@ -16,7 +16,7 @@ use super::plan::Desired;
 use super::transaction::{ModeChange, Step, Transaction};
 use super::{Progress, draft};
 use crate::error::{At, Error, Result};
-use crate::files::{Copier, Digest, Linking, Tree, open_live};
+use crate::files::{Copier, Digest, Linking, Tree, is_named_as_index, open_live};
 use crate::git::ReftableUndo;
 use crate::path_map::PathMap;
 use crate::project::Project;
@@ -141,7 +141,11 @@ impl Undo {
         transaction: &mut Transaction,
     ) -> Result<()> {
         for (step, &index) in transaction.steps.iter_mut().zip(&self.reversed) {
-            step.old_stats = check_unedited(live, &self.committed.steps[index])?;
+            let original = &self.committed.steps[index];
+            step.old_stats = check_unedited(live, original)?;
+            if is_named_as_index(&step.path) {
+                step.old_index = original.new_version.map(|adopted| adopted.content);
+            }
             check_not_in_use(project, live, &step.path)?;
             if self.committed.misses_log_of(live, step).at("look at", &step.path)? {
                 return Err(Error::Edited(step.database().to_owned()));

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
+use std::time::Duration;
 
 use bstr::ByteSlice;
 use hardpan_git::reftable::Table;
@@ -11,7 +12,7 @@ use hardpan_git::{reflog, refs};
 use super::conflicts::{AssessedRef, Assessment, Verdict};
 use super::{GitFile, Repository};
 use crate::decide::{Desired, Plan};
-use crate::files::Kind;
+use crate::files::{Digest, Kind};
 use crate::git::layout::{PACKED_REFS, Role, STASH, STASH_LOG, TABLE_LIST};
 use crate::git::ref_edits::{RefEdits, files_to_append};
 use crate::git::reftable_undo::ReftableUndo;
@@ -23,8 +24,14 @@ impl Repository<'_> {
     /// Adds the repository to `plan`, or says why it stays staged.
     ///
     /// In a conflict, the commits of the side that gives way get a branch of their own. Without `force`
-    /// that is the staged side, and those branches are all that is adopted.
-    pub(crate) fn adopt(&self, plan: &mut Plan, force: bool) -> Result<(), Obstacle> {
+    /// that is the staged side, and those branches are all that is adopted. A lock of the live git's is
+    /// waited for, for up to `lock_wait`.
+    pub(crate) fn adopt(
+        &self,
+        plan: &mut Plan,
+        force: bool,
+        lock_wait: Duration,
+    ) -> Result<(), Obstacle> {
         let assessment = self.assess();
         let conflict = match assessment.conflict() {
             Some(Obstacle::Conflict { can_be_forced: true, .. }) if force => None,
@@ -39,7 +46,7 @@ impl Repository<'_> {
             return Ok(());
         }
 
-        self.check_safe_to_write(&assessment)
+        self.check_safe_to_write(&assessment, lock_wait)
             .map_err(|reason| Obstacle::Conflict { reason, can_be_forced: false })?;
 
         let mut edits = RefEdits::default();
@@ -64,11 +71,15 @@ impl Repository<'_> {
     }
 
     /// The checks that even `--force` does not override.
-    fn check_safe_to_write(&self, assessment: &Assessment) -> Result<(), String> {
+    fn check_safe_to_write(
+        &self,
+        assessment: &Assessment,
+        lock_wait: Duration,
+    ) -> Result<(), String> {
         if let Some(reason) = &assessment.unreadable {
             return Err(reason.clone());
         }
-        self.check_unlocked()?;
+        self.check_unlocked(lock_wait)?;
         self.fsck().map_err(|problem| format!("it would damage the repository: {problem}"))
     }
 
@@ -112,6 +123,14 @@ impl Repository<'_> {
                 continue;
             }
             let has_live_changed = matches!(live_state, LiveState::Conflict(_));
+
+            if file.role == Role::Index
+                && !has_live_changed
+                && let (Some(stat), Some(content)) = (file.entry.base.stat, file.entry.base.digest)
+            {
+                plan.old_indexes
+                    .insert(file.path, Digest::of_lone_file(content, stat.unlocked_mode()));
+            }
 
             match file.role {
                 // These are written from the ref changes, as is the stash's reflog.

@@ -2,19 +2,21 @@
 
 use std::fmt::Display;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use hardpan_host::LARGE_FILE;
 
 use super::Repository;
 use super::checkout_conflicts::BRANCH_NOTES;
+use crate::files::Tree;
 use crate::git::layout::{PACKED_REFS, Role, TABLE_LIST, git_folder_of};
+use crate::git::lock::wait_for_lock;
+use crate::obstacle::GIT_AT_WORK;
 
 impl Repository<'_> {
     /// Checks that all live files which an adoption merges with or goes by can be read. What cannot be
     /// read must not count as empty, and be merged over.
     pub(super) fn check_readable(&self) -> Result<(), String> {
-        let unreadable =
-            |error: &dyn Display| format!("the live repository cannot be read: {error}");
         if let Err(error) = self.try_live_refs() {
             return Err(unreadable(error));
         }
@@ -54,7 +56,9 @@ impl Repository<'_> {
 
     /// Checks that git is not in the middle of changing the refs or an index. It holds `FILE.lock` while
     /// it writes `FILE`, and then renames that over whatever an adoption has put there.
-    pub(super) fn check_unlocked(&self) -> Result<(), String> {
+    ///
+    /// It waits for each lock for up to `lock_wait`.
+    pub(super) fn check_unlocked(&self, lock_wait: Duration) -> Result<(), String> {
         let common_folder = self.common_folder;
         let mut paths = vec![common_folder.join(PACKED_REFS), common_folder.join(TABLE_LIST)];
         for (path, _) in self.ref_changes() {
@@ -63,15 +67,21 @@ impl Repository<'_> {
         paths.extend(self.ref_changes().map(|(path, _)| path.to_owned()));
         paths.extend(self.files_with(Role::Index).map(|index| index.path.to_owned()));
 
+        // The review's tree remembers what it has found.
+        let live = Tree::live().map_err(|error| unreadable(&error))?;
         for path in paths {
             let lock = path.with_added_extension("lock");
-            if self.review.live.has(&lock) {
+            if !wait_for_lock(&live, &lock, lock_wait).map_err(|error| unreadable(&error))? {
                 return Err(format!(
-                    "git is at work there; adopt again when it is done, or if it has died, remove {}",
+                    "{GIT_AT_WORK}; adopt again when it is done, or if it has died, remove {}",
                     lock.display()
                 ));
             }
         }
         Ok(())
     }
+}
+
+fn unreadable(error: &dyn Display) -> String {
+    format!("the live repository cannot be read: {error}")
 }
