@@ -133,15 +133,24 @@ impl Workspace {
             Lock::try_on(&self.own_state.journals())?;
         }
 
-        match Stage::open(&self.stage_folder(name)?, self.project.clone()) {
+        match self.open_stage(&self.stage_folder(name)?) {
             Ok(stage) => Ok((stage, lock)),
             Err(error) => Err(Error::from(error).with_work_in(name)),
         }
     }
 
+    /// Opens a stage whose lock the caller holds, and says if that has moved changes to another.
+    pub(crate) fn open_stage(&self, folder: &Path) -> Result<Stage, hardpan_stage::Error> {
+        let stage = Stage::open(folder, self.project.clone())?;
+        if let Some(other) = stage.returned_to() {
+            self.notify(Notice::ReturnedElsewhere { stage: other.to_owned() });
+        }
+        Ok(stage)
+    }
+
     /// Opens a stage whose lock the caller holds. On a full disk, it is opened read-only.
     pub(crate) fn open_locked_stage(&self, folder: &Path) -> Result<OpenedStage, Error> {
-        let error = match Stage::open(folder, self.project.clone()) {
+        let error = match self.open_stage(folder) {
             Ok(stage) => return Ok(OpenedStage { stage, lack_of_space: None }),
             Err(error) => Error::from(error),
         };

@@ -23,7 +23,7 @@ impl Stage {
         } else if may_exist(&folder.join(UNSWEPT)) {
             stage.sweep()?;
         }
-        stage.close_checkpoint()?;
+        stage.returned_to = stage.close_checkpoint()?;
         stage.take_back()?;
 
         let is_migrated = git::migrate(&mut stage)?;
@@ -31,6 +31,11 @@ impl Stage {
             stage.save_keeping_age()?;
         }
         Ok(stage)
+    }
+
+    /// The other stage that [`Self::open`] has made, for what an undo brought back to a killed run.
+    pub fn returned_to(&self) -> Option<&str> {
+        self.returned_to.as_deref()
     }
 
     /// Reads the stage without changing it or needing its lock. If a run is going, this sees what it

@@ -6,7 +6,7 @@
 use std::path::{Path, PathBuf};
 
 use hardpan_envelope::Flags;
-use hardpan_stage::{Change, Stage};
+use hardpan_stage::Change;
 
 use crate::error::Error;
 use crate::notice::Notice;
@@ -50,7 +50,7 @@ impl Workspace {
         folder: &Path,
         paths: &[PathBuf],
     ) -> Result<Vec<Change>, Error> {
-        let stage = Stage::open(folder, self.project.clone())?;
+        let stage = self.open_stage(folder)?;
         let review = self.judge(stage, &Flags::default())?;
 
         let mut staged = paths.to_vec();

@@ -69,6 +69,8 @@ pub struct Stage {
     pub(crate) is_idle: bool,
     /// In a checkpoint, the files and git directories that the run was still writing to.
     pub(crate) mid_write: PathSet,
+    /// The other stage that [`Self::open`] has made, for what an undo brought back to a killed run.
+    pub(crate) returned_to: Option<String>,
     /// In a preview, the ways in which live edits do not reach the run.
     pub(crate) flow_notes: Vec<FlowNote>,
     /// In a preview, the bases that were found and may not be written. Its clones share them.
@@ -87,6 +89,7 @@ impl Stage {
             has_flow_lock: false,
             is_idle: false,
             mid_write: PathSet::default(),
+            returned_to: None,
             flow_notes: Vec::new(),
             unsaved_bases: Arc::default(),
         })

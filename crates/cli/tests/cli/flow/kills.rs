@@ -5,7 +5,7 @@ use std::time::Duration;
 use fastrand::Rng;
 use rustix::process::Signal;
 
-use crate::fixture::{Fixture, Started, ordinary};
+use crate::fixture::{Fixture, Started, ordinary, wait_until};
 
 const ROUNDS: u64 = 12;
 
@@ -85,9 +85,33 @@ fn killing_a_decision_or_its_run_loses_nothing() {
         if before.contains("discard") && run.status().is_empty() {
             // The undo was rolled back, or came too late for the run and has a stage of its own.
             run.sh("hardpan undo || hardpan adopt --name $(hardpan status --all | grep -o 'run-[0-9-]*')");
-        } else if before.contains("discard") {
+        } else if command == "undo" {
+            // The run may have been killed when it had been given only some of the changes.
             run.sh("for stage in $(hardpan status --all | grep -o 'run-[0-9-]*'); do hardpan adopt --name $stage; done");
         }
         check_nothing_is_lost(&run);
     }
+}
+
+#[test]
+fn what_an_undo_brought_back_for_a_killed_run_is_named_if_it_gets_a_stage_of_its_own() {
+    let run = Started::new(ordinary(), "");
+    run.exec("echo first > file");
+    run.sh("hardpan adopt");
+
+    let mut writer = run.pause_exec("echo paused; read go; echo second > file; echo done >&2");
+    run.suspend_between_steps();
+    run.sh("hardpan undo");
+    writer.go_on_until("done");
+    run.signal(Signal::KILL);
+
+    let mut said = String::new();
+    wait_until("the stage is free", || {
+        let ended = run.attempt("run true");
+        said += &ended.stderr;
+        ended.code == 0
+    });
+    assert!(said.contains("what `undo` brought back came too late for the run"), "{said}");
+    run.sh("hardpan adopt --name $(hardpan status --all | grep -o 'run-[0-9-]*')");
+    assert_eq!((run.read("file"), run.run("cat file")), ("first\n".into(), "second\n".into()));
 }
