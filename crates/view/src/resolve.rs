@@ -30,7 +30,7 @@ impl Builder<'_> {
         self.add_toolchains(&defaults);
         self.add_agent_state()?;
         self.add_settings(&defaults)?;
-        self.add_resolver_files();
+        self.add_system_settings();
         self.add_redirects(&defaults)?;
 
         // What is taken away again. These steps are in `restrict/`, and come last so that no grant can

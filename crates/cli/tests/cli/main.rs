@@ -11,6 +11,7 @@ mod formats;
 mod gate;
 mod hosts;
 mod join;
+mod machine;
 mod manual;
 mod network;
 mod parts;

@@ -6,4 +6,5 @@ mod redirects;
 mod resolver_files;
 mod settings;
 mod system;
+mod system_settings;
 mod toolchains;

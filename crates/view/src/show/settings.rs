@@ -1,5 +1,5 @@
 //! The settings files that a run gets in place of the host's: those of tools and git without their
-//! credentials, and the shell's and the user database with what a run needs.
+//! credentials, and the shell's with what a run needs.
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
@@ -36,7 +36,6 @@ impl Builder<'_> {
         }
         self.add_git_settings()?;
         self.add_shell_settings();
-        self.add_user_name();
         Ok(())
     }
 
@@ -131,28 +130,6 @@ impl Builder<'_> {
                 self.put(path, Access::Settings(content), &origin);
             }
         }
-    }
-
-    /// Adds the user to `/etc/passwd` if only a directory service knows them. A run cannot reach that
-    /// service, and many programs fail for a user with no name.
-    fn add_user_name(&mut self) {
-        let file = Path::new("/etc/passwd");
-        // If the file cannot be read, the run has the host's as it is, and only the name is missing.
-        let Ok(mut passwd) = read_small(file) else { return };
-        let Some(name) = self.host.variable("USER") else { return };
-
-        let uid = self.user.as_raw().to_string();
-        let has_uid = |line: &[u8]| line.split_str(":").nth(2) == Some(uid.as_bytes());
-        if passwd.lines().any(has_uid) {
-            return;
-        }
-
-        let gid = rustix::process::getegid().as_raw();
-        let home = self.host.home.display();
-        let shell = self.host.variable("SHELL").unwrap_or(OsStr::new("/bin/sh"));
-        let line = format!("\n{}:x:{uid}:{gid}::{home}:{}\n", name.display(), shell.display());
-        passwd.extend(line.as_bytes());
-        self.show_settings(file, Content::Changed(passwd), &Origin::BuiltIn("the user's name"));
     }
 
     /// Makes a run find `content` at `path`, if the host has a file there and no rule hides it.

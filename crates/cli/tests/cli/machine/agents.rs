@@ -1,0 +1,1 @@
+//! What agents keep in home works inside a run.

@@ -1,0 +1,1 @@
+//! Repositories are read as git reads them.

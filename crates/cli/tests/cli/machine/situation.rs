@@ -1,0 +1,1 @@
+//! The caller's situation carries over into a run.
