@@ -23,6 +23,10 @@ use crate::tools::Declaration;
 pub struct Grants {
     /// `read`, `stage`, `write`, `cache`, `devices` and `sockets`.
     pub files: Vec<Rule<Grant>>,
+    /// The `optional` entries of those keys whose paths do not exist. They grant nothing.
+    pub absent: Vec<Rule<Grant>>,
+    /// `ignore`: the globs that are treated like git's ignore rules.
+    pub ignored: Vec<Rule<()>>,
     /// `[env]`.
     pub variables: Vec<Variable>,
     /// `allow`: the hosts that may be reached.
@@ -48,6 +52,8 @@ impl Grants {
         // With no `..`, a new field cannot be forgotten here.
         let Self {
             files,
+            absent,
+            ignored,
             variables,
             hosts,
             publish,
@@ -58,6 +64,8 @@ impl Grants {
             redirects,
         } = other;
         self.files.extend(files);
+        self.absent.extend(absent);
+        self.ignored.extend(ignored);
         self.variables.extend(variables);
         self.hosts.extend(hosts);
         self.publish.extend(publish);

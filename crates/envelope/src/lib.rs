@@ -25,6 +25,7 @@ mod network;
 mod origin;
 mod parsed;
 mod parts;
+mod path_entry;
 mod profile;
 mod project_folder;
 pub mod quantities;

@@ -10,6 +10,7 @@ use toml::Spanned;
 use crate::floor::Floor;
 use crate::key::{Grant, Restriction};
 use crate::parts::PartTable;
+use crate::path_entry::PathEntry;
 use crate::syntax::{CallsTable, EnvTable, FilesTable, LimitsTable, NetworkTable, Tables, Text};
 use crate::tools::syntax::ToolTable;
 
@@ -32,7 +33,9 @@ pub(crate) struct WrittenGrants<'a> {
     /// One floor keeps fewer promises than the other, so to choose is to grant.
     pub(crate) floor: Option<&'a Spanned<Floor>>,
     pub(crate) profiles: &'a [Text],
-    pub(crate) files: Vec<(Grant, &'a Text)>,
+    pub(crate) files: Vec<(Grant, &'a PathEntry)>,
+    /// What is ignored is folded out of a review, and is not flagged.
+    pub(crate) ignored: &'a [Text],
     pub(crate) passed_variables: &'a [Text],
     /// Even a harmless value can choose a program, as `LD_PRELOAD` does.
     pub(crate) set_variables: &'a BTreeMap<String, Text>,
@@ -60,7 +63,8 @@ impl<'a> Parsed<'a> {
             tools,
             parts,
         } = tables;
-        let FilesTable { read, stage, write, cache, hide, deny_write, hold, devices } = files;
+        let FilesTable { read, stage, write, cache, hide, deny_write, hold, devices, ignore } =
+            files;
         let EnvTable { pass, set } = env;
         let NetworkTable { allow, deny, publish, sockets } = network;
         let CallsTable { allowed_state_paths } = calls;
@@ -87,6 +91,7 @@ impl<'a> Parsed<'a> {
                 (Grant::Devices, devices),
                 (Grant::Sockets, sockets),
             ]),
+            ignored: ignore,
             passed_variables: pass,
             set_variables: set,
             hosts: allow,
@@ -100,7 +105,7 @@ impl<'a> Parsed<'a> {
 }
 
 /// The entries of several lists, each with the key of its list.
-fn with_keys<'a, K: Copy>(lists: &[(K, &'a Vec<Text>)]) -> Vec<(K, &'a Text)> {
+fn with_keys<'a, K: Copy, T>(lists: &[(K, &'a Vec<T>)]) -> Vec<(K, &'a T)> {
     let mut entries = Vec::new();
     for &(key, list) in lists {
         entries.extend(list.iter().map(|entry| (key, entry)));
@@ -120,6 +125,7 @@ impl WrittenGrants<'_> {
             floor: _,
             profiles: _,
             files,
+            ignored,
             passed_variables,
             set_variables,
             hosts,
@@ -129,6 +135,7 @@ impl WrittenGrants<'_> {
             parts,
         } = self;
         files.len()
+            + ignored.len()
             + passed_variables.len()
             + set_variables.len()
             + hosts.len()

@@ -8,7 +8,8 @@ use hardpan_host::{Host, LONGEST_PATH};
 use crate::error::Error;
 use crate::origin::Origin;
 
-/// One entry of `[files]`. `K` is [`Grant`](crate::Grant) or [`Restriction`](crate::Restriction).
+/// One entry of `[files]`. `K` is [`Grant`](crate::Grant), [`Restriction`](crate::Restriction), or
+/// nothing for `ignore`.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Rule<K> {
     /// What it does.

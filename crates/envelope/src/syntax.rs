@@ -12,6 +12,7 @@ use toml::Spanned;
 use crate::document::Versioned;
 use crate::floor::Floor;
 use crate::parts::PartTable;
+use crate::path_entry::PathEntry;
 use crate::tools::syntax::ToolTable;
 
 /// A string, with its place in the file.
@@ -47,13 +48,13 @@ impl Versioned for Tables {
 #[serde(default, deny_unknown_fields, expecting = "a table")]
 pub(crate) struct FilesTable {
     /// Read-only.
-    pub(crate) read: Vec<Text>,
+    pub(crate) read: Vec<PathEntry>,
     /// Writable, with the writes staged. The workspace is staged by default.
-    pub(crate) stage: Vec<Text>,
+    pub(crate) stage: Vec<PathEntry>,
     /// Writable, and live at once.
-    pub(crate) write: Vec<Text>,
+    pub(crate) write: Vec<PathEntry>,
     /// Writable, kept for later runs, and never adopted.
-    pub(crate) cache: Vec<Text>,
+    pub(crate) cache: Vec<PathEntry>,
     /// Fails to open, whatever grants it. Takes globs.
     pub(crate) hide: Vec<Text>,
     /// Read-only and never adopted, whatever grants it. Takes globs.
@@ -61,7 +62,9 @@ pub(crate) struct FilesTable {
     /// The user's own permission sources, which are adopted only when named. Takes globs.
     pub(crate) hold: Vec<Text>,
     /// Device nodes, such as a GPU's.
-    pub(crate) devices: Vec<Text>,
+    pub(crate) devices: Vec<PathEntry>,
+    /// Treated like what git ignores. Takes globs.
+    pub(crate) ignore: Vec<Text>,
 }
 
 /// `[env]`: a run's environment, beyond the default allow-list.
@@ -99,7 +102,7 @@ pub(crate) struct NetworkTable {
     /// The run's ports that can be reached on the host's loopback.
     pub(crate) publish: Vec<Spanned<u16>>,
     /// The paths of Unix sockets that may be reached.
-    pub(crate) sockets: Vec<Text>,
+    pub(crate) sockets: Vec<PathEntry>,
 }
 
 /// `[calls]`: what applies to the calls of every tool.
@@ -162,6 +165,19 @@ mod tests {
                 2,
                 "expected a list, found string \"x\"",
                 "write it in brackets",
+            ),
+            (
+                b"[files]\nread = [\n{ path = 'x', optinal = true }]",
+                3,
+                "unknown key `optinal`",
+                "did you mean `optional`?",
+            ),
+            (b"[files]\nread = [{ optional = true }]", 2, "`path` is missing", "add it"),
+            (
+                b"[files]\nhide = [{ path = 'x' }]",
+                2,
+                "expected a string, found a table",
+                "write it",
             ),
             (b"[env.set]\nCI = 1", 2, "expected a string, found integer `1`", "write it in quotes"),
             (b"files = 3", 1, "expected a table, found integer `3`", "write `name = value`"),

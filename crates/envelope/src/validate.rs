@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use hardpan_host::Host;
+use hardpan_host::glob::has_wildcard;
+use hardpan_host::{Host, is_absent};
 use toml::Spanned;
 
 use crate::document::Document;
@@ -48,7 +49,10 @@ impl<'a> Validator<'a> {
         let parsed = Parsed::of(&self.document.tables);
         self.check_scope()?;
         self.check_size(&parsed)?;
-        self.rules(&parsed.grants.files)?;
+        for (key, entry) in &parsed.grants.files {
+            self.rule(key, &entry.path)?;
+        }
+        self.ignored(&parsed.grants)?;
         self.variables(&parsed.grants)?;
         Ok(parsed)
     }
@@ -81,7 +85,10 @@ impl<'a> Validator<'a> {
             return Err(Error::new(message, "name folders or globs instead of single files"));
         }
 
-        if glob_bytes(&grants.files) + glob_bytes(&restrictions.files) > MOST_GLOB_BYTES {
+        let granted = grants.files.iter().map(|(_, entry)| &entry.path);
+        let restricted = restrictions.files.iter().map(|&(_, entry)| entry);
+        let paths = granted.chain(restricted).chain(grants.ignored);
+        if paths.map(glob_bytes).sum::<usize>() > MOST_GLOB_BYTES {
             let message = format!("{file} has more than {} KiB of globs", MOST_GLOB_BYTES >> 10);
             return Err(Error::new(message, "use fewer or shorter globs"));
         }
@@ -114,11 +121,19 @@ impl<'a> Validator<'a> {
         known_tools: &[Declaration],
     ) -> Result<Grants, Error> {
         let mut grants = Grants {
-            files: self.rules(&written.files)?,
+            ignored: self.ignored(written)?,
             variables: self.variables(written)?,
             hosts: self.host_rules(written.hosts)?,
             ..Grants::default()
         };
+        for &(key, entry) in &written.files {
+            let rule = self.rule(key, &entry.path)?;
+            if entry.is_optional && is_missing(&rule) {
+                grants.absent.push(rule);
+            } else {
+                grants.files.push(rule);
+            }
+        }
         for port in written.publish {
             grants.publish.push((*port.get_ref(), self.origin(port)));
         }
@@ -167,6 +182,10 @@ impl<'a> Validator<'a> {
         entries.iter().map(|&(key, entry)| self.rule(key, entry)).collect()
     }
 
+    fn ignored(&self, written: &WrittenGrants) -> Result<Vec<Rule<()>>, Error> {
+        written.ignored.iter().map(|entry| self.rule((), entry)).collect()
+    }
+
     fn host_rules(&self, entries: &[Text]) -> Result<Vec<HostRule>, Error> {
         entries.iter().map(|entry| HostRule::parse(entry.get_ref(), self.origin(entry))).collect()
     }
@@ -184,8 +203,15 @@ impl<'a> Validator<'a> {
     }
 }
 
-/// The bytes of these entries from the first wildcard of each.
-fn glob_bytes<K>(entries: &[(K, &Text)]) -> usize {
-    let texts = entries.iter().map(|(_, entry)| entry.get_ref());
-    texts.map(|text| text.find(['*', '?', '[']).map_or(0, |wildcard| text.len() - wildcard)).sum()
+/// Whether nothing is at a rule's path. A path that cannot be looked at, or that was meant as a glob,
+/// does not count as missing: the view says what is wrong with it.
+fn is_missing(rule: &Rule<Grant>) -> bool {
+    let found = rule.base.join(&rule.path).metadata();
+    found.is_err_and(|error| is_absent(&error)) && !has_wildcard(&rule.path)
+}
+
+/// The bytes of an entry from its first wildcard.
+fn glob_bytes(entry: &Text) -> usize {
+    let text = entry.get_ref();
+    text.find(['*', '?', '[']).map_or(0, |wildcard| text.len() - wildcard)
 }

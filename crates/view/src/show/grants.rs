@@ -5,7 +5,7 @@ use std::io::{self, ErrorKind};
 use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
-use hardpan_envelope::{Error, Grant, Rule};
+use hardpan_envelope::{Error, Grant, Origin, Rule};
 use hardpan_host::glob::has_wildcard;
 use hardpan_host::{Resolved, Unreadable, first_entries, is_kernel_path};
 
@@ -148,7 +148,13 @@ fn not_found(grant: &GrantedPath, error: &io::Error) -> Error {
         let hint = format!("`{}` takes no globs; name the folder", grant.rule.key.name());
         refusal(path, "does not exist", &hint)
     } else if error.kind() == ErrorKind::NotFound {
-        refusal(path, "does not exist", "create it first, or correct the path")
+        let hint = match grant.rule.origin {
+            Origin::File(_) => {
+                "create it first, correct the path, or write `{ path = \"…\", optional = true }`"
+            }
+            _ => "create it first, or correct the path",
+        };
+        refusal(path, "does not exist", hint)
     } else {
         refusal(path, &format!("cannot be reached: {error}"), "correct the path")
     }

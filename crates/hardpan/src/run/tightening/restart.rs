@@ -65,7 +65,9 @@ fn narrower_grants(started: &Envelope, now: &Envelope, workspace: &Path) -> Vec<
 fn removed_grants(started: &Envelope, now: &Envelope) -> Vec<PendingRule> {
     const REMOVED: &str = "was removed, and the run still has it";
     let mut pending = Vec::new();
-    for rule in missing_from(&now.grants.files, &started.grants.files) {
+    // An optional grant has not been removed just because its path has.
+    let still_written = [&now.grants.files[..], &now.grants.absent].concat();
+    for rule in missing_from(&still_written, &started.grants.files) {
         pending.push(entry(&key_of(rule.key), rule.path.display(), &rule.origin, REMOVED));
     }
 
