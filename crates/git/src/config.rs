@@ -136,8 +136,20 @@ pub fn read_with_includes(
 
 /// The value of `section.key`. Where it is set more than once, git takes the last.
 pub fn last<'a>(settings: &'a [Setting], section: &str, key: &str) -> Option<&'a [u8]> {
-    let is_wanted = |setting: &&Setting| setting.is(section, key) && setting.subsection.is_none();
-    settings.iter().rfind(is_wanted)?.value.as_deref()
+    last_setting(settings, section, key)?.value.as_deref()
+}
+
+/// The setting of `section.key` that counts.
+pub fn last_setting<'a>(settings: &'a [Setting], section: &str, key: &str) -> Option<&'a Setting> {
+    settings.iter().rfind(|setting| setting.is(section, key) && setting.subsection.is_none())
+}
+
+/// Whether `section.key` is set to what git reads as true.
+pub fn is_on(settings: &[Setting], section: &str, key: &str) -> bool {
+    let Some(setting) = last_setting(settings, section, key) else { return false };
+    let Some(value) = &setting.value else { return true };
+    let value = String::from_utf8_lossy(value).to_ascii_lowercase();
+    matches!(&*value, "true" | "yes" | "on") || value.parse().is_ok_and(|number: i64| number != 0)
 }
 
 /// A config file with exactly these settings.

@@ -4,54 +4,28 @@
 //! review shows such a path in full.
 
 use std::collections::HashMap;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use gix_glob::pattern::Mode;
-use hardpan_host::glob::{self, Budget};
+use hardpan_host::glob::Budget;
 use hardpan_host::{SMALL_FILE, read_if_present};
 
-/// What the rules for one path may cost. An ordinary rule takes two steps, or some tens.
-const MOST_STEPS: u64 = 500_000;
-
-/// One line of an ignore file.
-struct Rule {
-    /// The pattern, split at its slashes.
-    globs: Vec<Vec<u8>>,
-    mode: Mode,
-}
-
-impl Rule {
-    /// Whether the rule matches the path that `names` lead to, from the folder of the rule's file.
-    fn matches(&self, names: &[&[u8]], is_folder: bool, budget: &Budget) -> bool {
-        if self.mode.contains(Mode::MUST_BE_DIR) && !is_folder {
-            budget.spend(1);
-            return false;
-        }
-        // A pattern with no slash before its end matches the last name, at any depth.
-        let is_at_any_depth =
-            self.mode.contains(Mode::NO_SUB_DIR) && !self.mode.contains(Mode::ABSOLUTE);
-        let names = if is_at_any_depth { &names[names.len() - 1..] } else { names };
-        glob::matches_names(&self.globs, names, budget)
-    }
-}
+use crate::WorktreeSettings;
+use crate::pattern::{MOST_STEPS, Pattern, folded};
 
 /// A `.gitignore`, or another file of that syntax.
 enum IgnoreFile {
-    Rules(Vec<Rule>),
+    Rules(Vec<Pattern>),
     /// The file is there, and could not be read. It may have a `!` rule for any path.
     Unreadable,
 }
 
 impl IgnoreFile {
     /// Reads a live file. A missing one has no rules.
-    fn read(path: &Path) -> Self {
+    fn read(path: &Path, ignores_case: bool) -> Self {
         let Ok(content) = read_if_present(path, SMALL_FILE) else { return Self::Unreadable };
         let content = content.unwrap_or_default();
-        let rules = gix_ignore::parse(&content, false).map(|(pattern, _line, _kind)| Rule {
-            globs: glob::split(&pattern.text),
-            mode: pattern.mode,
-        });
+        let lines = gix_ignore::parse(&content, false);
+        let rules = lines.map(|(pattern, _line, _kind)| Pattern::new(&pattern, ignores_case));
         Self::Rules(rules.collect())
     }
 
@@ -66,7 +40,7 @@ impl IgnoreFile {
                 return Some(false);
             }
             if is_match {
-                return Some(!rule.mode.contains(Mode::NEGATIVE));
+                return Some(!rule.is_negative());
             }
         }
         None
@@ -81,24 +55,27 @@ pub struct Ignores {
     excludes: Vec<IgnoreFile>,
     /// The `.gitignore` of each folder that has been asked about.
     by_folder: HashMap<PathBuf, IgnoreFile>,
+    ignores_case: bool,
 }
 
 impl Ignores {
-    /// The rules of the working tree at `top`. `excludes` are the files that apply everywhere, the
-    /// weakest first.
-    pub fn new(top: &Path, excludes: &[PathBuf]) -> Self {
-        let excludes = excludes.iter().map(|path| IgnoreFile::read(path)).collect();
-        Self { top: top.to_owned(), excludes, by_folder: HashMap::new() }
+    /// The rules of the working tree at `top`.
+    pub fn new(top: &Path, settings: &WorktreeSettings) -> Self {
+        let ignores_case = settings.ignores_case;
+        let files = settings.exclude_files.iter();
+        let excludes = files.map(|path| IgnoreFile::read(path, ignores_case)).collect();
+        Self { top: top.to_owned(), excludes, by_folder: HashMap::new(), ignores_case }
     }
 
     /// Whether a rule ignores `path` itself. Ask for the folders above it first: what is in an ignored
     /// folder is ignored whatever the rules say.
     pub fn matches(&mut self, path: &Path, is_folder: bool) -> bool {
         let Ok(relative) = path.strip_prefix(&self.top) else { return false };
-        let names: Vec<_> = relative.iter().map(OsStrExt::as_bytes).collect();
-        if names.is_empty() {
+        let relative = folded(relative, self.ignores_case);
+        if relative.is_empty() {
             return false;
         }
+        let names: Vec<_> = relative.split(|&byte| byte == b'/').collect();
 
         let budget = Budget::of(MOST_STEPS);
         // The nearest folder's rules are the strongest.
@@ -124,7 +101,7 @@ impl Ignores {
             let file = if path.is_symlink() {
                 IgnoreFile::Rules(Vec::new())
             } else {
-                IgnoreFile::read(&path)
+                IgnoreFile::read(&path, self.ignores_case)
             };
             self.by_folder.insert(folder.to_owned(), file);
         }
@@ -143,7 +120,8 @@ mod tests {
         std::fs::create_dir(top.join("a")).unwrap();
         std::fs::write(top.join(".gitignore"), "\u{feff}*.log\r\n").unwrap();
         std::fs::write(top.join("a/.gitignore"), nearer_rules).unwrap();
-        Ignores::new(top, &[]).matches(&top.join("a/".repeat(40)).join("x.log"), false)
+        Ignores::new(top, &WorktreeSettings::default())
+            .matches(&top.join("a/".repeat(40)).join("x.log"), false)
     }
 
     #[test]

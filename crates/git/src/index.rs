@@ -10,9 +10,10 @@ use std::time::{Duration, SystemTime};
 use bstr::{BStr, ByteSlice};
 use gix_index::entry::{Flags, Mode, Stage};
 use gix_index::{Entry, State};
+use hardpan_host::{LARGE_FILE, Unreadable, read_if_present};
 
 use crate::tree_entry::TreeEntry;
-use crate::{Hash, ObjectId};
+use crate::{Hash, ObjectId, Repository, config, hash_of};
 
 /// Bounds what a forged count in the file can make the parser allocate.
 const MOST_ALLOCATION: usize = 1 << 30;
@@ -27,6 +28,14 @@ pub struct Index {
     state: State,
     /// The file's checksum, if this is a split index: one that only amends a `sharedindex` file.
     split_checksum: Option<ObjectId>,
+}
+
+/// What git noted of a file when it last looked at it.
+pub(crate) struct SeenFile<'a> {
+    pub(crate) path: &'a [u8],
+    pub(crate) inode: u32,
+    /// Its ctime, since 1970.
+    pub(crate) changed: Duration,
 }
 
 /// An entry without what git only caches in it.
@@ -53,13 +62,10 @@ impl Index {
     }
 
     /// Parses an index file, or gives `None` if git would refuse it. Of a split index, this is only
-    /// the part in the file.
+    /// the part in the file, until it is [joined](Self::joined).
     pub fn parse(content: &[u8], hash: Hash) -> Option<Self> {
-        let body_size = content.len().checked_sub(hash.len_in_bytes())?;
-        let (body, stored_checksum) = content.split_at(body_size);
-        let mut hasher = gix_hash::hasher(hash);
-        hasher.update(body);
-        let checksum = hasher.try_finalize().ok()?;
+        let checksum = checksum_of(content, hash)?;
+        let stored_checksum = &content[content.len() - hash.len_in_bytes()..];
         // With `index.skipHash`, git writes zeroes in place of the checksum.
         if stored_checksum != checksum.as_bytes() && stored_checksum != hash.null().as_bytes() {
             return None;
@@ -78,6 +84,96 @@ impl Index {
 
         let is_split = state.link().is_some();
         Some(Self { state, split_checksum: is_split.then_some(checksum) })
+    }
+
+    /// Reads a live repository's index. A missing one is empty, and one that git would refuse is `None`.
+    pub fn read_live(repository: &Repository) -> Result<Option<Self>, Unreadable> {
+        let hash = hash_of(&config::read(&repository.common_folder.join("config"))?);
+        let read = |name: &str| read_if_present(&repository.git_folder.join(name), LARGE_FILE);
+        let Some(content) = read("index")? else { return Ok(Some(Self::empty(hash))) };
+        // If the shared part cannot be read, the index stays split.
+        Ok(Self::parse(&content, hash).map(|index| index.joined(|name| read(name).ok()?)))
+    }
+
+    /// A split index together with its shared part, which `read` supplies by its file's name. If that is
+    /// missing or does not fit, the index stays split.
+    pub fn joined(mut self, read: impl FnOnce(&str) -> Option<Vec<u8>>) -> Self {
+        let Some(link) = self.state.link().filter(|_| self.is_split()) else { return self };
+        let hash = self.state.object_hash();
+        let id = link.shared_index_checksum;
+        let shared = if id.is_null() {
+            Some(Self::empty(hash))
+        } else {
+            // The file is named by its content, so it means the same wherever it is found.
+            read(&format!("sharedindex.{id}"))
+                .filter(|content| checksum_of(content, hash) == Some(id))
+                .and_then(|content| Self::parse(&content, hash))
+        };
+        let Some(entries) = shared.and_then(|shared| self.amend(&shared)) else { return self };
+
+        self.state.remove_entries(|_, _, _| true);
+        for ((path, _stage), Entry { stat, id, flags, mode, .. }) in entries {
+            // The map keeps the order that an index needs, which is all that is dangerous about this call.
+            self.state.dangerously_push_entry(stat, id, flags, mode, path.as_bstr());
+        }
+        self.split_checksum = None;
+        self
+    }
+
+    /// The entries of `shared` as this split index amends them, by path and stage. See `gitformat-index(5)`.
+    fn amend(&self, shared: &Self) -> Option<BTreeMap<(Vec<u8>, u32), Entry>> {
+        let old = shared.state.entries();
+        let mut own = self.state.entries().iter();
+        let mut slots: Vec<_> = old.iter().map(Some).collect();
+        if let Some(bitmaps) = &self.state.link()?.bitmaps {
+            // The first entries have no paths, and take the place of those that the bitmap marks.
+            bitmaps.replace.for_each_set_bit(|position| {
+                let new = own.next().filter(|entry| entry.path(&self.state).is_empty())?;
+                *slots.get_mut(position)? = Some(new);
+                Some(())
+            })?;
+            bitmaps.delete.for_each_set_bit(|position| {
+                *slots.get_mut(position)? = None;
+                Some(())
+            })?;
+        }
+
+        let kept = old.iter().zip(slots);
+        let kept = kept.filter_map(|(old, slot)| Some((old.path(&shared.state), slot?)));
+        let added = own.map(|entry| (entry.path(&self.state), entry));
+        let mut entries = BTreeMap::new();
+        for (path, entry) in kept.chain(added) {
+            let earlier = entries.insert((path.to_vec(), entry.stage_raw()), entry.clone());
+            // Git lists no path twice, and might not read such a file as this does.
+            if path.is_empty() || earlier.is_some() {
+                return None;
+            }
+        }
+        Some(entries)
+    }
+
+    /// Whether this is only the part of a split index that amends the shared one.
+    pub fn is_split(&self) -> bool {
+        self.split_checksum.is_some()
+    }
+
+    /// The files that git expects in the working tree.
+    pub(crate) fn seen_files(&self) -> impl Iterator<Item = SeenFile<'_>> {
+        let is_expected = |entry: &&Entry| {
+            !entry.flags.contains(Flags::SKIP_WORKTREE) && !entry.mode.is_submodule()
+        };
+        self.state.entries().iter().filter(is_expected).map(|entry| SeenFile {
+            path: entry.path(&self.state).as_bytes(),
+            inode: entry.stat.ino,
+            changed: Duration::new(entry.stat.ctime.secs.into(), entry.stat.ctime.nsecs),
+        })
+    }
+
+    /// The tracked paths that are `path`, or are in it.
+    pub fn paths_within(&self, path: &[u8]) -> impl Iterator<Item = &[u8]> {
+        let entries = self.state.prefixed_entries(path.into()).unwrap_or_default();
+        let paths = entries.iter().map(|entry| entry.path(&self.state).as_bytes());
+        paths.filter(move |found| matches!(found.get(path.len()), None | Some(b'/')))
     }
 
     /// Whether the file lists every path itself, as a split or sparse index does not.
@@ -163,11 +259,12 @@ impl Index {
     }
 
     /// The index file with the `skip-worktree` bit of these paths set or cleared. It is `None` if the
-    /// index is not whole.
+    /// index is split.
     pub fn with_skipped(mut self, paths: &[&[u8]], is_skipped: bool) -> Option<Vec<u8>> {
-        if !self.is_whole() {
+        if self.is_split() {
             return None;
         }
+        let paths = BTreeSet::from_iter(paths);
         for (entry, path) in self.state.entries_mut_with_paths() {
             if paths.contains(&path.as_bytes()) {
                 entry.flags.set(Flags::SKIP_WORKTREE, is_skipped);
@@ -175,6 +272,21 @@ impl Index {
                 let is_extended =
                     entry.flags.intersects(Flags::SKIP_WORKTREE | Flags::INTENT_TO_ADD);
                 entry.flags.set(Flags::EXTENDED, is_extended);
+            }
+        }
+        render(self.state)
+    }
+
+    /// The index as one file, in place of one that was `written` at this time since 1970. It is `None` if
+    /// the index is still split.
+    pub fn to_file(mut self, written: Duration) -> Option<Vec<u8>> {
+        if self.is_split() {
+            return None;
+        }
+        // Git trusts the cached `stat` of a file that is older than the index, and this one will be newer.
+        for entry in self.state.entries_mut() {
+            if u64::from(entry.stat.mtime.secs) >= written.as_secs() {
+                entry.stat = Default::default();
             }
         }
         render(self.state)
@@ -308,6 +420,14 @@ impl<'a> ByPath<'a> {
     fn has_file_above(&self, path: &BStr) -> bool {
         path.rfind_iter("/").any(|slash| self.0.contains_key(path[..slash].as_bstr()))
     }
+}
+
+/// The hash of an index file's content, up to where that hash is stored.
+fn checksum_of(content: &[u8], hash: Hash) -> Option<ObjectId> {
+    let body_size = content.len().checked_sub(hash.len_in_bytes())?;
+    let mut hasher = gix_hash::hasher(hash);
+    hasher.update(&content[..body_size]);
+    hasher.try_finalize().ok()
 }
 
 /// What a commit would record for `entry`. One from `git add --intent-to-add` has no content yet.

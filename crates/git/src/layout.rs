@@ -33,31 +33,59 @@ impl Repository {
     }
 
     /// The repository whose top level is `worktree`, if there is one.
+    ///
+    /// A `.git` file or symlink can name any folder. So it counts only if that folder points back, or is
+    /// in the working tree anyway. `pointer.rs` deals with the others.
     pub fn at(worktree: &Path) -> Result<Option<Self>, Unreadable> {
-        let Some(git_folder) = git_folder_of(worktree)? else { return Ok(None) };
+        let Some(git_folder) = named_git_folder(worktree)? else { return Ok(None) };
+        let repository = Self::with_git_folder(worktree, git_folder);
+        let Self { git_folder, common_folder, .. } = &repository;
+
+        let is_own = *git_folder == worktree.join(".git")
+            || (common_folder.parent().is_some_and(|above| above.starts_with(worktree))
+                && has_git_shape(|name| git_folder.join(name).exists()))
+            || points_back(git_folder, worktree)?;
+        Ok(is_own.then_some(repository))
+    }
+
+    pub(crate) fn with_git_folder(worktree: &Path, git_folder: PathBuf) -> Self {
         let common_folder = common_folder(&git_folder).to_owned();
-        Ok(Some(Self { worktree: worktree.to_owned(), git_folder, common_folder }))
+        Self { worktree: worktree.to_owned(), git_folder, common_folder }
     }
 }
 
-/// The git directory that the `.git` in `worktree` is, or leads to.
-///
-/// A `.git` file or symlink can name any folder, so it counts only if that folder points back.
-fn git_folder_of(worktree: &Path) -> Result<Option<PathBuf>, Unreadable> {
+/// The folder that the `.git` in `worktree` is, or leads to.
+pub(crate) fn named_git_folder(worktree: &Path) -> Result<Option<PathBuf>, Unreadable> {
     let dot_git = worktree.join(".git");
     let Some(found) = if_present(&dot_git, dot_git.symlink_metadata())? else { return Ok(None) };
     if found.is_dir() {
         return Ok(Some(dot_git));
     }
 
-    let named = match read_path(&dot_git, b"gitdir: ")? {
-        Some(pointer) => worktree.join(pointer),
-        None => dot_git,
-    };
-    match if_present(&named, named.canonicalize())? {
-        Some(git_folder) if points_back(&git_folder, worktree)? => Ok(Some(git_folder)),
-        Some(_) | None => Ok(None),
-    }
+    let pointer = if dot_git.is_dir() { None } else { read_path(&dot_git, b"gitdir: ")? };
+    let named = pointer.map_or(dot_git, |pointer| worktree.join(pointer));
+    let real = if_present(&named, named.canonicalize())?;
+    Ok(real.filter(|real| real.is_dir()))
+}
+
+/// Whether the live repository at `common_folder` has no working tree, other than linked ones.
+pub fn is_bare(common_folder: &Path) -> Result<bool, Unreadable> {
+    Ok(config::is_on(&own_settings(common_folder)?, "core", "bare"))
+}
+
+/// The settings in a git directory's own files. `core.bare` and `core.worktree` move to the second
+/// when sparse checkout is turned on.
+fn own_settings(git_folder: &Path) -> Result<Vec<config::Setting>, Unreadable> {
+    let mut settings = config::read(&git_folder.join("config"))?;
+    settings.extend(config::read(&git_folder.join("config.worktree"))?);
+    Ok(settings)
+}
+
+/// The working tree that a git directory names in `core.worktree`.
+pub(crate) fn named_worktree(git_folder: &Path) -> Result<Option<PathBuf>, Unreadable> {
+    let settings = own_settings(git_folder)?;
+    let named = config::last(&settings, "core", "worktree");
+    Ok(named.map(|named| git_folder.join(OsStr::from_bytes(named))))
 }
 
 /// The git directory that `git_folder` is a linked worktree of, or else itself. This goes by the
@@ -94,16 +122,7 @@ fn points_back(git_folder: &Path, worktree: &Path) -> Result<bool, Unreadable> {
     if let Some(pointer) = read_path(&git_folder.join("gitdir"), b"")? {
         return Ok(resolves_to(&git_folder.join(pointer), &worktree.join(".git")));
     }
-    // `core.worktree` moves to the second file when sparse checkout is turned on.
-    for file in ["config", "config.worktree"] {
-        let settings = config::read(&git_folder.join(file))?;
-        if let Some(named) = config::last(&settings, "core", "worktree")
-            && resolves_to(&git_folder.join(OsStr::from_bytes(named)), worktree)
-        {
-            return Ok(true);
-        }
-    }
-    Ok(false)
+    Ok(named_worktree(git_folder)?.is_some_and(|named| resolves_to(&named, worktree)))
 }
 
 /// Whether `path` is `goal`, once its symlinks are resolved.

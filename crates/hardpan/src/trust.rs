@@ -22,7 +22,7 @@ use std::path::{Path, PathBuf};
 
 use hardpan_envelope::{Envelope, Flags};
 use hardpan_protocol::receipts::decision::{RevokeAsked, Revoked, TrustAsked, Trusted};
-use hardpan_state::Trust;
+use hardpan_state::{State, Trust};
 
 use crate::error::{Error, ErrorKind};
 use crate::gate::file::{GATE_FILE, GateFile};
@@ -154,14 +154,8 @@ impl Workspace {
         })
     }
 
-    /// Returns the approvals of `file`, which a repository's worktrees share.
     fn approvals(&self, file: &Path) -> Trust {
-        let project = match &self.working_tree.repository {
-            Some(repository) => &repository.common_folder,
-            None => self.path(),
-        };
-        let in_workspace = file.strip_prefix(self.path()).unwrap_or(file);
-        self.state.trust(&project.join(in_workspace), self.path())
+        approvals_of(file, &self.working_tree, &self.state)
     }
 
     /// Finds the `gate.toml` in the caller's folder, or in one above it in the workspace.
@@ -182,6 +176,21 @@ impl Workspace {
         let gate = GateFile::read(path, &folder, &self.host)?;
         Ok((gate, folder))
     }
+}
+
+/// Returns the approvals of `file`, which a repository's worktrees share.
+pub(crate) fn approvals_of(
+    file: &Path,
+    working_tree: &hardpan_sources::Workspace,
+    state: &State,
+) -> Trust {
+    let top = &working_tree.path;
+    let project = match &working_tree.repository {
+        Some(repository) => &repository.common_folder,
+        None => top,
+    };
+    let in_workspace = file.strip_prefix(top).unwrap_or(file);
+    state.trust(&project.join(in_workspace), top)
 }
 
 #[cfg(test)]

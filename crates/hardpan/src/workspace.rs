@@ -12,6 +12,8 @@ use hardpan_stage::Project;
 use hardpan_state::{State, WorkspaceState};
 
 use crate::error::Error;
+use crate::git_directory::{Pointer, follow_pointer};
+use crate::ignore_rules::IgnoreRules;
 use crate::notice::Notice;
 
 /// A project, as seen from one folder in it. Threads can share one.
@@ -21,6 +23,8 @@ pub struct Workspace {
     pub(crate) host: Arc<Host>,
     /// The workspace's top folder and its git repository.
     pub(crate) working_tree: hardpan_sources::Workspace,
+    /// What became of a `.git` whose git directory does not point back.
+    pub(crate) pointer: Pointer,
     /// The user's state folder, which all workspaces share.
     pub(crate) state: State,
     /// This workspace's part of the state folder: its stages, journals, cache layer and kept homes.
@@ -63,8 +67,11 @@ impl Workspace {
         environment: impl IntoIterator<Item = (OsString, OsString)>,
     ) -> Result<Self, Error> {
         let host = Host::new(folder, environment)?;
-        let working_tree = hardpan_sources::Workspace::find(&host)?;
-        Self::new(host, working_tree)
+        let mut working_tree = hardpan_sources::Workspace::find(&host)?;
+        let state = State::open(&host.state_folder())?;
+        let own_state = state.workspace(&working_tree.path);
+        let pointer = follow_pointer(&mut working_tree, &own_state)?;
+        Ok(Self { pointer, ..Self::new(host, working_tree, state) })
     }
 
     /// Opens exactly `folder` as a workspace, for a test that must not depend on this machine's setup.
@@ -81,28 +88,29 @@ impl Workspace {
         host.system_envelope = system_envelope.to_owned();
         let working_tree =
             hardpan_sources::Workspace { path: host.folder.clone(), repository: None };
-        Self::new(host, working_tree)
+        let state = State::open(&host.state_folder())?;
+        Ok(Self::new(host, working_tree, state))
     }
 
-    fn new(host: Host, working_tree: hardpan_sources::Workspace) -> Result<Self, Error> {
+    fn new(host: Host, working_tree: hardpan_sources::Workspace, state: State) -> Self {
         let host = Arc::new(host);
-        let state = State::open(&host.state_folder())?;
         let own_state = state.workspace(&working_tree.path);
 
-        // Finding these means reading git's config, which most runs never need.
-        let exclude_files = {
-            let working_tree = working_tree.clone();
-            let host = host.clone();
-            move || working_tree.exclude_files(&host)
+        let rules = IgnoreRules {
+            host: host.clone(),
+            working_tree: working_tree.clone(),
+            state: state.clone(),
         };
         let project = Arc::new(Project {
             workspace: working_tree.path.clone(),
             repository: working_tree.repository.clone(),
-            exclude_files: Box::new(exclude_files),
+            host: host.clone(),
+            ignored_by_envelope: Box::new(move |named| rules.globs(named)),
             has_writers: hardpan_floor::has_writers,
         });
 
-        Ok(Self { host, working_tree, state, own_state, project, listener: Arc::new(drop) })
+        let listener = Arc::new(drop);
+        Self { host, working_tree, pointer: Pointer::Settled, state, own_state, project, listener }
     }
 
     /// Sends notices to `listener`. Without one, they are dropped.

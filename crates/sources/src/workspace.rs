@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use hardpan_envelope::Error;
-use hardpan_git::{Repository, config};
+use hardpan_git::Repository;
 use hardpan_host::{ENVELOPE_FILE, Host, is_kernel_path};
 
 /// The project that the caller is in.
@@ -11,7 +11,7 @@ use hardpan_host::{ENVELOPE_FILE, Host, is_kernel_path};
 pub struct Workspace {
     /// The project's top folder, with symlinks resolved.
     pub path: PathBuf,
-    /// The project's git repository, if it has one that points back to it.
+    /// The project's git repository, if it has one that is known to belong to it.
     pub repository: Option<Repository>,
 }
 
@@ -35,23 +35,6 @@ impl Workspace {
             return refuse("belongs to the kernel");
         }
         Ok(Self { path: path.to_owned(), repository: Repository::at(path)? })
-    }
-
-    /// The files whose ignore rules apply to the whole workspace, the weakest first.
-    pub fn exclude_files(&self, host: &Host) -> Vec<PathBuf> {
-        let mut files = Vec::new();
-        // If the config cannot be read, the user's file is unknown. Its rules are the weakest, so leaving
-        // them out only brings more paths into a review.
-        if let Ok(configs) = config::read_with_includes(&self.git_configs(host), &host.home) {
-            let mut settings = configs.iter().flat_map(|(_, settings)| settings);
-            let last = settings.rfind(|setting| setting.is("core", "excludesfile"));
-            let configured = last.and_then(|setting| setting.path(&host.home, &self.path));
-            files.push(configured.unwrap_or_else(|| host.config_folder().join("git/ignore")));
-        }
-        if let Some(repository) = &self.repository {
-            files.push(repository.common_folder.join("info/exclude"));
-        }
-        files
     }
 
     /// Git's config files for this workspace, the weakest first, without those that they include.

@@ -13,6 +13,7 @@
 //!
 //! Staged content is hostile input. It is reached only through the `files` module.
 
+mod access_lists;
 mod backup;
 mod baseline;
 mod cache;
@@ -46,6 +47,7 @@ mod staging_method;
 mod text;
 mod untrusted_folder;
 
+pub use access_lists::has_access_lists;
 pub use backup::Backup;
 pub use cache::Cache;
 pub use decide::{

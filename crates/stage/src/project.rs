@@ -2,9 +2,16 @@
 
 use std::fs::File;
 use std::io;
-use std::path::PathBuf;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use hardpan_git::Repository;
+use hardpan_git::{Index, Repository};
+use hardpan_host::Host;
+use hardpan_host::glob::Glob;
+
+/// Finds the envelope's `ignore` rules. It is given the files that a stage's runs had as `--envelope`.
+type IgnoredByEnvelope = Box<dyn Fn(&[&Path]) -> Vec<Glob> + Send + Sync>;
 
 /// The workspace that a stage belongs to.
 pub struct Project {
@@ -12,8 +19,23 @@ pub struct Project {
     pub workspace: PathBuf,
     /// The workspace's live repository, if it is in one.
     pub repository: Option<Repository>,
-    /// Finds the files whose ignore rules apply to the whole workspace, the weakest first.
-    pub exclude_files: Box<dyn Fn() -> Vec<PathBuf> + Send + Sync>,
+    /// The caller's home and variables, which git's settings depend on.
+    pub host: Arc<Host>,
+    /// What is to be treated as if git ignored it.
+    pub ignored_by_envelope: IgnoredByEnvelope,
     /// Asks whether any process has a live file open for writing. An error means that it cannot be told.
     pub has_writers: fn(File) -> io::Result<bool>,
+}
+
+impl Project {
+    /// Whether the live index has one of `paths`, or something in one. One that cannot be read has none.
+    pub fn tracks_any(&self, paths: &[PathBuf]) -> bool {
+        let Some(repository) = self.repository.as_ref().filter(|_| !paths.is_empty()) else {
+            return false;
+        };
+        let Ok(Some(index)) = Index::read_live(repository) else { return false };
+        let mut names =
+            paths.iter().filter_map(|path| path.strip_prefix(&repository.worktree).ok());
+        names.any(|name| index.tracks(name.as_os_str().as_bytes()))
+    }
 }

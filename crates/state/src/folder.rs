@@ -103,6 +103,22 @@ impl WorkspaceState {
         &self.folder
     }
 
+    /// Records that this git directory belongs to the workspace, although it does not point back to it.
+    pub fn record_git_directory(&self, git_folder: &Path) -> Result<(), Error> {
+        self.make()?;
+        read_or_record(&self.git_directory_record(git_folder), git_folder)?;
+        Ok(())
+    }
+
+    /// Whether [`Self::record_git_directory`] has recorded this one.
+    pub fn has_git_directory(&self, git_folder: &Path) -> bool {
+        fs::read_link(self.git_directory_record(git_folder)).is_ok_and(|found| found == git_folder)
+    }
+
+    fn git_directory_record(&self, git_folder: &Path) -> PathBuf {
+        self.folder.join(format!("git-{}", hashed_name(git_folder)))
+    }
+
     /// The folder that has one folder for each stage.
     pub fn stages(&self) -> PathBuf {
         self.folder.join("stages")

@@ -2,18 +2,12 @@
 
 use std::collections::{BinaryHeap, HashMap, HashSet};
 
-use gix_object::{CommitRef, Kind, TagRef};
+use bstr::ByteSlice;
+use gix_object::Kind;
 
+use super::headers::{Commit, author_and_message, tag_target};
 use super::{Object, Objects};
 use crate::ObjectId;
-
-/// The parts of a commit that history and trees are walked by.
-pub(super) struct Commit {
-    pub(super) tree: ObjectId,
-    parents: Vec<ObjectId>,
-    /// When it was committed, in seconds since 1970.
-    time: i64,
-}
 
 impl Objects<'_> {
     /// Follows `id` through any number of annotated tags. Returns the id at the end, and that object
@@ -22,9 +16,9 @@ impl Objects<'_> {
         loop {
             let found = self.find(&id);
             if let Some(Object { kind: Kind::Tag, data }) = &found
-                && let Ok(tag) = TagRef::from_bytes(data, self.hash)
+                && let Some(target) = tag_target(data, self.hash)
             {
-                id = tag.target();
+                id = target;
                 continue;
             }
             return (id, found);
@@ -42,18 +36,14 @@ impl Objects<'_> {
         let (_, Some(Object { kind: Kind::Commit, data })) = self.find_peeled(id) else {
             return None;
         };
-        let commit = CommitRef::from_bytes(&data, self.hash).ok()?;
-        // The time only orders a walk, so a commit with a bad date can count as the oldest.
-        let time = commit.time().map_or(0, |time| time.seconds);
-        Some(Commit { tree: commit.tree(), parents: commit.parents().collect(), time })
+        Commit::parse(&data, self.hash)
     }
 
     /// A commit's author, as `Name <address>`, and its message.
     pub fn author_and_message(&self, id: ObjectId) -> Option<(String, String)> {
-        let object = self.find(&id)?;
-        let commit = CommitRef::from_bytes(&object.data, self.hash).ok()?;
-        let author = commit.author().ok()?;
-        Some((format!("{} <{}>", author.name, author.email), commit.message.to_string()))
+        let object = self.find(&id).filter(|object| object.kind == Kind::Commit)?;
+        let (author, message) = author_and_message(&object.data);
+        Some((author.as_bstr().to_string(), message.as_bstr().to_string()))
     }
 
     /// Whether `id` is a commit, as the tip of a branch has to be.

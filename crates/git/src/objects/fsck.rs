@@ -1,14 +1,15 @@
-//! Checks staged objects as `git fsck` would: that each is what its name says, and that none is missing.
+//! Checks staged objects as `git fetch` would: that each is what its name says, and that none is missing.
 
 use std::collections::HashSet;
 use std::error::Error;
 use std::fs::File;
 use std::sync::atomic::AtomicBool;
 
-use gix_object::{Data, Kind, ObjectRef};
+use gix_object::{Data, Kind, TreeRef};
 use gix_pack::Bundle;
 use gix_utils::progress::Discard;
 
+use super::headers::{Commit, tag_target};
 use super::loose::LooseObject;
 use super::{Fault, MOST_BYTES, Object, Objects, catching_panics};
 use crate::ObjectId;
@@ -74,7 +75,17 @@ impl Objects<'_> {
             return false;
         }
         // History that the live repository has is as sound as it was, old quirks included.
-        is_well_formed(&data) || self.is_live(id)
+        self.is_well_formed(object) || self.is_live(id)
+    }
+
+    /// Whether git can read `object`. It reads trees that are out of order, as some old tools wrote them.
+    fn is_well_formed(&self, object: &Object) -> bool {
+        match object.kind {
+            Kind::Commit => Commit::parse(&object.data, self.hash).is_some(),
+            Kind::Tag => tag_target(&object.data, self.hash).is_some(),
+            Kind::Tree => TreeRef::from_bytes(&object.data, self.hash).is_ok(),
+            Kind::Blob => true,
+        }
     }
 
     /// Checks that everything which `roots` lead to is there. What a live object leads to is taken
@@ -93,16 +104,19 @@ impl Objects<'_> {
             }
 
             let object = self.find(&id).ok_or(Fault::Missing(id))?;
-            let data = Data::new(&object.data, object.kind, self.hash);
-            match data.decode().map_err(|_| Fault::Corrupt(id))? {
-                ObjectRef::Commit(commit) => {
-                    waiting.push(commit.tree());
+            let data = &object.data;
+            match object.kind {
+                Kind::Commit => {
+                    let commit = Commit::parse(data, self.hash).ok_or(Fault::Corrupt(id))?;
+                    waiting.push(commit.tree);
                     if !shallow.contains(&id) {
-                        waiting.extend(commit.parents());
+                        waiting.extend(commit.parents);
                     }
                 }
-                ObjectRef::Tag(tag) => waiting.push(tag.target()),
-                ObjectRef::Tree(tree) => {
+                Kind::Tag => waiting.push(tag_target(data, self.hash).ok_or(Fault::Corrupt(id))?),
+                Kind::Tree => {
+                    let tree =
+                        TreeRef::from_bytes(data, self.hash).map_err(|_| Fault::Corrupt(id))?;
                     // A submodule's commit is in another repository.
                     for entry in tree.entries.iter().filter(|entry| !entry.mode.is_commit()) {
                         let child = entry.oid.to_owned();
@@ -115,7 +129,7 @@ impl Objects<'_> {
                         }
                     }
                 }
-                ObjectRef::Blob(_) => {}
+                Kind::Blob => {}
             }
         }
         Ok(())
@@ -136,17 +150,4 @@ fn matches_its_index(bundle: &Bundle) -> bool {
     }
     let Ok(checksum) = pack.verify_checksum(&mut Discard, &never_stop) else { return false };
     checksum == index.pack_checksum() && pack.num_objects() == index.num_objects()
-}
-
-fn is_well_formed(object: &Data) -> bool {
-    match object.decode() {
-        Ok(ObjectRef::Tree(tree)) => {
-            // A file and a folder of one name sort apart, so the order alone does not rule that out.
-            let names: HashSet<_> = tree.entries.iter().map(|entry| entry.filename).collect();
-            tree.entries.is_sorted() && names.len() == tree.entries.len()
-        }
-        Ok(ObjectRef::Commit(commit)) => commit.author().is_ok() && commit.committer().is_ok(),
-        Ok(ObjectRef::Tag(_) | ObjectRef::Blob(_)) => true,
-        Err(_) => false,
-    }
 }

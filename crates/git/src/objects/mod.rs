@@ -9,6 +9,7 @@
 
 mod commits;
 mod fsck;
+mod headers;
 mod loose;
 mod trees;
 
@@ -42,6 +43,9 @@ pub enum Fault {
     /// A staged pack is unreadable, or does not match its index.
     #[error("a pack is corrupt")]
     CorruptPack,
+    /// This tree has two entries of one name, so it does not say what a checkout would make.
+    #[error("tree {} has a name twice", .0.to_hex_with_len(12))]
+    Ambiguous(ObjectId),
     /// A tree names too many paths to look at.
     #[error("a tree is too large")]
     TooLarge,

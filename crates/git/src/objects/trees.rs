@@ -85,12 +85,30 @@ impl Objects<'_> {
         let Some(object) = self.find(&id) else { return Ok(Entries::new()) };
 
         let tree = TreeRef::from_bytes(&object.data, self.hash).map_err(|_| Fault::Corrupt(id))?;
-        let entries = tree.entries.iter().map(|entry| {
-            let mode =
-                if entry.mode.is_tree() { TreeEntry::TREE } else { entry.mode.value().into() };
-            (entry.filename.to_vec(), TreeEntry { id: entry.oid.to_owned(), mode })
-        });
-        Ok(entries.collect())
+        let mut entries = Entries::new();
+        for entry in &tree.entries {
+            let mode = usual_mode(entry.mode.value().into());
+            let content = TreeEntry { id: entry.oid.to_owned(), mode };
+            let earlier = entries.insert(entry.filename.to_vec(), content);
+            // A new tree must not hide one entry from a review behind another.
+            if earlier.is_some_and(|earlier| earlier != content) && !self.is_live(&id) {
+                return Err(Fault::Ambiguous(id));
+            }
+        }
+        Ok(entries)
+    }
+}
+
+/// The mode that git takes `stored` for. Its first versions stored others, such as 100664.
+fn usual_mode(stored: u32) -> u32 {
+    const TYPE_BITS: u32 = 0o170_000;
+    const REGULAR: u32 = 0o100_000;
+    match stored & TYPE_BITS {
+        REGULAR if stored & 0o100 != 0 => TreeEntry::EXECUTABLE,
+        REGULAR => TreeEntry::FILE,
+        TreeEntry::SYMLINK => TreeEntry::SYMLINK,
+        TreeEntry::TREE => TreeEntry::TREE,
+        _ => TreeEntry::SUBMODULE,
     }
 }
 

@@ -52,6 +52,7 @@ mod exec;
 mod execute;
 mod explain;
 mod flow;
+mod git_hook;
 mod job;
 mod limits;
 mod monitor;

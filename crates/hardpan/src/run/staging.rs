@@ -22,6 +22,10 @@ impl Workspace {
         view: &View,
         run_name: &str,
     ) -> Result<Option<LockedStage>, Error> {
+        self.record_git_directory()?;
+        if run.destination.keeps_writes() {
+            self.check_repository_format()?;
+        }
         match &run.destination {
             Destination::Stage(name) | Destination::Synced(name) => {
                 let (stage, lock) = self.lock_stage(name)?;

@@ -4,11 +4,11 @@ use std::os::fd::{AsFd, BorrowedFd};
 use std::path::PathBuf;
 
 use hardpan_floor::{Store, memory_holds_layers};
-use hardpan_stage::{Cache, Stage, StagingMethod, can_hold_overlay};
+use hardpan_stage::{Cache, Project, Stage, StagingMethod, can_hold_overlay, has_access_lists};
 use hardpan_state::Lock;
 use hardpan_view::{Access, View};
 
-use super::job::LockedStage;
+use super::job::{Job, LockedStage};
 use crate::error::Error;
 use crate::stages::remove_locked;
 use crate::workspace::Workspace;
@@ -29,12 +29,26 @@ pub(super) struct Stores<'a> {
     cache: Option<(Cache, Lock)>,
     /// A stage for writes that are to be dropped, but that memory cannot hold.
     throwaway: Option<LockedStage>,
+    /// Whether writes that are to be dropped go to disk, even where the kernel could keep them in memory.
+    avoids_memory: bool,
 }
 
 impl<'a> Stores<'a> {
     /// Without a `stage`, the job's writes are dropped.
     pub(super) fn new(workspace: &'a Workspace, name: &'a str, stage: Option<LockedStage>) -> Self {
-        Self { workspace, name, stage, cache: None, throwaway: None }
+        Self { workspace, name, stage, cache: None, throwaway: None, avoids_memory: false }
+    }
+
+    /// Has the writes that are to be dropped go to disk, if memory would not do for this job.
+    ///
+    /// Memory takes no file with an access list. And hardpan cannot reach it before the command starts,
+    /// to give git an index that skips the hidden files.
+    pub(super) fn choose_disk_if_needed(&mut self, job: &Job) {
+        if self.stage.is_none() {
+            let project = &self.workspace.project;
+            self.avoids_memory = job.view.paths_with(&Access::Stage).any(has_access_lists)
+                || project.tracks_any(&hidden_from_git(job, project));
+        }
     }
 
     /// A folder that is removed when the job ends. It is made when it is first asked for.
@@ -96,7 +110,7 @@ impl<'a> Stores<'a> {
             }
         }
 
-        if memory_holds_layers() {
+        if memory_holds_layers() && !self.avoids_memory {
             return Ok(Store::Memory(THROWAWAY_CACHE.into()));
         }
         let folder = self.throwaway()?.join(THROWAWAY_CACHE);
@@ -149,7 +163,7 @@ impl<'a> Stores<'a> {
 
     /// Whether an overlay's writes go to memory, as those that are dropped do where the kernel allows.
     fn stages_in_memory(&self) -> bool {
-        self.stage.is_none() && memory_holds_layers()
+        self.stage.is_none() && !self.avoids_memory && memory_holds_layers()
     }
 
     fn path_of(&self, stage: &Stage) -> PathBuf {
@@ -159,4 +173,19 @@ impl<'a> Stores<'a> {
     fn throwaway_path(&self) -> PathBuf {
         self.workspace.own_state.throwaways().join(self.name)
     }
+}
+
+/// The hidden paths that the job's git is to pass over, if it tracks them.
+pub(super) fn hidden_from_git(job: &Job, project: &Project) -> Vec<PathBuf> {
+    let Some(repository) = &project.repository else { return Vec::new() };
+    let hidden = job.view.paths_with(&Access::Hidden);
+    let hidden = hidden.filter(|path| path.starts_with(&repository.worktree));
+    let hidden: Vec<_> = hidden.map(PathBuf::from).collect();
+
+    // A call or a leg is judged by all that it writes, and only a staged index can be changed for one run.
+    if hidden.is_empty() || job.is_made_by_hardpan {
+        return Vec::new();
+    }
+    let (_, index) = job.view.place_of(&repository.git_folder.join("index"));
+    if index.access == Access::Stage { hidden } else { Vec::new() }
 }

@@ -14,7 +14,7 @@ use super::descriptors::if_made;
 use super::job::Job;
 use super::plan::Plan;
 use super::request::Destination;
-use super::stores::{STAGE_IN_MEMORY, Stores};
+use super::stores::{STAGE_IN_MEMORY, Stores, hidden_from_git};
 use crate::error::Error;
 use crate::workspace::Workspace;
 
@@ -52,6 +52,10 @@ impl<'a> Writes<'a> {
 
         let mut start = Start::now(&workspace.project, roots, plan.method);
         start = start.with_envelope_file(job.envelope.named.as_deref());
+        start = start.with_hidden(hidden_from_git(job, &workspace.project));
+        if workspace.needs_live_index(job.view) {
+            start = start.with_live_index();
+        }
         if job.run.destination.keeps_writes() {
             // They are stored before the command starts, so that they hold even if hardpan is killed.
             start = start.with_rules(workspace.rules_at_start(job.envelope));

@@ -9,9 +9,10 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
 use std::path::Path;
 use std::time::SystemTime;
 
-use rustix::fs::{XattrFlags, fgetxattr, flistxattr, fsetxattr};
+use rustix::fs::{XattrFlags, fgetxattr, flistxattr, fremovexattr, fsetxattr};
 
 use super::plan::Desired;
+use crate::access_lists;
 use crate::files::{Copier, FileStat, Kind, Tree, rebased};
 use crate::path_map::PathMap;
 
@@ -61,6 +62,10 @@ pub(super) fn inherit_attributes(live: &Tree, path: &Path, draft: &Path) -> io::
     let old_metadata = old.metadata()?;
     let new_metadata = new.metadata()?;
     copy_owner(&old_metadata, &new_metadata, &new);
+
+    // The draft has its folder's default access list, which may let in somebody whom the old file did
+    // not. Removing it fails only where there is none.
+    let _ = fremovexattr(&new, access_lists::ACCESS);
 
     // A file system without attributes answers EOPNOTSUPP, and a longer list gives ERANGE. Neither is
     // worth failing an adoption for.

@@ -30,7 +30,7 @@ pub(crate) fn is_named_as_index(path: &Path) -> bool {
 }
 
 /// Parses `content` as a git index, if `path` is named like one and it is one.
-pub(crate) fn as_index(path: &Path, content: &[u8]) -> Option<Index> {
+fn as_index(path: &Path, content: &[u8]) -> Option<Index> {
     if !is_named_as_index(path) || !content.starts_with(b"DIRC") {
         return None;
     }
@@ -38,18 +38,31 @@ pub(crate) fn as_index(path: &Path, content: &[u8]) -> Option<Index> {
     Hash::all().iter().find_map(|&hash| Index::parse(content, hash))
 }
 
+/// Does what [`as_index`] does, and joins a split index with its shared part, from any of `trees`.
+pub(crate) fn as_joined_index(path: &Path, content: &[u8], trees: &[&Tree]) -> Option<Index> {
+    let read_shared = |name: &str| {
+        let shared = path.with_file_name(name);
+        trees.iter().find_map(|tree| tree.read_if_readable(&shared, LARGE_FILE))
+    };
+    Some(as_index(path, content)?.joined(read_shared))
+}
+
 impl Digest {
     /// Digests `content`, as that of a file at `path`.
     pub(crate) fn of_bytes(path: &Path, content: &[u8]) -> Self {
-        let mut hasher = Sha256::new();
         if let Some(index) = as_index(path, content) {
-            // No file is this long, so no other content gives the same digest.
-            hasher.update(u64::MAX.to_le_bytes());
-            hasher.update(index.identity());
-        } else {
-            hasher.update((content.len() as u64).to_le_bytes());
-            add_blocks(&mut hasher, 0, content);
+            return Self::of_index(&index);
         }
+        let mut hasher = Sha256::new_with_prefix((content.len() as u64).to_le_bytes());
+        add_blocks(&mut hasher, 0, content);
+        Self(hasher.finalize().into())
+    }
+
+    /// Digests what an index says.
+    pub(crate) fn of_index(index: &Index) -> Self {
+        // No file is this long, so no other content gives the same digest.
+        let mut hasher = Sha256::new_with_prefix(u64::MAX.to_le_bytes());
+        hasher.update(index.identity());
         Self(hasher.finalize().into())
     }
 

@@ -12,7 +12,7 @@ use super::{Cause, Flow, Setback, Tried};
 use crate::baseline::{Given, Standing};
 use crate::clock;
 use crate::files::{
-    Digest, FileStat, TreeFile, as_index, is_named_as_index, is_same, merge_modes, sqlite,
+    Digest, FileStat, TreeFile, as_joined_index, is_named_as_index, is_same, merge_modes, sqlite,
 };
 use crate::text::{self, LARGEST_TEXT};
 
@@ -262,8 +262,9 @@ impl Flow<'_> {
         let own = self.tree.read_if_readable(path, LARGE_FILE)?;
 
         // Git trusts what an index says of a file only if the file is older, so an index keeps its time.
-        if let Some(own) = as_index(path, &own) {
-            let content = own.merged(&as_index(path, &base)?, &as_index(path, live)?)?;
+        let index = |content: &[u8]| as_joined_index(path, content, &[&self.live, &self.tree]);
+        if let Some(own) = index(&own) {
+            let content = own.merged(&index(&base)?, &index(live)?)?;
             return Some((content, FileStat { mode, ..staged }));
         }
         let content = text::merge(&base, live, &own)?;

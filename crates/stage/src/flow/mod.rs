@@ -233,7 +233,7 @@ impl<'a> Flow<'a> {
             run,
             project,
             roots: &start.roots,
-            ignored: Ignored::new(project, &start.roots),
+            ignored: Ignored::new(project, &start.roots, &start.envelopes),
             live: open_live()?,
             tree: running.stage.tree()?,
             view,

@@ -19,7 +19,7 @@ use super::{Cause, Flow, Reach, Setback, Tried};
 use crate::baseline::{Given, Standing};
 use crate::clock;
 use crate::error::Result;
-use crate::files::{Digest, FileStat, Kind, as_index};
+use crate::files::{Digest, FileStat, Kind, as_joined_index};
 use crate::git::{self, RefFile, RefFlow, RepositoryRecord, Role};
 use crate::manifest::Base;
 use crate::path_map::PathSet;
@@ -284,7 +284,7 @@ impl Flow<'_> {
     }
 
     /// Returns the `content` of a live file as the run is to have it, if that is the workspace's index and
-    /// has to skip the files that are set aside.
+    /// has to skip the files that are hidden or set aside.
     pub(super) fn with_skipped_files(&self, path: &Path, content: &[u8]) -> Option<Vec<u8>> {
         let repository = self.project.repository.as_ref()?;
         let skipped = &self.start().skipped;
@@ -293,7 +293,7 @@ impl Flow<'_> {
         }
         let names: Vec<_> =
             skipped.paths().filter_map(|file| git::name_in(repository, file)).collect();
-        as_index(path, content)?.with_skipped(&names, true)
+        as_joined_index(path, content, &[&self.live])?.with_skipped(&names, true)
     }
 
     fn write_ref_files(

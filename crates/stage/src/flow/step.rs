@@ -8,6 +8,8 @@ use std::time::{Duration, Instant};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::retry_on_intr;
 
+use hardpan_host::ENVELOPE_FILE;
+
 use super::watches::Event;
 use super::{Cause, Flow, Step};
 use crate::baseline::Standing;
@@ -15,7 +17,6 @@ use crate::clock::TICK;
 use crate::decide::Journals;
 use crate::error::{At, Result};
 use crate::files::is_named_as_index;
-use crate::ignored::Ignored;
 
 /// Events that follow each other closely are taken together, but for no longer than this.
 const LONGEST_BATCH: Duration = Duration::from_millis(60);
@@ -144,10 +145,11 @@ impl Flow<'_> {
 
     /// Has the ignore rules read afresh if `path` is one of their files.
     fn notice_ignore_rules(&mut self, path: &Path) {
-        let has_rules = path.ends_with(".gitignore") || path.ends_with("info/exclude");
+        let has_rules =
+            [".gitignore", "info/exclude", ENVELOPE_FILE].iter().any(|name| path.ends_with(name));
         // A tree that is tracked is never ignored.
         if has_rules || is_named_as_index(path) {
-            self.ignored = Ignored::new(self.project, self.roots);
+            self.ignored = self.ignored.afresh();
         }
         // A tree that is no longer ignored has to be watched.
         if has_rules {

@@ -23,7 +23,8 @@ pub(super) const TABLE_LIST: &str = "reftable/tables.list";
 /// What a path in a git directory is for, which decides how it is merged with the live one.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Role {
-    /// A loose object, a pack, or a folder for them.
+    /// A loose object, a pack, or a folder for them. Also the shared part of a split index, which is
+    /// likewise named by its content.
     Object,
     /// A lock, a temporary file, or a cache that git rebuilds. It is never kept.
     Temporary,
@@ -78,6 +79,7 @@ fn role_in_git_folder(names: &[&[u8]]) -> Role {
         [b"reftable", ..] => Role::Reftable,
         [b"logs", ..] => Role::Reflog,
         [b"index"] => Role::Index,
+        [name] if is_shared_index(name) => Role::Object,
         [b"config.worktree"] => Role::Settings,
         [b"COMMIT_EDITMSG" | b"ORIG_HEAD" | b"FETCH_HEAD" | b"AUTO_MERGE" | b"REBASE_HEAD"]
         | [b"info", b"refs"] => Role::LastCommand,
@@ -107,6 +109,11 @@ pub(crate) fn is_named_by_git(common_folder: &Path, path: &Path) -> bool {
         [b"reftable", .., last] => *last == b"tables.list" || last.ends_with(b".ref"),
         _ => true,
     }
+}
+
+/// Whether a file in a git folder is the part of a split index that several versions of it share.
+pub(super) fn is_shared_index(name: &[u8]) -> bool {
+    name.strip_prefix(b"sharedindex.").is_some_and(|id| is_hex(id, 40) || is_hex(id, 64))
 }
 
 fn is_hex(name: &[u8], length: usize) -> bool {

@@ -28,7 +28,7 @@
 //! 1. **What a git directory holds.** `layout` says what each path is for. `ref_files` reads the files
 //!    that hold refs, and `refs` parses them. `objects` opens the live and staged objects.
 //! 2. **Before a run.** `starting_refs` and `starting_commits` keep what the run starts from.
-//!    `reftable_copy` and `skip_worktree` prepare what it sees.
+//!    `reftable_copy`, `skip_worktree` and `lent_index` prepare what it sees.
 //!    While it is going, `ref_flow` works out which refs it is to see.
 //! 3. **After a run.** `repositories` finds the git directories that it changed. `scan` turns their
 //!    changed files into changed refs, and into the `record` that the manifest stores.
@@ -39,6 +39,7 @@
 
 mod dependent_file;
 mod layout;
+mod lent_index;
 mod lock;
 mod objects;
 mod record;
@@ -61,6 +62,7 @@ pub(crate) use self::dependent_file::{DependentFile, StaysStaged};
 pub(crate) use self::layout::{
     Role, git_folder_of, git_folders, has_lock_file, is_git_directory, is_named_by_git, role,
 };
+pub(crate) use self::lent_index::lend_index;
 pub(crate) use self::lock::{LONGEST_LOCK_WAIT, wait_for_lock};
 pub(crate) use self::record::{Discarded, RepositoryRecord, StoredId};
 pub(crate) use self::ref_flow::{RefFile, RefFlow};

@@ -1,8 +1,9 @@
-//! Keeps git from taking a file that is set aside for one that was deleted or changed back.
+//! Keeps git from taking a file that is hidden or set aside for one that was changed or deleted.
 //!
 //! For the length of a run, the index that it sees has the `skip-worktree` bit on each such file. So
-//! `git commit -a` leaves the file as the index has it.
+//! `git add -A` and `git commit -a` leave the file as the index has it.
 
+use std::ffi::OsStr;
 use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -13,30 +14,28 @@ use hardpan_host::LARGE_FILE;
 use rustix::fs::RenameFlags;
 
 use crate::Stage;
-use crate::files::{FileStat, Kind, Tree, as_index};
+use crate::files::{FileStat, Kind, Tree, as_joined_index};
 use crate::path_map::PathSet;
 
-/// The files among `aside` that the run's index tracks, and does not skip already.
-pub(crate) fn to_skip(
-    stage: &Stage,
-    tree: &Tree,
-    live: &Tree,
-    aside: &[PathBuf],
-) -> io::Result<PathSet> {
+/// The files at or in the `unseen` paths that the run's index tracks, and does not skip already.
+pub(crate) fn to_skip(stage: &Stage, live: &Tree, unseen: &[PathBuf]) -> io::Result<PathSet> {
     let mut files = PathSet::default();
     let Some(repository) = &stage.project.repository else { return Ok(files) };
 
     let index_path = repository.git_folder.join("index");
-    let source = if stage.manifest.entries.contains(&index_path) { tree } else { live };
+    let staged =
+        if stage.has_own_index() { Some(stage.tree().map_err(io::Error::other)?) } else { None };
+    let source = staged.as_ref().unwrap_or(live);
     let content = source.read(&index_path, LARGE_FILE)?.unwrap_or_default();
-    let Some(index) = as_index(&index_path, &content) else { return Ok(files) };
+    let Some(index) = as_joined_index(&index_path, &content, &[live, source]) else {
+        return Ok(files);
+    };
 
-    for path in aside {
-        if let Some(name) = name_in(repository, path)
-            && index.entry(name).is_some()
-            && !index.is_skipped(name)
-        {
-            files.insert(path, ());
+    for top in unseen.iter().filter_map(|path| name_in(repository, path)) {
+        for name in index.paths_within(top) {
+            if index.entry(name).is_some() && !index.is_skipped(name) {
+                files.insert(repository.worktree.join(OsStr::from_bytes(name)), ());
+            }
         }
     }
     Ok(files)
@@ -63,10 +62,10 @@ pub(crate) fn set_skipped(
         return Ok(());
     };
     let content = source.read(&index_path, LARGE_FILE)?.unwrap_or_default();
-    let Some(index) = as_index(&index_path, &content) else { return Ok(()) };
+    let Some(index) = as_joined_index(&index_path, &content, &[&live, tree]) else { return Ok(()) };
 
     let names: Vec<_> = files.paths().filter_map(|file| name_in(repository, file)).collect();
-    // A split or sparse index cannot be rewritten.
+    // A split index that lacks its shared part cannot be rewritten, and is never adopted.
     let Some(changed) = index.with_skipped(&names, is_skipped) else { return Ok(()) };
 
     tree.make_folders(&repository.git_folder, &live)?;

@@ -28,7 +28,8 @@ impl Review {
 
         let staged = StagedView { manifest: &stage.manifest, tree: &tree, live: &live };
         let repositories = Repositories::find(&staged);
-        let ignored = Ignored::new(&stage.project, &stage.manifest.roots);
+        let ignored =
+            Ignored::new(&stage.project, &stage.manifest.roots, &stage.manifest.envelopes);
         let items = Classifier { staged, ignored, repositories: &repositories, judge }.into_items();
 
         let mut review = Self {

@@ -7,6 +7,7 @@ use std::time::SystemTime;
 
 use super::copy::copy_live_files;
 use super::start::Start;
+use crate::access_lists::{default_list, set_default_list};
 use crate::error::{At, Error, Result};
 use crate::files::{Tree, open_live};
 use crate::git::{self, StartingRefs};
@@ -35,6 +36,10 @@ impl Stage {
         let _ = advance_file_clock(&marker);
 
         self.prepare_tree(start, covered)?;
+        if start.has_live_index {
+            let lent = git::lend_index(&self.project, &self.tree()?, &open_live()?);
+            lent.at("copy the index to", &self.folder)?;
+        }
         if !self.is_empty() {
             let has_staged_refs = start.starting_refs.add_staged(self, &self.tree()?, start.method);
             if has_staged_refs {
@@ -54,18 +59,19 @@ impl Stage {
             start.starting_refs = StartingRefs::take(self, &live, &start.roots, covered);
         }
 
-        let aside = self.paths_aside()?;
-        if let Some(repository) = &self.project.repository
-            && !aside.is_empty()
-            && start.starting_refs.has(&repository.common_folder)
-        {
-            let skipped = git::to_skip(self, &self.tree()?, &live, &aside);
+        let Some(repository) = &self.project.repository else { return Ok(()) };
+        let mut unseen = start.hidden.clone();
+        if start.starting_refs.has(&repository.common_folder) {
+            unseen.extend(self.paths_aside()?);
+        }
+        if !unseen.is_empty() {
+            let skipped = git::to_skip(self, &live, &unseen);
             start.skipped = skipped.at("read the index of", &repository.worktree)?;
         }
         Ok(())
     }
 
-    /// Sets or clears git's `skip-worktree` bit on the files that are set aside, in the run's index.
+    /// Sets or clears git's `skip-worktree` bit on the files that are hidden or set aside, in the run's index.
     pub(super) fn set_skip_worktree(&self, start: &Start, is_skipped: bool) -> Result<()> {
         if start.skipped.is_empty() {
             return Ok(());
@@ -76,6 +82,10 @@ impl Stage {
 
     fn prepare_tree(&self, start: &Start, covered: &[&Path]) -> Result<()> {
         let live = open_live()?;
+
+        if start.method == StagingMethod::Overlay {
+            self.copy_default_lists(start, &live)?;
+        }
 
         // An empty upper layer is right as it is, and the floor makes it.
         if self.is_empty() && start.method == StagingMethod::Overlay {
@@ -89,6 +99,18 @@ impl Stage {
         }
         git::copy_stacks(self, &start.starting_refs, &live)?;
         self.lock_paths(start, &tree)
+    }
+
+    /// Gives the top of each overlay its default access list. The kernel copies up those of other folders.
+    fn copy_default_lists(&self, start: &Start, live: &Tree) -> Result<()> {
+        for root in start.roots.paths() {
+            if let Some(list) = default_list(root) {
+                let tree = self.tree()?;
+                tree.make_folders(root, live).at("copy", root)?;
+                set_default_list(&tree, root, &list).at("copy the access list of", root)?;
+            }
+        }
+        Ok(())
     }
 
     /// Marks the manifest's deletions for an overlay.

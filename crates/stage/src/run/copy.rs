@@ -7,6 +7,7 @@ use rustix::io::Errno;
 use serde::{Deserialize, Serialize};
 
 use super::start::Start;
+use crate::access_lists::{default_list, set_default_list};
 use crate::error::{At, Result};
 use crate::files::{Copier, FileStat, Kind, Tree, Unsynced, is_too_deep};
 use crate::path_map::PathMap;
@@ -104,6 +105,10 @@ impl Copying<'_> {
         }
         for child in children {
             self.visit(root, &child)?;
+        }
+        // This comes last, or the copies would inherit the list.
+        if let Some(list) = default_list(path) {
+            set_default_list(tree, path, &list).at("copy the access list of", path)?;
         }
         Ok(())
     }

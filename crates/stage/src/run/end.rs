@@ -47,6 +47,15 @@ impl Stage {
                 || (have_refs_moved && entries.contains(&written.path))
         });
 
+        // So are a lent index, and one that only had files to skip.
+        if let Some(lent) = self.project.lent_index() {
+            let index = lent.with_file_name("index");
+            let is_only_skipping = !start.skipped.is_empty() && !entries.contains(&index);
+            census.retain(|written| {
+                written.path != lent && !(is_only_skipping && written.path == index)
+            });
+        }
+
         let is_change = |written: &Written| {
             entries.get(&written.path).is_some_and(|entry| !entry.is_unchanged_folder())
         };

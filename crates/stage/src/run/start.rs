@@ -25,7 +25,7 @@ pub struct Start {
     pub(crate) roots: PathSet,
     /// The file that the run was given as `--envelope`, if any.
     #[serde(rename = "envelopes")]
-    pub(super) envelopes: PathSet,
+    pub(crate) envelopes: PathSet,
     /// The rules that the run is under.
     #[serde(rename = "rules", default)]
     pub(super) rules: Rules,
@@ -40,9 +40,15 @@ pub struct Start {
     /// The refs of each staged repository when the run began.
     #[serde(rename = "pins", default)]
     pub(crate) starting_refs: StartingRefs,
-    /// The files that are set aside, and that the run's index is told to skip.
+    /// The files that are hidden or set aside, and that the run's index is told to skip.
     #[serde(rename = "skipped", default)]
     pub(crate) skipped: PathSet,
+    /// The paths in the workspace that the run cannot open.
+    #[serde(skip)]
+    pub(super) hidden: Vec<PathBuf>,
+    /// Whether the run gets a copy of the live index.
+    #[serde(skip)]
+    pub(super) has_live_index: bool,
     /// Whether the run's writes are kept. If they are not, nothing needs to know its refs.
     #[serde(skip)]
     pub(super) is_kept: bool,
@@ -93,6 +99,8 @@ impl Start {
             boot_id: String::new(),
             starting_refs: StartingRefs::default(),
             skipped: PathSet::default(),
+            hidden: Vec::new(),
+            has_live_index: false,
             is_kept: false,
             index: None,
         }
@@ -111,6 +119,18 @@ impl Start {
     /// Notes the file that the run was given as `--envelope`.
     pub fn with_envelope_file(mut self, envelope: Option<&Path>) -> Self {
         self.envelopes = PathSet::of(envelope);
+        self
+    }
+
+    /// Notes the paths that the run cannot open. Its git is told to pass over those that it tracks.
+    pub fn with_hidden(mut self, hidden: Vec<PathBuf>) -> Self {
+        self.hidden = hidden;
+        self
+    }
+
+    /// Asks for a copy of the live index, at [`Project::lent_index`].
+    pub fn with_live_index(mut self) -> Self {
+        self.has_live_index = true;
         self
     }
 

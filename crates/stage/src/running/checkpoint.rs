@@ -203,7 +203,7 @@ impl RunningStage {
         }
         self.stage.share_bases(manifest, folder).at("keep the bases in", folder)?;
 
-        // Only the run's own index is to skip the files that are set aside.
+        // Only the run's own index is to skip the files that are hidden or set aside.
         let skipped = &self.state.start.skipped;
         git::set_skipped(checkpoint, &checkpoint.tree()?, skipped, false)
             .at("write the index in", folder)?;
@@ -247,7 +247,7 @@ fn has_fresh_writes(check: &WriteCheck, manifest: &Manifest, repositories: &Path
 /// Lists the stage's entries that are ignored trees, or are in one.
 fn in_ignored_trees(stage: &Stage) -> PathSet {
     let entries = &stage.manifest.entries;
-    let ignored = Ignored::new(&stage.project, &stage.manifest.roots);
+    let ignored = Ignored::new(&stage.project, &stage.manifest.roots, &stage.manifest.envelopes);
     let is_in_tree = |&(path, entry): &(&Path, &Entry)| {
         let is_folder = entry.is_staged_folder() || entry.was_folder();
         ignored.top(path, is_folder).is_some_and(|top| entries.has_below(&top))

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use hardpan_host::LARGE_FILE;
 
 use crate::files::{
-    Copier, Digest, FileStat, Kind, Tree, Unsynced, as_index, is_named_as_index, merge_modes,
+    Copier, Digest, FileStat, Kind, Tree, Unsynced, as_joined_index, is_named_as_index, merge_modes,
 };
 use crate::text::{self, LARGEST_TEXT};
 use crate::{clock, overlay};
@@ -107,9 +107,11 @@ impl Version {
             return Ok(None);
         };
 
-        let content = match as_index(name, &now) {
-            Some(now) => as_index(name, &after)
-                .zip(as_index(name, &before))
+        let live = Tree::live()?;
+        let index = |content: &[u8]| as_joined_index(name, content, &[&live]);
+        let content = match index(&now) {
+            Some(now) => index(&after)
+                .zip(index(&before))
                 .and_then(|(after, before)| now.merged(&after, &before)),
             None => text::merge(&after, &now, &before),
         };

@@ -5,11 +5,11 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use hardpan_git::refs::{self, Target};
-use hardpan_host::SMALL_FILE;
+use hardpan_host::{LARGE_FILE, SMALL_FILE};
 
 use crate::decide::transaction::{Step, Transaction};
 use crate::error::{At, Error, Result};
-use crate::files::{Digest, Tree};
+use crate::files::{Digest, Tree, as_joined_index, is_named_as_index};
 use crate::git;
 use crate::open_files::first_in_use;
 use crate::project::Project;
@@ -31,10 +31,19 @@ pub(super) fn check_unedited(live: &Tree, step: &Step) -> Result<Option<Digest>>
     };
 
     let adopted_content = step.new_version.map(|new| new.content);
-    if content != adopted_content || !live.has_parent_folder(path) {
+    let is_as_adopted = content == adopted_content
+        || digest_of_joined_index(live, path).is_some_and(|joined| Some(joined) == adopted_content);
+    if !is_as_adopted || !live.has_parent_folder(path) {
         return Err(Error::Edited(path.clone()));
     }
     Ok(stats)
+}
+
+/// Returns the digest that the index at `path` would have as one file. Git may have split it since.
+fn digest_of_joined_index(live: &Tree, path: &Path) -> Option<Digest> {
+    let stat = live.stat_if_visible(path).filter(|_| is_named_as_index(path))?;
+    let index = as_joined_index(path, &live.read_if_readable(path, LARGE_FILE)?, &[live])?;
+    Some(Digest::of_lone_file(Digest::of_index(&index), stat.unlocked_mode()))
 }
 
 /// Returns the digest that `path` would have as a loose ref, if `packed-refs` has that ref.
@@ -65,8 +74,13 @@ pub(super) fn check_not_in_use(project: &Project, live: &Tree, path: &Path) -> R
 pub(super) fn check_checkouts(live: &Tree, committed: &Transaction) -> Result<()> {
     for step in &committed.steps {
         let Some(common_folder) = repository_of_branch(&step.path) else { continue };
-        let git_folders =
+        let mut git_folders =
             git::git_folders(live, common_folder).at("list the working trees of", common_folder)?;
+
+        // A bare repository's own `HEAD` has nothing checked out. If that cannot be told, it may have.
+        if hardpan_git::is_bare(common_folder).unwrap_or(false) {
+            git_folders.retain(|folder| folder != common_folder);
+        }
 
         for git_folder in git_folders {
             let head = git_folder.join("HEAD");

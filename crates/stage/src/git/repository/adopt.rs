@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use bstr::ByteSlice;
 use hardpan_git::reftable::Table;
-use hardpan_git::{reflog, refs};
+use hardpan_git::{Index, reflog, refs};
 
 use super::conflicts::{AssessedRef, Assessment, Verdict};
 use super::{GitFile, Repository};
@@ -106,8 +106,10 @@ impl Repository<'_> {
         // A commit that is made after the adoption may need these, so an undo leaves them.
         plan.kept_on_undo.insert(self.common_folder.join("objects"), ());
         for file in self.files_with(Role::Object) {
+            // The shared part of a split index is not needed, since an index goes live as one file.
+            let is_needed = file.path.starts_with(self.common_folder.join("objects"));
             // An object is named by its content, so a live one of this name is the same.
-            if !self.review.live.has(file.path) {
+            if is_needed && !self.review.live.has(file.path) {
                 plan.desired.insert(file.path, Desired::of(file.entry));
             }
             plan.remove_from_stage(self.review, file.item);
@@ -147,8 +149,11 @@ impl Repository<'_> {
                 Role::Index if assessment.merged_indexes.contains_key(file.path) => {
                     self.write_file(plan, file.path, assessment.merged_indexes[file.path].clone());
                 }
-                Role::Index
-                | Role::Reflog
+                Role::Index => match self.unsplit_index(file) {
+                    Some(content) => self.write_file(plan, file.path, content),
+                    None => plan.desired.insert(file.path, Desired::of(file.entry)),
+                },
+                Role::Reflog
                 | Role::LastCommand
                 | Role::Object
                 | Role::Temporary
@@ -156,6 +161,15 @@ impl Repository<'_> {
                 | Role::Other => plan.desired.insert(file.path, Desired::of(file.entry)),
             }
         }
+    }
+
+    /// The staged index as one file, if it is split. Only that has a digest by which an undo can know it
+    /// again, once git has split it anew.
+    fn unsplit_index(&self, file: GitFile) -> Option<Vec<u8>> {
+        let content = self.staged_file(file.path)?;
+        let index = Index::parse(&content, self.format.hash).filter(Index::is_split)?;
+        let written = Duration::from_nanos(file.entry.staged?.modified.max(0) as u64);
+        index.joined(|shared| self.staged_file(&file.path.with_file_name(shared))).to_file(written)
     }
 
     /// Appends the staged lines that the live reflog lacks. If the run has deleted it, it stays.

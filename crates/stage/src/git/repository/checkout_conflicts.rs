@@ -8,6 +8,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
+use hardpan_git::is_bare;
 
 use super::Repository;
 use crate::git::layout::BRANCHES;
@@ -68,12 +69,22 @@ impl Repository<'_> {
                 ));
             }
         }
-        self.live_refs().git_folders().iter().find_map(|git_folder| {
+        self.git_folders_with_files().iter().find_map(|git_folder| {
             match self.ref_change(&git_folder.join("HEAD")) {
                 Some(change) => self.conflict_with_staged_head(git_folder, change.staged.as_ref()),
                 None => self.conflict_with_live_head(git_folder),
             }
         })
+    }
+
+    /// The git folders of the live working trees. A bare repository's own `HEAD` only names a default.
+    pub(super) fn git_folders_with_files(&self) -> Vec<PathBuf> {
+        let mut folders = self.live_refs().git_folders();
+        // A config that cannot be read is a conflict of its own.
+        if is_bare(self.common_folder).unwrap_or(false) {
+            folders.retain(|folder| folder != self.common_folder);
+        }
+        folders
     }
 
     /// The conflict in a working tree whose `HEAD` the stage sets to `head`, or removes.
@@ -103,7 +114,7 @@ impl Repository<'_> {
                 && !self.has_ref_change(&other.join("HEAD"))
                 && live.is_checked_out(other, &branch)
         };
-        if live.git_folders().iter().any(stays_on_branch) {
+        if self.git_folders_with_files().iter().any(stays_on_branch) {
             return Some(format!("{name} is checked out in a live working tree"));
         }
 

@@ -203,7 +203,7 @@ impl Repository<'_> {
         if self.review.items[item].tree().is_some() {
             return false;
         }
-        self.base_blob(item, LARGE_FILE) == old.map(|entry| entry.id)
+        self.is_made_from_version(item, old, LARGE_FILE)
             && self.is_version(&self.review.tree, &path, new)
     }
 }

@@ -178,7 +178,7 @@ impl Repository<'_> {
     /// The top of the live working tree that has `branch` checked out.
     fn working_tree_on(&self, branch: &Path) -> Option<PathBuf> {
         let live = self.live_refs();
-        let git_folders = live.git_folders();
+        let git_folders = self.git_folders_with_files();
         let git_folder =
             git_folders.into_iter().find(|folder| live.is_checked_out(folder, branch))?;
 

@@ -252,7 +252,7 @@ impl<'a> Repository<'a> {
             None => None,
         };
         let live = self.live_index(file.path)?;
-        let base = self.parse_index(base_content.as_deref())?;
+        let base = self.parse_index(file.path, base_content.as_deref())?;
         let base = self.with_rebased_entries(file.path, base);
         let staged = self.staged_index(file.path)?;
         live.merged(&base, &staged)

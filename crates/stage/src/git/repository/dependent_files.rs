@@ -159,8 +159,8 @@ impl Repository<'_> {
         if is_new_file {
             return None;
         }
-        let found = self.base_blob(item, LARGEST_TEXT);
-        let was_unedited = file.committed.is_some_and(|committed| found == Some(committed.id));
+        let was_unedited = file.committed.is_some()
+            && self.is_made_from_version(item, file.committed, LARGEST_TEXT);
         if was_unedited {
             return None;
         }

@@ -134,7 +134,9 @@ impl Repository<'_> {
     fn check_indexes(&self, needed: &mut NeededObjects) -> Result<(), String> {
         for file in self.files_with(Role::Index) {
             let content = self.content_to_check(file)?;
-            let Some(index) = self.parse_index(content.as_deref()) else {
+            // Git cannot read a split index without its shared part.
+            let index = self.parse_index(file.path, content.as_deref());
+            let Some(index) = index.filter(|index| !index.is_split()) else {
                 return Err(self.problem_with(file.path, "is corrupt"));
             };
             needed.roots.extend(index.cached_trees());

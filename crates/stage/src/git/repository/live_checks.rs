@@ -4,6 +4,7 @@ use std::fmt::Display;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use hardpan_git::{config, unsupported_setting};
 use hardpan_host::LARGE_FILE;
 
 use super::Repository;
@@ -19,6 +20,13 @@ impl Repository<'_> {
     pub(super) fn check_readable(&self) -> Result<(), String> {
         if let Err(error) = self.try_live_refs() {
             return Err(unreadable(error));
+        }
+
+        let settings = config::read(&self.common_folder.join("config"));
+        if let Some(setting) = unsupported_setting(&settings.map_err(|error| unreadable(&error))?) {
+            return Err(format!(
+                "it has `{setting}`, and hardpan cannot keep such a repository sound"
+            ));
         }
 
         // `git refs migrate` does this. A record that is made up or damaged does not tell the format.

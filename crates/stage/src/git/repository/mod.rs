@@ -40,9 +40,10 @@ use std::ffi::OsStr;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
 use bstr::ByteSlice;
-use hardpan_git::{Index, ObjectId, Objects, TreeEntry, blob_id, config};
+use hardpan_git::{Conversion, Index, ObjectId, Objects, TreeEntry, blob_id, config};
 use hardpan_host::{LARGE_FILE, SMALL_FILE};
 
 pub use self::commits::{Commit, History};
@@ -58,6 +59,7 @@ use super::refs::Refs;
 use super::repositories::{GitDirectory, Presence};
 use crate::Review;
 use crate::files::{Kind, Tree};
+use crate::ignored::WorkingTree;
 use crate::manifest::{Entry, RefChange};
 use crate::text::LARGEST_TEXT;
 
@@ -74,6 +76,8 @@ pub(crate) struct Repository<'a> {
     no_refs: Refs,
     objects: OnceCell<StagedObjects<'a>>,
     working_tree: OnceCell<PathBuf>,
+    /// The live settings and attributes of that working tree.
+    attributes: OnceCell<Rc<WorkingTree>>,
 }
 
 /// A changed file or folder in a git directory.
@@ -119,6 +123,7 @@ impl<'a> Repository<'a> {
             no_refs: Refs::default(),
             objects: OnceCell::new(),
             working_tree: OnceCell::new(),
+            attributes: OnceCell::new(),
         }
     }
 
@@ -277,12 +282,32 @@ impl<'a> Repository<'a> {
             if let Some(repository) = self.as_workspace_repository() {
                 return repository.worktree.clone();
             }
+            // The user may have granted a git directory that is not known to be the workspace's.
+            let workspace = &self.review.stage.project.workspace;
+            if let Ok(Some(named)) = hardpan_git::Repository::named_at(workspace)
+                && named.common_folder == self.common_folder
+            {
+                return named.worktree;
+            }
             if self.common_folder.ends_with(".git") {
                 return self.common_folder.with_file_name("");
             }
             let configured = configured_working_tree(self.common_folder);
             configured.unwrap_or_else(|| self.common_folder.with_extension("checkout"))
         })
+    }
+
+    /// How git treats the line endings of the file at `path`.
+    fn conversion(&self, path: &Path) -> Conversion {
+        let attributes = self.attributes.get_or_init(|| {
+            let repository = hardpan_git::Repository {
+                worktree: self.working_tree().to_owned(),
+                git_folder: self.own_git_folder().to_owned(),
+                common_folder: self.common_folder.to_owned(),
+            };
+            WorkingTree::new(&self.review.stage.project, self.working_tree(), Some(repository))
+        });
+        attributes.conversion(path)
     }
 
     /// The path of the file that a tree or the index calls `name`.
@@ -328,33 +353,47 @@ impl<'a> Repository<'a> {
         self.review.old_content(item, most)
     }
 
-    /// The id of the blob that an item's change was made from.
-    fn base_blob(&self, item: usize, most: u64) -> Option<ObjectId> {
-        let content = self.base_content(item, most)?;
-        Some(blob_id(self.format.hash, &content))
-    }
-
-    /// Parses an index file, or gives `None` if it is corrupt. To git, a missing file is an empty index.
-    fn parse_index(&self, content: Option<&[u8]>) -> Option<Index> {
-        match content {
-            Some(content) => Index::parse(content, self.format.hash),
-            None => Some(Index::empty(self.format.hash)),
+    /// Whether an item's change was made from `version`. That is `None` for a new file.
+    fn is_made_from_version(&self, item: usize, version: Option<TreeEntry>, most: u64) -> bool {
+        match (self.base_content(item, most), version) {
+            (Some(content), Some(version)) => {
+                self.is_stored_as(self.review.path(item), &content, version)
+            }
+            (None, None) => true,
+            (Some(_), None) | (None, Some(_)) => false,
         }
     }
 
+    /// Whether git would store this `content` of the file at `path` as the blob of `version`.
+    fn is_stored_as(&self, path: &Path, content: &[u8], version: TreeEntry) -> bool {
+        let has_its_id = |blob: &[u8]| blob_id(self.format.hash, blob) == version.id;
+        // Git converts no symlink, nor a file that it has with CRLF already.
+        has_its_id(content)
+            || (!version.is_symlink()
+                && content.contains(&b'\r')
+                && has_its_id(&self.conversion(path).to_blob(content)))
+    }
+
+    /// Parses an index file, or gives `None` if it is corrupt. To git, a missing file is an empty index.
+    fn parse_index(&self, path: &Path, content: Option<&[u8]>) -> Option<Index> {
+        let Some(content) = content else { return Some(Index::empty(self.format.hash)) };
+        let index = Index::parse(content, self.format.hash)?;
+        Some(index.joined(|shared| self.staged_file(&path.with_file_name(shared))))
+    }
+
     fn staged_index(&self, path: &Path) -> Option<Index> {
-        self.parse_index(self.staged_file(path).as_deref())
+        self.parse_index(path, self.staged_file(path).as_deref())
     }
 
     fn live_index(&self, path: &Path) -> Option<Index> {
-        self.parse_index(self.live_file(path).as_deref())
+        self.parse_index(path, self.live_file(path).as_deref())
     }
 
     /// The index that the first run started from, or the live one if that was not saved. It is `None`
     /// if the stage does not change the index at `path`.
     fn base_index(&self, path: &Path) -> Option<Index> {
         let item = self.review.item_at(path)?;
-        let index = self.parse_index(self.base_content(item, LARGE_FILE).as_deref())?;
+        let index = self.parse_index(path, self.base_content(item, LARGE_FILE).as_deref())?;
         Some(self.with_rebased_entries(path, index))
     }
 
@@ -376,7 +415,7 @@ impl<'a> Repository<'a> {
             return false;
         }
         let Ok(Some(content)) = tree.read(path, LARGEST_TEXT) else { return false };
-        blob_id(self.format.hash, &content) == version.id
+        self.is_stored_as(path, &content, version)
     }
 }
 

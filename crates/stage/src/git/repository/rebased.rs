@@ -96,8 +96,8 @@ impl Repository<'_> {
         if self.is_version(&review.tree, path, committed) {
             return true;
         }
-        let Some(before) = self.content_of(edit.before) else { return false };
-        let Some(committed) = self.content_of(committed) else { return false };
+        let Some(before) = self.content_of(path, edit.before) else { return false };
+        let Some(committed) = self.content_of(path, committed) else { return false };
         let Some(staged) = review.tree.read_if_readable(path, LARGEST_TEXT) else { return false };
         text::merge(&before, &committed, &staged).is_some_and(|merged| merged == staged)
     }
@@ -111,7 +111,7 @@ impl Repository<'_> {
             return None;
         }
 
-        let after = self.content_of(edit.after);
+        let after = self.content_of(path, edit.after);
         let is_live = self.is_version(&review.live, path, edit.after);
         let Some(recorded) = review.stage.saved_base(path, &entry.base) else {
             // A new file has no base, and only that of text is kept.
@@ -120,7 +120,7 @@ impl Repository<'_> {
                 .then_some(RebasedBase { content: after, is_live });
         };
 
-        let before = self.content_of(edit.before);
+        let before = self.content_of(path, edit.before);
         if before.as_ref() == Some(&recorded) {
             return Some(RebasedBase { content: after, is_live });
         }
@@ -139,7 +139,10 @@ impl Repository<'_> {
         }
     }
 
-    fn content_of(&self, version: Option<TreeEntry>) -> Option<Vec<u8>> {
-        self.objects().blob(&version?.id)
+    /// The content of a version, with the line endings that the staged file at `path` has.
+    fn content_of(&self, path: &Path, version: Option<TreeEntry>) -> Option<Vec<u8>> {
+        let blob = self.objects().blob(&version?.id)?;
+        let staged = self.review.staged().read(path, LARGEST_TEXT).unwrap_or_default();
+        Some(self.conversion(path).to_file(blob, &[&staged]))
     }
 }

@@ -83,8 +83,11 @@ impl Repository<'_> {
         }
 
         let path = git_folder.join("index");
-        let adopted =
-            if merged.is_some() { self.parse_index(merged) } else { self.staged_index(&path) };
+        let adopted = if merged.is_some() {
+            self.parse_index(&path, merged)
+        } else {
+            self.staged_index(&path)
+        };
         // An index that cannot be read is a conflict already.
         let Some(adopted) = adopted else { return names };
         let Some(live) = self.live_index(&path) else { return names };

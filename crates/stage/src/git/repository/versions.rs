@@ -17,7 +17,7 @@ const MOST_NEW_COMMITS: usize = 2000;
 const UNREADABLE_COMMITS: &str =
     "hardpan cannot read its commits, to see whether they carry a held path";
 const PARTIAL_INDEX: &str =
-    "hardpan cannot read a split or sparse index, to see whether it carries a held path";
+    "hardpan cannot read all of its index, to see whether it carries a held path";
 
 /// One file, as one commit or index has it.
 pub(super) struct Version<'a> {
@@ -89,7 +89,7 @@ impl Repository<'_> {
         });
         match compared {
             Ok(()) => Ok(()),
-            Err(Fault::TooLarge) => Err(UNREADABLE_COMMITS),
+            Err(Fault::TooLarge | Fault::Ambiguous(_)) => Err(UNREADABLE_COMMITS),
             // A live repository refuses damage at adoption, and says what it is. A new one is adopted
             // without that check.
             Err(Fault::Missing(_) | Fault::Corrupt(_) | Fault::CorruptPack) => {
@@ -105,7 +105,7 @@ impl Repository<'_> {
     fn visit_index(&self, path: &Path, visit: &mut dyn FnMut(Version)) -> Result<(), &'static str> {
         // Git can take nothing from a corrupt index.
         let Some(staged) = self.staged_index(path) else { return Ok(()) };
-        if !staged.is_whole() {
+        if staged.is_split() {
             return Err(PARTIAL_INDEX);
         }
         // Against a corrupt live index, every entry counts.
@@ -113,6 +113,12 @@ impl Repository<'_> {
 
         let has = &|name: &[u8]| staged.tracks(name);
         let changed = BTreeSet::from_iter(live.differences(&staged));
+        // A sparse index has one entry for a whole folder.
+        let is_folder =
+            |index: &Index, name| index.entry(name).is_some_and(|entry| entry.is_tree());
+        if changed.iter().any(|name| is_folder(&staged, name) || is_folder(&live, name)) {
+            return Err(PARTIAL_INDEX);
+        }
         for (name, entry) in staged.entries() {
             if changed.contains(name) {
                 visit(Version { name, entry: Some(entry), is_final: true, has });

@@ -105,7 +105,7 @@ impl FinishedRun<'_> {
         refs: &RunRefs,
         git_folder: &Path,
     ) -> io::Result<BTreeMap<ObjectId, PathSet>> {
-        let ignored = Ignored::new(&self.stage.project, &manifest.roots);
+        let ignored = Ignored::new(&self.stage.project, &manifest.roots, &manifest.envelopes);
         let staged = StagedView { manifest, tree: self.tree, live: self.live };
 
         let mut outdated = BTreeMap::<ObjectId, PathSet>::new();

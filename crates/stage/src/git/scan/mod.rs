@@ -19,7 +19,7 @@ use std::path::Path;
 use std::rc::Rc;
 
 pub(crate) use self::migrate::migrate;
-use super::layout::{Role, TABLE_LIST, git_folder_of, role};
+use super::layout::{Role, TABLE_LIST, git_folder_of, is_shared_index, role};
 use super::record::RepositoryRecord;
 use super::ref_files::{Format, RefFiles};
 use super::refs::Refs;
@@ -98,6 +98,7 @@ impl FinishedRun<'_> {
                 let is_own = repositories.enclosing(path).as_deref() == Some(common_folder);
                 is_own && is_housekeeping(role(common_folder, path), entry)
             });
+            drop_unused_shared_indexes(manifest, common_folder);
             // If that was all, the git directory's own entry has gone too.
             if manifest.entries.contains(common_folder) {
                 let mut record = manifest.repositories.remove(common_folder).unwrap_or_default();
@@ -191,6 +192,20 @@ fn is_housekeeping(role: Role, entry: &Entry) -> bool {
         return is_live && !stays_a_folder;
     }
     role == Role::Temporary
+}
+
+/// Drops the shared parts that git has written for an index which is no change.
+fn drop_unused_shared_indexes(manifest: &mut Manifest, common_folder: &Path) {
+    let is_unused = |path: &&Path| {
+        path.file_name().is_some_and(|name| is_shared_index(name.as_encoded_bytes()))
+            && role(common_folder, path) == Role::Object
+            && !manifest.entries.contains(&path.with_file_name("index"))
+    };
+    let paths = manifest.entries.below(common_folder).map(|(path, _)| path);
+    let unused = PathSet::of(paths.filter(is_unused));
+    if !unused.is_empty() {
+        drop_entries(manifest, common_folder, &|path, _| unused.contains(path));
+    }
 }
 
 /// Drops the entries for a run's reftables, which are never adopted. Only the list of a stack that the

@@ -56,7 +56,7 @@ impl<'a> BaseFinder<'a> {
             live: open_live()?,
             snapshot: state.snapshot.as_ref(),
             baseline: state.baseline(),
-            ignored: Ignored::new(&stage.project, roots),
+            ignored: Ignored::new(&stage.project, roots, &start.envelopes),
             commits: StartingCommits::new(&start.starting_refs, start.time),
             draft_name: start.draft_name(),
             has_rebooted: start.boot_id != clock::boot_id(),

@@ -6,10 +6,12 @@
 use std::io;
 use std::path::Path;
 
+use hardpan_host::LARGE_FILE;
+
 use super::base::BaseFinder;
 use super::content::StartingIndex;
 use super::visit::{Live, Visit};
-use crate::files::{Digest, FileStat, TreeFile, could_be_same, is_same};
+use crate::files::{Digest, FileStat, TreeFile, could_be_same, is_named_as_index, is_same};
 use crate::git::StoredId;
 use crate::manifest::{Conflict, Entry};
 
@@ -118,7 +120,10 @@ impl BaseFinder<'_> {
         entry.base.stat = Some(index.stat);
         entry.base.digest = Some(Digest::of_bytes(path, &index.content));
         entry.base.conflict = None;
-        if self.matches_base(path, entry)? {
+        let has_same_mode = entry.staged.is_some_and(|staged| staged.mode == index.stat.mode);
+        if self.matches_base(path, entry)?
+            || (has_same_mode && self.is_same_index(path, &index.content))
+        {
             return Ok(false);
         }
 
@@ -151,9 +156,19 @@ impl BaseFinder<'_> {
             if is_ignored && staged.modified != live.modified {
                 return Ok(true);
             }
+            let may_be_index = is_named_as_index(visit.path)
+                && staged.is_file()
+                && live.is_file()
+                && staged.mode == live.mode;
             let staged = TreeFile { tree: self.tree, stat: staged };
             let live = TreeFile { tree: &self.live, stat: live };
             if is_same(visit.path, staged, live)? {
+                return Ok(false);
+            }
+            if may_be_index
+                && let Some(content) = self.live.read_if_readable(visit.path, LARGE_FILE)
+                && self.is_same_index(visit.path, &content)
+            {
                 return Ok(false);
             }
         }

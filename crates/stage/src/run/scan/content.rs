@@ -8,11 +8,11 @@ use std::io::{self, Read, Seek};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use hardpan_git::{ObjectId, Objects, Repository};
+use hardpan_git::{Index, ObjectId, Objects, Repository};
 use hardpan_host::LARGE_FILE;
 
 use super::base::BaseFinder;
-use crate::files::{Digest, FileStat, Kind, Tree, as_index, is_named_as_index};
+use crate::files::{Digest, FileStat, Kind, Tree, as_joined_index, is_named_as_index};
 use crate::manifest::{Conflict, Entry};
 use crate::text::{self, LARGEST_TEXT, is_text};
 
@@ -57,8 +57,8 @@ impl BaseFinder<'_> {
             return Ok(start.content);
         }
 
-        let read = |tree: &Tree| as_index(path, &tree.read_if_readable(path, LARGE_FILE)?);
-        if let Some(base) = as_index(path, &start.content)
+        let read = |tree: &Tree| self.parse_index(path, &tree.read_if_readable(path, LARGE_FILE)?);
+        if let Some(base) = self.parse_index(path, &start.content)
             && let Some(staged) = read(self.tree)
             && let Some(live) = read(&self.live)
             && let Some(content) = base.with_shared_changes(&staged, &live)
@@ -66,6 +66,31 @@ impl BaseFinder<'_> {
             return Ok(content);
         }
         Ok(start.content)
+    }
+
+    fn parse_index(&self, path: &Path, content: &[u8]) -> Option<Index> {
+        as_joined_index(path, content, &[&self.live, self.tree])
+    }
+
+    /// Whether the run's file at `path` is an index that says what the index `other` does, although their
+    /// digests differ. Either may be split, and the run's may have been told to skip files.
+    pub(super) fn is_same_index(&self, path: &Path, other: &[u8]) -> bool {
+        let Some(other) = self.parse_index(path, other) else { return false };
+        let content = self.tree.read_if_readable(path, LARGE_FILE).unwrap_or_default();
+        let Some(own) = self.parse_index(path, &content) else { return false };
+        if own.is_split() || other.is_split() {
+            return false;
+        }
+
+        let repository = self.stage.project.repository.as_ref();
+        let Some(repository) = repository.filter(|own| own.git_folder.join("index") == path) else {
+            return own == other;
+        };
+        own.differences(&other).into_iter().all(|name| {
+            self.start.skipped.contains(&repository.worktree.join(OsStr::from_bytes(name)))
+                && own.is_skipped(name)
+                && own.entry(name) == other.entry(name)
+        })
     }
 
     /// Returns the commit that the working tree of `path` had checked out when the run began.
@@ -168,7 +193,12 @@ impl BaseFinder<'_> {
                 return None;
             }
         }
-        objects.blob(&id).filter(|content| content.len() as u64 <= LARGEST_TEXT)
+        let blob = objects.blob(&id).filter(|content| content.len() as u64 <= LARGEST_TEXT)?;
+
+        // Git may store the file with other line endings than both sides have it with.
+        let live = self.live.read_if_readable(path, LARGEST_TEXT).unwrap_or_default();
+        let staged = self.tree.read_if_readable(path, LARGEST_TEXT).unwrap_or_default();
+        Some(working_tree.conversion(path).to_file(blob, &[&live, &staged]))
     }
 
     /// Whether `git add` has stored this blob since the run began. Returns `None` if that cannot be told.

@@ -1,1 +1,0 @@
-//! Repositories are read as git reads them.
