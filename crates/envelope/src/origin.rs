@@ -61,6 +61,11 @@ impl Line {
 }
 
 impl Origin {
+    /// Whether it is hardpan's own, and not something that the user has written or chosen.
+    pub fn is_built_in(&self) -> bool {
+        matches!(self, Self::BuiltIn(_))
+    }
+
     /// The scope that it belongs to.
     pub fn scope(&self) -> Scope {
         match self {

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use hardpan_envelope::Origin;
 use hardpan_stage::FlowNote;
 use hardpan_stage::Recovery;
+use hardpan_view::Reference;
 
 use crate::error::Error;
 
@@ -87,6 +88,8 @@ pub enum Notice {
         /// Where the rule was written.
         origin: Origin,
     },
+    /// The run will lack these hooks, includes or instructions, and their readers would not say so.
+    Withheld(Vec<Reference>),
     /// What the run has stored cannot be measured, so it counts as having reached its limit on disk.
     Unmeasured(std::io::Error),
     /// Something was done or denied, and its receipt could not be written.

@@ -22,7 +22,7 @@ use std::path::Path;
 use hardpan_envelope::{Denial, Envelope, Flags, HostName, Network, Origin, Restriction};
 use hardpan_sources::Handling;
 use hardpan_view::View;
-pub use hardpan_view::{Reach, Verdict};
+pub use hardpan_view::{Reach, Reference, ReferenceKind, Verdict, Withheld};
 
 use crate::audit::Protection;
 use crate::error::Error;
@@ -38,6 +38,9 @@ pub struct Why {
     /// If the path is a permission source, or `hold` covers it: what happens to a change to it and why,
     /// as a sentence for a person.
     pub source: Option<String>,
+    /// If the path is shown only because something else leads to it, or is withheld although it does: that
+    /// reference.
+    pub reference: Option<Reference>,
     /// Whether a run would be refused until the workspace's envelope is trusted.
     pub needs_trust: bool,
     pub(crate) json: Converter,
@@ -95,8 +98,9 @@ impl Workspace {
 
         let verdict = view.verdict(&self.host, path);
         let source = self.explain_source(&verdict, &view, &envelope);
+        let reference = view.reference_to(&self.host.resolve(path)).cloned();
         let needs_trust = self.untrusted_in(&envelope).is_some();
-        Ok(Why { verdict, source, needs_trust, json: self.json() })
+        Ok(Why { verdict, source, reference, needs_trust, json: self.json() })
     }
 
     /// Explains whether a run with these flags could reach `host`, on one port or on any. This looks
@@ -111,6 +115,14 @@ impl Workspace {
         let verdict = allowed_ports(&envelope.network(), host, port);
         let needs_trust = self.untrusted_in(&envelope).is_some();
         Ok(WhyHost { host: host.clone(), port, verdict, needs_trust })
+    }
+
+    /// Why a reference is not followed, with a path in it as the user would write that.
+    pub(crate) fn describe_withheld(&self, reason: &Withheld) -> String {
+        match reason {
+            Withheld::Untrusted(path) => Withheld::Untrusted(self.shorten(path)).to_string(),
+            _ => reason.to_string(),
+        }
     }
 
     /// If the verdict's path is a permission source, says what happens to a change to it, and why.

@@ -139,6 +139,17 @@ pub fn read_small(path: &Path) -> io::Result<Vec<u8>> {
     read_at_most(path, SMALL_FILE)
 }
 
+/// Up to the first `most` bytes of a live file. It never waits on a FIFO.
+pub fn read_start(path: &Path, most: usize) -> io::Result<Vec<u8>> {
+    let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
+    let file = rustix::fs::open(path, flags, Mode::empty())?;
+    let mut start = vec![0; most];
+    // Only a regular file can be read at an offset, and it gives all that it has in one call.
+    let length = rustix::io::pread(file, &mut start, 0)?;
+    start.truncate(length);
+    Ok(start)
+}
+
 fn read_at_most(path: &Path, most: u64) -> io::Result<Vec<u8>> {
     let too_large = || {
         let message = format!("it is larger than {} MiB", most >> 20);

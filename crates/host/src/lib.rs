@@ -14,7 +14,7 @@ mod well_known;
 
 pub use files::{
     LARGE_FILE, SMALL_FILE, Unreadable, first_entries, if_present, is_absent, path_of,
-    read_if_present, read_small, remove_if_present,
+    read_if_present, read_small, read_start, remove_if_present,
 };
 pub use host::{ENVELOPE_FILE, Host, HostError};
 pub use symlinks::{LONGEST_PATH, Resolved, Resolver, normalized};

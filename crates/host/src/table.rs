@@ -47,6 +47,7 @@ impl<'a> Roots<'a> {
     /// `path` with its root filled in.
     pub fn expand(&self, path: &str) -> PathBuf {
         let (root, rest) = self.split(path);
-        root.join(rest)
+        // A root can be a file, so no slash may follow it.
+        if rest.is_empty() { root.to_owned() } else { root.join(rest) }
     }
 }

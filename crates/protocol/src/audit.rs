@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use crate::Schema;
 use crate::path::PathFields;
+use crate::why::Reference;
 
 pub(crate) fn schemas() -> Vec<Schema> {
     vec![Schema::of::<Audit>("audit")]
@@ -20,6 +21,8 @@ pub struct Audit {
     pub tools: Vec<Tool>,
     /// The paths that no grant lets a run change.
     pub excluded: Vec<Excluded>,
+    /// What a run's files and variables lead to outside its grants.
+    pub references: Vec<Reference>,
     /// The ways in which a run could widen a later one, the least protected first.
     pub findings: Vec<Finding>,
     /// Whether the audit assumes an envelope that has yet to be trusted.

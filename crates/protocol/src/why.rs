@@ -26,8 +26,24 @@ pub struct WhyPath {
     pub scope: String,
     /// What the path controls, if it is a permission source.
     pub source: Option<String>,
+    /// The reference that leads to the path, if one does.
+    pub reference: Option<Reference>,
     /// Whether the answer assumes an envelope that has yet to be trusted.
     pub needs_trust: bool,
+}
+
+/// A path outside a run's grants that one of its files or variables leads to.
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+pub struct Reference {
+    /// The file or folder.
+    #[serde(flatten)]
+    pub path: PathFields,
+    /// What it is needed for, for a person.
+    pub reason: String,
+    /// What leads to it, first to last: a variable, written as `$NAME`, and then files and symlinks.
+    pub chain: Vec<String>,
+    /// Why a run does not get it, for a person. If this is null, a run can read it.
+    pub withheld: Option<String>,
 }
 
 /// Whether a run can reach a host, and the rule behind that.

@@ -28,6 +28,7 @@ mod entry;
 mod files;
 mod judge;
 mod matching;
+pub mod named;
 mod shell;
 mod source;
 mod sources;

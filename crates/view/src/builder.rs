@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use hardpan_envelope::{Envelope, Error, Origin};
+use hardpan_envelope::{Envelope, Error, Origin, Restriction};
 use hardpan_host::{Host, Resolved, Resolver};
 use hardpan_sources::Workspace;
 use rustix::process::{Uid, geteuid};
@@ -12,6 +12,8 @@ use rustix::process::{Uid, geteuid};
 use crate::environment;
 use crate::invariants::Protected;
 use crate::place::{Access, Place};
+use crate::references::Visits;
+use crate::secrets::ResolvedSecret;
 use crate::view::View;
 
 /// hardpan's own folders that [`View::prepare`] could not create, each with the reason.
@@ -28,6 +30,13 @@ pub(crate) struct Builder<'a> {
     pub(crate) view: View,
     /// What the steps have protected, for the check of the finished view.
     pub(crate) protected: Protected,
+    /// The known secrets that this host has.
+    pub(crate) secrets: Vec<ResolvedSecret>,
+    /// hardpan's state folders, with symlinks resolved.
+    pub(crate) state_folders: Vec<PathBuf>,
+    /// The folders that hold many programs' files, such as `~/.config`.
+    pub(crate) shelves: Vec<PathBuf>,
+    pub(crate) visits: Visits,
 }
 
 /// A symlink that some run could have made, and that leads out of what that run could write to.
@@ -55,6 +64,10 @@ impl<'a> Builder<'a> {
             resolver: Resolver::default(),
             view: View::empty(environment, narrowing),
             protected: Protected::default(),
+            secrets: Vec::new(),
+            state_folders: Vec::new(),
+            shelves: Vec::new(),
+            visits: Visits::default(),
         }
     }
 
@@ -122,6 +135,12 @@ impl<'a> Builder<'a> {
         );
         let hint = format!("if you mean {}, grant that path", resolved.path.display());
         Err(Error::new(message, hint))
+    }
+
+    /// Where the `hide` rule was written that covers a path, or a symlink on the way to it.
+    pub(crate) fn hiding_rule(&self, resolved: &Resolved) -> Option<&Origin> {
+        let mut names = resolved.links.iter().map(|(link, _)| link).chain([&resolved.path]);
+        names.find_map(|name| self.view.narrowing.rule(Restriction::Hide, name))
     }
 
     /// Whether the command needs `folder` to start at all.

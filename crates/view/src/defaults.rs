@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 
 use hardpan_envelope::Origin;
-use hardpan_host::Host;
+use hardpan_host::glob::{has_wildcard, matches};
+use hardpan_host::{Host, list};
 use hardpan_host::table::{Roots, column, rows};
 
 use crate::credentials::strip::Syntax;
@@ -19,7 +20,12 @@ pub(crate) struct Defaults {
     /// The toolchains and caches, which are added where the envelope says nothing else.
     pub(crate) toolchains: Vec<DefaultPlace>,
     pub(crate) settings: Vec<SettingsFile>,
+    /// The settings that tools look for in each folder above a project. Their paths are relative.
+    pub(crate) settings_above: Vec<SettingsFile>,
     pub(crate) secrets: Vec<Secret>,
+    /// The folders that hold many programs' files, and so are never shown unasked.
+    pub(crate) shelves: Vec<PathBuf>,
+    pub(crate) pnpm_home: PathBuf,
 }
 
 pub(crate) struct DefaultPlace {
@@ -29,6 +35,7 @@ pub(crate) struct DefaultPlace {
 }
 
 /// A tool's settings file, which is shown without its credentials.
+#[derive(Clone)]
 pub(crate) struct SettingsFile {
     pub(crate) path: PathBuf,
     pub(crate) syntax: Syntax,
@@ -63,9 +70,20 @@ impl Defaults {
                     access: Access::Link(last.into()),
                     origin: Origin::BuiltIn("a standard link"),
                 }),
+                _ if !path.starts_with(['/', '~', '$']) => defaults.add(kind, path.into(), last),
+                _ if path.contains('*') => {
+                    for found in matches_in_folder(roots.expand(path)) {
+                        defaults.add(kind, found, last);
+                    }
+                }
                 _ => defaults.add(kind, roots.expand(path), last),
             }
         }
+
+        // A file is listed by its variable and at its usual place, and those are mostly the same.
+        defaults.settings.dedup_by(|one, other| one.path.as_os_str() == other.path.as_os_str());
+        defaults.secrets.dedup_by(|one, other| one.path.as_os_str() == other.path.as_os_str());
+        defaults.pnpm_home = roots.expand("$PNPM_HOME");
         defaults
     }
 
@@ -74,7 +92,9 @@ impl Defaults {
         let origin = Origin::BuiltIn(reason);
         let place = |path, access| DefaultPlace { path, access, origin: origin.clone() };
         let file = |path, syntax| SettingsFile { path, syntax, origin: origin.clone() };
+        let settings = if path.is_absolute() { &mut self.settings } else { &mut self.settings_above };
         match kind {
+            "shelf" => self.shelves.push(path),
             "system" => self.system.push(place(path, Access::System)),
             "private" => self.system.push(place(path, Access::Private { mode: 0o700 })),
             "shared" => self.system.push(place(path, Access::Private { mode: 0o1777 })),
@@ -83,12 +103,32 @@ impl Defaults {
             "read" => self.toolchains.push(place(path, Access::Read)),
             "cache" => self.toolchains.push(place(path, Access::Cache)),
             "scratch" => self.toolchains.push(place(path, Access::Scratch)),
-            "lines" => self.settings.push(file(path, Syntax::Lines)),
-            "properties" => self.settings.push(file(path, Syntax::Properties)),
-            "toml" => self.settings.push(file(path, Syntax::Toml)),
-            "xml" => self.settings.push(file(path, Syntax::Xml)),
+            "lines" => settings.push(file(path, Syntax::Lines)),
+            "properties" => settings.push(file(path, Syntax::Properties)),
+            "toml" => settings.push(file(path, Syntax::Toml)),
+            "xml" => settings.push(file(path, Syntax::Xml)),
             "secret" => self.secrets.push(Secret { path, holds: reason }),
             other => panic!("unknown kind {other}"),
         }
     }
+}
+
+/// The paths that `pattern` matches, by a wildcard in its last name. Without one, that is the path itself.
+pub(crate) fn matches_in_folder(pattern: PathBuf) -> Vec<PathBuf> {
+    let (Some(folder), Some(glob)) = (pattern.parent(), pattern.file_name()) else {
+        return Vec::new();
+    };
+    if !has_wildcard(glob) {
+        return vec![pattern];
+    }
+    let entries = match list(folder) {
+        Ok(entries) => entries,
+        // Resolving the pattern then finds the folder to be closed, or finds nothing.
+        Err(_) => return vec![pattern],
+    };
+    let paths = entries.into_iter().map(|(path, _)| path);
+    let is_match = |path: &PathBuf| {
+        matches(glob.as_encoded_bytes(), path.file_name().unwrap_or_default().as_encoded_bytes())
+    };
+    paths.filter(is_match).collect()
 }

@@ -1,33 +1,17 @@
 //! A run's environment: the host's variables on an allow-list, hardpan's own, and the envelope's.
 
 use std::collections::BTreeMap;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 
-use hardpan_envelope::{Envelope, matches_variable};
+use hardpan_envelope::{Envelope, is_secret_name, matches_variable};
 use hardpan_host::Host;
 use hardpan_host::table::rows;
 
+use crate::credentials::filter::is_proxy_key;
 use crate::credentials::url::without_logins;
 
 const ALLOW_LIST: &str = include_str!("../data/environment.txt");
-
-/// The git settings that every run has. They are passed as `GIT_CONFIG_KEY_n` and
-/// `GIT_CONFIG_VALUE_n`, which beat a repository's own config too.
-const GIT_SETTINGS: [(&str, &str); 9] = [
-    // The signing keys and credential helpers are outside the run.
-    ("commit.gpgSign", "false"),
-    ("tag.gpgSign", "false"),
-    ("tag.forceSignAnnotated", "false"),
-    ("push.gpgSign", "false"),
-    ("credential.helper", ""),
-    // These leave a process behind, and repacking would copy the whole history into the stage.
-    ("gc.auto", "0"),
-    ("maintenance.auto", "false"),
-    ("core.fsmonitor", "false"),
-    // The repository's other worktrees are not in the view, so they look deleted.
-    ("gc.worktreePruneExpire", "never"),
-];
 
 type Variables = BTreeMap<OsString, OsString>;
 
@@ -50,23 +34,24 @@ fn allowed_from_host(host: &Host) -> Variables {
 
     let mut variables = Variables::new();
     for (name, value) in &host.variables {
-        if patterns.iter().any(|pattern| matches_variable(pattern, name)) {
+        if patterns.iter().any(|pattern| matches_variable(pattern, name)) && !is_withheld(name) {
             variables.insert(name.clone(), OsString::from_vec(without_logins(value.as_bytes())));
         }
     }
     variables
 }
 
+/// Whether a variable that the list has by the start of its name is a credential or a proxy.
+fn is_withheld(name: &OsStr) -> bool {
+    let name = name.as_bytes().to_ascii_lowercase();
+    let Some(setting) = name.strip_prefix(b"npm_config_") else { return false };
+    is_secret_name(setting) || is_proxy_key(setting)
+}
+
 fn add_tool_settings(variables: &mut Variables, host: &Host) {
     variables.insert("PWD".into(), host.folder.clone().into());
     // The cache is another mount, so uv's hard links would fail (EXDEV), with a warning each time.
     variables.insert("UV_LINK_MODE".into(), "copy".into());
-
-    variables.insert("GIT_CONFIG_COUNT".into(), GIT_SETTINGS.len().to_string().into());
-    for (number, (key, value)) in GIT_SETTINGS.into_iter().enumerate() {
-        variables.insert(format!("GIT_CONFIG_KEY_{number}").into(), key.into());
-        variables.insert(format!("GIT_CONFIG_VALUE_{number}").into(), value.into());
-    }
 }
 
 /// Adds `[env]`. What the user passes on by name goes in as it is, with any login.

@@ -7,6 +7,7 @@
 //! | --- | --- |
 //! | What a run sees with no configuration | `data/view.txt` and `data/environment.txt` |
 //! | How a grant is checked and placed | `show/grants.rs` |
+//! | Whether what a shown thing leads to is shown | `references/follow.rs` |
 //! | Where a hidden file is hidden | `restrict/hide.rs` |
 //! | What `deny_write` and `hold` make read-only | `restrict/write_protect.rs` |
 //! | Why no grant reaches hardpan's own files | `restrict/own_files.rs` |
@@ -25,6 +26,7 @@ mod environment;
 mod invariants;
 mod place;
 mod prepare;
+mod references;
 mod resolve;
 mod restrict;
 mod secrets;
@@ -35,5 +37,6 @@ mod view;
 pub use self::credentials::detect::holds_credentials;
 pub use self::place::{Access, Place};
 pub use self::prepare::make_agent_state;
+pub use self::references::{Reference, ReferenceKind, Withheld, missing_for_program};
 pub use self::verdict::{Reach, Verdict};
 pub use self::view::{AgentFile, ClosedFolder, MAX_AGENT_FILE_SIZE, View, place_among};

@@ -21,6 +21,8 @@ impl View {
 impl Builder<'_> {
     pub(crate) fn build(mut self) -> Result<View, Error> {
         let defaults = Defaults::on(self.host);
+        self.find_secrets(&defaults)?;
+        self.shelves = defaults.shelves.iter().map(|path| self.resolver.resolve(path).path).collect();
 
         // What the run is shown. These steps are in `show/`.
         self.add_system(&defaults);
@@ -29,13 +31,21 @@ impl Builder<'_> {
         self.seal_folders_above_workspace();
         self.add_toolchains(&defaults);
         self.add_agent_state()?;
+        self.add_callers_path();
+
+        // What those places and the variables lead to. These steps are in `references/`. Settings come
+        // after folders, since a copy has to cover a file that is in one.
+        self.follow_known_variables();
+        self.follow_search_path();
+        self.follow_agent_files();
         self.add_settings(&defaults)?;
+        self.follow_granted_variables();
         self.add_system_settings();
         self.add_redirects(&defaults)?;
 
         // What is taken away again. These steps are in `restrict/`, and come last so that no grant can
         // undo them.
-        self.hide_secrets(&defaults)?;
+        self.hide_secrets()?;
         self.apply_restrictions()?;
         self.write_protect_own_files()?;
         self.guard_write_grants()?;

@@ -1,14 +1,81 @@
-//! Which of the host's well-known secrets a run could read.
+//! The host's well-known secrets, and which of them a run could read.
 
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::slice;
 
-use hardpan_host::{Host, Unreadable, is_absent};
+use hardpan_envelope::{Error, Profile, Role};
+use hardpan_host::{Host, Resolved, Unreadable, is_absent, list};
 use rustix::fs::{Access as Permission, access};
 use rustix::process::{Uid, geteuid};
 
+use crate::builder::Builder;
 use crate::defaults::Defaults;
 use crate::view::View;
+
+/// A known secret, and where it is on this host.
+pub(crate) struct ResolvedSecret {
+    pub(crate) resolved: Resolved,
+    /// What it holds, such as "SSH keys".
+    pub(crate) holds: &'static str,
+}
+
+impl Builder<'_> {
+    /// Finds the secrets in `data/view.txt`, and the logins of the user's own profiles.
+    pub(crate) fn find_secrets(&mut self, defaults: &Defaults) -> Result<(), Error> {
+        for secret in &defaults.secrets {
+            self.add_secret(&secret.path, secret.holds);
+        }
+        for folder in self.host.state_folders() {
+            self.state_folders.push(self.resolver.resolve(&folder).path);
+        }
+
+        // Reading the profiles takes time, and with no grant a run has nothing around their logins.
+        if self.envelope.grants.files.is_empty() {
+            return Ok(());
+        }
+        for scope in [self.host.user_envelope(), self.host.system_envelope.clone()] {
+            for (file, _) in list(&scope.with_file_name("profiles"))? {
+                if file.extension().is_some_and(|extension| extension == "toml") {
+                    self.add_logins_of(&file)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn add_logins_of(&mut self, file: &Path) -> Result<(), Error> {
+        for profile in Profile::read(file, slice::from_ref(self.host))? {
+            for login in profile.paths.iter().filter(|entry| entry.role == Role::Login) {
+                self.add_secret(&login.path, "an agent's login");
+            }
+        }
+        Ok(())
+    }
+
+    fn add_secret(&mut self, path: &Path, holds: &'static str) {
+        let resolved = self.resolver.resolve(path);
+        // A missing one matters only for the symlinks that would lead to it.
+        if resolved.exists || resolved.closed.is_some() || !resolved.links.is_empty() {
+            self.secrets.push(ResolvedSecret { resolved, holds });
+        }
+    }
+
+    /// What the secret holds that `path` is or is in, unless a grant names that.
+    pub(crate) fn ungranted_secret_around(&self, path: &Path) -> Option<&'static str> {
+        let (enclosing, place) = self.view.place_of(path);
+        let is_chosen = !place.origin.is_built_in() || enclosing == self.workspace.path;
+        for secret in &self.secrets {
+            let top = &secret.resolved.path;
+            if path.starts_with(top) && !(is_chosen && enclosing.starts_with(top)) {
+                return Some(secret.holds);
+            }
+        }
+
+        let is_state = self.state_folders.iter().any(|state| path.starts_with(state));
+        is_state.then_some("hardpan's own state")
+    }
+}
 
 impl View {
     /// The paths that are known to hold secrets, whether or not they exist, each with what it holds.

@@ -11,6 +11,7 @@ use hardpan_host::glob::{self, Expansion};
 use hardpan_sources::{Sources, Survey};
 
 use crate::place::{Access, Place};
+use crate::references::Reference;
 
 /// The most bytes that a file of an agent's may have. Claude Code's list of projects can be long.
 pub const MAX_AGENT_FILE_SIZE: u64 = 32 << 20;
@@ -39,6 +40,10 @@ pub struct View {
     pub agent_files: Vec<AgentFile>,
     /// The folders that a rule covers whole, because hardpan could not look into them.
     pub closed: Vec<ClosedFolder>,
+    /// What the view's files and variables lead to outside it, whether or not that is shown.
+    pub references: Vec<Reference>,
+    /// The web addresses that the repository's own config sends to an ssh server that a run cannot reach.
+    pub rewritten_to_ssh: Vec<String>,
     /// hardpan's own folders that have a place under a `write` grant, and do not exist yet.
     pub(crate) missing_folders: Vec<MissingFolder>,
     /// What [`View::detect`] compares with. Only a view with a `write` grant has this.
@@ -96,6 +101,8 @@ impl View {
             narrowing,
             agent_files: Vec::new(),
             closed: Vec::new(),
+            references: Vec::new(),
+            rewritten_to_ssh: Vec::new(),
             missing_folders: Vec::new(),
             baseline: None,
         }
@@ -105,6 +112,12 @@ impl View {
     /// at or above `path` that is not merely [pinned](Access::Pinned).
     pub fn place_of(&self, path: &Path) -> (&Path, &Place) {
         place_among(&self.places, path)
+    }
+
+    /// The reference that shows `path`, or else the first that would have. `path` has no symlink in it.
+    pub fn reference_to(&self, path: &Path) -> Option<&Reference> {
+        let leading = self.references.iter().filter(|reference| path.starts_with(&reference.path));
+        leading.min_by_key(|reference| reference.withheld.is_some())
     }
 
     /// Whether there is a place at or below `path`.

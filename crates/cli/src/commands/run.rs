@@ -92,6 +92,8 @@ pub(super) fn execute(arguments: Arguments) -> Result<u8, Error> {
     render::summary(&report, &paths);
     if run.explains {
         render::hints(&report.hints);
+    } else if let Some(cause) = &report.likely_cause {
+        render::likely_cause(cause);
     } else if matches!(report.end, End::Exited(1..128)) && stderr().is_terminal() {
         render::say("to see what the envelope denied: hardpan run --explain");
     }

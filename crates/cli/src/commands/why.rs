@@ -9,7 +9,7 @@ use hardpan::{Error, Workspace};
 
 use super::flags::{EnvelopeFlags, Format};
 use crate::render::audit::UNTRUSTED;
-use crate::render::{Output, Paths, json};
+use crate::render::{Output, Paths, json, references};
 
 /// Common top-level domains that are not also the extension of a common kind of file.
 const TOP_LEVEL_DOMAINS: [&str; 16] = [
@@ -82,6 +82,12 @@ fn path_lines(why: &Why, paths: &Paths) -> Vec<String> {
         format!("  rule: {}", paths.origin(&verdict.origin)),
         format!("  scope: {}", verdict.origin.scope().name()),
     ];
+    if let Some(reference) = &why.reference {
+        lines.push(format!("  chain: {}", references::chain(reference, paths)));
+        if let Some(reason) = references::why_withheld(reference, paths) {
+            lines.push(format!("  not followed: {reason}"));
+        }
+    }
     if let Some(source) = &why.source {
         lines.push(format!("  {source}"));
     }

@@ -5,6 +5,7 @@ use hardpan::audit::{Audit, EXCLUSIONS, Finding, Protection};
 
 use super::output::Output;
 use super::paths::Paths;
+use super::references::{chain, why_withheld};
 use super::style::{HEADING, PLAIN, REMOVED, WARNING};
 use super::words::counted;
 
@@ -15,6 +16,7 @@ pub(crate) const UNTRUSTED: &str =
 /// Prints the audit, and returns exit code 0.
 pub(crate) fn text(mut out: Output, audit: &Audit, paths: &Paths) -> Result<u8, Error> {
     writable_paths(&mut out, audit, paths);
+    references(&mut out, audit, paths);
     tools(&mut out, audit, paths);
     exclusions(&mut out, audit, paths);
     findings(&mut out, audit, paths);
@@ -30,6 +32,19 @@ fn writable_paths(out: &mut Output, audit: &Audit, paths: &Paths) {
     let width = names.iter().map(|name| name.chars().count()).max().unwrap_or(0);
     for (place, name) in audit.writable.iter().zip(names) {
         out.line(format!("  {name:width$}   {} ({})", place.meaning, paths.origin(&place.origin)));
+    }
+}
+
+fn references(out: &mut Output, audit: &Audit, paths: &Paths) {
+    out.styled_line(HEADING, "References: what a run can read because something leads to it");
+    if audit.references.is_empty() {
+        out.line("  none");
+    }
+    for reference in &audit.references {
+        out.line(format!("  {} ({})", chain(reference, paths), reference.kind.description()));
+        if let Some(reason) = why_withheld(reference, paths) {
+            out.styled_line(WARNING, format!("    not followed: {reason}"));
+        }
     }
 }
 

@@ -12,6 +12,7 @@ use indicatif::{HumanBytes, ProgressBar, ProgressStyle};
 
 use super::adoption::left_beside;
 use super::paths::Paths;
+use super::references;
 use super::stderr::{say, say_more};
 use super::words::{counted, some_of};
 
@@ -117,6 +118,7 @@ impl Notices {
                     "all of {folder} is {access} in this run, since hardpan has no access to it ({origin})"
                 ));
             }
+            Notice::Withheld(missed) => references::announce(&missed, &self.paths),
             Notice::Unmeasured(error) => say(format!(
                 "cannot measure what the run has stored, so it counts as over its limit: {error}"
             )),

@@ -51,6 +51,18 @@ pub(crate) fn hints(hints: &[Hint]) {
     }
 }
 
+/// Prints, in one line, what a command has probably failed for the lack of.
+pub(crate) fn likely_cause(hint: &Hint) {
+    let mut line = format!("the command may have failed because it {}", hint.what);
+    if let Some(fix) = &hint.fix {
+        line += &format!("; to allow it: {fix}");
+    }
+    if let Some(warning) = &hint.warning {
+        line += &format!(" ({warning})");
+    }
+    say(line);
+}
+
 fn why_it_was_stopped(report: &Report) {
     match report.end {
         End::TimedOut => {

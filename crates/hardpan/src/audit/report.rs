@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::path::PathBuf;
 
 use hardpan_envelope::{Envelope, Flags, Origin};
-use hardpan_view::{Access, Reach, View};
+use hardpan_view::{Access, Reach, Reference, View};
 
 use super::files::{FileChecks, sees_live_content};
 use super::finding::Finding;
@@ -29,6 +29,8 @@ pub struct Audit {
     pub writable: Vec<Writable>,
     /// The tools that may be called.
     pub tools: Vec<Tool>,
+    /// What the run's files and variables lead to outside its grants, whether or not a run gets that.
+    pub references: Vec<Reference>,
     /// The risks, the most serious first.
     pub findings: Vec<Finding>,
     /// hardpan's own files, which no grant reaches: what each is, and where.
@@ -65,6 +67,7 @@ impl Workspace {
         Ok(Audit {
             writable,
             tools: tools_in(&envelope),
+            references: view.references,
             findings,
             excluded: self.own_files(&envelope),
             needs_trust: self.untrusted_in(&envelope).is_some(),

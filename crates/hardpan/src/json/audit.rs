@@ -43,6 +43,7 @@ impl From<&Audit> for published::Audit {
             writable: writable.collect(),
             tools: tools.collect(),
             excluded: excluded.collect(),
+            references: audit.references.iter().map(|found| json.reference(found)).collect(),
             findings: audit.findings.iter().map(|finding| json.finding(finding)).collect(),
             needs_trust: audit.needs_trust,
         }

@@ -2,7 +2,8 @@
 
 use hardpan_protocol::why::{self as published, HostAccess};
 
-use crate::why::{Why, WhyHost};
+use super::converter::Converter;
+use crate::why::{Reference, Why, WhyHost};
 
 serialize_as!(Why => published::WhyPath);
 
@@ -16,7 +17,19 @@ impl From<&Why> for published::WhyPath {
             rule: verdict.origin.to_string(),
             scope: verdict.origin.scope().name().to_owned(),
             source: why.source.clone(),
+            reference: why.reference.as_ref().map(|found| why.json.reference(found)),
             needs_trust: why.needs_trust,
+        }
+    }
+}
+
+impl Converter {
+    pub(super) fn reference(&self, reference: &Reference) -> published::Reference {
+        published::Reference {
+            path: self.path(&reference.path),
+            reason: reference.kind.description().to_owned(),
+            chain: reference.chain.iter().map(|step| self.path(step).path).collect(),
+            withheld: reference.withheld.as_ref().map(ToString::to_string),
         }
     }
 }

@@ -190,6 +190,7 @@ impl Workspace {
             json: self.json(),
             teardown: outcome.teardown,
             // The rest is filled in by a run's later steps, which a call or a leg does not take.
+            likely_cause: None,
             detected: Vec::new(),
             stage: None,
             staged: Vec::new(),

@@ -6,9 +6,10 @@ use std::io;
 use std::path::PathBuf;
 
 use hardpan_host::{Host, is_absent};
-use hardpan_view::{Place, place_among};
+use hardpan_view::{Place, missing_for_program};
 
 use crate::error::{Error, ErrorKind};
+use crate::text::shell_quoted;
 
 /// The error for a `program` whose `execve` failed with `errno`, in a view that has these `places`.
 pub(super) fn not_started(
@@ -31,16 +32,17 @@ pub(super) fn not_started(
         }
         None if name.contains('/') => "check its path".to_owned(),
         None => "check its name, and that its folder is on PATH".to_owned(),
-        // The kernel also says ENOENT of a program whose interpreter or loader is missing.
-        Some(found) if place_among(places, &found).1.access.shows_host() => {
-            "its interpreter is not in the run's view, or the stage has deleted it; \
-             `--read` adds a folder"
-                .to_owned()
-        }
-        Some(found) => {
-            let folder = found.parent().unwrap_or(&found);
-            format!("the run cannot see it; add `--read {}`", folder.display())
-        }
+        Some(found) => match missing_for_program(host, places, &found) {
+            Some(missing) => {
+                // The kernel also says ENOENT of a program whose interpreter or loader is missing.
+                let what = if found.starts_with(&missing) { "it" } else { "its interpreter" };
+                let missing = shell_quoted(&missing.to_string_lossy());
+                format!("the run cannot see {what}; add `--read {missing}`")
+            }
+            None => "its interpreter is not in the run's view, or the stage has deleted it; \
+                     `--read` adds a folder"
+                .to_owned(),
+        },
     };
     Error::new(ErrorKind::NotFound, format!("cannot find {name}"), hint)
 }

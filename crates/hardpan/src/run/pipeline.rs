@@ -3,9 +3,10 @@
 use std::path::Path;
 
 use hardpan_envelope::{Envelope, profile_for};
+use hardpan_floor::End;
 use hardpan_host::path_of;
 use hardpan_stage::{Stage, keep_home_files};
-use hardpan_view::{View, make_agent_state};
+use hardpan_view::{Reference, View, make_agent_state};
 
 use super::control::socket::ControlSocket;
 use super::job::{Executed, Finished, First, Job, prefork_for};
@@ -65,6 +66,7 @@ impl Workspace {
         // The view: what the envelope comes to on this host.
         let view = View::prepare(&envelope, &self.host, &self.working_tree)?;
         self.announce_closed_folders(&view);
+        self.announce_withheld(&view);
 
         // The stage: where the writes will wait.
         let stage = self.stage_for(run, &view, name)?;
@@ -160,10 +162,25 @@ impl Workspace {
         }
     }
 
+    /// Tells of each hook, include or instruction that a run will go without, since nothing else would.
+    fn announce_withheld(&self, view: &View) {
+        let is_missed = |reference: &&Reference| {
+            reference.withheld.is_some() && reference.kind.is_skipped_silently()
+        };
+        let missed: Vec<_> = view.references.iter().filter(is_missed).cloned().collect();
+        if !missed.is_empty() {
+            self.notify(Notice::Withheld(missed));
+        }
+    }
+
     /// Adds what changed under `write` grants, and keeps the files that the run left in its home.
     fn complete_report(&self, job: &Job, finished: Finished) -> Result<Report, Error> {
         let mut report = finished.report;
         report.detected = job.view.detect();
+        // Above that, a shell's status stands for a signal.
+        if matches!(report.end, End::Exited(1..128)) {
+            report.likely_cause = self.likely_cause(&job.run.command, job.envelope, job.view);
+        }
 
         if job.run.destination.keeps_writes()
             && let Some(home) = finished.home

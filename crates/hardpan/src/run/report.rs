@@ -67,6 +67,8 @@ pub struct Report {
     pub limits: Vec<RunLimit>,
     /// What it tried and was not given, if it was asked to explain.
     pub hints: Vec<Hint>,
+    /// If it failed, and names something that it was not given: that. This is a guess, and needs no tracing.
+    pub likely_cause: Option<Hint>,
     /// How its writes were staged.
     pub way: StagingMethod,
     /// What it wrote in staged folders, whether or not that left a change.

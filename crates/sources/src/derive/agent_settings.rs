@@ -20,7 +20,7 @@ const HOOK: Source = Source::new(
 const MAX_SETTINGS_SIZE: u64 = 64 << 20;
 
 /// The settings in which agents name commands, relative to a project or to home.
-pub(super) const PROJECT_SETTINGS: &[&str] = &[
+pub(crate) const PROJECT_SETTINGS: &[&str] = &[
     ".claude/settings.json",
     ".claude/settings.local.json",
     ".claude.json",
@@ -123,11 +123,9 @@ impl Sources {
 }
 
 /// The commands in the text of a settings file, which is JSON, TOML or YAML.
-fn commands_in(file: &Path, text: &str) -> Vec<String> {
-    if let Ok(settings) = serde_json::from_str(text).or_else(|_| toml::from_str(text)) {
-        let mut commands = Vec::new();
-        collect_commands(&settings, false, &mut commands);
-        return commands;
+pub(crate) fn commands_in(file: &Path, text: &str) -> Vec<String> {
+    if let Some(settings) = parse(text) {
+        return commands_in_value(&settings);
     }
     match file.extension().and_then(OsStr::to_str) {
         Some("md" | "txt") => Vec::new(),
@@ -135,6 +133,17 @@ fn commands_in(file: &Path, text: &str) -> Vec<String> {
         // Some agents allow comments in JSON. If a file cannot be parsed, every string may be a command.
         _ => text.split('"').skip(1).step_by(2).map(str::to_owned).collect(),
     }
+}
+
+/// The settings in `text`, if that is JSON or TOML.
+pub(crate) fn parse(text: &str) -> Option<Value> {
+    serde_json::from_str(text).or_else(|_| toml::from_str(text)).ok()
+}
+
+pub(crate) fn commands_in_value(settings: &Value) -> Vec<String> {
+    let mut commands = Vec::new();
+    collect_commands(settings, false, &mut commands);
+    commands
 }
 
 fn is_command_key(key: &str) -> bool {

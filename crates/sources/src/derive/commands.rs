@@ -35,13 +35,18 @@ impl Sources {
     }
 }
 
-/// Each word of a command that names a program or script, or looks as if it would.
-pub(super) fn scripts_in(command: &[u8], callers: &[Host], project: &Path) -> Vec<PathBuf> {
+/// A scanner for commands that run in `project`, with the variables that agents add.
+pub(crate) fn scanner_for_agents<'a>(callers: &'a [Host], project: &'a Path) -> Scanner<'a> {
     let mut scanner = Scanner::new(callers, project);
     for name in PROJECT_VARIABLES {
         scanner.set_variable(name, project);
     }
-    let words = scanner.words_of(command).into_iter();
+    scanner
+}
+
+/// Each word of a command that names a program or script, or looks as if it would.
+pub(super) fn scripts_in(command: &[u8], callers: &[Host], project: &Path) -> Vec<PathBuf> {
+    let words = scanner_for_agents(callers, project).words_of(command).into_iter();
     words.filter(|word| names_a_script(word, project)).map(|word| project.join(word)).collect()
 }
 
@@ -62,7 +67,8 @@ fn names_a_script(word: &Path, project: &Path) -> bool {
     looks_like_script && !is_something_else
 }
 
-fn has_script_extension(path: &Path) -> bool {
+/// Whether the name of the file says that it is a script.
+pub fn has_script_extension(path: &Path) -> bool {
     let Some(extension) = path.extension() else { return false };
     SCRIPT_EXTENSIONS.iter().any(|known| extension == *known)
 }

@@ -3,7 +3,7 @@
 //! Each module here adds one family of sources, by way of `places`. Each reads the host through
 //! `reading`, which turns a failure into a hold.
 
-mod agent_settings;
+pub(crate) mod agent_settings;
 pub(crate) mod catalogue;
 pub(crate) mod commands;
 pub(crate) mod declared;

@@ -32,15 +32,25 @@ const PREFIXES: [&[u8]; 15] = [
 const SOURCE_COMMANDS: [&[u8]; 6] =
     [b"source", b".", b"source_env", b"source_env_if_exists", b"dotenv", b"dotenv_if_exists"];
 /// The usual ways for a script to name its own folder.
-const OWN_FOLDER_IDIOMS: [&str; 4] =
-    [r#"$(dirname "$0")"#, r#"$(dirname "${BASH_SOURCE[0]}")"#, "${BASH_SOURCE%/*}", "${0:h}"];
+const OWN_FOLDER_IDIOMS: [&str; 8] = [
+    r#"$(dirname "$0")"#,
+    r#"$(dirname -- "$0")"#,
+    "$(dirname $0)",
+    r#"$(dirname "${BASH_SOURCE[0]}")"#,
+    "${BASH_SOURCE%/*}",
+    "${0%/*}",
+    "${0:h}",
+    // One of the others has been replaced in this by now.
+    r#"$(cd "${OWN_FOLDER}" && pwd)"#,
+];
 /// The usual ways for a script to name the folder that it is in once symlinks are followed.
-const REAL_FOLDER_IDIOMS: [&str; 5] = [
+const REAL_FOLDER_IDIOMS: [&str; 6] = [
     r#"$(dirname "$(readlink -f "$0")")"#,
     r#"$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")"#,
     r#"$(dirname "$(realpath "$0")")"#,
     r#"$(dirname "$(realpath "${BASH_SOURCE[0]}")")"#,
     "${0:A:h}",
+    r#"$(cd "${REAL_FOLDER}" && pwd)"#,
 ];
 
 /// The paths that a script refers to.
@@ -95,13 +105,7 @@ impl<'a> Scanner<'a> {
 
     /// Scans the `text` of the script at `file`. `real` is where that is once symlinks are followed.
     pub(crate) fn scan(&mut self, file: &Path, real: &Path, text: &[u8]) -> References {
-        let mut text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text).to_vec();
-        for idiom in OWN_FOLDER_IDIOMS {
-            text = text.replace(idiom, "${OWN_FOLDER}");
-        }
-        for idiom in REAL_FOLDER_IDIOMS {
-            text = text.replace(idiom, "${REAL_FOLDER}");
-        }
+        let text = with_folder_variables(text);
         self.set_variable("OWN_FOLDER", file.parent().unwrap_or(file));
         self.set_variable("REAL_FOLDER", real.parent().unwrap_or(real));
 
@@ -113,6 +117,11 @@ impl<'a> Scanner<'a> {
             self.scan_command(&words, &mut references);
         }
         references
+    }
+
+    /// Every word of the script that was scanned last, expanded.
+    pub(crate) fn words_of_script(&self, text: &[u8]) -> Vec<PathBuf> {
+        self.words_of(&with_folder_variables(text))
     }
 
     fn scan_command(&mut self, words: &[&[u8]], references: &mut References) {
@@ -187,6 +196,18 @@ impl<'a> Scanner<'a> {
     fn expand_all(&self, words: &[&[u8]]) -> Vec<Word> {
         words.iter().flat_map(|word| self.variables.expand(word)).collect()
     }
+}
+
+/// A script's text, with a variable in place of each idiom for its own folder.
+fn with_folder_variables(text: &[u8]) -> Vec<u8> {
+    let mut text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text).to_vec();
+    for idiom in OWN_FOLDER_IDIOMS {
+        text = text.replace(idiom, "${OWN_FOLDER}");
+    }
+    for idiom in REAL_FOLDER_IDIOMS {
+        text = text.replace(idiom, "${REAL_FOLDER}");
+    }
+    text
 }
 
 fn is_option(word: &[u8]) -> bool {

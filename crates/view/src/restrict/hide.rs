@@ -5,14 +5,15 @@
 //!
 //! `hide` beats every grant. A well-known secret gives way to a grant that names it or a path in it.
 
+use std::mem;
 use std::path::{Path, PathBuf};
 
 use hardpan_envelope::{Error, Origin, Pattern};
+use hardpan_host::Resolved;
 use hardpan_host::glob::Expansion;
 
 use super::own_files::STATE_FOLDER_MODE;
 use crate::builder::Builder;
-use crate::defaults::Defaults;
 use crate::place::{Access, Place};
 use crate::secrets::may_open;
 
@@ -54,16 +55,17 @@ impl Builder<'_> {
     }
 
     /// Hides the secrets in `data/view.txt`, such as `~/.ssh`, and hardpan's own state.
-    pub(crate) fn hide_secrets(&mut self, defaults: &Defaults) -> Result<(), Error> {
-        for secret in &defaults.secrets {
-            self.hide_unless_granted(&secret.path, &Origin::BuiltIn(secret.holds))?;
+    pub(crate) fn hide_secrets(&mut self) -> Result<(), Error> {
+        for secret in mem::take(&mut self.secrets) {
+            self.hide_unless_granted(secret.resolved, &Origin::BuiltIn(secret.holds))?;
         }
 
         // No grant can name a state folder, so these are always hidden.
         let origin = Origin::BuiltIn("it is hardpan's own state");
         for folder in self.host.state_folders() {
             let to_be_created = self.reserve_own_folder(&folder, STATE_FOLDER_MODE);
-            self.hide_unless_granted(&folder, &origin)?;
+            let resolved = self.resolver.resolve(&folder);
+            self.hide_unless_granted(resolved, &origin)?;
             if let Some(path) = to_be_created {
                 self.put(path, Access::Hidden, &origin);
             }
@@ -73,8 +75,9 @@ impl Builder<'_> {
 
     /// Hides a secret that is only in the view because something above it is, as `~/.ssh` is under
     /// `read = ["~"]`.
-    fn hide_unless_granted(&mut self, secret: &Path, origin: &Origin) -> Result<(), Error> {
-        let resolved = self.resolve_and_pin(secret, origin);
+    fn hide_unless_granted(&mut self, resolved: Resolved, origin: &Origin) -> Result<(), Error> {
+        let links: Vec<_> = resolved.links.into_iter().map(|(link, _)| link).collect();
+        self.pin_links(&links, origin);
         if let Some(folder) = &resolved.closed {
             return self.hide_closed(folder, origin);
         }

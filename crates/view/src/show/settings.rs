@@ -1,17 +1,16 @@
-//! The settings files that a run gets in place of the host's: those of tools and git without their
-//! credentials, and the shell's with what a run needs.
+//! The settings files that a run gets in place of the host's: those of tools without their credentials,
+//! and the shell's with what a run needs.
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use bstr::ByteSlice;
-use hardpan_envelope::{Error, Origin, Restriction};
-use hardpan_git::config;
-use hardpan_host::{Resolved, SMALL_FILE, read_if_present, read_small};
+use hardpan_envelope::{Error, Origin};
+use hardpan_host::{SMALL_FILE, read_if_present};
 
 use crate::builder::Builder;
-use crate::credentials::strip::git_without_credentials;
+use crate::credentials::filter::Filter;
 use crate::defaults::{Defaults, SettingsFile};
 use crate::place::Access;
 
@@ -24,23 +23,50 @@ pub(super) enum Content {
 }
 
 impl Content {
-    fn new(bytes: Vec<u8>, is_changed: bool) -> Self {
+    pub(super) fn new(bytes: Vec<u8>, is_changed: bool) -> Self {
         if is_changed { Self::Changed(bytes) } else { Self::Unchanged(bytes) }
     }
 }
 
 impl Builder<'_> {
     pub(crate) fn add_settings(&mut self, defaults: &Defaults) -> Result<(), Error> {
+        let filter = Filter {
+            network: self.envelope.network(),
+            outside: &self.host.variables,
+            inside: self.view.environment.clone(),
+        };
         for file in &defaults.settings {
-            self.add_tool_settings(file)?;
+            self.add_tool_settings(file, &filter)?;
         }
-        self.add_git_settings()?;
+        for file in &defaults.settings_above {
+            self.add_settings_above(file, &filter)?;
+        }
+        self.name_pnpm_store(defaults);
+        self.add_git_settings(&filter)?;
         self.add_shell_settings();
         Ok(())
     }
 
+    /// Shows the files of this name in the folders above the workspace, where its tool looks too.
+    fn add_settings_above(&mut self, file: &SettingsFile, filter: &Filter) -> Result<(), Error> {
+        let home = &self.host.home;
+        let above = self.workspace.path.ancestors().skip(1);
+        for folder in above.take_while(|folder| *folder == home || !home.starts_with(folder)) {
+            let path = folder.join(&file.path);
+            // Home's symlinks are the user's own. A checkout around the workspace can have any.
+            let is_usable = match path.symlink_metadata() {
+                Ok(found) => found.is_file() || folder == home,
+                Err(_) => false,
+            };
+            if is_usable && (folder == home || self.resolver.resolve(&path).links.is_empty()) {
+                self.add_tool_settings(&SettingsFile { path, ..file.clone() }, filter)?;
+            }
+        }
+        Ok(())
+    }
+
     /// Shows a tool's settings file without its credentials.
-    fn add_tool_settings(&mut self, file: &SettingsFile) -> Result<(), Error> {
+    fn add_tool_settings(&mut self, file: &SettingsFile, filter: &Filter) -> Result<(), Error> {
         let SettingsFile { path, syntax, origin } = file;
         let resolved = self.resolver.resolve(path);
         if let Some(folder) = &resolved.closed {
@@ -54,55 +80,16 @@ impl Builder<'_> {
         let content = match read_if_present(path, SMALL_FILE) {
             Ok(None) => return Ok(()),
             Ok(Some(original)) => {
-                let stripped = syntax.without_credentials(&original).unwrap_or_default();
+                let stripped = syntax.without_credentials(&original, filter).unwrap_or_default();
+                if self.hiding_rule(&resolved).is_none() {
+                    self.follow_tool_settings(path, &stripped);
+                }
                 let is_changed = stripped != original;
                 Content::new(stripped, is_changed)
             }
             Err(_) => Content::Changed(Vec::new()),
         };
         self.show_settings(path, content, origin);
-        Ok(())
-    }
-
-    /// Shows git's config without its credentials, and the files and folders that the config names.
-    fn add_git_settings(&mut self) -> Result<(), Error> {
-        let host = self.host;
-        let origin = Origin::BuiltIn("git's settings");
-        let mut named_files = vec![
-            host.config_folder().join("git/ignore"),
-            host.config_folder().join("git/attributes"),
-        ];
-
-        for (file, settings) in config::read_with_includes(&host.git_configs(), &host.home)? {
-            let stripped = git_without_credentials(&settings);
-            if !settings.is_empty() {
-                let content = Content::new(config::render(&stripped), stripped != settings);
-                self.show_settings(&file, content, &origin);
-            }
-
-            for setting in &stripped {
-                // A relative path starts from the repository, which is in the view already.
-                let path =
-                    setting.path(&host.home, Path::new("")).filter(|path| path.is_absolute());
-                let Some(path) = path else { continue };
-                match (&*setting.section, &*setting.key) {
-                    ("core", "excludesfile" | "attributesfile") | ("commit", "template") => {
-                        named_files.push(path);
-                    }
-                    ("core", "hookspath") | ("init", "templatedir") => {
-                        self.add_toolchain(&path, &Access::Read, &origin);
-                    }
-                    _ => {}
-                }
-            }
-        }
-
-        for file in named_files {
-            // These hold no credentials, so one that cannot be read is only missing from the view.
-            if let Ok(content) = read_small(&file) {
-                self.show_settings(&file, Content::Unchanged(content), &origin);
-            }
-        }
         Ok(())
     }
 
@@ -132,19 +119,20 @@ impl Builder<'_> {
         }
     }
 
-    /// Makes a run find `content` at `path`, if the host has a file there and no rule hides it.
-    pub(super) fn show_settings(&mut self, path: &Path, content: Content, origin: &Origin) {
+    /// Makes a run find `content` at `path`, if the host has a file there that a run may have. Returns
+    /// false if a run finds the host's file as it is, whatever `content` says.
+    pub(super) fn show_settings(&mut self, path: &Path, content: Content, origin: &Origin) -> bool {
         let mut resolved = self.resolver.resolve(path);
-        if !resolved.exists || self.is_hidden_by_rule(&resolved) {
-            return;
-        }
-        if self.find_escape(&resolved).is_some() {
-            return;
+        if !resolved.exists || self.hiding_rule(&resolved).is_some() {
+            return true;
         }
 
         // A file that a grant names, or that is part of the project, is shown as it is.
-        let is_shown_as_it_is =
-            self.has_place(&resolved.path) || resolved.path.starts_with(&self.workspace.path);
+        let is_granted = self.view.places.get(&resolved.path).is_some_and(|place| !place.origin.is_built_in());
+        let is_shown_as_it_is = is_granted || self.is_in_project(&resolved.path);
+        if self.ungranted_secret_around(&resolved.path).is_some() || self.find_escape(&resolved).is_some() {
+            return !is_shown_as_it_is;
+        }
         let is_in_view = !self.view.access_at(&resolved.path).is_synthetic();
 
         // The copy takes the place of a dotfile's symlink, so that the folder it leads into stays out of
@@ -160,7 +148,7 @@ impl Builder<'_> {
         self.put_links(&resolved, origin);
 
         if is_shown_as_it_is {
-            return;
+            return false;
         }
         match content {
             Content::Unchanged(_) if is_in_view => {}
@@ -168,11 +156,13 @@ impl Builder<'_> {
                 self.put(resolved.path, Access::Settings(bytes), origin);
             }
         }
+        true
     }
 
-    /// Whether `hide` covers a file, or a symlink on the way to it.
-    fn is_hidden_by_rule(&self, resolved: &Resolved) -> bool {
-        let is_hidden = |path: &Path| self.view.narrowing.rule(Restriction::Hide, path).is_some();
-        resolved.links.iter().any(|(link, _)| is_hidden(link)) || is_hidden(&resolved.path)
+    /// Whether `path` is in the workspace or its git directory.
+    fn is_in_project(&self, path: &Path) -> bool {
+        let repository = self.workspace.repository.as_ref();
+        path.starts_with(&self.workspace.path)
+            || repository.is_some_and(|repository| path.starts_with(&repository.common_folder))
     }
 }

@@ -1,6 +1,8 @@
 //! The places that every run has: the system's files, private folders, and the workspace.
 
-use hardpan_envelope::Origin;
+use std::path::Component;
+
+use hardpan_envelope::{Floor, Origin};
 
 use crate::builder::Builder;
 use crate::defaults::{DefaultPlace, Defaults};
@@ -42,6 +44,23 @@ impl Builder<'_> {
         if !git_folder.starts_with(&workspace.path) && !self.host.home.starts_with(git_folder) {
             let origin = Origin::BuiltIn("the workspace's git directory");
             self.put(git_folder.clone(), Access::Stage, &origin);
+        }
+    }
+
+    /// Recreates the symlinks by which the caller has reached its folder. The command then has the same
+    /// `PWD`, and a path that is spelled that way works.
+    pub(crate) fn add_callers_path(&mut self) {
+        let Some(named) = self.host.path_in("PWD").filter(|named| *named != self.host.folder) else {
+            return;
+        };
+        let resolved = self.resolver.resolve(named);
+        let is_usable = resolved.path == self.host.folder
+            && self.envelope.floor != Floor::Landlock
+            && self.hiding_rule(&resolved).is_none()
+            && !named.components().any(|name| name == Component::ParentDir);
+        if is_usable {
+            self.put_links(&resolved, &Origin::BuiltIn("the caller came to the workspace this way"));
+            self.view.environment.insert("PWD".into(), named.into());
         }
     }
 

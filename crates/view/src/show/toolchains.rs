@@ -9,9 +9,7 @@ use hardpan_host::{Resolved, is_kernel_path};
 use crate::builder::Builder;
 use crate::defaults::{DefaultPlace, Defaults};
 use crate::place::Access;
-
-/// If one of these is beside a `bin` folder, the programs in `bin` are taken to need it.
-const INSTALLATION_FOLDERS: [&str; 3] = ["lib", "libexec", "pkg/tool"];
+use crate::references::installation_prefix;
 
 impl Builder<'_> {
     pub(crate) fn add_toolchains(&mut self, defaults: &Defaults) {
@@ -33,27 +31,11 @@ impl Builder<'_> {
         }
 
         if !access.shows_host()
-            && let Some(prefix) = self.installation_prefix(&resolved.path)
+            && let Some(prefix) = installation_prefix(&resolved.path, &self.host.home)
         {
             self.add_toolchain(prefix, &Access::Read, &origin);
         }
         self.add_toolchain(folder, &Access::Read, &origin);
-    }
-
-    /// The folder above `bin`, if the programs in `bin` seem to need the rest of it.
-    fn installation_prefix<'path>(&self, bin: &'path Path) -> Option<&'path Path> {
-        if !bin.ends_with("bin") {
-            return None;
-        }
-        let prefix = bin.parent()?;
-        // `~/.local` holds every program's private data.
-        if prefix == self.host.home.join(".local") {
-            return None;
-        }
-        // A checkout is somebody's project, and no installation.
-        let has = |name: &str| prefix.join(name).exists();
-        let is_installation = INSTALLATION_FOLDERS.into_iter().any(has) && !has(".git");
-        is_installation.then_some(prefix)
     }
 
     /// Adds a place that the user did not ask for, unless that could show or change too much.
@@ -87,7 +69,12 @@ impl Builder<'_> {
         }
         // A variable such as `GOPATH=~` or `PATH=/` must not bring everything into the view.
         let is_too_wide = self.host.home.starts_with(path) || self.workspace.path.starts_with(path);
+        let is_too_wide = is_too_wide || (access.shows_host() && self.is_a_shelf(path));
         !is_too_wide && !is_kernel_path(path) && self.find_escape(resolved).is_none()
+    }
+
+    fn is_a_shelf(&self, path: &Path) -> bool {
+        self.shelves.iter().any(|shelf| shelf == path)
     }
 
     /// Whether a toolchain needs a place, given what the view has at its path so far.

@@ -1,4 +1,4 @@
-//! One piece of advice from `run --explain`.
+//! One piece of advice on what a run was not given.
 
 /// The warning for a grant that reaches a program on the host.
 pub(super) const RUNS_OUTSIDE: &str = "whatever listens there runs outside the sandbox";

@@ -1,10 +1,14 @@
-//! `run --explain`: what a run tried and was not given, with the flag that would give it.
+//! What a run was not given, with the flag that would give it. `--explain` traces that, and after any
+//! failure it is guessed.
 //!
 //! Hints are advice. Nothing here decides what a run may do.
 
 mod connections;
+mod failure;
 mod hint;
 mod paths;
+
+use std::ffi::OsString;
 
 use hardpan_egress::Names;
 use hardpan_envelope::Envelope;
@@ -12,10 +16,21 @@ use hardpan_floor::TracedAccess;
 use hardpan_view::View;
 
 pub use self::hint::Hint;
+use self::failure::Failure;
 use self::paths::{DeniedPaths, Operation};
 use crate::workspace::Workspace;
 
 impl Workspace {
+    /// What `command` has probably failed for the lack of, if anything.
+    pub(super) fn likely_cause(
+        &self,
+        command: &[OsString],
+        envelope: &Envelope,
+        view: &View,
+    ) -> Option<Hint> {
+        Failure::of(command, self, envelope, view).likely_cause()
+    }
+
     /// The hints for what a run tried. `names` gives the host that an address on the run's loopback
     /// stands for.
     pub(super) fn explain(

@@ -46,6 +46,8 @@ pub(super) struct DeniedPaths<'a> {
     noise: Vec<PathBuf>,
     /// The folders that hold many programs' files, and so are never suggested whole.
     shelves: Vec<PathBuf>,
+    /// Whether a hint for reading names the path itself, and not the largest unseen folder around it.
+    is_exact: bool,
     by_grant: BTreeMap<MissingGrant, Denials>,
 }
 
@@ -54,7 +56,12 @@ impl<'a> DeniedPaths<'a> {
         let mut noise = listed_as("noise", workspace);
         noise.push(workspace.state.path().to_owned());
         let shelves = listed_as("shelf", workspace);
-        Self { workspace, envelope, view, noise, shelves, by_grant: BTreeMap::new() }
+        Self { workspace, envelope, view, noise, shelves, is_exact: false, by_grant: BTreeMap::new() }
+    }
+
+    /// Suggests no more than each path. That is for paths that were guessed, and not seen to be tried.
+    pub(super) fn exactly(self) -> Self {
+        Self { is_exact: true, ..self }
     }
 
     /// Notes a path that the run tried, if the view denied that and the host would not have.
@@ -66,7 +73,13 @@ impl<'a> DeniedPaths<'a> {
             return;
         }
 
+        // A grant of `/home` or `~/.config` is never what one path needs.
+        if self.is_exact && self.shelves.contains(&live) {
+            return;
+        }
+
         let top = match operation {
+            Operation::Read if self.is_exact => None,
             Operation::Read => {
                 live.ancestors().take_while(|above| self.is_all_unseen(above)).last()
             }
@@ -108,6 +121,12 @@ impl<'a> DeniedPaths<'a> {
         let roots: Vec<&Path> = self.by_grant.keys().map(|grant| grant.path.as_path()).collect();
         let sources = self.workspace.sources(&roots, self.envelope);
         self.by_grant.iter().map(|(grant, denials)| self.hint(grant, denials, &sources)).collect()
+    }
+
+    pub(super) fn first_hint(&self) -> Option<Hint> {
+        let (grant, denials) = self.by_grant.first_key_value()?;
+        let sources = self.workspace.sources(&[&grant.path], self.envelope);
+        Some(self.hint(grant, denials, &sources))
     }
 
     fn is_noise(&self, live: &Path) -> bool {
@@ -152,7 +171,8 @@ impl<'a> DeniedPaths<'a> {
         let file_type = grant.path.metadata().map(|found| found.file_type()).ok();
         if self.is_forbidden(denials) {
             let origin = &denials.verdict.origin;
-            hint.warning = Some(format!("the rule at {origin} forbids it, and no flag lifts that"));
+            let verb = if denials.verdict.reach == Reach::Hidden { "hides" } else { "forbids" };
+            hint.warning = Some(format!("the rule at {origin} {verb} it, and no flag lifts that"));
         } else if file_type.is_some_and(|found| found.is_socket()) {
             hint.fix = Some(format!("[network] sockets = [{quoted}]"));
             hint.warning = Some(RUNS_OUTSIDE.to_owned());

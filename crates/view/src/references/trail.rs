@@ -1,0 +1,146 @@
+//! The way by which a reference was reached, and whether everything on that way is the user's own.
+
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
+
+use hardpan_host::Resolved;
+
+use super::ReferenceKind;
+use crate::builder::Builder;
+use crate::place::Access;
+
+/// The files and folders of a git directory that can lead elsewhere. A clone brings none of them, and a
+/// run's change to one is held.
+const HELD_IN_GIT_FOLDER: [&str; 4] =
+    ["config", "config.worktree", "hooks", "objects/info/alternates"];
+
+/// The steps that lead to a reference.
+#[derive(Clone, Debug)]
+pub(crate) struct Trail {
+    pub(super) kind: ReferenceKind,
+    /// Variables, files and symlinks, first to last.
+    pub(super) steps: Vec<PathBuf>,
+    /// The first of them that a run or a cloned repository could have made.
+    pub(super) untrusted: Option<PathBuf>,
+}
+
+/// What has been looked at while references are followed.
+#[derive(Default)]
+pub(crate) struct Visits {
+    /// The files that have been read for further references, each with whether that was for a hook.
+    read: HashSet<(PathBuf, bool)>,
+    /// The top of the git checkout that each folder is in.
+    checkouts: HashMap<PathBuf, Option<PathBuf>>,
+}
+
+impl Trail {
+    /// A trail that starts at something of the caller's own.
+    pub(crate) fn new(kind: ReferenceKind) -> Self {
+        Self { kind, steps: Vec::new(), untrusted: None }
+    }
+
+    pub(super) fn from_variable(kind: ReferenceKind, name: impl std::fmt::Display) -> Self {
+        Self { kind, steps: vec![format!("${name}").into()], untrusted: None }
+    }
+
+    /// This trail, for a reference of another kind. Whatever a hook needs is part of that hook.
+    pub(crate) fn to(&self, kind: ReferenceKind) -> Self {
+        let kind = if self.is_hook() { ReferenceKind::Hook } else { kind };
+        Self { kind, ..self.clone() }
+    }
+
+    pub(super) fn is_hook(&self) -> bool {
+        self.kind == ReferenceKind::Hook
+    }
+
+    fn push(&mut self, step: &Path, is_untrusted: bool) {
+        if self.steps.last().is_none_or(|last| last != step) {
+            self.steps.push(step.to_owned());
+        }
+        if is_untrusted && self.untrusted.is_none() {
+            self.untrusted = Some(step.to_owned());
+        }
+    }
+}
+
+impl Visits {
+    /// Notes that `file` is read for `trail`, and returns whether that is the first time.
+    pub(super) fn is_first(&mut self, file: &Path, trail: &Trail) -> bool {
+        self.read.insert((file.to_owned(), trail.is_hook()))
+    }
+}
+
+impl Builder<'_> {
+    /// `trail`, going on through the symlinks that `resolved` has passed.
+    pub(super) fn through_links(&mut self, trail: &Trail, resolved: &Resolved) -> Trail {
+        let mut trail = trail.clone();
+        for (link, _) in &resolved.links {
+            // Such as `/bin`. They would only make every chain longer.
+            if link.parent() == Some(Path::new("/")) {
+                continue;
+            }
+            trail.push(link, self.could_a_run_write(link));
+        }
+        trail
+    }
+
+    /// `trail`, going on through the content of the file that `named` leads to.
+    pub(crate) fn through_file(&mut self, trail: &Trail, named: &Path) -> Trail {
+        let resolved = self.resolver.resolve(named);
+        let mut trail = self.through_links(trail, &resolved);
+        trail.push(&resolved.path, self.could_a_run_write(&resolved.path));
+        trail
+    }
+
+    /// Whether a change that a run makes at `path` can become live without being adopted by name, or
+    /// `path` can have come with the project.
+    fn could_a_run_write(&mut self, path: &Path) -> bool {
+        if self.view.is_written_live(path) {
+            return true;
+        }
+        if self.is_held_in_git_folder(path) {
+            return false;
+        }
+        // Whatever this run may do in the workspace, another may have staged it.
+        if path.starts_with(&self.workspace.path) || *self.view.access_at(path) == Access::Stage {
+            return true;
+        }
+        // A checkout around the workspace is part of the project, as that of a submodule's parent is.
+        let is_above = path.parent().is_some_and(|folder| self.workspace.path.starts_with(folder));
+        is_above && self.checkout_around(path).is_some()
+    }
+
+    fn is_held_in_git_folder(&self, path: &Path) -> bool {
+        let Some(repository) = &self.workspace.repository else { return false };
+        [&repository.git_folder, &repository.common_folder].into_iter().any(|folder| {
+            let Ok(inside) = path.strip_prefix(folder) else { return false };
+            HELD_IN_GIT_FOLDER.iter().any(|held| inside.starts_with(held))
+        })
+    }
+
+    /// The first symlink on the way to `resolved` that is in a git checkout and leads out of that.
+    /// Whoever wrote the repository chose its target.
+    pub(super) fn link_out_of_checkout(&mut self, resolved: &Resolved) -> Option<PathBuf> {
+        for (link, _) in &resolved.links {
+            if !self.is_held_in_git_folder(link)
+                && let Some(top) = self.checkout_around(link)
+                && !resolved.path.starts_with(top)
+            {
+                return Some(link.clone());
+            }
+        }
+        None
+    }
+
+    /// The top of the git checkout that `path` is in. A home that is kept in git does not count.
+    pub(super) fn checkout_around(&mut self, path: &Path) -> Option<PathBuf> {
+        let folder = path.parent().filter(|folder| !self.host.home.starts_with(folder))?;
+        if let Some(known) = self.visits.checkouts.get(folder) {
+            return known.clone();
+        }
+        let is_top = folder.join(".git").exists();
+        let top = if is_top { Some(folder.to_owned()) } else { self.checkout_around(folder) };
+        self.visits.checkouts.insert(folder.to_owned(), top.clone());
+        top
+    }
+}

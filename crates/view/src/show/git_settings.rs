@@ -1,0 +1,218 @@
+//! Git's config in a run: the user's without what cannot work there, and hardpan's own below it.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use bstr::ByteSlice;
+use hardpan_envelope::{Error, Floor, Origin};
+use hardpan_git::config::{self, Setting};
+use hardpan_host::read_small;
+
+use super::settings::Content;
+use crate::builder::Builder;
+use crate::credentials::filter::Filter;
+use crate::credentials::git::{is_rewrite_to_ssh, usable_in_a_run};
+use crate::place::Access;
+use crate::references::Trail;
+
+const ORIGIN: Origin = Origin::BuiltIn("git's settings");
+const SYSTEM_FILE: &str = "/etc/gitconfig";
+/// Where a run finds hardpan's own config files. The root is the run's own under any grant.
+const OWN_SYSTEM_FILE: &str = "/.hardpan/gitconfig";
+const OWN_WORKSPACE_FILE: &str = "/.hardpan/gitconfig-workspace";
+
+/// The settings that every run has. They are in the system's scope, so a repository's own beat them.
+const DEFAULTS: [(&str, &str, &str); 4] = [
+    // These leave a process behind, and repacking would copy the whole history into the stage.
+    ("gc", "auto", "0"),
+    ("maintenance", "auto", "false"),
+    ("core", "fsmonitor", "false"),
+    // The repository's other worktrees are not in the view, so they look deleted.
+    ("gc", "worktreepruneexpire", "never"),
+];
+
+/// The settings that make git sign. The keys are outside the run.
+const SIGNING: [(&str, &str); 4] = [
+    ("commit", "gpgsign"),
+    ("tag", "gpgsign"),
+    ("tag", "forcesignannotated"),
+    ("push", "gpgsign"),
+];
+
+/// One of git's config files on the host.
+pub(crate) struct ConfigFile {
+    /// The name by which git reads it.
+    pub(crate) path: PathBuf,
+    pub(crate) settings: Vec<Setting>,
+    /// The way to its content.
+    pub(crate) trail: Trail,
+}
+
+impl Builder<'_> {
+    /// Shows git's config without its credentials, and the files and folders that the config names.
+    pub(crate) fn add_git_settings(&mut self, filter: &Filter) -> Result<(), Error> {
+        let read = config::read_with_includes(&self.host.git_configs(), &self.host.home)?;
+        let mut configs = self.user_configs(read);
+        configs.extend(self.repository_configs());
+        // Folders come first, since a copy has to cover a file that is in one.
+        self.follow_git(&configs);
+
+        let mut overrides = Vec::new();
+        for ConfigFile { path, settings, .. } in &configs {
+            let mut usable = usable_in_a_run(settings, filter);
+            usable.retain(|setting| !is_replaced_by_hardpan(setting));
+            let content = Content::new(config::render(&usable), usable != *settings);
+            let is_replaced = self.show_settings(path, content, &ORIGIN);
+            if !is_replaced {
+                self.note_unusable(settings, filter, &mut overrides);
+            }
+        }
+        for name in ["git/ignore", "git/attributes"] {
+            self.copy_plain_git_file(&self.host.config_folder().join(name));
+        }
+
+        self.add_git_defaults();
+        self.override_for_workspace(&overrides);
+        Ok(())
+    }
+
+    /// Gives a run a copy of a file of git's that holds no credentials. So one that cannot be read is only
+    /// missing from the view.
+    pub(crate) fn copy_plain_git_file(&mut self, file: &Path) {
+        if let Ok(content) = read_small(file) {
+            self.show_settings(file, Content::Unchanged(content), &ORIGIN);
+        }
+    }
+
+    /// Deals with those of `settings` that would fail in a run, in a file that it sees as it is.
+    fn note_unusable(&mut self, settings: &[Setting], filter: &Filter, overrides: &mut Vec<Setting>) {
+        for setting in settings {
+            let value = setting.value.as_deref().unwrap_or(b"true");
+            let with = |value: &str| Setting { value: Some(value.into()), ..setting.clone() };
+            if is_signing(setting) {
+                overrides.push(with("false"));
+            } else if setting.key == "proxy" && !filter.reaches_proxy(value) {
+                overrides.push(with(""));
+            } else if is_rewrite_to_ssh(setting, filter) {
+                // Of two rules for one address git takes the first, so this cannot be overridden.
+                self.view.rewritten_to_ssh.push(value.to_str_lossy().into_owned());
+            }
+        }
+    }
+
+    /// Puts hardpan's settings in the system's scope, after the host's own.
+    fn add_git_defaults(&mut self) {
+        let reads_systems = self.host.variable("GIT_CONFIG_NOSYSTEM").is_none();
+        self.view.environment.remove(OsStr::new("GIT_CONFIG_NOSYSTEM"));
+        let mut defaults = Vec::new();
+        for (section, key, value) in DEFAULTS {
+            defaults.push(setting(section, key, value.as_bytes()));
+        }
+
+        // With no mounts, the run is pointed at a copy of whatever the view has in place of this file.
+        if self.envelope.floor == Floor::Landlock {
+            let mut content = match self.view.access_at(Path::new(SYSTEM_FILE)) {
+                _ if !reads_systems => Vec::new(),
+                Access::Settings(stripped) => stripped.clone(),
+                // A file that could not be read has stopped the run by now.
+                _ => read_small(Path::new(SYSTEM_FILE)).unwrap_or_default(),
+            };
+            content.push(b'\n');
+            content.extend(config::render(&defaults));
+            self.put(SYSTEM_FILE.into(), Access::Settings(content), &ORIGIN);
+            return;
+        }
+
+        let mut settings = Vec::new();
+        if reads_systems {
+            for file in self.system_configs() {
+                settings.push(setting("include", "path", file.as_os_str().as_bytes()));
+            }
+        }
+        settings.extend(defaults);
+        self.put(OWN_SYSTEM_FILE.into(), Access::Settings(config::render(&settings)), &ORIGIN);
+        self.view.environment.insert("GIT_CONFIG_SYSTEM".into(), OWN_SYSTEM_FILE.into());
+    }
+
+    /// Where the caller's git may look for the system's config. One that is installed outside `/usr`, as
+    /// conda's is, has its own.
+    fn system_configs(&self) -> Vec<PathBuf> {
+        let mut files = vec![PathBuf::from(SYSTEM_FILE)];
+        let git = self.host.search_path().map(|folder| folder.join("git")).find(|git| git.exists());
+        if let Some(prefix) = git.as_deref().and_then(|git| git.ancestors().nth(2))
+            && prefix.is_absolute()
+            && !matches!(prefix.to_str(), Some("/" | "/usr"))
+        {
+            files.push(prefix.join("etc/gitconfig"));
+        }
+        files
+    }
+
+    /// Makes `overrides` beat every config file, in the workspace's repository alone. Another, such as one
+    /// that a test makes, keeps its own settings.
+    fn override_for_workspace(&mut self, overrides: &[Setting]) {
+        let Some(repository) = &self.workspace.repository else { return };
+        if overrides.is_empty() {
+            return;
+        }
+
+        let mut pairs = Vec::new();
+        if self.envelope.floor == Floor::Landlock {
+            // The repository is at another path there, and no file can be added to the view.
+            for setting in overrides {
+                pairs.push((full_name(setting), setting.value.clone().unwrap_or_default()));
+            }
+        } else {
+            let content = Access::Settings(config::render(overrides));
+            self.put(OWN_WORKSPACE_FILE.into(), content, &ORIGIN);
+            let pattern = without_wildcards(&repository.git_folder);
+            let name = [b"includeIf.gitdir:", pattern.as_slice(), b".path"].concat();
+            pairs.push((name, OWN_WORKSPACE_FILE.into()));
+        }
+
+        // If the envelope sets these, the user has taken this scope over.
+        let environment = &mut self.view.environment;
+        if environment.contains_key(OsStr::new("GIT_CONFIG_COUNT")) {
+            return;
+        }
+        environment.insert("GIT_CONFIG_COUNT".into(), pairs.len().to_string().into());
+        for (number, (name, value)) in pairs.iter().enumerate() {
+            let [name, value] = [name, value].map(|text| OsStr::from_bytes(text).to_owned());
+            environment.insert(format!("GIT_CONFIG_KEY_{number}").into(), name);
+            environment.insert(format!("GIT_CONFIG_VALUE_{number}").into(), value);
+        }
+    }
+}
+
+fn setting(section: &str, key: &str, value: &[u8]) -> Setting {
+    Setting { section: section.into(), subsection: None, key: key.into(), value: Some(value.into()) }
+}
+
+fn is_signing(setting: &Setting) -> bool {
+    SIGNING.iter().any(|(section, key)| setting.is(section, key))
+}
+
+fn is_replaced_by_hardpan(setting: &Setting) -> bool {
+    is_signing(setting) || DEFAULTS.iter().any(|(section, key, _)| setting.is(section, key))
+}
+
+/// A setting's name as `git config` takes it, such as `remote.origin.proxy`.
+fn full_name(setting: &Setting) -> Vec<u8> {
+    let mut parts = vec![setting.section.as_bytes()];
+    parts.extend(setting.subsection.as_deref());
+    parts.push(setting.key.as_bytes());
+    parts.join(&b'.')
+}
+
+/// A pattern of git's that matches just this path.
+fn without_wildcards(path: &Path) -> Vec<u8> {
+    let mut pattern = Vec::new();
+    for &byte in path.as_os_str().as_bytes() {
+        if b"*?[\\".contains(&byte) {
+            pattern.push(b'\\');
+        }
+        pattern.push(byte);
+    }
+    pattern
+}
