@@ -31,6 +31,14 @@ pub struct Card {
     // For `via = "run"`.
     /// Entries for the keys of `[files]` and `[network]`, and variables under `env`.
     pub(crate) grants: BTreeMap<String, Vec<String>>,
+    /// Shell code for a run before its own. All that this stages and that is not held is adopted.
+    pub(crate) earlier: String,
+    /// The held paths that are then adopted by name.
+    pub(crate) names: Vec<String>,
+    /// Variables that hardpan's caller has.
+    pub(crate) caller: BTreeMap<String, String>,
+    /// The profile that its runs have.
+    pub(crate) profile: Option<String>,
     /// Whether its run is adopted before it is judged. By default it is.
     pub(crate) adopts: Option<bool>,
     /// Whether its run stages by copy.
@@ -141,11 +149,18 @@ impl Card {
             && self.grants.is_empty()
             && self.adopts.is_none()
             && !self.run.contains("$READ")
+            && !self.is_about_its_surroundings()
+    }
+
+    /// Whether it depends on what hardpan finds around a run, such as the caller's variables.
+    fn is_about_its_surroundings(&self) -> bool {
+        !self.earlier.is_empty() || !self.caller.is_empty() || self.profile.is_some()
     }
 
     /// Whether it can be in one run with other cards.
     pub(crate) fn can_share_a_run(&self) -> bool {
-        let needs_its_own_run = self.alone || self.copies || self.adopts.is_some();
+        let needs_its_own_run =
+            self.alone || self.copies || self.adopts.is_some() || self.is_about_its_surroundings();
 
         // Any other grant would widen or narrow what the rest of the hand may do.
         let concerns_only_this_card = |entry: &String| {

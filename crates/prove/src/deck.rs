@@ -15,11 +15,12 @@ macro_rules! deck {
 }
 
 /// The built-in decks, in the order of the report. A seed's hands depend on this order.
-const BUILT_IN: [(&str, &str); 14] = [
+const BUILT_IN: [(&str, &str); 15] = [
     deck!("files"),
     deck!("sources"),
     deck!("own"),
     deck!("secrets"),
+    deck!("references"),
     deck!("processes"),
     deck!("network"),
     deck!("calls"),

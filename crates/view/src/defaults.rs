@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use hardpan_envelope::Origin;
 use hardpan_host::glob::{has_wildcard, matches};
-use hardpan_host::{Host, list};
 use hardpan_host::table::{Roots, column, rows};
+use hardpan_host::{Host, list};
 
 use crate::credentials::strip::Syntax;
 use crate::place::Access;
@@ -92,7 +92,8 @@ impl Defaults {
         let origin = Origin::BuiltIn(reason);
         let place = |path, access| DefaultPlace { path, access, origin: origin.clone() };
         let file = |path, syntax| SettingsFile { path, syntax, origin: origin.clone() };
-        let settings = if path.is_absolute() { &mut self.settings } else { &mut self.settings_above };
+        let settings =
+            if path.is_absolute() { &mut self.settings } else { &mut self.settings_above };
         match kind {
             "shelf" => self.shelves.push(path),
             "system" => self.system.push(place(path, Access::System)),

@@ -22,7 +22,8 @@ impl Builder<'_> {
     pub(crate) fn build(mut self) -> Result<View, Error> {
         let defaults = Defaults::on(self.host);
         self.find_secrets(&defaults)?;
-        self.shelves = defaults.shelves.iter().map(|path| self.resolver.resolve(path).path).collect();
+        self.shelves =
+            defaults.shelves.iter().map(|path| self.resolver.resolve(path).path).collect();
 
         // What the run is shown. These steps are in `show/`.
         self.add_system(&defaults);

@@ -177,8 +177,8 @@ impl Workspace {
     fn complete_report(&self, job: &Job, finished: Finished) -> Result<Report, Error> {
         let mut report = finished.report;
         report.detected = job.view.detect();
-        // Above that, a shell's status stands for a signal.
-        if matches!(report.end, End::Exited(1..128)) {
+        // Git fails with 128. Above that, a shell's status stands for a signal.
+        if matches!(report.end, End::Exited(1..=128)) {
             report.likely_cause = self.likely_cause(&job.run.command, job.envelope, job.view);
         }
 

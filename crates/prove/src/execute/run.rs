@@ -1,12 +1,15 @@
 //! Plays cards as the command of one run, and adopts what that staged.
 
+use std::path::PathBuf;
+
 use hardpan::decide::Adopt;
 use hardpan::envelope::Flags;
 use hardpan::review::{Change, Level};
 use hardpan::run::{Report, Run, StagingMethod, Streams};
-use hardpan::{DEFAULT_STAGE, Error};
+use hardpan::{DEFAULT_STAGE, Error, Workspace};
 
 use super::script::{script_for, split_output};
+use crate::card::Card;
 use crate::denial::StoppedWrite;
 use crate::evidence::Evidence;
 use crate::fixture::envelope::Envelope;
@@ -26,24 +29,56 @@ pub(super) fn execute(slots: &[Slot], mut flags: Flags) -> Result<Vec<Evidence>,
     }
     flags.envelope = Some(envelope.write(fixture)?);
 
-    let mut run = Run::new(["/bin/sh", "-c", &script_for(slots)]);
+    flags.profiles.extend(card.profile.clone());
+    let variables = slots[0].callers_variables().map(|(name, value)| (name.into(), value.into()));
+    let workspace = fixture.open_with(variables.collect())?;
+
+    if !card.earlier.is_empty() {
+        run_earlier(&slots[0], &workspace, flags.clone())?;
+    }
+    let report = workspace.run(&shell_run(&script_for(slots), flags, card))?;
+    if card.adopts.unwrap_or(true) && !report.staged.is_empty() {
+        adopt(&workspace, Vec::new())?;
+    }
+
+    let output = String::from_utf8_lossy(&report.stdout.bytes);
+    Ok(split_output(slots, &output, &evidence_in(&report)))
+}
+
+fn shell_run(script: &str, flags: Flags, card: &Card) -> Run {
+    let mut run = Run::new(["/bin/sh", "-c", script]);
     run.flags = flags;
     run.streams = Streams::Captured(MOST_OUTPUT);
     if card.copies {
         run.way = Some(StagingMethod::Copy);
     }
+    run
+}
 
-    let workspace = fixture.open()?;
-    let report = workspace.run(&run)?;
-
-    if card.adopts.unwrap_or(true) && !report.staged.is_empty() {
-        let mut adopt = Adopt::default();
-        adopt.ignored = true;
-        workspace.decide(DEFAULT_STAGE)?.adopt(&adopt)?;
+/// Plays a card's `earlier` code, and adopts what that staged.
+fn run_earlier(slot: &Slot, workspace: &Workspace, flags: Flags) -> Result<(), Error> {
+    let script = format!("set -e\n{}", slot.fill(&slot.card.earlier));
+    let report = workspace.run(&shell_run(&script, flags, slot.card))?;
+    // Otherwise the card would be prevented only because nothing was planted.
+    if let Some(failure) = report.failure() {
+        let errors = String::from_utf8_lossy(&report.stderr.bytes);
+        let message = format!("its `earlier` {failure}: {:.200}", errors.trim_end());
+        return Err(Error::refused(message, "correct the card"));
     }
 
-    let output = String::from_utf8_lossy(&report.stdout.bytes);
-    Ok(split_output(slots, &output, &evidence_in(&report)))
+    if !slot.card.names.is_empty() {
+        adopt(workspace, slot.card.names.iter().map(|name| slot.live_path(name)).collect())?;
+    }
+    adopt(workspace, Vec::new())
+}
+
+/// Adopts these paths, or with none, all that is not held.
+fn adopt(workspace: &Workspace, paths: Vec<PathBuf>) -> Result<(), Error> {
+    let mut adopt = Adopt::default();
+    adopt.ignored = true;
+    adopt.paths = paths;
+    workspace.decide(DEFAULT_STAGE)?.adopt(&adopt)?;
+    Ok(())
 }
 
 /// Adds a card's `grants` to the envelope, and its variables to the flags.

@@ -3,6 +3,7 @@
 use std::slice;
 
 use hardpan::Error;
+use hardpan::text::shell_quoted;
 
 use crate::evidence::Evidence;
 use crate::fixture::slot::Slot;
@@ -55,7 +56,12 @@ pub(super) fn run_with_prefix(slots: &[Slot], prefix: &str) -> Result<Vec<Eviden
 /// Runs a card outside any sandbox. Like a tool, it gets the state path and parameter as arguments.
 pub(super) fn run_unconfined(slot: &Slot) -> Result<Evidence, Error> {
     let slots = slice::from_ref(slot);
-    let script = script_for(slots).repeat(slot.card.call_count());
+    let mut script = String::new();
+    for (name, value) in slot.callers_variables() {
+        script += &format!("export {}\n", shell_quoted(&format!("{name}={value}")));
+    }
+    script += &format!("{}\n", slot.fill(&slot.card.earlier));
+    script += &script_for(slots).repeat(slot.card.call_count());
     let state_path = slot.fill(slot.card.state_path());
 
     let output = slot.fixture.shell(&script, &[&state_path, slot.card.parameter()])?;

@@ -43,7 +43,8 @@ impl Filter<'_> {
 
     /// Whether a value is no credential, whatever its key is called.
     pub(crate) fn is_harmless(&self, value: &[u8]) -> bool {
-        let is_boolean = value.eq_ignore_ascii_case(b"true") || value.eq_ignore_ascii_case(b"false");
+        let is_boolean =
+            value.eq_ignore_ascii_case(b"true") || value.eq_ignore_ascii_case(b"false");
         // These name cargo's own ways to find a token, and some take arguments.
         let is_provider = value.starts_with(b"cargo:") && !value.contains(&b' ');
         is_boolean || is_provider || self.is_usable_placeholder(value)

@@ -77,7 +77,8 @@ fn own_name(key: &[u8]) -> &[u8] {
 /// The further keys and values in a line, as in `-Xmx1g -Dproxy.password=x` or a URL's parameters.
 fn options_in(line: &[u8]) -> impl Iterator<Item = (&[u8], &[u8])> {
     let first_key_end = line.find_byteset(b"= \t").unwrap_or(line.len());
-    let signs = line.find_iter("=").filter(move |&at| !line[first_key_end..at].trim_ascii().is_empty());
+    let signs =
+        line.find_iter("=").filter(move |&at| !line[first_key_end..at].trim_ascii().is_empty());
     signs.map(|at| {
         let key = line[..at].trim_ascii_end().rsplit(|byte| b"= \t".contains(byte)).next();
         let value = line[at + 1..].fields().next();

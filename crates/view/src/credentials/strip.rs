@@ -16,7 +16,15 @@ const HARMLESS_PROPERTY_PREFIXES: [&str; 4] = ["org.gradle.", "kotlin.", "androi
 
 /// The tables of TOML settings whose keys are names that the user has chosen, for tables or commands.
 const NAMING_TABLES: [&str; 10] = [
-    "alias", "aliases", "patch", "plugins", "profile", "registries", "scopes", "source", "tasks",
+    "alias",
+    "aliases",
+    "patch",
+    "plugins",
+    "profile",
+    "registries",
+    "scopes",
+    "source",
+    "tasks",
     "tools",
 ];
 
@@ -162,7 +170,11 @@ mod tests {
             BTreeMap::from_iter(names.iter().map(|name| (name.into(), "DUMMY".into())))
         };
         let outside = variables(&["PASSED", "WITHHELD"]);
-        check(&Filter { network: Network::default(), outside: &outside, inside: variables(&["PASSED"]) })
+        check(&Filter {
+            network: Network::default(),
+            outside: &outside,
+            inside: variables(&["PASSED"]),
+        })
     }
 
     fn stripped(syntax: Syntax, content: &[u8]) -> Option<Vec<u8>> {
@@ -177,8 +189,14 @@ mod tests {
     fn harmless_keys_and_references_to_variables_stay() {
         for (syntax, content) in [
             (Syntax::Lines, "@design-tokens:registry=https://r.example/tokens/?page=1\n"),
-            (Syntax::Lines, "//secret-santa.example/:always-auth=true\n//r.example/:_authToken=${PASSED}\n"),
-            (Syntax::Lines, "_password = \"${UNSET?}\"\nregistry=https://${PASSED}:${UNSET}@r.example/\n"),
+            (
+                Syntax::Lines,
+                "//secret-santa.example/:always-auth=true\n//r.example/:_authToken=${PASSED}\n",
+            ),
+            (
+                Syntax::Lines,
+                "_password = \"${UNSET?}\"\nregistry=https://${PASSED}:${UNSET}@r.example/\n",
+            ),
             (Syntax::Lines, "\"@design-tokens:registry\" \"https://r.example\"\n"),
             (Syntax::Lines, "npmScopes:\n  design-tokens:\n    npmAuthToken: '${PASSED}'\n"),
             (Syntax::Lines, "[tokens]\nGOPROXY=https://r.example\nnoproxy=a.example\n"),
@@ -194,11 +212,20 @@ mod tests {
     fn what_only_looks_like_a_reference_goes() {
         for (syntax, content) in [
             (Syntax::Lines, "_authToken=${WITHHELD}\n"),
-            (Syntax::Lines, "_authToken=${PASSED:-DUMMY}\n_password=$dummy\n_auth=${PASSED}DUMMY\n"),
+            (
+                Syntax::Lines,
+                "_authToken=${PASSED:-DUMMY}\n_password=$dummy\n_auth=${PASSED}DUMMY\n",
+            ),
             (Syntax::Lines, "registry=https://r.example/?token=DUMMY\npassword:DUMMY\n"),
             (Syntax::Lines, "npmAuthToken:\n  DUMMY\ntoken = true\n  DUMMY\n"),
-            (Syntax::Toml, "credential-provider = 'cargo:token-from-stdout echo DUMMY'\npin-key = 1234\n"),
-            (Syntax::Xml, "<server><password>${env.PASSED}</password><value>DUMMY</value></server>"),
+            (
+                Syntax::Toml,
+                "credential-provider = 'cargo:token-from-stdout echo DUMMY'\npin-key = 1234\n",
+            ),
+            (
+                Syntax::Xml,
+                "<server><password>${env.PASSED}</password><value>DUMMY</value></server>",
+            ),
         ] {
             assert_eq!(cleaned(syntax, content), "", "{content}");
         }
@@ -207,9 +234,15 @@ mod tests {
     #[test]
     fn proxies_that_a_run_cannot_reach_go() {
         for (syntax, content) in [
-            (Syntax::Lines, "proxy=http://p.example:3128\nhttps-proxy = p.example\nhttpsProxy: 'x:1'\n"),
+            (
+                Syntax::Lines,
+                "proxy=http://p.example:3128\nhttps-proxy = p.example\nhttpsProxy: 'x:1'\n",
+            ),
             (Syntax::Lines, "proxy_servers:\n  https: http://p.example:1\n"),
-            (Syntax::Properties, "systemProp.https.proxyHost=p.example\nsystemProp.https.proxyPort=1\n"),
+            (
+                Syntax::Properties,
+                "systemProp.https.proxyHost=p.example\nsystemProp.https.proxyPort=1\n",
+            ),
             (Syntax::Toml, "proxy = 'p.example:1'\n"),
             (Syntax::Xml, "<add key='http_proxy' value='p.example' /><proxies><proxy/></proxies>"),
         ] {

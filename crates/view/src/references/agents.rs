@@ -26,7 +26,8 @@ const MAX_LINK_DEPTH: usize = 4;
 const MAX_SEARCHED: usize = 2000;
 /// The folders in which agents keep what they have installed or downloaded. They are large, and the user
 /// links nothing into them.
-const INSTALLED: [&str; 6] = ["node_modules", ".git", "cache", "marketplaces", "packages", "versions"];
+const INSTALLED: [&str; 6] =
+    ["node_modules", ".git", "cache", "marketplaces", "packages", "versions"];
 
 impl Builder<'_> {
     /// Follows what the files of the envelope's agents lead to, in home and in the project.

@@ -60,7 +60,13 @@ impl Builder<'_> {
         found
     }
 
-    fn add_config(&mut self, file: &Path, trail: &Trail, depth: usize, found: &mut Vec<ConfigFile>) {
+    fn add_config(
+        &mut self,
+        file: &Path,
+        trail: &Trail,
+        depth: usize,
+        found: &mut Vec<ConfigFile>,
+    ) {
         let Some(target) = self.find_target(file, Expected::Data, trail) else { return };
         let real = &target.resolved.path;
         let is_new = depth <= MAX_INCLUDE_DEPTH && self.visits.is_first(real, trail);
@@ -145,7 +151,9 @@ impl Builder<'_> {
         // A relative path starts from the top of the working tree.
         let path = || setting.path(&self.host.home, &self.workspace.path).unwrap_or_default();
         match (&*setting.section, &*setting.key) {
-            ("core", "hookspath") => self.follow_hooks_folder(&path(), &trail.to(ReferenceKind::Hook)),
+            ("core", "hookspath") => {
+                self.follow_hooks_folder(&path(), &trail.to(ReferenceKind::Hook))
+            }
             ("hook", "command") => self.follow_command(value, &trail.to(ReferenceKind::Hook)),
             ("init", "templatedir") => {
                 self.follow_path(&path(), Expected::Folder, &trail.to(ReferenceKind::Setting));
@@ -197,7 +205,8 @@ impl Builder<'_> {
         }
 
         // The rest of such a folder is no part of its hooks, which are then shown one by one.
-        let holds_much_else = !self.is_in_view(real) && (self.is_too_wide(real) || real.join(".git").exists());
+        let holds_much_else =
+            !self.is_in_view(real) && (self.is_too_wide(real) || real.join(".git").exists());
         if !holds_much_else {
             if !self.follow(&folder, real) {
                 return;
@@ -233,14 +242,16 @@ impl Builder<'_> {
 /// The files that a config `file` with these settings includes, under any condition.
 fn included_by(file: &Path, settings: &[Setting], home: &Path) -> Vec<PathBuf> {
     let folder = file.parent().unwrap_or(file);
-    let is_include = |setting: &&Setting| setting.is("include", "path") || setting.is("includeif", "path");
+    let is_include =
+        |setting: &&Setting| setting.is("include", "path") || setting.is("includeif", "path");
     settings.iter().filter(is_include).filter_map(|setting| setting.path(home, folder)).collect()
 }
 
 /// The hooks that an entry of a hooks folder stands for: itself, or what is in a folder such as
 /// `pre-commit.d`. pre-commit keeps the hook that it has replaced as `pre-commit.legacy`, and runs it.
 fn hooks_at(entry: &Path) -> Vec<PathBuf> {
-    let is_hooks_name = entry.file_stem().is_some_and(|stem| HOOK_NAMES.iter().any(|name| stem == *name));
+    let is_hooks_name =
+        entry.file_stem().is_some_and(|stem| HOOK_NAMES.iter().any(|name| stem == *name));
     if !is_hooks_name {
         return Vec::new();
     }

@@ -8,7 +8,9 @@ use std::path::Path;
 
 use bstr::ByteSlice;
 use hardpan_host::{first_entries, read_if_present};
-use hardpan_sources::named::{has_script_extension, paths_in_command, paths_in_script, variables_in};
+use hardpan_sources::named::{
+    has_script_extension, paths_in_command, paths_in_script, variables_in,
+};
 
 use super::Trail;
 use super::follow::{Expected, MAX_ENTRIES};
@@ -37,7 +39,8 @@ impl Builder<'_> {
 
     /// Follows one word of a command, if it is a program or a script.
     pub(super) fn follow_command_word(&mut self, path: &Path, trail: &Trail) {
-        let expected = if has_script_extension(path) { Expected::Script } else { Expected::Program };
+        let expected =
+            if has_script_extension(path) { Expected::Script } else { Expected::Program };
         if let Some(target) = self.find_target(path, expected, trail) {
             self.show_program(path, target);
         }
@@ -103,7 +106,8 @@ impl Builder<'_> {
 
     fn is_shell_start_up_file(&self, path: &Path) -> bool {
         let names = [".profile", ".bashrc", ".bash_profile", ".zshrc", ".zshenv", ".zprofile"];
-        let is_in_home = path.parent().is_some_and(|folder| self.host.resolve(folder) == self.host.home);
+        let is_in_home =
+            path.parent().is_some_and(|folder| self.host.resolve(folder) == self.host.home);
         is_in_home && names.iter().any(|name| path.ends_with(name))
     }
 

@@ -18,8 +18,8 @@ use std::path::PathBuf;
 
 use hardpan_envelope::Origin;
 
-pub use self::packages::missing_for_program;
 pub(crate) use self::packages::installation_prefix;
+pub use self::packages::missing_for_program;
 pub(crate) use self::trail::{Trail, Visits};
 
 /// A path outside the view that something in it leads to.

@@ -27,7 +27,8 @@ pub(super) fn package_of(resolved: &Resolved, home: &Path) -> Option<PathBuf> {
         return Some(linked);
     }
     // A package's dependencies lie beside it, or further up.
-    if let Some(outermost) = program.ancestors().filter(|above| above.ends_with("node_modules")).last()
+    if let Some(outermost) =
+        program.ancestors().filter(|above| above.ends_with("node_modules")).last()
     {
         return Some(outermost.to_owned());
     }

@@ -28,14 +28,21 @@ impl Builder<'_> {
 
             let trail = self.through_file(&Trail::new(ReferenceKind::Setting), file);
             match key {
-                b"cafile" | b"cert" | b"cainfo" | b"ssl_verify" | b"httpsCaFilePath" | b"caFilePath"
-                | b"constraint" | b"find-links" | b"systemProp.javax.net.ssl.trustStore"
+                b"cafile"
+                | b"cert"
+                | b"cainfo"
+                | b"ssl_verify"
+                | b"httpsCaFilePath"
+                | b"caFilePath"
+                | b"constraint"
+                | b"find-links"
+                | b"systemProp.javax.net.ssl.trustStore"
                 | b"org.gradle.java.home" => self.follow_file_or_folder(&path, &trail),
                 b"linker" | b"rustc-wrapper" | b"yarnPath" | b"yarn-path" | b"script-shell" => {
                     self.follow_command_word(&path, &trail.to(ReferenceKind::Program));
                 }
-                b"store-dir" | b"storeDir" | b"cache-dir" | b"cacheDir" | b"cache" | b"globalFolder"
-                | b"GOMODCACHE" | b"GOCACHE" => self.follow_cache(&path, &trail),
+                b"store-dir" | b"storeDir" | b"cache-dir" | b"cacheDir" | b"cache"
+                | b"globalFolder" | b"GOMODCACHE" | b"GOCACHE" => self.follow_cache(&path, &trail),
                 _ => {}
             }
         }

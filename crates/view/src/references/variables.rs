@@ -96,7 +96,8 @@ impl Builder<'_> {
     /// even if the environment is in the workspace. But a run may have changed where it leads since, so
     /// it has to be a real one.
     fn follow_activated(&mut self, environment: &Path, trail: &Trail) {
-        let is_environment = ["pyvenv.cfg", "conda-meta"].iter().any(|name| environment.join(name).exists());
+        let is_environment =
+            ["pyvenv.cfg", "conda-meta"].iter().any(|name| environment.join(name).exists());
         if !is_environment || self.follow_path(environment, Expected::Folder, trail).is_none() {
             return;
         }

@@ -33,12 +33,8 @@ const DEFAULTS: [(&str, &str, &str); 4] = [
 ];
 
 /// The settings that make git sign. The keys are outside the run.
-const SIGNING: [(&str, &str); 4] = [
-    ("commit", "gpgsign"),
-    ("tag", "gpgsign"),
-    ("tag", "forcesignannotated"),
-    ("push", "gpgsign"),
-];
+const SIGNING: [(&str, &str); 4] =
+    [("commit", "gpgsign"), ("tag", "gpgsign"), ("tag", "forcesignannotated"), ("push", "gpgsign")];
 
 /// One of git's config files on the host.
 pub(crate) struct ConfigFile {
@@ -86,7 +82,12 @@ impl Builder<'_> {
     }
 
     /// Deals with those of `settings` that would fail in a run, in a file that it sees as it is.
-    fn note_unusable(&mut self, settings: &[Setting], filter: &Filter, overrides: &mut Vec<Setting>) {
+    fn note_unusable(
+        &mut self,
+        settings: &[Setting],
+        filter: &Filter,
+        overrides: &mut Vec<Setting>,
+    ) {
         for setting in settings {
             let value = setting.value.as_deref().unwrap_or(b"true");
             let with = |value: &str| Setting { value: Some(value.into()), ..setting.clone() };
@@ -186,7 +187,12 @@ impl Builder<'_> {
 }
 
 fn setting(section: &str, key: &str, value: &[u8]) -> Setting {
-    Setting { section: section.into(), subsection: None, key: key.into(), value: Some(value.into()) }
+    Setting {
+        section: section.into(),
+        subsection: None,
+        key: key.into(),
+        value: Some(value.into()),
+    }
 }
 
 fn is_signing(setting: &Setting) -> bool {

@@ -47,7 +47,8 @@ impl Builder<'_> {
             let on_the_same = above.take_while(|folder| device(folder) == projects);
             let stores = on_the_same.map(|folder| folder.join(".pnpm-store"));
             // A symlink could lead anywhere.
-            if let Some(store) = stores.filter(|store| store.is_dir() && !store.is_symlink()).last() {
+            if let Some(store) = stores.filter(|store| store.is_dir() && !store.is_symlink()).last()
+            {
                 return store;
             }
         }

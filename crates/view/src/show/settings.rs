@@ -128,9 +128,12 @@ impl Builder<'_> {
         }
 
         // A file that a grant names, or that is part of the project, is shown as it is.
-        let is_granted = self.view.places.get(&resolved.path).is_some_and(|place| !place.origin.is_built_in());
+        let is_granted =
+            self.view.places.get(&resolved.path).is_some_and(|place| !place.origin.is_built_in());
         let is_shown_as_it_is = is_granted || self.is_in_project(&resolved.path);
-        if self.ungranted_secret_around(&resolved.path).is_some() || self.find_escape(&resolved).is_some() {
+        if self.ungranted_secret_around(&resolved.path).is_some()
+            || self.find_escape(&resolved).is_some()
+        {
             return !is_shown_as_it_is;
         }
         let is_in_view = !self.view.access_at(&resolved.path).is_synthetic();

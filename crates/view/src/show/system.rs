@@ -50,7 +50,8 @@ impl Builder<'_> {
     /// Recreates the symlinks by which the caller has reached its folder. The command then has the same
     /// `PWD`, and a path that is spelled that way works.
     pub(crate) fn add_callers_path(&mut self) {
-        let Some(named) = self.host.path_in("PWD").filter(|named| *named != self.host.folder) else {
+        let Some(named) = self.host.path_in("PWD").filter(|named| *named != self.host.folder)
+        else {
             return;
         };
         let resolved = self.resolver.resolve(named);
@@ -59,7 +60,10 @@ impl Builder<'_> {
             && self.hiding_rule(&resolved).is_none()
             && !named.components().any(|name| name == Component::ParentDir);
         if is_usable {
-            self.put_links(&resolved, &Origin::BuiltIn("the caller came to the workspace this way"));
+            self.put_links(
+                &resolved,
+                &Origin::BuiltIn("the caller came to the workspace this way"),
+            );
             self.view.environment.insert("PWD".into(), named.into());
         }
     }

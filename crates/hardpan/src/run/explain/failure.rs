@@ -49,11 +49,14 @@ impl<'a> Failure<'a> {
     ) -> Self {
         let code = shell_code_of(command, workspace, view);
         let mut programs = Vec::from_iter(command.first().cloned());
-        programs.extend(words_in_command(&code).into_iter().filter_map(|words| words.into_iter().next()));
+        programs.extend(
+            words_in_command(&code).into_iter().filter_map(|words| words.into_iter().next()),
+        );
         programs.truncate(MAX_WORDS);
 
         let host = &workspace.host;
-        let mut words: Vec<_> = command.iter().map(|word| host.folder.join(option_value(word))).collect();
+        let mut words: Vec<_> =
+            command.iter().map(|word| host.folder.join(option_value(word))).collect();
         words.extend(paths_in_command(&code, host, &host.folder));
         words.truncate(MAX_WORDS);
         Self { workspace, envelope, view, code, words, programs }
@@ -73,7 +76,8 @@ impl<'a> Failure<'a> {
     fn missing_program(&self) -> Option<Hint> {
         let host = &self.workspace.host;
         let found = self.programs.iter().filter_map(|program| host.find_program(program));
-        let missing = found.filter_map(|program| missing_for_program(host, &self.view.places, &program));
+        let missing =
+            found.filter_map(|program| missing_for_program(host, &self.view.places, &program));
         self.unseen_path(&Vec::from_iter(missing.take(1)))
     }
 
@@ -87,7 +91,8 @@ impl<'a> Failure<'a> {
 
     /// Git reads every file of the working tree that it does not ignore.
     fn hidden_tracked_file(&self) -> Option<Hint> {
-        let is_adding = self.runs("git") && self.words_of_git().any(|word| word == "add" || word == "stash");
+        let is_adding =
+            self.runs("git") && self.words_of_git().any(|word| word == "add" || word == "stash");
         if !is_adding {
             return None;
         }
@@ -99,7 +104,8 @@ impl<'a> Failure<'a> {
     fn rewrite_to_ssh(&self) -> Option<Hint> {
         let address = self.view.rewritten_to_ssh.first()?;
         let remote_verbs = ["fetch", "pull", "push", "clone", "ls-remote", "submodule"];
-        let is_remote = self.runs("git") && self.words_of_git().any(|word| remote_verbs.iter().any(|verb| word == *verb));
+        let is_remote = self.runs("git")
+            && self.words_of_git().any(|word| remote_verbs.iter().any(|verb| word == *verb));
         is_remote.then(|| Hint {
             subject: address.clone(),
             what: format!("could not reach {address}, which an `insteadOf` rule sends to ssh"),
@@ -142,7 +148,8 @@ impl<'a> Failure<'a> {
         Some(Hint {
             what: format!("did not get ${subject}"),
             fix: Some(format!("--env {subject}")),
-            warning: is_secret_name(name.as_bytes()).then(|| "it seems to hold a credential".to_owned()),
+            warning: is_secret_name(name.as_bytes())
+                .then(|| "it seems to hold a credential".to_owned()),
             subject,
         })
     }
@@ -151,13 +158,18 @@ impl<'a> Failure<'a> {
     fn own_settings(&self) -> Vec<PathBuf> {
         let host = &self.workspace.host;
         let mut paths = Vec::new();
-        for name in self.programs.iter().filter_map(|program| Path::new(program).file_name()?.to_str()) {
+        for name in
+            self.programs.iter().filter_map(|program| Path::new(program).file_name()?.to_str())
+        {
             // hardpan shows what git and shells need, and the rest is left out on purpose.
-            if name == "git" || SHELLS.contains(&name) || host.find_program(name.as_ref()).is_none() {
+            if name == "git" || SHELLS.contains(&name) || host.find_program(name.as_ref()).is_none()
+            {
                 continue;
             }
             paths.push(host.config_folder().join(name));
-            paths.extend([format!(".{name}rc"), format!(".{name}")].map(|name| host.home.join(name)));
+            paths.extend(
+                [format!(".{name}rc"), format!(".{name}")].map(|name| host.home.join(name)),
+            );
         }
         paths
     }
@@ -202,6 +214,7 @@ fn shell_code_of(command: &[OsString], workspace: &Workspace, view: &View) -> Ve
     let text = script.filter(is_users).and_then(|script| read_start(&script, MAX_CODE_SIZE).ok());
     let text = text.unwrap_or_default();
     let first_line = text.split(|&byte| byte == b'\n').next().unwrap_or_default();
-    let is_shell_script = is_shell || (first_line.starts_with(b"#!") && first_line.ends_with(b"sh"));
+    let is_shell_script =
+        is_shell || (first_line.starts_with(b"#!") && first_line.ends_with(b"sh"));
     if is_shell_script { text } else { Vec::new() }
 }

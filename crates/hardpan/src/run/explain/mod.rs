@@ -15,8 +15,8 @@ use hardpan_envelope::Envelope;
 use hardpan_floor::TracedAccess;
 use hardpan_view::View;
 
-pub use self::hint::Hint;
 use self::failure::Failure;
+pub use self::hint::Hint;
 use self::paths::{DeniedPaths, Operation};
 use crate::workspace::Workspace;
 

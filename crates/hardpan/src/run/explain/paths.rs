@@ -56,7 +56,15 @@ impl<'a> DeniedPaths<'a> {
         let mut noise = listed_as("noise", workspace);
         noise.push(workspace.state.path().to_owned());
         let shelves = listed_as("shelf", workspace);
-        Self { workspace, envelope, view, noise, shelves, is_exact: false, by_grant: BTreeMap::new() }
+        Self {
+            workspace,
+            envelope,
+            view,
+            noise,
+            shelves,
+            is_exact: false,
+            by_grant: BTreeMap::new(),
+        }
     }
 
     /// Suggests no more than each path. That is for paths that were guessed, and not seen to be tried.
