@@ -1,13 +1,17 @@
-//! A scratch workspace and state folder, with the user's own home and toolchains.
+//! A scratch workspace and state folder, with the user's own home and toolchains or with a furnished one.
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
+const FURNISH: &str = include_str!("../../tests/cli/machine/furnish.sh");
+
 pub struct Fixture {
     scratch: tempfile::TempDir,
     workspace: PathBuf,
     state: tempfile::TempDir,
+    /// The whole environment, if it is not the user's own.
+    environment: Option<Vec<(String, String)>>,
 }
 
 /// A script that makes this many small files, a hundred to a folder.
@@ -55,7 +59,28 @@ impl Fixture {
             state: tempfile::tempdir_in(scratch.path()).expect("a state folder"),
             scratch,
             workspace,
+            environment: None,
         }
+    }
+
+    /// A project in the home that the tests furnish, with the variables of that home's developer.
+    pub fn furnished() -> Self {
+        let mut fixture = Self::new();
+        let home = fixture.scratch().join("home");
+        let listing = fixture.scratch().join("variables");
+        fixture.workspace = home.join("src/project");
+        std::fs::create_dir_all(&fixture.workspace).expect("a workspace");
+
+        let search_path = std::env::var("PATH").expect("PATH is set");
+        fixture.environment =
+            Some(vec![("HOME".into(), home.display().to_string()), ("PATH".into(), search_path)]);
+        // mise keeps its trust in the state folder, so that is the one that hardpan is given.
+        fixture.shell(&format!("{FURNISH}\nenv > {}", listing.display()));
+
+        let variables = std::fs::read_to_string(listing).expect("the script has listed them");
+        let pairs = variables.lines().filter_map(|line| line.split_once('='));
+        fixture.environment = Some(pairs.map(|(name, value)| (name.into(), value.into())).collect());
+        fixture
     }
 
     pub fn with_files(count: usize) -> Self {
@@ -103,6 +128,9 @@ impl Fixture {
             .current_dir(&self.workspace)
             .stdin(Stdio::null())
             .stdout(Stdio::null());
+        if let Some(environment) = &self.environment {
+            command.env_clear().envs(environment.iter().cloned());
+        }
         // Cargo's library path would slow down only the contenders that are linked dynamically.
         command.env("XDG_STATE_HOME", self.state.path()).env_remove("LD_LIBRARY_PATH");
         command

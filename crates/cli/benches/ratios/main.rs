@@ -23,6 +23,7 @@ fn main() {
 
     let groups: &[(&str, fn())] = &[
         ("start", start::start),
+        ("home", start::furnished_home),
         ("crowd", start::crowd),
         ("compile", work::compile),
         ("grep", work::grep),

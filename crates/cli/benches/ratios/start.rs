@@ -44,6 +44,18 @@ pub fn start() {
     }
 }
 
+/// Start-up in a working developer's home. `HARDPAN_BEFORE` names an earlier build to compare with.
+pub fn furnished_home() {
+    let fixture = Fixture::furnished();
+    let mut lines = Vec::new();
+    if let Ok(earlier) = std::env::var("HARDPAN_BEFORE") {
+        lines.push(DROPPED_RUN.replace("hardpan", &earlier));
+    }
+    lines.extend([format!("{BUBBLEWRAP} true"), DROPPED_RUN.to_owned()]);
+    let contenders = Vec::from_iter(lines.iter().map(|line| Contender::new(&fixture, line)));
+    compare("Start-up, in a furnished home", 1000, &contenders);
+}
+
 /// Many runs at once. A third drop their write, a third adopt it, and a third keep it staged.
 pub fn crowd() {
     const RUNS: usize = 10_000;
