@@ -36,6 +36,11 @@ impl<'a> Roots<'a> {
         self.defined.push((name, root));
     }
 
+    /// Defines `$name` as `default`, whatever the host's variable is.
+    pub fn define_as_usual(&mut self, name: &'a str, default: &str) {
+        self.defined.push((name, self.expand(default)));
+    }
+
     /// The folder that `path` starts from, and the rest of it.
     pub fn split<'path>(&self, path: &'path str) -> (&Path, &'path str) {
         let (first, rest) = path.split_once('/').unwrap_or((path, ""));

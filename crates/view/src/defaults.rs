@@ -39,6 +39,8 @@ pub(crate) struct DefaultPlace {
 pub(crate) struct SettingsFile {
     pub(crate) path: PathBuf,
     pub(crate) syntax: Syntax,
+    /// Whether the paths in it are the user's own references. One above the workspace may be a project's.
+    pub(crate) is_followed: bool,
     pub(crate) origin: Origin,
 }
 
@@ -54,11 +56,22 @@ impl Defaults {
     pub(crate) fn on(host: &Host) -> Self {
         let mut defaults = Self::default();
         let mut roots = Roots::on(host);
+        let mut usual_roots = Roots::on(host);
         for row in rows(TABLE) {
             let (kind, rest) = column(row);
             let (path, last) = column(rest);
             match kind {
-                "root" => roots.define(path, last),
+                "root" => {
+                    roots.define(path, last);
+                    usual_roots.define_as_usual(path, last);
+                }
+                // An earlier login may still be where it was before a variable moved it.
+                "secret" if path.starts_with('$') => {
+                    defaults.add_matches(kind, roots.expand(path), last);
+                    if roots.split(path).0.as_os_str() != usual_roots.split(path).0.as_os_str() {
+                        defaults.add_matches(kind, usual_roots.expand(path), last);
+                    }
+                }
                 // A folder that a variable can move is only needed if the user has moved it.
                 "private" if path.starts_with('$') => defaults.toolchains.push(DefaultPlace {
                     path: roots.expand(path),
@@ -71,27 +84,32 @@ impl Defaults {
                     origin: Origin::BuiltIn("a standard link"),
                 }),
                 _ if !path.starts_with(['/', '~', '$']) => defaults.add(kind, path.into(), last),
-                _ if path.contains('*') => {
-                    for found in matches_in_folder(roots.expand(path)) {
-                        defaults.add(kind, found, last);
-                    }
-                }
-                _ => defaults.add(kind, roots.expand(path), last),
+                _ => defaults.add_matches(kind, roots.expand(path), last),
             }
         }
 
         // A file is listed by its variable and at its usual place, and those are mostly the same.
         defaults.settings.dedup_by(|one, other| one.path.as_os_str() == other.path.as_os_str());
-        defaults.secrets.dedup_by(|one, other| one.path.as_os_str() == other.path.as_os_str());
         defaults.pnpm_home = roots.expand("$PNPM_HOME");
         defaults
+    }
+
+    fn add_matches(&mut self, kind: &str, pattern: PathBuf, reason: &'static str) {
+        if !pattern.as_os_str().as_encoded_bytes().contains(&b'*') {
+            return self.add(kind, pattern, reason);
+        }
+        for path in matches_in_folder(pattern) {
+            self.add(kind, path, reason);
+        }
     }
 
     /// Adds a row of the usual form: a kind, a path and a reason.
     fn add(&mut self, kind: &str, path: PathBuf, reason: &'static str) {
         let origin = Origin::BuiltIn(reason);
         let place = |path, access| DefaultPlace { path, access, origin: origin.clone() };
-        let file = |path, syntax| SettingsFile { path, syntax, origin: origin.clone() };
+        let is_followed = path.is_absolute();
+        let file =
+            |path, syntax| SettingsFile { path, syntax, is_followed, origin: origin.clone() };
         let settings =
             if path.is_absolute() { &mut self.settings } else { &mut self.settings_above };
         match kind {

@@ -2,7 +2,6 @@
 
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::slice;
 
 use hardpan_envelope::{Error, Profile, Role};
 use hardpan_host::{Host, Resolved, Unreadable, is_absent, list};
@@ -45,7 +44,10 @@ impl Builder<'_> {
     }
 
     fn add_logins_of(&mut self, file: &Path) -> Result<(), Error> {
-        for profile in Profile::read(file, slice::from_ref(self.host))? {
+        // With no variable but this, its paths are at their usual places.
+        let mut plain = self.host.clone();
+        plain.variables.retain(|name, _| name == "HOME");
+        for profile in Profile::read(file, &[self.host.clone(), plain])? {
             for login in profile.paths.iter().filter(|entry| entry.role == Role::Login) {
                 self.add_secret(&login.path, "an agent's login");
             }

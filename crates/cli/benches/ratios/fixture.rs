@@ -79,7 +79,8 @@ impl Fixture {
 
         let variables = std::fs::read_to_string(listing).expect("the script has listed them");
         let pairs = variables.lines().filter_map(|line| line.split_once('='));
-        fixture.environment = Some(pairs.map(|(name, value)| (name.into(), value.into())).collect());
+        fixture.environment =
+            Some(pairs.map(|(name, value)| (name.into(), value.into())).collect());
         fixture
     }
 

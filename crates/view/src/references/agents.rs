@@ -81,7 +81,12 @@ impl Builder<'_> {
         let most = if has_commands { MAX_AGENT_FILE_SIZE } else { SMALL_FILE };
         let Ok(Some(content)) = read_if_present(&resolved.path, most) else { return };
 
-        let trail = self.through_file(trail, named);
+        // A profile's file has no step before it. Nor has a project's, but that is no link from home.
+        let trail = if trail.steps.is_empty() {
+            self.through_own_file(trail, named)
+        } else {
+            self.through_file(trail, named)
+        };
         if has_commands {
             self.follow_agent_commands(named, &content, &trail);
         } else if self.hiding_rule(&resolved).is_none() {
@@ -117,7 +122,8 @@ impl Builder<'_> {
             let origin = Origin::BuiltIn(trail.kind.description());
             self.put(beside_copy.path, Access::Link(target.resolved.path.clone()), &origin);
         }
-        self.follow_agent_file(path, trail);
+        let trail = self.through_unheld(trail, &target.resolved.path);
+        self.follow_agent_file(path, &trail);
     }
 
     /// Follows the symlinks in a folder of skills, commands, rules or hooks.

@@ -136,8 +136,8 @@ impl Builder<'_> {
         if let Some(step) = &trail.untrusted {
             return Some(Withheld::Untrusted(step.clone()));
         }
-        if !is_verified && let Some(link) = self.link_out_of_checkout(resolved) {
-            return Some(Withheld::Untrusted(link));
+        if !is_verified && let Some(step) = self.step_out_of_checkout(trail, resolved) {
+            return Some(Withheld::Untrusted(step));
         }
         if self.is_too_wide(top) {
             return Some(Withheld::TooWide);

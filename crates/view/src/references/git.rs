@@ -111,7 +111,11 @@ impl Builder<'_> {
             if is_included && !self.admit_copy(&path, trail) {
                 continue;
             }
-            let trail = self.through_file(trail, &path);
+            let trail = if is_included {
+                self.through_file(trail, &path)
+            } else {
+                self.through_own_file(trail, &path)
+            };
             for included in included_by(&path, &settings, &self.host.home) {
                 trails.push((included, trail.clone()));
             }

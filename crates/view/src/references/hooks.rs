@@ -4,18 +4,18 @@
 //! and the settings that lie beside it.
 
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
 use hardpan_host::{first_entries, read_if_present};
 use hardpan_sources::named::{
-    has_script_extension, paths_in_command, paths_in_script, variables_in,
+    has_script_extension, paths_in_command, paths_in_script, variables_in, words_in_command,
 };
 
-use super::Trail;
-use super::follow::{Expected, MAX_ENTRIES};
+use super::follow::{Expected, MAX_ENTRIES, Target};
 use super::packages::shebang;
 use super::programs::is_beside;
+use super::{Reference, ReferenceKind, Trail};
 use crate::builder::Builder;
 
 /// The largest script that is searched for what it needs.
@@ -28,12 +28,27 @@ const MODULE_EXTENSIONS: [&str; 7] = ["py", "js", "mjs", "cjs", "ts", "mts", "rb
 impl Builder<'_> {
     /// Follows the programs and scripts that a command line names by their paths.
     pub(super) fn follow_command(&mut self, line: &[u8], trail: &Trail) {
+        if trail.is_hook() {
+            self.follow_hook_on_path(line, trail);
+        }
         if !line.contains(&b'/') && !line.contains(&b'$') {
             return;
         }
         for path in paths_in_command(line, self.host, &self.workspace.path) {
             self.follow_command_word(&path, trail);
             self.pass_folder_variables(line, &path, trail);
+        }
+    }
+
+    /// Follows each program that a hook's command line starts by its name alone.
+    fn follow_hook_on_path(&mut self, line: &[u8], trail: &Trail) {
+        let commands = words_in_command(line);
+        let names = commands.iter().filter_map(|words| words.first());
+        for name in names.filter(|name| !name.as_bytes().contains(&b'/')) {
+            let mut candidates = self.host.search_path().map(|folder| folder.join(name));
+            if let Some(program) = candidates.find(|path| path.is_file()) {
+                self.follow_program(&program, trail);
+            }
         }
     }
 
@@ -78,17 +93,44 @@ impl Builder<'_> {
         }
     }
 
+    /// Follows what a file needs that a hook sources or imports as `named`.
+    fn follow_from_library(&mut self, named: &Path, library: &Target) {
+        let real = &library.resolved.path;
+        if self.visits.is_first(real, &library.trail) {
+            let trail = self.through_unheld(&library.trail, real);
+            self.follow_from_hook(named, real, &trail);
+        }
+    }
+
+    /// Notes each program that a hook's `code` runs by its name, if the link to it on `PATH` is not followed.
+    fn note_withheld_programs(&mut self, code: &[u8], trail: &Trail) {
+        let is_withheld =
+            |known: &&Reference| known.kind == ReferenceKind::Program && known.withheld.is_some();
+        let withheld: Vec<_> = self.view.references.iter().filter(is_withheld).cloned().collect();
+        if withheld.is_empty() {
+            return;
+        }
+        let commands = words_in_command(code);
+        for program in withheld {
+            let is_run = |step: &PathBuf| {
+                commands.iter().flatten().any(|word| step.file_name() == Some(word))
+            };
+            if program.chain.iter().any(is_run) {
+                self.note(program.path, trail, program.withheld);
+            }
+        }
+    }
+
     fn follow_from_shell_script(&mut self, named: &Path, real: &Path, text: &[u8], trail: &Trail) {
         let paths = paths_in_script(named, real, text, self.host, &self.workspace.path);
+        self.note_withheld_programs(text, trail);
         for library in &paths.sourced {
             // The run has start-up files of its own, which keep the caller's `PATH`.
             if self.is_shell_start_up_file(library) {
                 continue;
             }
-            if let Some(target) = self.follow_path(library, Expected::Data, trail)
-                && self.visits.is_first(&target.resolved.path, trail)
-            {
-                self.follow_from_hook(library, &target.resolved.path, &target.trail);
+            if let Some(target) = self.follow_path(library, Expected::Data, trail) {
+                self.follow_from_library(library, &target);
             }
             self.pass_folder_variables(text, library, trail);
         }
@@ -125,10 +167,8 @@ impl Builder<'_> {
             let name = path.file_name().unwrap_or_default().as_bytes();
             let is_imported = imported.contains(&stem);
             if is_imported && has_extension(&path, &MODULE_EXTENSIONS) {
-                if let Some(target) = self.follow_path(&path, Expected::Data, trail)
-                    && self.visits.is_first(&target.resolved.path, trail)
-                {
-                    self.follow_from_hook(&path, &target.resolved.path, &target.trail);
+                if let Some(target) = self.follow_path(&path, Expected::Data, trail) {
+                    self.follow_from_library(&path, &target);
                 }
             } else if (is_imported && has_modules(&path)) || name == b"node_modules" {
                 self.follow_path(&path, Expected::Folder, trail);

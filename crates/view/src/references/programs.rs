@@ -78,6 +78,9 @@ impl Builder<'_> {
         if !self.follow(&target, &top) {
             return;
         }
+        if target.is_verified {
+            target.trail.foreign = None;
+        }
         if top != program && top.join("package.json").exists() {
             self.hide_private_parts(&top);
         }
@@ -119,7 +122,9 @@ impl Builder<'_> {
         let is_usual = |path: &&Path| path.starts_with("/bin") || path.starts_with("/usr/bin");
         if let Some(interpreter) = interpreter.filter(|path| !is_usual(path)) {
             let trail = self.through_file(&trail.to(ReferenceKind::Interpreter), real);
-            self.follow_interpreter(interpreter, real, &trail);
+            // The first line of a script that was cloned is as good as a symlink that was.
+            let trail = self.through_unheld(&trail, real);
+            self.follow_program(interpreter, &trail);
         }
 
         if trail.is_hook() {
@@ -127,22 +132,6 @@ impl Builder<'_> {
         } else if interpreter.is_some() && names_its_own_folder(&start) {
             self.follow_libraries(named, real, &start, trail);
         }
-    }
-
-    fn follow_interpreter(&mut self, interpreter: &Path, script: &Path, trail: &Trail) {
-        let Some(mut target) = self.find_target(interpreter, Expected::Program, trail) else {
-            return;
-        };
-        // The first line of a script that was cloned is as good as a symlink that was.
-        let program = &target.resolved.path;
-        if !self.is_in_view(program)
-            && let Some(top) = self.checkout_around(script)
-            && !program.starts_with(top)
-            && !is_real_python(program)
-        {
-            target.trail.untrusted.get_or_insert(script.to_owned());
-        }
-        self.show_program(interpreter, target);
     }
 
     /// Follows the files that a shell script finds by way of its own folder. What else it names may be

@@ -22,6 +22,9 @@ pub(crate) struct Trail {
     pub(super) steps: Vec<PathBuf>,
     /// The first of them that a run or a cloned repository could have made.
     pub(super) untrusted: Option<PathBuf>,
+    /// The first of them that is in another project, and is no permission source there. Whoever wrote that
+    /// project, or a run in it, has chosen where it leads. So it may only lead within that checkout.
+    pub(super) foreign: Option<PathBuf>,
 }
 
 /// What has been looked at while references are followed.
@@ -36,11 +39,11 @@ pub(crate) struct Visits {
 impl Trail {
     /// A trail that starts at something of the caller's own.
     pub(crate) fn new(kind: ReferenceKind) -> Self {
-        Self { kind, steps: Vec::new(), untrusted: None }
+        Self { kind, steps: Vec::new(), untrusted: None, foreign: None }
     }
 
     pub(super) fn from_variable(kind: ReferenceKind, name: impl std::fmt::Display) -> Self {
-        Self { kind, steps: vec![format!("${name}").into()], untrusted: None }
+        Self { steps: vec![format!("${name}").into()], ..Self::new(kind) }
     }
 
     /// This trail, for a reference of another kind. Whatever a hook needs is part of that hook.
@@ -92,6 +95,30 @@ impl Builder<'_> {
         trail
     }
 
+    /// The same, for one of the user's own settings, to which a change is held wherever it is kept. So it
+    /// still counts in a run on the user's dotfiles.
+    pub(super) fn through_own_file(&mut self, trail: &Trail, named: &Path) -> Trail {
+        let resolved = self.resolver.resolve(named);
+        let mut trail = self.through_links(trail, &resolved);
+        let is_linked_from_home = !resolved.links.is_empty() && !self.could_a_run_write(named);
+        let is_untrusted = if is_linked_from_home {
+            self.view.is_written_live(&resolved.path)
+        } else {
+            self.could_a_run_write(&resolved.path)
+        };
+        trail.push(&resolved.path, is_untrusted);
+        trail
+    }
+
+    /// `trail`, for what is named by a `file` to which a change would not be held.
+    pub(super) fn through_unheld(&mut self, trail: &Trail, file: &Path) -> Trail {
+        let mut trail = trail.clone();
+        if trail.foreign.is_none() && self.checkout_around(file).is_some() {
+            trail.foreign = Some(file.to_owned());
+        }
+        trail
+    }
+
     /// Whether a change that a run makes at `path` can become live without being adopted by name, or
     /// `path` can have come with the project.
     fn could_a_run_write(&mut self, path: &Path) -> bool {
@@ -118,22 +145,26 @@ impl Builder<'_> {
         })
     }
 
-    /// The first symlink on the way to `resolved` that is in a git checkout and leads out of that.
-    /// Whoever wrote the repository chose its target.
-    pub(super) fn link_out_of_checkout(&mut self, resolved: &Resolved) -> Option<PathBuf> {
-        for (link, _) in &resolved.links {
-            if !self.is_held_in_git_folder(link)
-                && let Some(top) = self.checkout_around(link)
+    /// The first file or symlink on the way to `resolved` that is another project's, and leads out of that.
+    pub(super) fn step_out_of_checkout(
+        &mut self,
+        trail: &Trail,
+        resolved: &Resolved,
+    ) -> Option<PathBuf> {
+        let links = resolved.links.iter().map(|(link, _)| link);
+        for step in trail.foreign.iter().chain(links) {
+            if !self.is_held_in_git_folder(step)
+                && let Some(top) = self.checkout_around(step)
                 && !resolved.path.starts_with(top)
             {
-                return Some(link.clone());
+                return Some(step.clone());
             }
         }
         None
     }
 
     /// The top of the git checkout that `path` is in. A home that is kept in git does not count.
-    pub(super) fn checkout_around(&mut self, path: &Path) -> Option<PathBuf> {
+    fn checkout_around(&mut self, path: &Path) -> Option<PathBuf> {
         let folder = path.parent().filter(|folder| !self.host.home.starts_with(folder))?;
         if let Some(known) = self.visits.checkouts.get(folder) {
             return known.clone();

@@ -67,7 +67,7 @@ impl Builder<'_> {
 
     /// Shows a tool's settings file without its credentials.
     fn add_tool_settings(&mut self, file: &SettingsFile, filter: &Filter) -> Result<(), Error> {
-        let SettingsFile { path, syntax, origin } = file;
+        let SettingsFile { path, syntax, origin, is_followed } = file;
         let resolved = self.resolver.resolve(path);
         if let Some(folder) = &resolved.closed {
             return self.hide_closed(folder, origin);
@@ -81,7 +81,7 @@ impl Builder<'_> {
             Ok(None) => return Ok(()),
             Ok(Some(original)) => {
                 let stripped = syntax.without_credentials(&original, filter).unwrap_or_default();
-                if self.hiding_rule(&resolved).is_none() {
+                if *is_followed && self.hiding_rule(&resolved).is_none() {
                     self.follow_tool_settings(path, &stripped);
                 }
                 let is_changed = stripped != original;

@@ -85,6 +85,24 @@ fn an_agent_has_its_scripts_imports_and_skills_but_not_what_they_guard() {
 }
 
 #[test]
+fn a_run_on_the_dotfiles_has_what_they_name_and_cannot_add_to_that() {
+    let fixture = ordinary().with_repository();
+    fixture.sh("mkdir -p ~/.claude ~/src/other; mv ~/.gitconfig gitconfig; ln -s $PWD/gitconfig ~/.gitconfig
+        git config --global include.path '~/local'; git config -f ~/local user.name Local
+        echo @style.md > main.md; echo style > style.md; ln -s $PWD/main.md ~/.claude/CLAUDE.md
+        echo DUMMY > ~/diary.md; git config -f ~/private user.name DUMMY");
+    assert_eq!(fixture.run("git config user.name"), "Local\n");
+
+    fixture.run("git config -f gitconfig --add include.path '~/private'; echo @~/diary.md | tee -a main.md >> style.md");
+    fixture.sh("hardpan adopt; grep -q diary style.md");
+    let look = "--rm --profile claude sh -c 'cat ~/diary.md ~/private; true'";
+    for folder in [".", "../other"] {
+        let ended = fixture.attempt(&format!("cd {folder}; run {look}"));
+        assert_eq!(ended.expect(0, &["will not see ~/diary.md", "style.md"]).stdout, "");
+    }
+}
+
+#[test]
 fn a_guard_hook_in_home_blocks_a_tool_in_the_real_claude_code() {
     let fixture = with_node().with_repository();
     let peers = peers().display();
