@@ -36,6 +36,11 @@ impl<'a> Roots<'a> {
         self.defined.push((name, root));
     }
 
+    /// Defines `$name` as `default`, whatever the host's variable is.
+    pub fn define_as_usual(&mut self, name: &'a str, default: &str) {
+        self.defined.push((name, self.expand(default)));
+    }
+
     /// The folder that `path` starts from, and the rest of it.
     pub fn split<'path>(&self, path: &'path str) -> (&Path, &'path str) {
         let (first, rest) = path.split_once('/').unwrap_or((path, ""));
@@ -47,6 +52,7 @@ impl<'a> Roots<'a> {
     /// `path` with its root filled in.
     pub fn expand(&self, path: &str) -> PathBuf {
         let (root, rest) = self.split(path);
-        root.join(rest)
+        // A root can be a file, so no slash may follow it.
+        if rest.is_empty() { root.to_owned() } else { root.join(rest) }
     }
 }
