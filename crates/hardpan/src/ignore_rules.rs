@@ -10,7 +10,7 @@ use hardpan_host::glob::Glob;
 use hardpan_host::{Host, Resolver};
 use hardpan_state::State;
 
-use crate::trust::approvals_of;
+use crate::approvals::approvals_of;
 
 /// What is needed to read the rules later, since most runs never ask for them.
 pub(crate) struct IgnoreRules {

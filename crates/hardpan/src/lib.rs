@@ -38,12 +38,14 @@
 //!
 //! Paths, names and output that come from a run are its own, so escape them for a terminal.
 
+mod approvals;
 pub mod audit;
 pub mod calls;
 pub mod decide;
 pub mod envelope;
 pub mod gate;
 mod git_directory;
+mod git_pointer;
 pub mod halt;
 pub mod host_support;
 mod ignore_rules;

@@ -22,8 +22,9 @@ use std::path::{Path, PathBuf};
 
 use hardpan_envelope::{Envelope, Flags};
 use hardpan_protocol::receipts::decision::{RevokeAsked, Revoked, TrustAsked, Trusted};
-use hardpan_state::{State, Trust};
+use hardpan_state::Trust;
 
+use crate::approvals::approvals_of;
 use crate::error::{Error, ErrorKind};
 use crate::gate::file::{GATE_FILE, GateFile};
 use crate::receipts::convert::{sha256, text};
@@ -176,21 +177,6 @@ impl Workspace {
         let gate = GateFile::read(path, &folder, &self.host)?;
         Ok((gate, folder))
     }
-}
-
-/// Returns the approvals of `file`, which a repository's worktrees share.
-pub(crate) fn approvals_of(
-    file: &Path,
-    working_tree: &hardpan_sources::Workspace,
-    state: &State,
-) -> Trust {
-    let top = &working_tree.path;
-    let project = match &working_tree.repository {
-        Some(repository) => &repository.common_folder,
-        None => top,
-    };
-    let in_workspace = file.strip_prefix(top).unwrap_or(file);
-    state.trust(&project.join(in_workspace), top)
 }
 
 #[cfg(test)]

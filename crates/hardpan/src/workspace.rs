@@ -12,7 +12,7 @@ use hardpan_stage::Project;
 use hardpan_state::{State, WorkspaceState};
 
 use crate::error::Error;
-use crate::git_directory::{Pointer, follow_pointer};
+use crate::git_pointer::{Pointer, follow_pointer};
 use crate::ignore_rules::IgnoreRules;
 use crate::notice::Notice;
 
