@@ -73,6 +73,8 @@ pub enum Notice {
         /// The stage that has it now.
         stage: String,
     },
+    /// The workspace's `.git` names this git directory, and nothing shows that it belongs here.
+    GitDirectoryNotShown(PathBuf),
     /// The command is an agent that has a profile of this name, and the run has none.
     HasProfile(&'static str),
     /// The agent has refreshed its login, and the live file could not be replaced.

@@ -54,7 +54,7 @@ impl<'a> Builder<'a> {
         creation_failures: CreationFailures,
     ) -> Self {
         let narrowing = envelope.narrowing();
-        let environment = environment::for_run(envelope, host);
+        let environment = environment::for_run(envelope, host, workspace);
         Self {
             envelope,
             host,

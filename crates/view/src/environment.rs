@@ -7,17 +7,20 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use hardpan_envelope::{Envelope, is_secret_name, matches_variable};
 use hardpan_host::Host;
 use hardpan_host::table::rows;
+use hardpan_sources::Workspace;
 
 use crate::credentials::filter::is_proxy_key;
 use crate::credentials::url::without_logins;
+use crate::git_hook;
 
 const ALLOW_LIST: &str = include_str!("../data/environment.txt");
 
 type Variables = BTreeMap<OsString, OsString>;
 
 /// The whole environment of a run. Each step overrides the ones before it.
-pub(crate) fn for_run(envelope: &Envelope, host: &Host) -> Variables {
+pub(crate) fn for_run(envelope: &Envelope, host: &Host, workspace: &Workspace) -> Variables {
     let mut variables = allowed_from_host(host);
+    variables.extend(git_hook::index_variable(host, workspace));
     add_tool_settings(&mut variables, host);
     add_granted(&mut variables, envelope, host);
     variables.insert("HARDPAN".into(), "1".into());

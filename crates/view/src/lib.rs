@@ -23,6 +23,7 @@ mod credentials;
 mod defaults;
 mod detect;
 mod environment;
+mod git_hook;
 mod invariants;
 mod place;
 mod prepare;
@@ -35,6 +36,7 @@ mod verdict;
 mod view;
 
 pub use self::credentials::detect::holds_credentials;
+pub use self::git_hook::INDEX_VARIABLE;
 pub use self::place::{Access, Place};
 pub use self::prepare::make_agent_state;
 pub use self::references::{Reference, ReferenceKind, Withheld, missing_for_program};

@@ -102,6 +102,12 @@ impl Notices {
             Notice::ReturnedElsewhere { stage } => say(format!(
                 "what `undo` brought back came too late for the run, and is in stage {stage}"
             )),
+            Notice::GitDirectoryNotShown(folder) => say(format!(
+                "git will not work: .git names {}, which is not known to belong to this folder; \
+                 if it does, add `--stage {}`",
+                folder.display(),
+                shell_quoted(&folder.to_string_lossy())
+            )),
             Notice::HasProfile(name) => {
                 say(format!("this agent will lack its login and its hosts; add `--profile {name}`"))
             }

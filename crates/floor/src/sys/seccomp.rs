@@ -75,6 +75,7 @@ impl Listener {
             listener: self,
             id: notification.id,
             failure: None,
+            is_done: false,
             thread: Pid::from_raw(notification.pid as _),
             number: notification.data.nr.into(),
             arguments: notification.data.args,
@@ -88,11 +89,13 @@ impl AsFd for Listener {
     }
 }
 
-/// A paused system call. Dropping this lets the kernel carry it out, unless [`Self::fail`] was called.
+/// A paused system call. Dropping this lets the kernel carry it out, unless it has been answered.
 pub(crate) struct TrappedCall<'a> {
     listener: &'a Listener,
     id: u64,
     failure: Option<Errno>,
+    /// Whether the call is to return 0 without reaching the kernel.
+    is_done: bool,
     /// The thread that made the call, unless it is outside this process's pid namespace.
     pub(crate) thread: Option<Pid>,
     pub(crate) number: c_long,
@@ -104,6 +107,11 @@ impl TrappedCall<'_> {
     pub(crate) fn fail(mut self, errno: Errno) {
         self.failure = Some(errno);
     }
+
+    /// Makes the call return 0, and have no effect of its own.
+    pub(crate) fn succeed(mut self) {
+        self.is_done = true;
+    }
 }
 
 impl Drop for TrappedCall<'_> {
@@ -111,6 +119,7 @@ impl Drop for TrappedCall<'_> {
         let mut response = libc::seccomp_notif_resp { id: self.id, val: 0, error: 0, flags: 0 };
         match self.failure {
             Some(errno) => response.error = -errno.raw_os_error(),
+            None if self.is_done => {}
             None => response.flags = libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32,
         }
         // SAFETY: the request reads one `seccomp_notif_resp`. It fails only if the thread is dead.

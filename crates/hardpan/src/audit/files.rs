@@ -1,12 +1,11 @@
 //! The audit's checks of the files that a run can read and write.
 
-use std::fs;
 use std::os::unix::fs::FileTypeExt;
 use std::path::Path;
 
 use hardpan_envelope::{Key, Origin};
-use hardpan_git::{Index, Repository, config, hash_of};
-use hardpan_host::{Unreadable, if_present};
+use hardpan_git::Index;
+use hardpan_host::Unreadable;
 use hardpan_sources::{Source, Sources, Survey};
 use hardpan_view::{Access, Place, Reach, View, holds_credentials};
 
@@ -171,7 +170,7 @@ impl FileChecks<'_> {
         if !sees_live_content(self.view.verdict(&self.workspace.host, &objects).reach) {
             return Ok(Vec::new());
         }
-        let index = read_index(repository)?;
+        let index = Index::read_live(repository)?;
 
         let mut findings = Vec::new();
         for path in self.view.paths_with(&Access::Hidden) {
@@ -203,16 +202,6 @@ impl FileChecks<'_> {
         let short = self.workspace.shorten(path);
         let written = if short.as_os_str().is_empty() { Path::new(".") } else { &short };
         format!("[files] {} = [{}]", key.name(), toml_quoted(&written.to_string_lossy()))
-    }
-}
-
-/// Reads a repository's index. A missing one is empty, and one that cannot be parsed is `None`.
-fn read_index(repository: &Repository) -> Result<Option<Index>, Unreadable> {
-    let hash = hash_of(&config::read(&repository.common_folder.join("config"))?);
-    let file = repository.git_folder.join("index");
-    match if_present(&file, fs::read(&file))? {
-        Some(content) => Ok(Index::parse(&content, hash)),
-        None => Ok(Some(Index::empty(hash))),
     }
 }
 

@@ -57,6 +57,7 @@ impl Workspace {
         if job.envelope.floor == Floor::Landlock {
             plan::refuse_unenforceable(self, job.envelope, job.view)?;
         }
+        stores.choose_disk_if_needed(job);
         let network = job.envelope.network();
         let mut choices = Choices {
             method: first_method(job, stores)?,

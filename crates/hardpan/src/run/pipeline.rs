@@ -64,12 +64,18 @@ impl Workspace {
         make_agent_state(&envelope)?;
 
         // The view: what the envelope comes to on this host.
-        let view = View::prepare(&envelope, &self.host, &self.working_tree)?;
+        let mut view = View::prepare(&envelope, &self.host, &self.working_tree)?;
         self.announce_closed_folders(&view);
         self.announce_withheld(&view);
+        if let Some(folder) = self.unproven_git_directory()
+            && !view.place_of(folder).1.access.shows_host()
+        {
+            self.notify(Notice::GitDirectoryNotShown(folder.to_owned()));
+        }
 
         // The stage: where the writes will wait.
         let stage = self.stage_for(run, &view, name)?;
+        self.adjust_hook_index(&mut view, stage.as_ref().map(|(stage, _lock)| stage), first);
 
         // The control socket: how further commands join. Only the holder of a stage may bind its socket.
         *control = self.listen_for(run, first, name)?;

@@ -44,6 +44,9 @@ impl Builder<'_> {
         if !git_folder.starts_with(&workspace.path) && !self.host.home.starts_with(git_folder) {
             let origin = Origin::BuiltIn("the workspace's git directory");
             self.put(git_folder.clone(), Access::Stage, &origin);
+            // A `.git` that is a symlink may lead there through others.
+            let dot_git = self.resolver.resolve(&workspace.path.join(".git"));
+            self.put_links(&dot_git, &origin);
         }
     }
 

@@ -3,6 +3,7 @@
 //! Pid 1 ends its set-up by confining itself exactly as the command will be. So it can act on the
 //! command's behalf, and a command that it starts needs no further step.
 
+mod access_list_calls;
 mod enter;
 mod mount;
 mod netlink;
@@ -143,7 +144,11 @@ impl Floor for NamespacesFloor {
             Some(tracer) => tracer.note(&call),
             None => None,
         };
-        overlay_calls::help(call);
+        if access_list_calls::sets_attribute(&call) {
+            access_list_calls::help(call);
+        } else {
+            overlay_calls::help(call);
+        }
         access
     }
 }
