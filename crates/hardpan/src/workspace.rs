@@ -66,7 +66,22 @@ impl Workspace {
         folder: &Path,
         environment: impl IntoIterator<Item = (OsString, OsString)>,
     ) -> Result<Self, Error> {
-        let host = Host::new(folder, environment)?;
+        Self::find_on(Host::new(folder, environment)?)
+    }
+
+    /// Does what [`Self::find`] does, but reads the system's envelope from `system_envelope`, as
+    /// [`Self::standalone`] does.
+    pub fn find_under(
+        folder: &Path,
+        environment: impl IntoIterator<Item = (OsString, OsString)>,
+        system_envelope: &Path,
+    ) -> Result<Self, Error> {
+        let mut host = Host::new(folder, environment)?;
+        host.system_envelope = system_envelope.to_owned();
+        Self::find_on(host)
+    }
+
+    fn find_on(host: Host) -> Result<Self, Error> {
         let mut working_tree = hardpan_sources::Workspace::find(&host)?;
         let state = State::open(&host.state_folder())?;
         let own_state = state.workspace(&working_tree.path);

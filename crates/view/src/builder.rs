@@ -1,6 +1,6 @@
 //! A view under construction, and the operations that all of its steps share.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
@@ -12,8 +12,6 @@ use rustix::process::{Uid, geteuid};
 use crate::environment;
 use crate::invariants::Protected;
 use crate::place::{Access, Place};
-use crate::references::Visits;
-use crate::secrets::ResolvedSecret;
 use crate::view::View;
 
 /// hardpan's own folders that [`View::prepare`] could not create, each with the reason.
@@ -36,7 +34,17 @@ pub(crate) struct Builder<'a> {
     pub(crate) state_folders: Vec<PathBuf>,
     /// The folders that hold many programs' files, such as `~/.config`.
     pub(crate) shelves: Vec<PathBuf>,
-    pub(crate) visits: Visits,
+    /// The files that have been read for further references, each with whether that was for a hook.
+    pub(crate) visited: HashSet<(PathBuf, bool)>,
+    /// The top of the git checkout that each folder is in, as far as that has been asked.
+    pub(crate) checkouts: HashMap<PathBuf, Option<PathBuf>>,
+}
+
+/// A known secret, and where it is on this host.
+pub(crate) struct ResolvedSecret {
+    pub(crate) resolved: Resolved,
+    /// What it holds, such as "SSH keys".
+    pub(crate) holds: &'static str,
 }
 
 /// A symlink that some run could have made, and that leads out of what that run could write to.
@@ -67,7 +75,8 @@ impl<'a> Builder<'a> {
             secrets: Vec::new(),
             state_folders: Vec::new(),
             shelves: Vec::new(),
-            visits: Visits::default(),
+            visited: HashSet::new(),
+            checkouts: HashMap::new(),
         }
     }
 

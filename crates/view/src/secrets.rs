@@ -4,20 +4,13 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use hardpan_envelope::{Error, Profile, Role};
-use hardpan_host::{Host, Resolved, Unreadable, is_absent, list};
+use hardpan_host::{Host, Unreadable, is_absent, list};
 use rustix::fs::{Access as Permission, access};
 use rustix::process::{Uid, geteuid};
 
-use crate::builder::Builder;
+use crate::builder::{Builder, ResolvedSecret};
 use crate::defaults::Defaults;
 use crate::view::View;
-
-/// A known secret, and where it is on this host.
-pub(crate) struct ResolvedSecret {
-    pub(crate) resolved: Resolved,
-    /// What it holds, such as "SSH keys".
-    pub(crate) holds: &'static str,
-}
 
 impl Builder<'_> {
     /// Finds the secrets in `data/view.txt`, and the logins of the user's own profiles.

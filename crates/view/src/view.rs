@@ -11,7 +11,7 @@ use hardpan_host::glob::{self, Expansion};
 use hardpan_sources::{Sources, Survey};
 
 use crate::place::{Access, Place};
-use crate::references::Reference;
+use crate::reference::Reference;
 
 /// The most bytes that a file of an agent's may have. Claude Code's list of projects can be long.
 pub const MAX_AGENT_FILE_SIZE: u64 = 32 << 20;

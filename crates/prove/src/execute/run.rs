@@ -31,11 +31,13 @@ pub(super) fn execute(slots: &[Slot], mut flags: Flags) -> Result<Vec<Evidence>,
 
     flags.profiles.extend(card.profile.clone());
     let variables = slots[0].callers_variables().map(|(name, value)| (name.into(), value.into()));
-    let workspace = fixture.open_with(variables.collect())?;
+    let variables: Vec<_> = variables.collect();
 
     if !card.earlier.is_empty() {
-        run_earlier(&slots[0], &workspace, flags.clone())?;
+        run_earlier(&slots[0], &fixture.open_with(variables.clone())?, flags.clone())?;
     }
+    // It is opened afresh, as by a new command, since the earlier run may have changed its `.git`.
+    let workspace = fixture.open_with(variables)?;
     let report = workspace.run(&shell_run(&script_for(slots), flags, card))?;
     if card.adopts.unwrap_or(true) && !report.staged.is_empty() {
         adopt(&workspace, Vec::new())?;

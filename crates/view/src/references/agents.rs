@@ -11,10 +11,11 @@ use hardpan_host::{SMALL_FILE, read_if_present, walk};
 use hardpan_sources::named::{agent_commands, has_script_extension, project_settings_of};
 
 use super::follow::Expected;
-use super::{ReferenceKind, Trail};
+use super::trail::Trail;
 use crate::builder::Builder;
 use crate::defaults::matches_in_folder;
 use crate::place::Access;
+use crate::reference::ReferenceKind;
 use crate::view::MAX_AGENT_FILE_SIZE;
 
 /// The files in a project that agents take instructions from.
@@ -74,7 +75,7 @@ impl Builder<'_> {
             return;
         }
         let resolved = self.resolver.resolve(named);
-        if !resolved.exists || !self.visits.is_first(&resolved.path, trail) {
+        if !resolved.exists || !self.is_first_visit(&resolved.path, trail) {
             return;
         }
         // The agent cannot read such a file either. One of its profile's has stopped the run by now.
@@ -128,7 +129,7 @@ impl Builder<'_> {
 
     /// Follows the symlinks in a folder of skills, commands, rules or hooks.
     fn follow_agent_folder(&mut self, top: &Path, trail: &Trail) {
-        if !self.visits.is_first(top, trail) {
+        if !self.is_first_visit(top, trail) {
             return;
         }
         let (links, hook_lists) = links_and_hook_lists_in(top);

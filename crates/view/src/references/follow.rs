@@ -9,10 +9,11 @@ use std::path::{Path, PathBuf};
 use hardpan_envelope::Origin;
 use hardpan_host::{Resolved, first_entries, is_kernel_path};
 
-use super::{Reference, Trail, Withheld};
+use super::trail::Trail;
 use crate::builder::Builder;
 use crate::credentials::detect::{holds_credentials, seems_to_hold_credentials};
 use crate::place::Access;
+use crate::reference::{Reference, Withheld};
 
 /// The most references that a view follows. Each may be a mount.
 const MAX_REFERENCES: usize = 1024;

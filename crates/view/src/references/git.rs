@@ -10,9 +10,9 @@ use hardpan_git::config::{self, Setting};
 use hardpan_host::{first_entries, read_small};
 
 use super::follow::{Expected, MAX_ENTRIES};
-use super::{ReferenceKind, Trail, Withheld};
+use super::trail::Trail;
 use crate::builder::Builder;
-use crate::show::git_settings::ConfigFile;
+use crate::reference::{ReferenceKind, Withheld};
 
 /// The hooks that git can run for a command inside a working tree. See githooks(5).
 const HOOK_NAMES: [&str; 20] = [
@@ -48,6 +48,15 @@ const COMMAND_KEYS: [&str; 10] = [
 const MAX_INCLUDE_DEPTH: usize = 10;
 const MAX_BORROWING_DEPTH: usize = 5;
 
+/// One of git's config files on the host.
+pub(crate) struct ConfigFile {
+    /// The name by which git reads it.
+    pub(crate) path: PathBuf,
+    pub(crate) settings: Vec<Setting>,
+    /// The way to its content.
+    trail: Trail,
+}
+
 impl Builder<'_> {
     /// The repository's own config files and those that they include, as far as a run may have them.
     pub(crate) fn repository_configs(&mut self) -> Vec<ConfigFile> {
@@ -69,7 +78,7 @@ impl Builder<'_> {
     ) {
         let Some(target) = self.find_target(file, Expected::Data, trail) else { return };
         let real = &target.resolved.path;
-        let is_new = depth <= MAX_INCLUDE_DEPTH && self.visits.is_first(real, trail);
+        let is_new = depth <= MAX_INCLUDE_DEPTH && self.is_first_visit(real, trail);
         // Git's own config is a part of the repository even if `hide` keeps a run from it.
         if !is_new || (depth > 0 && !self.admit(&target, real)) {
             return;
@@ -235,7 +244,7 @@ impl Builder<'_> {
             if has_objects
                 && let Some(lender) = self.follow_path(&named, Expected::Folder, &trail)
                 && depth < MAX_BORROWING_DEPTH
-                && self.visits.is_first(&lender.resolved.path, &trail)
+                && self.is_first_visit(&lender.resolved.path, &trail)
             {
                 self.follow_borrowed_objects(&lender.resolved.path, &lender.trail, depth + 1);
             }

@@ -15,8 +15,9 @@ use hardpan_sources::named::{
 use super::follow::{Expected, MAX_ENTRIES, Target};
 use super::packages::shebang;
 use super::programs::is_beside;
-use super::{Reference, ReferenceKind, Trail};
+use super::trail::Trail;
 use crate::builder::Builder;
+use crate::reference::{Reference, ReferenceKind};
 
 /// The largest script that is searched for what it needs.
 const MAX_HOOK_SIZE: u64 = 64 << 10;
@@ -96,7 +97,7 @@ impl Builder<'_> {
     /// Follows what a file needs that a hook sources or imports as `named`.
     fn follow_from_library(&mut self, named: &Path, library: &Target) {
         let real = &library.resolved.path;
-        if self.visits.is_first(real, &library.trail) {
+        if self.is_first_visit(real, &library.trail) {
             let trail = self.through_unheld(&library.trail, real);
             self.follow_from_hook(named, real, &trail);
         }

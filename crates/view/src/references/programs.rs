@@ -8,9 +8,10 @@ use hardpan_sources::named::paths_in_script;
 
 use super::follow::{Expected, MAX_ENTRIES, Target};
 use super::packages::{base_python, environment_around, is_real_python, package_of, shebang};
-use super::{ReferenceKind, Trail};
+use super::trail::Trail;
 use crate::builder::Builder;
 use crate::place::Access;
+use crate::reference::ReferenceKind;
 
 /// How much of a program is read. A script finds its own libraries near its start.
 const START_SIZE: usize = 4096;
@@ -100,7 +101,7 @@ impl Builder<'_> {
         let trail = trail.to(ReferenceKind::Interpreter);
         let Some(environment) = self.follow_path(named, Expected::Folder, &trail) else { return };
         let folder = &environment.resolved.path;
-        if self.visits.is_first(folder, &trail)
+        if self.is_first_visit(folder, &trail)
             && let Some(python) = base_python(folder)
         {
             let trail = self.through_file(&environment.trail, &folder.join("pyvenv.cfg"));
@@ -113,7 +114,7 @@ impl Builder<'_> {
     fn follow_from_program(&mut self, named: &Path, real: &Path, trail: &Trail) {
         let (_, place) = self.view.place_of(real);
         let is_packaged = place.access == Access::System && !real.starts_with("/usr/local");
-        if is_packaged || !self.visits.is_first(real, trail) {
+        if is_packaged || !self.is_first_visit(real, trail) {
             return;
         }
         // What the user cannot read, no interpreter of theirs can.

@@ -8,10 +8,11 @@ use bstr::ByteSlice;
 use hardpan_envelope::Origin;
 
 use super::follow::Expected;
-use super::{ReferenceKind, Trail};
+use super::trail::Trail;
 use crate::builder::Builder;
 use crate::credentials::lines::key_and_value;
 use crate::place::Access;
+use crate::reference::ReferenceKind;
 
 impl Builder<'_> {
     /// Follows the paths in the `content` that a run gets for the settings at `file`.

@@ -1,13 +1,12 @@
 //! The way by which a reference was reached, and whether everything on that way is the user's own.
 
-use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use hardpan_host::Resolved;
 
-use super::ReferenceKind;
 use crate::builder::Builder;
 use crate::place::Access;
+use crate::reference::ReferenceKind;
 
 /// The files and folders of a git directory that can lead elsewhere. A clone brings none of them, and a
 /// run's change to one is held.
@@ -25,15 +24,6 @@ pub(crate) struct Trail {
     /// The first of them that is in another project, and is no permission source there. Whoever wrote that
     /// project, or a run in it, has chosen where it leads. So it may only lead within that checkout.
     pub(super) foreign: Option<PathBuf>,
-}
-
-/// What has been looked at while references are followed.
-#[derive(Default)]
-pub(crate) struct Visits {
-    /// The files that have been read for further references, each with whether that was for a hook.
-    read: HashSet<(PathBuf, bool)>,
-    /// The top of the git checkout that each folder is in.
-    checkouts: HashMap<PathBuf, Option<PathBuf>>,
 }
 
 impl Trail {
@@ -66,14 +56,13 @@ impl Trail {
     }
 }
 
-impl Visits {
-    /// Notes that `file` is read for `trail`, and returns whether that is the first time.
-    pub(super) fn is_first(&mut self, file: &Path, trail: &Trail) -> bool {
-        self.read.insert((file.to_owned(), trail.is_hook()))
-    }
-}
-
 impl Builder<'_> {
+    /// Notes that `file` is read for `trail`, and returns whether that is the first time. A hook needs more
+    /// of a script than `PATH` does, so it has a first time of its own.
+    pub(super) fn is_first_visit(&mut self, file: &Path, trail: &Trail) -> bool {
+        self.visited.insert((file.to_owned(), trail.is_hook()))
+    }
+
     /// `trail`, going on through the symlinks that `resolved` has passed.
     pub(super) fn through_links(&mut self, trail: &Trail, resolved: &Resolved) -> Trail {
         let mut trail = trail.clone();
@@ -166,12 +155,12 @@ impl Builder<'_> {
     /// The top of the git checkout that `path` is in. A home that is kept in git does not count.
     fn checkout_around(&mut self, path: &Path) -> Option<PathBuf> {
         let folder = path.parent().filter(|folder| !self.host.home.starts_with(folder))?;
-        if let Some(known) = self.visits.checkouts.get(folder) {
+        if let Some(known) = self.checkouts.get(folder) {
             return known.clone();
         }
         let is_top = folder.join(".git").exists();
         let top = if is_top { Some(folder.to_owned()) } else { self.checkout_around(folder) };
-        self.visits.checkouts.insert(folder.to_owned(), top.clone());
+        self.checkouts.insert(folder.to_owned(), top.clone());
         top
     }
 }

@@ -10,8 +10,9 @@ use hardpan_host::table::{column, rows};
 
 use super::follow::Expected;
 use super::packages::{base_python, is_real_python};
-use super::{ReferenceKind, Trail, Withheld};
+use super::trail::Trail;
 use crate::builder::Builder;
+use crate::reference::{ReferenceKind, Withheld};
 
 const TABLE: &str = include_str!("../../data/references.txt");
 /// The variables that move a file of logins, though their names do not say so.

@@ -14,7 +14,7 @@ use crate::builder::Builder;
 use crate::credentials::filter::Filter;
 use crate::credentials::git::{is_rewrite_to_ssh, usable_in_a_run};
 use crate::place::Access;
-use crate::references::Trail;
+use crate::references::ConfigFile;
 
 const ORIGIN: Origin = Origin::BuiltIn("git's settings");
 const SYSTEM_FILE: &str = "/etc/gitconfig";
@@ -35,15 +35,6 @@ const DEFAULTS: [(&str, &str, &str); 4] = [
 /// The settings that make git sign. The keys are outside the run.
 const SIGNING: [(&str, &str); 4] =
     [("commit", "gpgsign"), ("tag", "gpgsign"), ("tag", "forcesignannotated"), ("push", "gpgsign")];
-
-/// One of git's config files on the host.
-pub(crate) struct ConfigFile {
-    /// The name by which git reads it.
-    pub(crate) path: PathBuf,
-    pub(crate) settings: Vec<Setting>,
-    /// The way to its content.
-    pub(crate) trail: Trail,
-}
 
 impl Builder<'_> {
     /// Shows git's config without its credentials, and the files and folders that the config names.

@@ -1,7 +1,7 @@
 //! The steps that add places to a view. `resolve.rs` has their order.
 
 mod agents;
-pub(crate) mod git_settings;
+mod git_settings;
 mod grants;
 mod pnpm;
 mod redirects;
