@@ -35,6 +35,8 @@ pub struct Contact {
     pub bytes: (u64, u64),
     /// The last error of a connection that was allowed and could not be made.
     pub failure: Option<String>,
+    /// Whether it was denied, and is one that the run's agent tries unasked and works without.
+    pub is_unneeded: bool,
 }
 
 impl Contact {
@@ -104,8 +106,16 @@ impl ContactLog {
         verdict: Result<Origin, Denial>,
     ) -> Option<EntryId> {
         let host = host.clone();
-        let mut contact =
-            Contact { direction, host, port, verdict, count: 0, bytes: (0, 0), failure: None };
+        let mut contact = Contact {
+            direction,
+            host,
+            port,
+            verdict,
+            count: 0,
+            bytes: (0, 0),
+            failure: None,
+            is_unneeded: false,
+        };
 
         // The lock is held while the recorder runs, so no connection can overtake its entry's record.
         let mut entries = self.lock();

@@ -46,6 +46,8 @@ pub struct Envelope {
     /// The workspace's own file, if some of the grants are from it. Nothing may be run under this
     /// envelope until the user has trusted that file.
     pub granting: Option<GrantingFile>,
+    /// The workspace that it was loaded for.
+    workspace: PathBuf,
 }
 
 /// Whether a file's grants count.
@@ -98,7 +100,7 @@ impl Envelope {
         workspace: &Path,
         flags: &Flags,
     ) -> Result<Self, Error> {
-        let mut envelope = Self { texts, ..Self::default() };
+        let mut envelope = Self { texts, workspace: workspace.to_owned(), ..Self::default() };
 
         let system = (host.system_envelope.clone(), Scope::System);
         let user = (host.user_envelope(), Scope::User);
@@ -182,7 +184,7 @@ impl Envelope {
             return Ok(());
         }
         let document = profile::find(name, host, &mut self.texts)?;
-        let profile = Profile::of(name, &document, host)?;
+        let profile = Profile::of(name, &document, host, Some(&self.workspace))?;
         self.grants.profiles.push(profile.clone());
 
         let first_variable = self.grants.variables.len();

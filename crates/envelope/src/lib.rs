@@ -10,6 +10,10 @@
 //! 3. `validate` turns the entries into rules.
 //! 4. `envelope` merges the restrictions, and the grants if the file's scope may grant.
 
+mod agent_arguments;
+mod agent_path;
+mod agent_path_reader;
+mod agent_table;
 mod denial;
 pub mod document;
 mod envelope;
@@ -18,8 +22,10 @@ mod flags;
 mod floor;
 mod granting;
 mod grants;
+mod inherited;
 mod key;
 mod login;
+mod mixed_settings;
 mod narrowing;
 mod network;
 mod origin;
@@ -39,6 +45,8 @@ mod toml_errors;
 pub mod tools;
 mod validate;
 
+pub use agent_arguments::{AgentArguments, GivenOption};
+pub use agent_path::{AgentPath, Role};
 pub use denial::Denial;
 pub use document::decode;
 pub use envelope::Envelope;
@@ -49,11 +57,12 @@ pub use granting::{GrantingFile, Widening};
 pub use grants::{Grants, StatePath, Variable, matches_variable};
 pub use key::{Effect, Grant, Key, Restriction};
 pub use login::{LoginChange, LoginSettings};
+pub use mixed_settings::MixedSettings;
 pub use narrowing::{Narrowing, Pattern};
 pub use network::{HostName, HostRule, Network};
 pub use origin::{Line, Origin, Scope};
 pub use parts::PartEntry;
-pub use profile::{AgentPath, Profile, Role, profile_for};
+pub use profile::{Profile, profile_for};
 pub use redirect::{Redirect, RedirectAccess};
 pub use restrictions::Restrictions;
 pub use rule::Rule;

@@ -62,14 +62,33 @@ impl LoginSettings {
             return LoginChange::WithSettings { rest: None };
         };
         // A damaged login names no settings, so every one in the run's is new.
-        let old: Object =
-            live.and_then(|live| serde_json::from_slice(live).ok()).unwrap_or_default();
+        let old = live.and_then(|live| serde_json::from_slice(live).ok());
+        let (new, old) = match (new, old) {
+            (Value::Object(new), Some(Value::Object(old))) => (new, old),
+            (Value::Object(_), Some(Value::Array(_)))
+            | (Value::Array(_), Some(Value::Object(_))) => {
+                return LoginChange::WithSettings { rest: None };
+            }
+            (Value::Object(new), _) => (new, Object::new()),
+            (new @ Value::Array(_), old) => return self.compare_lists(&new, old.as_ref()),
+            (Value::Null | Value::Bool(_) | Value::Number(_) | Value::String(_), _) => {
+                return LoginChange::WithSettings { rest: None };
+            }
+        };
         if self.settings_in_object(&new) == self.settings_in_object(&old) {
             return LoginChange::TokensOnly;
         }
         let rest = self.without_new_settings(&new, &old).filter(|rest| *rest != old);
         let rest = rest.map(|rest| format!("{:#}\n", Value::Object(rest)).into_bytes());
         LoginChange::WithSettings { rest }
+    }
+
+    /// Compares two logins that are lists. Their items have no names, so all are saved or none.
+    fn compare_lists(&self, new: &Value, old: Option<&Value>) -> LoginChange {
+        if self.settings_in_value(new) == old.and_then(|old| self.settings_in_value(old)) {
+            return LoginChange::TokensOnly;
+        }
+        LoginChange::WithSettings { rest: None }
     }
 
     /// `old`, with the changes to those of its members whose settings stay the same. A file often has
@@ -132,11 +151,11 @@ impl LoginSettings {
     }
 }
 
-/// `None` unless this is a JSON object without a repeated key, of which parsers keep different ones.
-fn parse_strictly(content: &[u8]) -> Option<Object> {
-    let object: Object = serde_json::from_slice(content).ok()?;
-    let written_again = serde_json::to_vec(&object).ok()?;
-    (count_quotes(content) == count_quotes(&written_again)).then_some(object)
+/// `None` unless this is JSON without a repeated key, of which parsers keep different ones.
+fn parse_strictly(content: &[u8]) -> Option<Value> {
+    let value: Value = serde_json::from_slice(content).ok()?;
+    let written_again = serde_json::to_vec(&value).ok()?;
+    (count_quotes(content) == count_quotes(&written_again)).then_some(value)
 }
 
 /// How many quotes open or close a string in valid JSON.

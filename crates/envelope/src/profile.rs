@@ -1,71 +1,34 @@
 //! Profiles: envelopes for particular agents, which also say how to split an agent's state.
 
 use std::ffi::{OsStr, OsString};
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use hardpan_host::Host;
+use hardpan_host::glob::matches;
 use toml::Spanned;
 
+use crate::agent_arguments::{AgentArguments, name_of};
+use crate::agent_path::{AgentPath, Role};
+use crate::agent_path_reader::{PROJECT, PathReader};
+use crate::agent_table::AgentTable;
 use crate::document::Document;
 use crate::error::Error;
 use crate::login::LoginSettings;
-use crate::origin::{Origin, Scope};
-use crate::project_folder;
-use crate::syntax::{AgentTable, Tables};
+use crate::mixed_settings::MixedSettings;
+use crate::network::HostName;
+use crate::origin::Scope;
+use crate::syntax::Tables;
 use crate::texts::FileTexts;
-use hardpan_host::Host;
-use hardpan_host::table::Roots;
 
 /// The built-in profiles. Each is named after its agent's program.
-const BUILT_IN: [(&str, &str); 4] = [
+const BUILT_IN: [(&str, &str); 6] = [
+    ("aider", include_str!("../data/profiles/aider.toml")),
     ("claude", include_str!("../data/profiles/claude.toml")),
     ("codex", include_str!("../data/profiles/codex.toml")),
+    ("copilot", include_str!("../data/profiles/copilot.toml")),
     ("gemini", include_str!("../data/profiles/gemini.toml")),
     ("opencode", include_str!("../data/profiles/opencode.toml")),
 ];
-/// The variables that every profile can start a path with, and their defaults.
-const BASE_FOLDERS: [(&str, &str); 3] = [
-    ("XDG_CONFIG_HOME", "~/.config"),
-    ("XDG_DATA_HOME", "~/.local/share"),
-    ("XDG_CACHE_HOME", "~/.cache"),
-];
-/// The placeholder for the name of this project's own folder among an agent's data.
-const PROJECT: &str = "{project}";
-/// Claude Code cuts a folder's name to this length.
-const LONGEST_FOLDER: usize = 200;
-
-/// What happens to one part of an agent's state.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Role {
-    /// A folder or file that is live.
-    History {
-        /// Whether to make a folder, and not a file, if it is missing.
-        is_folder: bool,
-    },
-    /// A folder that starts out empty.
-    Private,
-    /// A file whose copy and live version are kept in step.
-    Login,
-    /// A file whose changes are held.
-    Settings,
-    /// A file or folder whose changes are dropped.
-    Copy,
-}
-
-/// One path of an agent's state.
-#[derive(Clone, Debug)]
-pub struct AgentPath {
-    /// What happens to it.
-    pub role: Role,
-    /// The absolute path, with symlinks not yet followed.
-    pub path: PathBuf,
-    /// Where it was written.
-    pub origin: Origin,
-    /// Whether it is history that has other projects' conversations too.
-    pub is_shared: bool,
-    /// If it is missing on the host, it is made with this content.
-    pub initial: Option<Vec<u8>>,
-}
 
 /// What a profile says beyond an ordinary envelope.
 #[derive(Clone, Debug)]
@@ -76,16 +39,16 @@ pub struct Profile {
     pub paths: Vec<AgentPath>,
     /// Which parts of its logins are settings.
     pub login_settings: LoginSettings,
+    /// Which parts of its mixed files are settings.
+    pub mixed_settings: MixedSettings,
+    /// The folders, beside its history, in which the agent's own tools keep notes.
+    pub notes: Vec<PathBuf>,
+    /// What it does with its agent's command.
+    pub arguments: AgentArguments,
+    /// Globs for the hosts that the agent tries unasked, and works without.
+    unneeded_hosts: Vec<String>,
     /// What `{project}` stands for.
     project: String,
-    /// The names that its agent's program may have.
-    programs: Vec<String>,
-    /// What to put first among that program's arguments.
-    arguments: Vec<String>,
-}
-
-fn name_of(program: &OsStr) -> Option<&str> {
-    Path::new(program).file_name()?.to_str()
 }
 
 /// The built-in profile for this program, if there is one.
@@ -120,80 +83,6 @@ pub(crate) fn find(
     Document::parse(Path::new(&format!("profile {name}")), Scope::Profile, text.as_bytes())
 }
 
-/// Turns a profile's entries into paths.
-struct PathReader<'a> {
-    document: &'a Document<Tables>,
-    roots: Roots<'a>,
-    /// What `{folder}` stands for.
-    folder: String,
-}
-
-impl<'a> PathReader<'a> {
-    fn new(document: &'a Document<Tables>, table: &'a AgentTable, host: &'a Host) -> Self {
-        let mut roots = Roots::on(host);
-        let own = table.roots.iter().map(|(name, default)| (name.as_str(), default.as_str()));
-        for (name, default) in BASE_FOLDERS.into_iter().chain(own) {
-            roots.define(name, default);
-        }
-        // This is how Claude Code names the folder of a project's conversations.
-        let is_replaced = |character: char| !character.is_ascii_alphanumeric();
-        let mut folder = host.folder.to_string_lossy().replace(is_replaced, "-");
-        folder.truncate(LONGEST_FOLDER);
-        Self { document, roots, folder }
-    }
-
-    /// The absolute path that `text` stands for. It is the `entry`, or the start of that.
-    fn expand(&self, text: &str, entry: &Spanned<String>) -> Result<PathBuf, Error> {
-        let text = text.replace("{folder}", &self.folder);
-        let has_known_start = text.starts_with('/') || self.roots.split(&text).0 != Path::new("/");
-        if !has_known_start || text.contains('\0') {
-            let hint = "start it with `/`, `~/`, or `$` and a name from `roots`";
-            let error = Error::new(format!("`{entry}` has no known start"), hint);
-            return Err(error.at(&self.document.origin(&entry.span())));
-        }
-        Ok(self.roots.expand(&text).components().collect())
-    }
-
-    fn agent_path(
-        &self,
-        entry: &Spanned<String>,
-        role: Role,
-        project: &str,
-    ) -> Result<AgentPath, Error> {
-        Ok(AgentPath {
-            role,
-            path: self.expand(&entry.get_ref().replace(PROJECT, project), entry)?,
-            origin: self.document.origin(&entry.span()),
-            is_shared: false,
-            initial: None,
-        })
-    }
-
-    /// The name of the folder that `marker` gives to `project`, or else a new one.
-    fn marked_folder(
-        &self,
-        marker: &Spanned<String>,
-        private: &[Spanned<String>],
-        project: &Path,
-    ) -> Result<String, Error> {
-        let origin = self.document.origin(&marker.span());
-        let Some((parent, file)) = marker.get_ref().split_once(&format!("/{PROJECT}/")) else {
-            let message = format!("`{marker}` is not in a folder called `{PROJECT}`");
-            let hint = format!("write it like `~/.myagent/{PROJECT}/owner`");
-            return Err(Error::new(message, hint).at(&origin));
-        };
-        let parent = self.expand(parent, marker)?;
-        let mut names = project_folder::marked_for(project, &parent, Path::new(file))
-            .map_err(|error| Error::from(error).at(&origin))?;
-        // An agent may name the folder after the project, and so after a folder of its own.
-        for entry in private {
-            let taken = self.expand(entry.get_ref(), entry)?;
-            names.retain(|name| parent.join(name) != taken);
-        }
-        Ok(names.into_iter().next().unwrap_or_else(|| project_folder::name_for(project)))
-    }
-}
-
 impl Profile {
     /// The profile in `file`, as each of `callers` would have it. There are none if the file is absent.
     pub fn read(file: &Path, callers: &[Host]) -> Result<Vec<Self>, Error> {
@@ -201,49 +90,49 @@ impl Profile {
             return Ok(Vec::new());
         };
         let name = file.file_stem().unwrap_or_default().to_string_lossy();
-        callers.iter().map(|caller| Self::of(&name, &document, caller)).collect()
+        callers.iter().map(|caller| Self::of(&name, &document, caller, None)).collect()
     }
 
-    pub(crate) fn of(name: &str, document: &Document<Tables>, host: &Host) -> Result<Self, Error> {
+    /// The user's profile of this name, else the system's, else the built-in one. It has none of the
+    /// paths that depend on a workspace.
+    pub fn named(name: &str, host: &Host) -> Result<Self, Error> {
+        let document = find(name, host, &mut FileTexts::default())?;
+        Self::of(name, &document, host, None)
+    }
+
+    pub(crate) fn of(
+        name: &str,
+        document: &Document<Tables>,
+        host: &Host,
+        workspace: Option<&Path>,
+    ) -> Result<Self, Error> {
         let none = AgentTable::default();
         let table = document.tables.agent.as_ref().map_or(&none, Spanned::get_ref);
-        let reader = PathReader::new(document, table, host);
-        let project = match &table.project_marker {
-            Some(marker) => reader.marked_folder(marker, &table.private, &host.folder)?,
-            None => project_folder::name_for(&host.folder),
-        };
-        let mut paths = Vec::new();
-        for entry in &table.history {
-            let role = Role::History { is_folder: entry.get_ref().ends_with('/') };
-            paths.push(reader.agent_path(entry, role, &project)?);
-        }
-        for entry in &table.shared_history {
-            let path = reader.agent_path(entry, Role::History { is_folder: true }, &project)?;
-            paths.push(AgentPath { is_shared: true, ..path });
-        }
-        for (role, entries) in [
-            (Role::Private, &table.private),
-            (Role::Login, &table.login),
-            (Role::Settings, &table.settings),
-            (Role::Copy, &table.copies),
-        ] {
-            for entry in entries {
-                paths.push(reader.agent_path(entry, role, &project)?);
-            }
-        }
-        if let Some(marker) = &table.project_marker {
-            // The run gets a copy. With the file itself, it could hand its folder to another project.
-            let initial = Some(host.folder.as_os_str().as_bytes().to_vec());
-            paths.push(AgentPath { initial, ..reader.agent_path(marker, Role::Copy, &project)? });
-        }
+        let reader = PathReader::new(document, table, host)?;
         Ok(Self {
             name: name.to_owned(),
-            paths,
+            paths: reader.paths(workspace)?,
             login_settings: LoginSettings::new(&table.login_settings),
-            project,
-            programs: table.programs.clone(),
-            arguments: table.arguments.clone(),
+            mixed_settings: MixedSettings::new(&table.mixed_settings),
+            notes: reader.notes()?,
+            arguments: AgentArguments::of(table),
+            unneeded_hosts: table.unneeded_hosts.clone(),
+            project: reader.project,
         })
+    }
+
+    /// What is dropped after a run although it lies in `folder`, relative to that.
+    pub fn dropped_within(&self, folder: &AgentPath) -> Vec<&Path> {
+        let dropped =
+            self.paths.iter().filter(|entry| matches!(entry.role, Role::Private | Role::Copy));
+        let within = dropped.filter_map(|entry| entry.path.strip_prefix(&folder.path).ok());
+        within.filter(|rest| !rest.as_os_str().is_empty()).collect()
+    }
+
+    /// Whether the agent tries this host unasked, and works without it.
+    pub fn does_without(&self, host: &HostName) -> bool {
+        let host = host.to_string();
+        self.unneeded_hosts.iter().any(|glob| matches(glob.as_bytes(), host.as_bytes()))
     }
 
     /// The value that the profile gives a variable, with `{project}` filled in.
@@ -256,11 +145,6 @@ impl Profile {
 
     /// Puts the profile's arguments first, if the command is its agent.
     pub fn adjust(&self, command: &mut Vec<OsString>) {
-        let Some(name) = command.first().and_then(|program| name_of(program)) else {
-            return;
-        };
-        if self.programs.iter().any(|known| known == name) {
-            command.splice(1..1, self.arguments.iter().map(Into::into));
-        }
+        self.arguments.adjust(command);
     }
 }

@@ -11,6 +11,30 @@ use sha2::{Digest, Sha256};
 const LONGEST_START: usize = 40;
 /// How many digits of the hash of its path end it.
 const HASH_DIGITS: usize = 12;
+/// Claude Code cuts a folder's name to this length, and then adds a hash.
+const LONGEST_DASHED: usize = 200;
+
+/// Claude Code's name for the folder of the project at `path`. As JavaScript does, this counts in
+/// UTF-16.
+pub(crate) fn dashed(path: &Path) -> String {
+    let units: Vec<u16> = path.to_string_lossy().encode_utf16().collect();
+    let plain = |unit: &u16| match u8::try_from(*unit) {
+        Ok(byte) if byte.is_ascii_alphanumeric() => char::from(byte),
+        Ok(_) | Err(_) => '-',
+    };
+    let name: String = units.iter().take(LONGEST_DASHED).map(plain).collect();
+    if units.len() <= LONGEST_DASHED {
+        return name;
+    }
+    let hash =
+        units.iter().fold(0, |hash: i32, &unit| hash.wrapping_mul(31).wrapping_add(unit.into()));
+    format!("{name}-{}", in_base_36(hash.unsigned_abs()))
+}
+
+fn in_base_36(number: u32) -> String {
+    let last = char::from_digit(number % 36, 36).expect("a remainder is a digit");
+    if number < 36 { last.to_string() } else { format!("{}{last}", in_base_36(number / 36)) }
+}
 
 /// A name that no other project has. It has only lower-case letters, digits and dashes.
 pub(crate) fn name_for(project: &Path) -> String {
@@ -49,4 +73,16 @@ pub(crate) fn marked_for(
         }
     }
     Ok(names)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_folder_is_named_as_claude_code_names_it() {
+        assert_eq!(dashed(Path::new("/a.b/é😀")), "-a-b----");
+        let long = format!("/srv/{}/é😀", "a".repeat(200));
+        assert_eq!(dashed(Path::new(&long)), format!("-srv-{}-4swzb0", "a".repeat(195)));
+    }
 }

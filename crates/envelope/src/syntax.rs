@@ -9,6 +9,7 @@ use std::num::NonZeroU32;
 use serde::Deserialize;
 use toml::Spanned;
 
+use crate::agent_table::AgentTable;
 use crate::document::Versioned;
 use crate::floor::Floor;
 use crate::parts::PartTable;
@@ -111,23 +112,6 @@ pub(crate) struct NetworkTable {
 pub(crate) struct CallsTable {
     /// The paths that a call may keep its state in.
     pub(crate) allowed_state_paths: Vec<Text>,
-}
-
-/// `[agent]`: how a profile splits its agent's state. `docs/agents.md` explains each key.
-#[derive(Debug, Default, Deserialize)]
-#[serde(default, deny_unknown_fields, expecting = "a table")]
-pub(crate) struct AgentTable {
-    pub(crate) programs: Vec<String>,
-    pub(crate) arguments: Vec<String>,
-    pub(crate) roots: BTreeMap<String, String>,
-    pub(crate) private: Vec<Text>,
-    pub(crate) login: Vec<Text>,
-    pub(crate) login_settings: Vec<String>,
-    pub(crate) history: Vec<Text>,
-    pub(crate) shared_history: Vec<Text>,
-    pub(crate) project_marker: Option<Text>,
-    pub(crate) settings: Vec<Text>,
-    pub(crate) copies: Vec<Text>,
 }
 
 #[cfg(test)]

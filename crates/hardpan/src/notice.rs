@@ -81,6 +81,10 @@ pub enum Notice {
     LoginNotSaved(Error),
     /// The run's copy of an agent's settings could not be read, so a change to it is lost.
     SettingsNotStaged(Error),
+    /// A folder of conversations that the agent made in the run could not be saved on the host.
+    HistoryNotKept(Error),
+    /// This argument turns on the agent's own sandbox, which cannot start inside a run.
+    OwnSandbox(String),
     /// hardpan cannot look into a folder that a rule may protect something in, so the rule covers all of it.
     Unsearched {
         /// The folder that could not be searched.

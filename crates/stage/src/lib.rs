@@ -70,7 +70,7 @@ pub use review::Review;
 pub use review::change::{Change, ChangeKind};
 pub use review::selection::Selection;
 pub use review::staleness::Staleness;
-pub use run::{RunWrites, Start, Written};
+pub use run::{PrivateWrite, RunWrites, Start, Written};
 pub use running::RunningStage;
 pub use stage::{DEFAULT_STAGE, Stage, name_flag};
 pub use staging_method::{StagingMethod, needs_copy};

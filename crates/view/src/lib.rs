@@ -18,6 +18,7 @@
 //! Only `prepare.rs` writes to disk. A view has logins and variables' values in it, so it is never
 //! stored.
 
+mod agent_paths;
 mod builder;
 mod credentials;
 mod defaults;
@@ -36,6 +37,7 @@ mod show;
 mod verdict;
 mod view;
 
+pub use self::agent_paths::{agent_paths, repository_top};
 pub use self::credentials::detect::holds_credentials;
 pub use self::git_hook::INDEX_VARIABLE;
 pub use self::place::{Access, Place};

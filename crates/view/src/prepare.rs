@@ -9,6 +9,7 @@ use hardpan_envelope::{AgentPath, Envelope, Error, Role};
 use hardpan_host::Host;
 use hardpan_sources::Workspace;
 
+use crate::agent_paths::agent_paths;
 use crate::builder::{Builder, CreationFailures};
 use crate::view::{MissingFolder, View};
 
@@ -39,8 +40,16 @@ impl View {
 
 /// Creates what is missing of the state that the envelope's profiles give their agents, so that a run
 /// has something to mount it on. Call this before the view is resolved.
-pub fn make_agent_state(envelope: &Envelope) -> Result<(), Error> {
-    for entry in envelope.grants.profiles.iter().flat_map(|profile| &profile.paths) {
+pub fn make_agent_state(
+    envelope: &Envelope,
+    host: &Host,
+    workspace: &Workspace,
+) -> Result<(), Error> {
+    let mut entries = Vec::new();
+    for profile in &envelope.grants.profiles {
+        entries.extend(agent_paths(profile, host, workspace)?);
+    }
+    for entry in &entries {
         if entry.path.symlink_metadata().is_ok() {
             continue;
         }

@@ -65,7 +65,9 @@ impl View {
         let (_, place) = self.place_of(&path);
         let mut verdict = Verdict { path, reach, meaning, origin: place.origin.clone() };
 
-        if let Some(file) = self.agent_files.iter().find(|file| file.inside == verdict.path) {
+        if let Some(file) = self.agent_files.iter().find(|file| file.covers(&verdict.path))
+            && matches!(reach, Reach::Private | Reach::Scratch)
+        {
             verdict.origin = file.origin.clone();
             if file.role == Role::Login {
                 verdict.reach = Reach::Write;

@@ -6,7 +6,7 @@ use std::ops::Bound;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use hardpan_envelope::{Error, LoginSettings, Narrowing, Origin, Pattern, Role};
+use hardpan_envelope::{Error, LoginSettings, MixedSettings, Narrowing, Origin, Pattern, Role};
 use hardpan_host::glob::{self, Expansion};
 use hardpan_sources::{Sources, Survey};
 
@@ -50,7 +50,7 @@ pub struct View {
     pub(crate) baseline: Option<Baseline>,
 }
 
-/// An agent's login or settings file, of which a run has a private copy.
+/// An agent's login file, or file or folder of settings, of which a run has a private copy.
 #[derive(Clone, Debug)]
 pub struct AgentFile {
     /// What the file is for: [`Role::Login`] or [`Role::Settings`].
@@ -59,12 +59,38 @@ pub struct AgentFile {
     pub inside: PathBuf,
     /// Where the live file is, or would be.
     pub live: PathBuf,
-    /// What the copy starts with, or `None` if there is no live file.
+    /// What the copy starts with, or `None` for a folder and if there is no live file.
     pub content: Option<Vec<u8>>,
     /// Which parts of a login file are settings.
     pub login_settings: LoginSettings,
+    /// Which parts of it are settings, if it also has the agent's counters and caches.
+    pub mixed_settings: Option<MixedSettings>,
+    /// The paths in a folder of settings whose changes are dropped, relative to it.
+    pub dropped: Vec<PathBuf>,
     /// The line of the profile that names the file.
     pub origin: Origin,
+}
+
+impl AgentFile {
+    /// Settings that a run has made at `path`, where the host had none.
+    pub fn new_settings(path: PathBuf, origin: &Origin) -> Self {
+        Self {
+            role: Role::Settings,
+            inside: path.clone(),
+            live: path,
+            content: None,
+            login_settings: LoginSettings::default(),
+            mixed_settings: None,
+            dropped: Vec::new(),
+            origin: origin.clone(),
+        }
+    }
+
+    /// Whether a change to `path` in the run is a change to this file or folder, and matters.
+    pub fn covers(&self, path: &Path) -> bool {
+        let Ok(rest) = path.strip_prefix(&self.inside) else { return false };
+        !self.dropped.iter().any(|dropped| rest.starts_with(dropped))
+    }
 }
 
 /// A folder that a rule covers whole, because hardpan could not look into it.

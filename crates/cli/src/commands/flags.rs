@@ -49,7 +49,7 @@ pub(super) struct EnvelopeFlags {
     /// Make this port of the run's reachable on the host's loopback
     #[arg(long, value_name = "PORT")]
     publish: Vec<u16>,
-    /// Add what an agent needs: claude, codex, gemini, opencode, or a profile of your own
+    /// Add what an agent needs: aider, claude, codex, copilot, gemini, opencode, or a profile of your own
     #[arg(long, value_name = "NAME")]
     profile: Vec<String>,
     /// Pass a variable on, or set it

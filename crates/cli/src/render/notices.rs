@@ -117,6 +117,12 @@ impl Notices {
             Notice::SettingsNotStaged(error) => {
                 say(format!("a change to the agent's settings is not staged: {error}"));
             }
+            Notice::HistoryNotKept(error) => {
+                say(format!("a conversation of the agent's is lost: {error}"));
+            }
+            Notice::OwnSandbox(argument) => say(format!(
+                "`{argument}` turns on the agent's own sandbox, which cannot start inside a run, so its commands will fail; leave it out"
+            )),
             Notice::Unsearched { folder, is_hidden, origin } => {
                 let folder = self.paths.show(&folder);
                 let access = if is_hidden { "hidden" } else { "read-only" };

@@ -1,6 +1,6 @@
 //! What hardpan says on stderr after a run.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use hardpan::DEFAULT_STAGE;
@@ -23,6 +23,7 @@ pub(crate) fn summary(report: &Report, paths: &Paths) {
     why_it_was_stopped(report);
     background_processes(&report.background);
     denied_hosts(&report.contacts);
+    unneeded_hosts(&report.contacts);
     unreachable_hosts(&report.contacts);
     private_home(report, paths);
     detected_changes(&report.detected, paths);
@@ -109,8 +110,8 @@ fn background_processes(processes: &[String]) {
 }
 
 fn denied_hosts(contacts: &[Contact]) {
-    let denials: Vec<_> =
-        contacts.iter().filter_map(|contact| contact.verdict.as_ref().err()).collect();
+    let needed = contacts.iter().filter(|contact| !contact.is_unneeded);
+    let denials: Vec<_> = needed.filter_map(|contact| contact.verdict.as_ref().err()).collect();
     if denials.is_empty() {
         return;
     }
@@ -127,6 +128,18 @@ fn denied_hosts(contacts: &[Contact]) {
     }
     if denials.len() > MOST_HOSTS_LISTED {
         say_more("  `hardpan receipts` has the rest");
+    }
+}
+
+/// Names these too, since a command of the agent's may have wanted one.
+fn unneeded_hosts(contacts: &[Contact]) {
+    let unneeded = contacts.iter().filter(|contact| contact.is_unneeded);
+    let hosts: BTreeSet<_> = unneeded.map(|contact| contact.host.to_string()).collect();
+    if !hosts.is_empty() {
+        say(format!(
+            "the agent did without {}, which it does not need",
+            some_of(hosts.into_iter())
+        ));
     }
 }
 

@@ -1,10 +1,12 @@
-"""A scripted model, in Anthropic's and OpenAI's protocols. It has the agent run $STEP, and then says it is done."""
+"""A scripted model, in Anthropic's, OpenAI's and Google's protocols. It has the agent run $TOP/step, and then says it is done."""
 import http.server, json, os, select, sys, threading
 
 def anthropic(request):
-    is_done = '"tool_result"' in json.dumps(request["messages"]) or not request.get("tools")
-    block = {"type": "text", "text": ""} if is_done else {"type": "tool_use", "id": "toolu_1", "name": "Bash", "input": {}}
-    delta = {"type": "text_delta", "text": "all done"} if is_done else {"type": "input_json_delta", "partial_json": json.dumps({"command": step()})}
+    shells = [tool["name"] for tool in request.get("tools", []) if tool["name"].lower() == "bash"]
+    is_done = '"tool_result"' in json.dumps(request["messages"]) or not shells
+    block = {"type": "text", "text": ""} if is_done else {"type": "tool_use", "id": "toolu_1", "name": shells[0], "input": {}}
+    arguments = json.dumps({"command": step(), "description": "The step"})
+    delta = {"type": "text_delta", "text": "all done"} if is_done else {"type": "input_json_delta", "partial_json": arguments}
     usage = {"input_tokens": 1, "output_tokens": 1}
     return [
         {"type": "message_start", "message": {"id": "msg_1", "type": "message", "role": "assistant", "model": request["model"], "content": [], "usage": usage}},
@@ -25,19 +27,28 @@ def openai(request):
         {"type": "response.completed", "response": {"id": "resp_1"}},
     ]
 
+def google(request):
+    part = {"functionCall": {"name": "run_shell_command", "args": {"command": step()}}}
+    if '"functionResponse"' in json.dumps(request["contents"]):
+        part = {"text": "all done"}
+    return [{"candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}]}]
+
 def step():
     return open(os.environ["TOP"] + "/step").read()
 
 class Model(http.server.BaseHTTPRequestHandler):
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        key = self.headers["x-api-key"] or self.headers["x-goog-api-key"] or self.headers["Authorization"]
         with open(os.environ["TOP"] + "/requests", "a") as requests:
-            print(self.headers["x-api-key"] or self.headers["Authorization"], json.dumps(request.get("messages") or request["input"]), file=requests)
+            print(key, json.dumps({name: value for name, value in request.items() if name != "tools"}), file=requests)
         self.send_response(200)
         self.send_header("Content-Type", "text/event-stream")
         self.end_headers()
-        for event in (anthropic if "/messages" in self.path else openai)(request):
-            self.wfile.write(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n".encode())
+        protocol = anthropic if "/messages" in self.path else google if "contents" in request else openai
+        for event in protocol(request):
+            name = f"event: {event['type']}\n" if "type" in event else ""
+            self.wfile.write(f"{name}data: {json.dumps(event)}\n\n".encode())
     def log_message(self, *_):
         pass
 

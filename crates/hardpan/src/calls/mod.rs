@@ -24,6 +24,7 @@
 //! # Ok::<(), hardpan::Error>(())
 //! ```
 
+mod agent_folders;
 mod guard;
 mod rate;
 mod receipt;

@@ -2,16 +2,21 @@
 
 use std::path::Path;
 
-use hardpan_envelope::{Denial, Envelope, Origin, Restriction};
+use hardpan_envelope::{Denial, Envelope, Grant, Origin, Restriction, Rule as FileRule};
 use hardpan_protocol::error::Rule;
 use hardpan_sources::{FileKind, PathChange};
 use hardpan_view::{Reach, Verdict, View};
 
+use super::agent_folders::AgentFolders;
 use super::request::Target;
 use crate::receipts::convert::rule;
 use crate::{Error, Workspace};
 
 const LEAVE_IT: &str = "leave it to the user";
+/// A run has its own of these, and an agent with no run has only the host's.
+const TEMPORARY_FOLDERS: [&str; 2] = ["/tmp", "/var/tmp"];
+/// How the names of Kerberos tickets in those folders start.
+const TICKET: &[u8] = b"krb5cc";
 
 /// What a tool would do with a path.
 #[derive(Clone, Copy, PartialEq)]
@@ -91,10 +96,34 @@ impl Judge<'_> {
         Ok(self.view.insert(view))
     }
 
+    /// What a run could do with `path` if, like the agent, it had the host's temporary folder.
+    fn verdict(&mut self, path: &Path) -> Result<Verdict, Error> {
+        let Workspace { host, working_tree, .. } = self.workspace;
+        let view = self.view()?;
+        let verdict = view.verdict(host, path);
+        let (top, _) = view.place_of(&verdict.path);
+        let is_temporary = TEMPORARY_FOLDERS.iter().any(|folder| top == Path::new(folder));
+        if verdict.reach != Reach::Private || !is_temporary {
+            return Ok(verdict);
+        }
+
+        // With a grant, the view hides the secrets that a variable has moved there.
+        let origin = Origin::BuiltIn("it is in a temporary folder");
+        let grant =
+            FileRule { key: Grant::Stage, path: top.to_owned(), base: top.to_owned(), origin };
+        let mut envelope = self.envelope.fenced(host);
+        envelope.grants.files.push(grant);
+        let granted = View::resolve(&envelope, host, working_tree)?.verdict(host, path);
+
+        let is_ticket = granted.path.iter().any(|name| name.as_encoded_bytes().starts_with(TICKET));
+        Ok(if is_ticket { verdict } else { granted })
+    }
+
     fn path(&mut self, path: &Path, intended: Use) -> Result<Rule, Error> {
         let workspace = self.workspace;
+        let verdict = self.verdict(path)?;
+        let resolved = workspace.host.resolve(path);
         let view = self.view()?;
-        let verdict = view.verdict(&workspace.host, path);
         let deny = |rule: &str, origin: &Origin, why: &str, hint: &str| {
             let message = format!("{} may not be {}: {why}", path.display(), intended.participle());
             Error::from(Denial::new(rule.to_owned(), origin.clone(), message, hint.to_owned()))
@@ -102,7 +131,7 @@ impl Judge<'_> {
 
         // A restriction counts whether it names a link or where that leads.
         for &restriction in intended.forbidden_by() {
-            for spelling in [&verdict.path, path] {
+            for spelling in [&verdict.path, &resolved, path] {
                 if let Some(origin) = view.narrowing.rule(restriction, spelling) {
                     let key = restriction.name();
                     let why = format!("`{key}` covers it");
@@ -112,6 +141,13 @@ impl Judge<'_> {
         }
 
         if !intended.is_within(verdict.reach) {
+            // As in a run, nothing in an agent's history is taken for a permission source.
+            if verdict.reach != Reach::Hidden
+                && let Some((reach, origin)) = AgentFolders::of(workspace)?.reach(&resolved)
+                && intended.is_within(reach)
+            {
+                return Ok(rule("agent", origin));
+            }
             let is_hidden = verdict.reach == Reach::Hidden;
             let why = if is_hidden { "it is hidden" } else { "nothing in [files] grants that" };
             let hint = "work inside the workspace, or ask the user for a grant";

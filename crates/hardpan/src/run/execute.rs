@@ -186,7 +186,7 @@ impl Workspace {
             way: plan.method,
             census: staged.census,
             contacts: observed.contacts,
-            write_grants: written_live.map(Path::to_owned).collect(),
+            write_grants: written_live.map(Path::to_owned).chain(staged.new_history).collect(),
             has_changed: staged.has_changed,
             json: self.json(),
             teardown: outcome.teardown,

@@ -12,7 +12,7 @@ use serde_json::Value;
 use super::agent_files::Logins;
 use super::job::Job;
 use super::limits::{LimitMonitor, RunLimit};
-use super::network::contact_recorder;
+use super::network::{contact_recorder, mark_unneeded};
 use super::tightening::Tightener;
 use crate::error::Error;
 use crate::notice::Notice;
@@ -57,7 +57,8 @@ impl<'a> RunMonitor<'a> {
 
     /// Closes the job's connections: at once if it was halted, and otherwise once what it sent is out.
     pub(super) fn finish(self, is_halted: bool) -> Observed {
-        let (contacts, names) = self.egress.finish(is_halted);
+        let (mut contacts, names) = self.egress.finish(is_halted);
+        mark_unneeded(&mut contacts, self.job);
         Observed {
             contacts,
             names,

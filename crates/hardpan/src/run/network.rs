@@ -48,6 +48,18 @@ pub(super) fn plan_network(rules: &Network) -> hardpan_floor::Network {
     }
 }
 
+/// Marks the denied hosts that the job's agent tries unasked, so that the user is not advised to allow them.
+pub(super) fn mark_unneeded(contacts: &mut [Contact], job: &Job) {
+    // With no command, the agent is started from a shell or joins the run.
+    let command = &job.run.command;
+    let profiles = job.envelope.grants.profiles.iter();
+    for profile in profiles.filter(|each| command.is_empty() || each.arguments.is_agent(command)) {
+        for contact in contacts.iter_mut() {
+            contact.is_unneeded |= contact.verdict.is_err() && profile.does_without(&contact.host);
+        }
+    }
+}
+
 /// Writes a receipt before the first contact of each kind. A contact that gets none is not made.
 pub(super) fn contact_recorder(workspace: &Workspace, job: &Job) -> Recorder {
     let workspace = workspace.clone();

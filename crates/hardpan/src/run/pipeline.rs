@@ -59,9 +59,10 @@ impl Workspace {
         let envelope = self.trusted_envelope(&run.flags)?;
         receipts.note_envelope(&envelope);
         self.suggest_profile(run, &envelope);
+        self.warn_of_own_sandbox(run, &envelope);
 
         // A profile's folders are mount points, so those that are missing are made on the host, empty.
-        make_agent_state(&envelope)?;
+        make_agent_state(&envelope, &self.host, &self.working_tree)?;
 
         // The view: what the envelope comes to on this host.
         let mut view = View::prepare(&envelope, &self.host, &self.working_tree)?;
@@ -72,6 +73,8 @@ impl Workspace {
         {
             self.notify(Notice::GitDirectoryNotShown(folder.to_owned()));
         }
+        let merged = self.with_merged_settings(run, &envelope, &mut view);
+        let run = merged.as_ref().unwrap_or(run);
 
         // The stage: where the writes will wait.
         let stage = self.stage_for(run, &view, name)?;

@@ -31,12 +31,22 @@ pub(super) struct Stores<'a> {
     throwaway: Option<LockedStage>,
     /// Whether writes that are to be dropped go to disk, even where the kernel could keep them in memory.
     avoids_memory: bool,
+    /// Where the writes to caches go, once that is decided.
+    cache_store: Option<Store>,
 }
 
 impl<'a> Stores<'a> {
     /// Without a `stage`, the job's writes are dropped.
     pub(super) fn new(workspace: &'a Workspace, name: &'a str, stage: Option<LockedStage>) -> Self {
-        Self { workspace, name, stage, cache: None, throwaway: None, avoids_memory: false }
+        Self {
+            workspace,
+            name,
+            stage,
+            cache: None,
+            throwaway: None,
+            avoids_memory: false,
+            cache_store: None,
+        }
     }
 
     /// Has the writes that are to be dropped go to disk, if memory would not do for this job.
@@ -94,6 +104,17 @@ impl<'a> Stores<'a> {
     /// The store for writes to caches. That is the workspace's cache layer if the job `may_keep` them,
     /// and no other job has the layer. Otherwise it is one that lasts for this job.
     pub(super) fn for_caches(&mut self, view: &View, may_keep: bool) -> Result<Store, Error> {
+        let store = self.open_caches(view, may_keep)?;
+        self.cache_store = Some(store.clone());
+        Ok(store)
+    }
+
+    /// The store that [`Self::for_caches`] gave last.
+    pub(super) fn cache_store(&self) -> Option<&Store> {
+        self.cache_store.as_ref()
+    }
+
+    fn open_caches(&mut self, view: &View, may_keep: bool) -> Result<Store, Error> {
         // An earlier try may have taken the layer.
         self.cache = None;
 

@@ -1,15 +1,17 @@
 //! Getting a stage ready for a job's writes, and taking them in afterwards.
 
+use std::fs::File;
+use std::io::ErrorKind;
 use std::os::fd::OwnedFd;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use hardpan_floor::Tmpfs;
+use hardpan_floor::{Store, Tmpfs};
 use hardpan_host::path_of;
 use hardpan_stage::{RunWrites, Stage, Start, Written};
 use hardpan_view::{Access, View};
 use serde_json::Value;
 
-use super::agent_files::changed_settings;
+use super::agent_files::WrittenSettings;
 use super::descriptors::if_made;
 use super::job::Job;
 use super::plan::Plan;
@@ -35,6 +37,8 @@ pub(super) struct Staged {
     pub(super) has_changed: bool,
     /// The folder that took the writes, if it is in the run's memory.
     pub(super) store_in_memory: Option<OwnedFd>,
+    /// The folders of an agent's history that it made, and that are live now.
+    pub(super) new_history: Vec<PathBuf>,
 }
 
 impl<'a> Writes<'a> {
@@ -76,14 +80,21 @@ impl<'a> Writes<'a> {
 
     /// Lists what a job that has ended wrote, and takes that into its stage if it has one on disk.
     pub(super) fn take_in(&self, stores: &mut Stores, tmpfs: &Tmpfs) -> Result<Staged, Error> {
+        let new_history =
+            self.workspace.keep_new_history(self.job.envelope, &self.plan.view, tmpfs);
+        Ok(Staged { new_history, ..self.take_census(stores, tmpfs)? })
+    }
+
+    fn take_census(&self, stores: &mut Stores, tmpfs: &Tmpfs) -> Result<Staged, Error> {
         let start = &self.start;
         let destination = &self.job.run.destination;
         if !destination.takes_census() {
             return Ok(Staged::default());
         }
 
+        let caches = stores.cache_store().cloned();
         let staged = match stage_on_disk(self.plan, stores) {
-            Some(stage) => self.take_into(stage, start, tmpfs),
+            Some(stage) => self.take_into(stage, caches.as_ref(), tmpfs),
             None => self.list_in_memory(start, tmpfs),
         };
         // The user has to learn where the work is.
@@ -96,18 +107,53 @@ impl<'a> Writes<'a> {
         })
     }
 
-    fn take_into(&self, stage: &mut Stage, start: &Start, tmpfs: &Tmpfs) -> Result<Staged, Error> {
-        // An agent's settings were written to private copies, outside the staged folders.
-        let notify = |notice| self.workspace.notify(notice);
-        let settings = changed_settings(&self.plan.view, tmpfs, notify);
-
-        let rules = || self.rules_at_end();
-        let RunWrites { mut census, has_changed_stage } = stage.end_run(start, &rules)?;
-        if !settings.is_empty() {
-            census.extend(stage.take_in(start, &settings, &rules)?);
+    /// Takes the job's writes into its `stage`. Those to `caches` went to that store.
+    fn take_into(
+        &self,
+        stage: &mut Stage,
+        caches: Option<&Store>,
+        tmpfs: &Tmpfs,
+    ) -> Result<Staged, Error> {
+        let mut writes = stage.end_run(&self.start, &|| self.rules_at_end())?;
+        if !self.job.envelope.grants.profiles.is_empty() {
+            self.take_in_settings(stage, caches, tmpfs, &mut writes)?;
         }
-        let has_changed = has_changed_stage || !settings.is_empty();
-        Ok(Staged { census, has_changed, store_in_memory: None })
+        let RunWrites { census, has_changed_stage } = writes;
+        Ok(Staged { census, has_changed: has_changed_stage, ..Staged::default() })
+    }
+
+    /// Stages an agent's settings, which were written outside the staged folders, and adds them to `writes`.
+    fn take_in_settings(
+        &self,
+        stage: &mut Stage,
+        caches: Option<&Store>,
+        tmpfs: &Tmpfs,
+        writes: &mut RunWrites,
+    ) -> Result<(), Error> {
+        let caches = match caches {
+            Some(Store::Disk(folder)) => File::open(folder).map(OwnedFd::from),
+            Some(Store::Memory(name)) => tmpfs.store(name),
+            None => Err(ErrorKind::NotFound.into()),
+        };
+        let settings = WrittenSettings {
+            workspace: self.workspace,
+            envelope: self.job.envelope,
+            view: &self.plan.view,
+            tmpfs,
+            caches: if_made(caches, "the run's caches")?,
+        };
+
+        // A mixed file is made from the live one as it is now, so no earlier edit of that is a conflict.
+        let rules = self.workspace.rules_at_start(self.job.envelope);
+        let now = Start::in_memory([]).with_rules(rules);
+        for (start, changes) in [(&self.start, settings.whole()), (&now, settings.mixed())] {
+            if !changes.is_empty() {
+                let more = stage.take_in(start, &changes, &|| self.rules_at_end())?;
+                writes.census.extend(more.census);
+                writes.has_changed_stage |= more.has_changed_stage;
+            }
+        }
+        Ok(())
     }
 
     fn list_in_memory(&self, start: &Start, tmpfs: &Tmpfs) -> Result<Staged, Error> {
@@ -115,7 +161,7 @@ impl<'a> Writes<'a> {
             return Ok(Staged::default());
         };
         let census = start.census(&path_of(&store), self.workspace.project.clone())?;
-        Ok(Staged { census, has_changed: false, store_in_memory: Some(store) })
+        Ok(Staged { census, store_in_memory: Some(store), ..Staged::default() })
     }
 
     /// The further rules to store with the writes. Writes that are dropped need none.

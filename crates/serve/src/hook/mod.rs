@@ -3,6 +3,7 @@
 //! A hook is a check, not isolation: the agent carries the call out itself, with the user's rights.
 
 mod agent;
+mod own_tools;
 mod paths;
 mod table;
 mod targets;
@@ -34,7 +35,7 @@ pub fn workspace() -> Result<Workspace, Error> {
 pub fn check(workspace: &Workspace, flags: &Flags, input: impl Read) -> Result<(), Error> {
     let guard = workspace.guard(flags, "hook");
     match read_event(input).and_then(|event| call_in(event, workspace)) {
-        Ok(call) => guard.check(&call),
+        Ok(call) => own_tools::check(&guard, &call),
         Err(reason) => {
             Err(guard.reject(Error::refused(reason, "docs/calls.md lists what the hook reads")))
         }

@@ -13,4 +13,5 @@ mod typescript;
 mod wire;
 
 pub use self::gateway::gateway;
+pub(crate) use self::script::NAME as SCRIPT_TOOL;
 pub use self::server::serve;

@@ -11,7 +11,7 @@ use super::tools::{ListedTool, ToolResult};
 use super::typescript;
 
 /// The name of the tool, and of its entry under `[parts]`.
-pub(super) const NAME: &str = "run_script";
+pub(crate) const NAME: &str = "run_script";
 const INPUT_SCHEMA: &str = r#"{
     "type": "object",
     "properties": { "code": { "type": "string" } },

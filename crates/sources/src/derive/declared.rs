@@ -66,11 +66,13 @@ impl Declared {
     fn add_profile(&mut self, profile: &Profile) {
         for entry in &profile.paths {
             let paths = match entry.role {
-                Role::Settings => &mut self.settings,
-                Role::Login | Role::Copy => &mut self.agent_files,
+                Role::Settings if !entry.is_pattern && !entry.path.is_dir() => &mut self.settings,
+                Role::Settings | Role::Login | Role::Copy => &mut self.agent_files,
                 Role::History { .. } | Role::Private => continue,
             };
-            paths.insert(entry.path.clone());
+            // A run can make a new file that matches a pattern, so all of its folder counts.
+            let folder = entry.path.parent().filter(|_| entry.is_pattern);
+            paths.insert(folder.unwrap_or(&entry.path).to_owned());
         }
     }
 }

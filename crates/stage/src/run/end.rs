@@ -1,6 +1,5 @@
 //! Takes in what a run wrote.
 
-use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -8,6 +7,7 @@ use serde_json::Value;
 
 use super::census::Written;
 use super::checkpoint_record::Decided;
+use super::private_writes::PrivateWrite;
 use super::scan::ScanOptions;
 use super::start::Start;
 use super::state::RunState;
@@ -131,14 +131,14 @@ impl Stage {
         Ok(())
     }
 
-    /// Stages `files`, each a path and its content, which the run that began at `start` wrote to
-    /// private copies. Returns their census. Call this after [`Self::end_run`].
+    /// Stages `files`, each a path and what the run that began at `start` did to its private copy
+    /// of that. Call this after [`Self::end_run`].
     pub fn take_in(
         &mut self,
         start: &Start,
-        files: &[(PathBuf, Vec<u8>)],
+        files: &[(PathBuf, PrivateWrite)],
         more_rules: &dyn Fn() -> Value,
-    ) -> Result<Vec<Written>> {
+    ) -> Result<RunWrites> {
         // They are written as if by a second run. With the first one's time, a live edit since that began
         // is a conflict.
         let roots = files.iter().filter_map(|(path, _)| nearest_live_folder(path));
@@ -152,7 +152,7 @@ impl Stage {
         let written = write_files(&self.tree()?, &open_live()?, files);
         let writes = self.end_run(&second, more_rules)?;
         written?;
-        Ok(writes.census)
+        Ok(writes)
     }
 }
 
@@ -188,21 +188,9 @@ fn nearest_live_folder(path: &Path) -> Option<&Path> {
     path.ancestors().skip(1).find(|folder| folder.is_dir())
 }
 
-fn write_files(tree: &Tree, live: &Tree, files: &[(PathBuf, Vec<u8>)]) -> Result<()> {
-    for (path, content) in files {
-        write_file(tree, live, path, content).at("stage", path)?;
+fn write_files(tree: &Tree, live: &Tree, files: &[(PathBuf, PrivateWrite)]) -> Result<()> {
+    for (path, write) in files {
+        write.repeat_in(tree, live, path).at("stage", path)?;
     }
     Ok(())
-}
-
-/// Puts a file in the stage's `tree`, with the mode of the live one.
-fn write_file(tree: &Tree, live: &Tree, path: &Path, content: &[u8]) -> io::Result<()> {
-    tree.make_parents(path, live)?;
-    if tree.stat(path)?.is_some() {
-        tree.remove(path)?;
-    }
-    tree.create(path)?.write_all(content)?;
-
-    let mode = live.stat(path)?.map_or(0o644, |stat| stat.mode);
-    tree.set_mode(path, mode)
 }

@@ -38,6 +38,12 @@ impl Builder<'_> {
         for profile in profiles {
             for entry in &profile.paths {
                 if matches!(entry.role, Role::Settings | Role::Copy) {
+                    // A folder above the workspace may be a cloned repository.
+                    let trail = if entry.is_inherited {
+                        self.through_unheld(&trail, &entry.path)
+                    } else {
+                        trail.clone()
+                    };
                     self.follow_agent_path(&entry.path, &trail);
                 }
             }

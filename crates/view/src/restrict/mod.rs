@@ -8,6 +8,6 @@ mod hard_links;
 mod hide;
 mod own_files;
 mod rules;
-mod shared_history;
+pub(crate) mod shared_history;
 mod write_grants;
 mod write_protect;

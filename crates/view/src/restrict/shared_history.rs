@@ -67,6 +67,11 @@ impl Builder<'_> {
     }
 }
 
+/// Whether a folder that has one conversation is the workspace's. If that cannot be told, it is not.
+pub(crate) fn is_conversation_of(folder: &Path, workspace: &Path) -> bool {
+    Listing::of(folder, &workspace_markers(workspace)).is_ok_and(|listing| listing.has_own_files)
+}
+
 /// How a JSON string starts that names the workspace, or a folder in it.
 fn workspace_markers(workspace: &Path) -> [String; 2] {
     let quoted = serde_json::Value::from(workspace.to_string_lossy()).to_string();

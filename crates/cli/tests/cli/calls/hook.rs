@@ -140,3 +140,63 @@ fn the_printed_settings_work_from_any_folder_and_block_once_hardpan_is_gone() {
         hook(&fixture, &format!("rm $TOP/bin/hardpan; {command}"), &write("a")).expect(2, &[]);
     }
 }
+
+#[test]
+fn an_agent_may_use_its_own_folders_and_temporary_files() {
+    let fixture = ordinary().with_repository();
+    let temporary = fixture.sh("mktemp -d /tmp/hook.XXXXXX");
+    let temporary = temporary.trim();
+    let project =
+        format!("~/.claude/projects/{}", fixture.sh("printf %s $PWD | tr -c a-zA-Z0-9 -"));
+    fixture.sh(&format!(
+        "mkdir -p ~/.ssh ~/.claude/skills/own ~/.claude/plans ~/skills/linked {temporary}/cargo; cd ~
+        touch .ssh/id skills/linked/SKILL.md .claude/settings.json {temporary}/cargo/credentials.toml
+        ln -s ~/skills/linked .claude/skills; for folder in .claude/skills/own .claude/plans {temporary}; do ln -s ~/.ssh $folder/keys; done"
+    ));
+    fixture.envelope("[files]\nhide = ['~/.claude/plans/private.md']");
+    let command = format!("CARGO_HOME={temporary}/cargo hardpan hook");
+    let mut wrong = Vec::new();
+    for (tool, path, code) in [
+        ("Write", "~/.claude/plans/a.md", 0),
+        ("Read", "~/.claude/plans/private.md", 2),
+        ("Write", "~/.claude/plans/keys/id", 2),
+        ("Write", &format!("{project}/memory/MEMORY.md"), 0),
+        ("Read", &format!("{project}/1/tool-results/a.txt"), 0),
+        ("Read", "~/.claude/projects/other/memory/MEMORY.md", 2),
+        ("Read", "~/.claude/skills/own/SKILL.md", 0),
+        ("Read", "~/.claude/skills/linked/SKILL.md", 0),
+        ("Read", "~/.claude/skills/own/keys/id", 2),
+        ("Write", "~/.claude/skills/own/SKILL.md", 2),
+        ("Read", "~/.claude/settings.json", 2),
+        ("Read", "~/.claude/.credentials.json", 2),
+        ("Write", &format!("{temporary}/new"), 0),
+        ("Read", &format!("{temporary}/keys/id"), 2),
+        ("Read", &format!("{temporary}/cargo/credentials.toml"), 2),
+        ("Read", &format!("{temporary}/krb5cc_1000"), 2),
+        ("Write", &format!("{temporary}/other/.envrc"), 2),
+    ] {
+        let ended = hook(&fixture, &command, &event(&fixture, tool, &json!({ "file_path": path })));
+        if ended.code != code {
+            wrong.push(format!("{tool} {path}: {ended:?}"));
+        }
+    }
+    fixture.sh(&format!("rm -r {temporary}"));
+    assert_eq!(wrong, [""; 0]);
+}
+
+#[test]
+fn a_call_for_hardpans_own_server_is_judged_as_that_tool_and_counted_once() {
+    let fixture = ordinary();
+    fixture.envelope(
+        "[tools.greet]\ncommand = ['echo', '{who}']\nmax_calls = '1/h'\nparams.who = { type = 'string', one_of = ['you'] }",
+    );
+    let check = |tool: &str, who: &str| {
+        hook(&fixture, "hardpan hook", &event(&fixture, tool, &json!({ "who": who })))
+    };
+    check("mcp__hardpan__greet", "you").expect(0, &[]);
+    check("mcp_hardpan_greet", "you").expect(0, &[]);
+    check("mcp__hardpan__greet", "them").expect(2, &["who"]);
+    check("mcp__hardpan__unknown", "you").expect(2, &["not in the envelope"]);
+    check("mcp__other__greet", "you").expect(2, &["not in the envelope"]);
+    fixture.attempt("hardpan call greet who=you").expect(0, &["you"]);
+}

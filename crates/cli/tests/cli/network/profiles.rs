@@ -46,7 +46,7 @@ fn history_is_kept_and_no_setting_reaches_a_later_run() {
             for file in .claude.json .claude/settings.json .claude/skills/a/b .claude/unheard-of; do echo planted >> $file; done";
         fixture
             .attempt_run("--profile claude", plant)
-            .expect(0, &["1\n", "1 change staged, 1 held"]);
+            .expect(0, &["1\n", "2 changes staged, 2 held"]);
         fixture.attempt_run("--profile claude", "cat ~/.claude/projects/*/log ~/.claude/settings.json; fails grep -qr planted ~/.claude ~/.claude.json").expect(0, &["said\nmine\n"]);
         fixture.sh("hardpan adopt; fails grep -qr planted ~/.claude ~/.claude.json; hardpan adopt ~/.claude/settings.json");
         assert_eq!(fixture.read("../../.claude/settings.json"), "mine\nplanted\n");
@@ -55,7 +55,9 @@ fn history_is_kept_and_no_setting_reaches_a_later_run() {
 
 #[test]
 fn audit_shows_login_and_history_as_write_grants_and_each_profile_runs() {
-    for name in ["claude", "codex", "gemini", "opencode"] {
+    for (name, logins_and_histories) in
+        [("claude", 3), ("codex", 4), ("gemini", 5), ("opencode", 3)]
+    {
         let fixture = ordinary();
         fixture.sh(&format!(
             "printf '#!/bin/sh\\necho \"$@\"' > $TOP/bin/{name}; chmod +x $TOP/bin/{name}"
@@ -73,13 +75,7 @@ fn audit_shows_login_and_history_as_write_grants_and_each_profile_runs() {
             .unwrap()
             .iter()
             .filter(|place| place["access"] == "write" && place["scope"] == "profile");
-        assert_eq!(
-            live.count(),
-            match name {
-                "claude" => 2,
-                _ => 3,
-            }
-        );
+        assert_eq!(live.count(), logins_and_histories, "{name}");
         fixture.attempt_run(&format!("--profile {name}"), "for bin in ~/.gemini/tmp/bin ~/.local/share/opencode/bin; do touch $bin/planted || :; done; echo tried").expect(0, &["tried"]);
         assert_eq!(fixture.sh("find ~ -name planted"), "");
     }
@@ -258,4 +254,20 @@ fn settings_that_cannot_be_read_or_kept_are_never_passed_over() {
     fixture.sh("touch ~/.mine/config");
     plant().expect(0, &[]);
     assert_eq!(fixture.read("../../.mine/config"), "");
+}
+
+#[test]
+fn only_a_host_that_the_agent_may_need_gets_advice() {
+    let fixture = ordinary();
+    fixture.sh("mkdir -p ~/.config/hardpan/profiles");
+    let profile =
+        "[agent]\nprograms = ['sh']\nunneeded_hosts = ['api.*']\n[network]\nallow = ['far.test']";
+    fixture.write("../../.config/hardpan/profiles/mine.toml", profile);
+    let look_up = "-c 'getent hosts api.example.test other.example.test || :'";
+    let run =
+        |shell: &str| fixture.in_lab(&format!("hardpan run --profile mine {shell} {look_up}")).0;
+    let agent =
+        run("sh").expect(0, &["--allow-host other.example.test", "did without api.example.test"]);
+    assert!(!agent.stderr.contains("--allow-host api"), "{agent:?}");
+    run("bash").expect(0, &["--allow-host api.example.test"]);
 }

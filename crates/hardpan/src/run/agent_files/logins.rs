@@ -49,7 +49,7 @@ impl<'a> Logins<'a> {
                 && !login.has_reported_unreadable
             {
                 login.has_reported_unreadable = true;
-                notify(Notice::LoginNotSaved(unreadable(login.file, &error)));
+                notify(Notice::LoginNotSaved(unreadable(&login.file.inside, &error)));
             }
         }
     }
@@ -72,7 +72,7 @@ impl<'a> Login<'a> {
         tmpfs: &Tmpfs,
         notify: &impl Fn(Notice),
     ) -> io::Result<()> {
-        let Some(copy) = PrivateCopy::of(self.file, view, tmpfs)? else {
+        let Some(copy) = PrivateCopy::of(&self.file.inside, view, tmpfs)? else {
             return Ok(());
         };
 
@@ -109,7 +109,7 @@ impl<'a> Login<'a> {
         }
         let is_named_json = self.file.live.extension().is_some_and(|ending| ending == "json");
         let is_json = is_named_json || !self.file.login_settings.is_empty();
-        if is_json && content.trim_ascii().starts_with(b"{") {
+        if is_json && matches!(content.trim_ascii(), [b'{' | b'[', ..]) {
             return serde_json::from_slice::<serde_json::Value>(content).is_ok();
         }
         !content.trim_ascii().is_empty()
