@@ -13,7 +13,7 @@
 //!
 //! | Module | What it holds |
 //! | --- | --- |
-//! | `plan`, `landlock_plan` | What the caller asks for |
+//! | `plan`, `landlock_plan`, `pipes` | What the caller asks for |
 //! | `ipc` | The messages between the caller and the init process |
 //! | `outside` | The caller's side |
 //! | `inside` | The init process. Each floor's `run` lists its steps on one screen |
@@ -33,6 +33,7 @@ mod open;
 mod outcome;
 mod outside;
 mod path_bytes;
+mod pipes;
 mod plan;
 mod poll;
 mod procfs;
@@ -61,6 +62,7 @@ pub use outside::network::{NetworkSockets, SocketFactory};
 pub use outside::prefork::Prefork;
 pub use outside::sandbox::{Handles, Sandbox, SandboxOutcome, Streams};
 pub use outside::teardown::Teardown;
+pub use pipes::{MOST_PIPES, NoPipe, Pipe};
 pub use plan::{
     Command, FloorPlan, Layer, NamespacesPlan, Network, Node, NodeKind, RESOLVER, SandboxPlan,
     Store,

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::landlock_plan::LandlockPlan;
 use crate::path_bytes;
+use crate::pipes::Pipe;
 
 /// Everything that is needed to start a sandbox.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -68,7 +69,7 @@ pub struct NamespacesPlan {
 }
 
 /// A program to start in a sandbox.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Command {
     /// The program and its arguments. The program is looked up on the `PATH` in `env`.
     pub argv: Vec<OsString>,
@@ -77,6 +78,10 @@ pub struct Command {
     /// The program's current folder. By default it is [`SandboxPlan::folder`].
     #[serde(with = "path_bytes::optional")]
     pub folder: Option<PathBuf>,
+    /// The pipes that the program gets besides its standard streams. They travel beside a message's
+    /// bytes. A joined command has those of its [`Client`](crate::Client) instead.
+    #[serde(skip)]
+    pub pipes: Vec<Pipe>,
 }
 
 /// Where a run's DNS lookups go. It is also where a C library looks when it has no settings.

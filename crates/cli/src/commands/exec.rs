@@ -8,6 +8,7 @@ use hardpan::run::{End, Exec, ExecReport};
 use hardpan::{DEFAULT_STAGE, Error, Workspace};
 
 use super::flags::StageName;
+use super::pipes;
 use super::run::{exit_code_for, report_text};
 use crate::render::say;
 
@@ -32,6 +33,7 @@ impl Arguments {
 
 pub(super) fn execute(arguments: Arguments) -> Result<u8, Error> {
     let mut exec = Exec::new(arguments.command);
+    exec.pipes = pipes::named_in(&exec.command);
     exec.stage = arguments.stage.name;
     let result = Workspace::current().and_then(|workspace| workspace.exec(&exec));
 

@@ -41,6 +41,7 @@ pub(super) fn execute(arguments: Arguments) -> Result<u8, Error> {
 
     let stage = arguments.name.unwrap_or_else(|| stage_for(&arguments.server));
     let mut server = Run::new(arguments.server);
+    server.pipes = super::pipes::named_in(&server.command);
     server.flags = flags;
     server.destination = Destination::Stage(stage);
 

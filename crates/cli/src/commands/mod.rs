@@ -19,6 +19,7 @@ mod init;
 mod manual;
 mod mcp;
 mod part;
+mod pipes;
 mod prompt;
 mod prove;
 mod rebase;

@@ -7,6 +7,7 @@ use clap::{Args, ValueEnum};
 use hardpan::run::{Destination, Run, StagingMethod};
 
 use super::flags::EnvelopeFlags;
+use super::pipes;
 
 // This is a plain comment, because clap would put a doc comment in place of each command's help.
 #[derive(Args)]
@@ -43,6 +44,7 @@ enum Staging {
 impl RunFlags {
     pub(super) fn into_run(self, command: Vec<OsString>, destination: Destination) -> Run {
         let mut run = Run::new(command);
+        run.pipes = pipes::named_in(&run.command);
         run.destination = match destination {
             Destination::Stage(name) if self.sync => Destination::Synced(name),
             other => other,

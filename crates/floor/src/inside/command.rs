@@ -6,19 +6,26 @@ use std::os::fd::BorrowedFd;
 use std::os::unix::ffi::OsStrExt;
 use std::thread;
 
+use rustix::io::Errno;
 use rustix::process::Pid;
 
 use crate::error::{Error, Step, errno_of};
+use crate::pipes::clear_of_their_numbers;
 use crate::plan::Command;
 use crate::sys::exec::{Program, SpawnError};
+
+const PIPES_STEP: &str = "pass on the pipes that the arguments name";
 
 /// Starts `command` with the restrictions of the calling thread. It becomes the foreground job of
 /// `terminal`, if one is given.
 pub(super) fn execute(command: &Command, terminal: Option<BorrowedFd>) -> Result<Pid, Error> {
     let program = program_for(command).step("pass the command's arguments")?;
-    match program.spawn(terminal) {
+    let pipes = clear_of_their_numbers(&command.pipes).step(PIPES_STEP)?;
+    match program.spawn(terminal, &pipes) {
         Ok(pid) => Ok(pid),
         Err(SpawnError::Execute(error)) => Err(Error::Execute { errno: errno_of(&error) }),
+        // The kernel says EBADF, which would blame the pipe.
+        Err(SpawnError::PipeNumber) => Err(Errno::MFILE).step(PIPES_STEP),
         Err(SpawnError::Folder(error)) => {
             let folder = command.folder.as_deref().expect("only a named folder is entered");
             Err(error).step_at("enter", folder)

@@ -270,7 +270,11 @@ impl<F: Floor> Server<'_, F> {
         };
 
         match request {
-            Request::Spawn(command) => Ok(Some(self.answer_spawn(Some(&command)))),
+            Request::Spawn(command, pipes) => {
+                // This process's copies close on return, so that each pipe ends with the command's.
+                let command = Command { pipes: fds.take_pipes(&pipes)?, ..command.into_owned() };
+                Ok(Some(self.answer_spawn(Some(&command))))
+            }
             Request::SpawnNothing => Ok(Some(self.answer_spawn(None))),
             Request::Stop => {
                 // A second request must not cut short the time between SIGTERM and SIGKILL.

@@ -21,10 +21,12 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::descriptors::{IncomingFds, OutgoingFds};
+use crate::pipes::MOST_PIPES;
 use crate::poll::{self, Interest};
 
 const LONGEST_PACKET: usize = 16 * 1024;
-const DESCRIPTOR_SPACE: usize = rustix::cmsg_space!(ScmRights(16));
+/// The kernel takes at most 253 descriptors with a message.
+const DESCRIPTOR_SPACE: usize = rustix::cmsg_space!(ScmRights(16 + MOST_PIPES));
 /// How many milliseconds to wait for the kernel to take more descriptors.
 const MOST_RETRIES: u32 = 30_000;
 

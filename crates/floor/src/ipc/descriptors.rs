@@ -5,10 +5,13 @@
 
 use std::io;
 use std::marker::PhantomData;
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd, RawFd};
+use std::sync::Arc;
 
 use rustix::io::Errno;
 use serde::{Deserialize, Serialize};
+
+use crate::pipes::Pipe;
 
 /// A field that stands for a descriptor, which arrives as a `T`.
 #[derive(Serialize, Deserialize)]
@@ -16,6 +19,13 @@ use serde::{Deserialize, Serialize};
 pub(crate) struct Fd<T = OwnedFd> {
     index: usize,
     arrives_as: PhantomData<T>,
+}
+
+/// A field that stands for a [`Pipe`].
+#[derive(Serialize, Deserialize)]
+pub(crate) struct PipeFd {
+    number: RawFd,
+    end: Fd,
 }
 
 /// The descriptors to send with a message.
@@ -43,6 +53,15 @@ impl<'a> OutgoingFds<'a> {
         let mut fields = Vec::new();
         for &descriptor in descriptors {
             fields.push(self.push(descriptor));
+        }
+        fields
+    }
+
+    /// Adds a command's pipes, and returns the fields that stand for them.
+    pub(crate) fn add_pipes(&mut self, pipes: &'a [Pipe]) -> Vec<PipeFd> {
+        let mut fields = Vec::new();
+        for pipe in pipes {
+            fields.push(PipeFd { number: pipe.number, end: self.push(pipe.end.as_fd()) });
         }
         fields
     }
@@ -84,5 +103,14 @@ impl IncomingFds {
     /// Takes the descriptors that `fields` stand for.
     pub(crate) fn take_all(&mut self, fields: &[Fd]) -> io::Result<Vec<OwnedFd>> {
         fields.iter().map(|field| self.take(field)).collect()
+    }
+
+    /// Takes the pipes that `fields` stand for.
+    pub(crate) fn take_pipes(&mut self, fields: &[PipeFd]) -> io::Result<Vec<Pipe>> {
+        let mut pipes = Vec::new();
+        for field in fields {
+            pipes.push(Pipe { number: field.number, end: Arc::new(self.take(&field.end)?) });
+        }
+        Ok(pipes)
     }
 }

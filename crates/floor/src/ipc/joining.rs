@@ -15,7 +15,7 @@ use std::borrow::Cow;
 use serde::{Deserialize, Serialize};
 
 use super::channel::Channel;
-use super::descriptors::Fd;
+use super::descriptors::{Fd, PipeFd};
 use super::messages::Control;
 use crate::error::Error;
 use crate::outcome::End;
@@ -74,6 +74,8 @@ pub(crate) struct ClientStreams {
     pub(crate) streams: [Option<Fd>; 3],
     /// Present if any of those is a terminal.
     pub(crate) terminal: Option<ClientTerminal>,
+    /// The pipes that the command gets besides.
+    pub(crate) pipes: Vec<PipeFd>,
     /// The forwarded signals that the client ignores, as after `nohup`.
     pub(crate) ignored_signals: Vec<i32>,
 }

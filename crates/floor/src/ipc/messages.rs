@@ -15,7 +15,7 @@ use std::net::{TcpListener, UdpSocket};
 use serde::{Deserialize, Serialize};
 
 use super::channel::Channel;
-use super::descriptors::Fd;
+use super::descriptors::{Fd, PipeFd};
 use crate::error::Error;
 use crate::outcome::{End, TracedAccess};
 use crate::plan::{Command, SandboxPlan};
@@ -30,8 +30,8 @@ pub(crate) type ToCaller = Channel<Reply, Request<'static>>;
 pub(crate) enum Request<'a> {
     /// Build the sandbox.
     Start(Box<Start<'a>>),
-    /// Start this command in the sandbox.
-    Spawn(Cow<'a, Command>),
+    /// Start this command in the sandbox, with these pipes.
+    Spawn(Cow<'a, Command>, Vec<PipeFd>),
     /// Do without a first command, and wait for commands to join.
     SpawnNothing,
     /// End the sandbox: with SIGTERM, and then with SIGKILL.

@@ -204,18 +204,20 @@ impl<'a> Sandbox<'a> {
     ///
     /// After an error the command has not started, unless the error is [`Error::Lost`].
     pub fn spawn(&mut self, command: &Command) -> Result<(), Error> {
-        self.request_spawn(&Request::Spawn(Cow::Borrowed(command)))
+        let mut fds = OutgoingFds::default();
+        let request = Request::Spawn(Cow::Borrowed(command), fds.add_pipes(&command.pipes));
+        self.request_spawn(&request, &fds)
     }
 
     /// Lets the sandbox do without a first command, and returns once others can join it.
     pub fn spawn_nothing(&mut self) -> Result<(), Error> {
-        self.request_spawn(&Request::SpawnNothing)
+        self.request_spawn(&Request::SpawnNothing, &OutgoingFds::default())
     }
 
-    fn request_spawn(&mut self, request: &Request) -> Result<(), Error> {
+    fn request_spawn(&mut self, request: &Request, fds: &OutgoingFds) -> Result<(), Error> {
         // Sending first lets the init process go from its set-up to `exec` without waiting.
         let channel: &ToInit = &self.channel;
-        channel.try_send_with(request, &OutgoingFds::default()).step("hand over the command")?;
+        channel.try_send_with(request, fds).step("hand over the command")?;
         self.wait_until_ready()?;
 
         while self.early_end.is_none() {

@@ -2,7 +2,7 @@
 
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::io;
-use std::os::fd::{AsRawFd, BorrowedFd, RawFd};
+use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd, RawFd};
 use std::ptr;
 
 use rustix::process::Pid;
@@ -35,6 +35,8 @@ pub(crate) struct Program {
 pub(crate) enum SpawnError {
     /// The program's folder could not be entered.
     Folder(io::Error),
+    /// A pipe could not be given its number, which is past the limit on open files.
+    PipeNumber,
     /// No process could be made, or the program could not be executed in it.
     Execute(io::Error),
 }
@@ -45,6 +47,7 @@ struct ChildState<'a> {
     env: Vec<*const c_char>,
     folder: Option<&'a CStr>,
     terminal: Option<RawFd>,
+    pipes: &'a [(RawFd, OwnedFd)],
     affinity: SavedAffinity,
     /// The child sets this before it exits, if it could not execute the program.
     failure: Option<SpawnError>,
@@ -52,18 +55,24 @@ struct ChildState<'a> {
 
 impl Program {
     /// Starts the program as `execvp` would, in a process group of its own. That group becomes the
-    /// foreground job of `terminal`, if one is given.
+    /// foreground job of `terminal`, if one is given. The program has each of `pipes` under the number
+    /// beside it. None of their own descriptors may have one of those numbers.
     ///
     /// The child borrows this process's memory until it executes, which spares copying page tables. So
     /// this is only for the init process and its forks, which have no signal handlers, and no other
     /// thread that is not waiting for this one.
-    pub(crate) fn spawn(&self, terminal: Option<BorrowedFd>) -> Result<Pid, SpawnError> {
+    pub(crate) fn spawn(
+        &self,
+        terminal: Option<BorrowedFd>,
+        pipes: &[(RawFd, OwnedFd)],
+    ) -> Result<Pid, SpawnError> {
         assert!(!self.argv.is_empty(), "a program has a name");
         let mut state = ChildState {
             argv: null_terminated(&self.argv),
             env: null_terminated(&self.env),
             folder: self.folder.as_deref(),
             terminal: terminal.map(|terminal| terminal.as_raw_fd()),
+            pipes,
             affinity: SavedAffinity::save(),
             failure: None,
         };
@@ -119,6 +128,15 @@ extern "C" fn child_main(state: *mut c_void) -> c_int {
         if let Some(terminal) = state.terminal {
             // If this fails, the program starts as a background job, and asks for the terminal later.
             libc::tcsetpgrp(terminal, libc::getpid());
+        }
+
+        // This comes after the last use of the terminal, whose descriptor it may replace. Without
+        // CLONE_FILES the parent keeps its own. The copy is not closed on `exec`.
+        for (number, pipe) in state.pipes {
+            if libc::dup2(pipe.as_raw_fd(), *number) < 0 {
+                state.failure = Some(SpawnError::PipeNumber);
+                return 1;
+            }
         }
 
         // An ignored signal and the signal mask both survive `exec`. Rust programs ignore SIGPIPE.

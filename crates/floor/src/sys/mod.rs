@@ -6,6 +6,7 @@ pub(crate) mod affinity;
 pub(crate) mod exec;
 pub(crate) mod fork;
 pub(crate) mod glibc;
+pub(crate) mod inherited;
 pub(crate) mod landlock;
 pub(crate) mod lease;
 pub(crate) mod memory;

@@ -47,7 +47,8 @@ impl Workspace {
         let stage = stage.to_owned();
 
         let ended = if is_running {
-            let report = self.exec(&Exec { command, stage: stage.clone(), streams, folder })?;
+            let exec = Exec { stage: stage.clone(), streams, folder, ..Exec::new(command) };
+            let report = self.exec(&exec)?;
             Ended { exit_code: report.exit_code(), stdout: report.stdout, stderr: report.stderr }
         } else {
             let destination = Destination::Stage(stage.clone());

@@ -8,6 +8,7 @@ use hardpan_floor::{Captured, Client, End};
 
 use super::control::client::Reached;
 use super::control::messages::{ExecAnswer, ExecRequest, Purpose, Request};
+use super::pipes::Pipes;
 use super::report::exit_code_for;
 use super::request::Streams;
 use crate::DEFAULT_STAGE;
@@ -25,6 +26,8 @@ pub struct Exec {
     pub stage: String,
     /// Where its standard streams lead. A file among them reaches the command as a pipe.
     pub streams: Streams,
+    /// The pipes that it gets besides. It has no other descriptor of this process's.
+    pub pipes: Pipes,
     /// The folder that it starts in, if not the caller's.
     pub folder: Option<PathBuf>,
 }
@@ -33,7 +36,13 @@ impl Exec {
     /// `command`, for the run that has the default stage.
     pub fn new(command: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
         let command = command.into_iter().map(Into::into).collect();
-        Self { command, stage: DEFAULT_STAGE.to_owned(), streams: Streams::Inherited, folder: None }
+        Self {
+            command,
+            stage: DEFAULT_STAGE.to_owned(),
+            streams: Streams::Inherited,
+            pipes: Pipes::default(),
+            folder: None,
+        }
     }
 }
 
@@ -81,7 +90,7 @@ impl Workspace {
         };
         let request =
             Request::Exec(ExecRequest { command: exec.command.clone(), folder: folder.into() });
-        let (client, for_run) = Client::new(exec.streams.for_floor())?;
+        let (client, for_run) = Client::new(exec.streams.for_floor(), exec.pipes.for_floor())?;
         reached.ask(&request, Some(for_run.as_fd()))?;
         drop(for_run);
 

@@ -9,6 +9,7 @@ use std::time::Duration;
 use hardpan_envelope::Flags;
 use hardpan_stage::StagingMethod;
 
+use super::pipes::Pipes;
 use crate::DEFAULT_STAGE;
 
 /// A command, and how to run it.
@@ -28,6 +29,8 @@ pub struct Run {
     pub is_frozen: bool,
     /// Where its standard streams lead.
     pub streams: Streams,
+    /// The pipes that it gets besides. It has no other descriptor of this process's.
+    pub pipes: Pipes,
     /// The folder that it starts in, if not the caller's.
     pub folder: Option<PathBuf>,
     /// Whether to note what it tries and is not given, for the report's
@@ -126,6 +129,7 @@ impl Run {
             way: None,
             is_frozen: false,
             streams: Streams::Inherited,
+            pipes: Pipes::default(),
             folder: None,
             explains: false,
             idle_timeout: None,

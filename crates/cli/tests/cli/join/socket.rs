@@ -77,7 +77,7 @@ fn a_peer_without_the_key_is_refused() {
     let run = Started::new(ordinary(), "");
     run.write("../client.py", CLIENT);
     let stop =
-        format!(r#"python3 ../client.py {} '{{"version":1}}' '"Stop"'"#, sockets_folder(&run));
+        format!(r#"python3 ../client.py {} '{{"version":2}}' '"Stop"'"#, sockets_folder(&run));
     run.attempt(&stop).expect(0, &[REFUSAL]);
     run.exec("true");
 }

@@ -20,7 +20,8 @@ use crate::ipc::joining::{
     ToClient,
 };
 use crate::ipc::messages::Control;
-use crate::plan::FloorKind;
+use crate::pipes::Pipe;
+use crate::plan::{Command, FloorKind};
 use crate::poll::{self, Interest};
 use crate::stdio::StandardStream;
 use crate::sys::fork::fork_helper;
@@ -97,10 +98,12 @@ impl Session {
         let received = reports.receive().step(START_STEP)?;
         let (order, mut fds) = received.ok_or(Errno::PIPE).step(START_STEP)?;
         let client = ToClient::from(fds.take(&order.client).step(START_STEP)?);
-        let mut pty =
+        let (mut pty, pipes) =
             take_streams(&client, surroundings.floor).step("take the command's streams")?;
 
-        let command = execute(&order.command, pty.as_ref().and_then(Pty::foreground_from_start))?;
+        // This process's copies of the pipes close on return, so that each ends with the command's.
+        let ordered = Command { pipes, ..order.command.into_owned() };
+        let command = execute(&ordered, pty.as_ref().and_then(Pty::foreground_from_start))?;
 
         let pty_leader = pty.as_mut().and_then(Pty::take_leader);
         let mut fds = OutgoingFds::default();
@@ -232,10 +235,12 @@ fn is_told_to_end(signals: &SignalQueue, init: Pid) -> bool {
     is_told
 }
 
-/// Makes the client's streams this process's own, with a new pty in the place of a terminal.
-fn take_streams(client: &ToClient, floor: FloorKind) -> io::Result<Option<Pty>> {
+/// Makes the client's streams this process's own, with a new pty in the place of a terminal. Returns
+/// that pty, and the command's further pipes.
+fn take_streams(client: &ToClient, floor: FloorKind) -> io::Result<(Option<Pty>, Vec<Pipe>)> {
     let (request, mut fds) = client.receive()?.ok_or(Errno::PIPE)?;
-    let ClientRequest::Streams(ClientStreams { streams, terminal, ignored_signals }) = request
+    let ClientRequest::Streams(ClientStreams { streams, terminal, pipes, ignored_signals }) =
+        request
     else {
         return Err(Errno::PROTO.into());
     };
@@ -251,7 +256,8 @@ fn take_streams(client: &ToClient, floor: FloorKind) -> io::Result<Option<Pty>> 
     for signal in FORWARDED_SIGNALS {
         signals::set_ignored(signal, ignored_signals.contains(&signal.as_raw()));
     }
-    terminal.map(|terminal| make_pty(&terminal, &mut fds, floor)).transpose()
+    let pty = terminal.map(|terminal| make_pty(&terminal, &mut fds, floor)).transpose()?;
+    Ok((pty, fds.take_pipes(&pipes)?))
 }
 
 fn make_pty(terminal: &ClientTerminal, fds: &mut IncomingFds, floor: FloorKind) -> io::Result<Pty> {

@@ -16,6 +16,7 @@ use crate::ipc::joining::{ClientReply, ClientRequest, ClientStreams, ClientTermi
 use crate::outcome::Captured;
 use crate::outside::foreground::Foreground;
 use crate::outside::sandbox::Streams;
+use crate::pipes::Pipe;
 use crate::poll::{self, Interest};
 use crate::sys::fork::SingleThreaded;
 use crate::sys::signals::{self, FORWARDED_SIGNALS, SignalQueue};
@@ -47,9 +48,9 @@ pub struct ClientOutcome {
 }
 
 impl<'a> Client<'a> {
-    /// Makes the command's streams. Also returns the descriptor for [`PreparedJoin::run`](crate::PreparedJoin::run),
-    /// of which this process must keep no copy.
-    pub fn new(streams: Streams<'a>) -> Result<(Self, OwnedFd), Error> {
+    /// Makes the command's streams, and gives it `pipes` besides. Also returns the descriptor for
+    /// [`PreparedJoin::run`](crate::PreparedJoin::run), of which this process must keep no copy.
+    pub fn new(streams: Streams<'a>, pipes: &[Pipe]) -> Result<(Self, OwnedFd), Error> {
         let is_inherited = matches!(streams, Streams::Inherited);
         let terminal = if is_inherited { TerminalSettings::of_caller()? } else { None };
         let opened = match streams {
@@ -66,15 +67,16 @@ impl<'a> Client<'a> {
         let forwards_signals = is_inherited && SingleThreaded::check().is_some();
         let (channel, leaders_end) = ToLeader::pair().step("make a socket")?;
         let client = Self { channel, relays, terminal, forwards_signals };
-        client.send_streams(&commands_ends).step(STREAMS_STEP)?;
+        client.send_streams(&commands_ends, pipes).step(STREAMS_STEP)?;
         Ok((client, leaders_end.into()))
     }
 
     /// Queues the first message, which the session leader finds when it starts.
-    fn send_streams(&self, commands_ends: &CommandsEnds) -> io::Result<()> {
+    fn send_streams(&self, commands_ends: &CommandsEnds, pipes: &[Pipe]) -> io::Result<()> {
         let spare;
         let mut fds = OutgoingFds::default();
         let streams = commands_ends.each_ref().map(|end| fds.add_optional(end.as_ref()));
+        let pipes = fds.add_pipes(pipes);
 
         let mut terminal = None;
         if let Some(settings) = &self.terminal {
@@ -88,7 +90,8 @@ impl<'a> Client<'a> {
 
         let ignored = FORWARDED_SIGNALS.into_iter().filter(|&signal| signals::is_ignored(signal));
         let ignored_signals = ignored.map(rustix::process::Signal::as_raw).collect();
-        let request = ClientRequest::Streams(ClientStreams { streams, terminal, ignored_signals });
+        let request =
+            ClientRequest::Streams(ClientStreams { streams, terminal, pipes, ignored_signals });
         self.channel.try_send_with(&request, &fds)
     }
 

@@ -3,16 +3,14 @@
 use std::io;
 use std::os::fd::{BorrowedFd, OwnedFd};
 
-use rustix::fs::{FileType, Stat, fstat, fstatfs, makedev};
+use rustix::fs::{FileType, Stat, fstat, makedev};
 use rustix::io::Errno;
 use rustix::termios::isatty;
 
 use super::input::InputRelay;
 use super::output::{OutputRelay, Sink};
 use crate::outside::capture;
-
-/// The type of the file system that has the pipes with no name.
-const PIPEFS_MAGIC: u64 = 0x5049_5045;
+use crate::pipes::is_unnamed_pipe;
 
 /// The command's three streams. `None` stands for the sandbox's own `/dev/null`.
 pub(super) type CommandsEnds = [Option<OwnedFd>; 3];
@@ -70,7 +68,7 @@ fn connect_input<'a>(
     }
     // What a relay read ahead from these could not be given back, and none is a file of the user's.
     let is_socket = FileType::from_raw_mode(stat.st_mode).is_socket();
-    let is_pipe = fstatfs(stream)?.f_type as u64 == PIPEFS_MAGIC;
+    let is_pipe = is_unnamed_pipe(stream)?;
     if is_socket || is_pipe || isatty(stream) {
         return Ok(Some(stream.try_clone_to_owned()?));
     }

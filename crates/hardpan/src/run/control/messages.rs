@@ -9,7 +9,7 @@ use crate::error::{Error, ErrorKind};
 
 /// The version of these messages, and of the floor's for joined commands. A run can outlast an update
 /// of hardpan, so raise this when either changes.
-pub(crate) const VERSION: u32 = 1;
+pub(crate) const VERSION: u32 = 2;
 
 /// A client's first message. It comes with the key that `admission` describes.
 #[derive(Serialize, Deserialize)]

@@ -13,7 +13,8 @@ use crate::workspace::Workspace;
 /// The job's first command.
 pub(super) fn command_of(job: &Job, host: &Host) -> Command {
     let argv = argv_of(job.run.command.clone(), job.envelope, host);
-    Command { argv, env: job.view.environment.clone().into_iter().collect(), folder: None }
+    let env = job.view.environment.clone().into_iter().collect();
+    Command { argv, env, folder: None, pipes: job.run.pipes.for_floor().to_vec() }
 }
 
 /// What the commands that join a job are made from. Of a client, only its words and its folder count.
@@ -41,7 +42,7 @@ impl JoinedCommands<'_> {
         if let Some((_, value)) = env.iter_mut().find(|(name, _)| name == "PWD") {
             *value = folder.clone().into();
         }
-        Command { argv, env, folder: Some(folder) }
+        Command { argv, env, folder: Some(folder), pipes: Vec::new() }
     }
 
     /// Where `copy` has `path`, if that is in the workspace.

@@ -1,1 +1,3 @@
 //! The caller's situation carries over into a run.
+
+mod pipes;
