@@ -17,6 +17,7 @@ const ARGUMENTS_OFFSET: u32 = 16;
 #[derive(Clone, Copy)]
 pub(super) enum Test {
     Equals(u32),
+    Differs(u32),
     AtLeast(u32),
     HasAnyBitOf(u32),
 }
@@ -63,6 +64,8 @@ pub(super) fn skip_unless(test: Test, count: usize) -> sock_filter {
 fn jump(test: Test, if_true: usize, if_false: usize) -> sock_filter {
     let (operation, operand) = match test {
         Test::Equals(value) => (BPF_JEQ, value),
+        // BPF has no instruction for this one.
+        Test::Differs(value) => return jump(Test::Equals(value), if_false, if_true),
         Test::AtLeast(value) => (BPF_JGE, value),
         Test::HasAnyBitOf(bits) => (BPF_JSET, bits),
     };

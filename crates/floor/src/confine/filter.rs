@@ -22,7 +22,8 @@ const ARCHITECTURE: u32 = 0xc000_003e;
 #[cfg(target_arch = "aarch64")]
 const ARCHITECTURE: u32 = 0xc000_00b7;
 
-/// The filter of the floor with namespaces. It traps the calls that an overlay needs help with.
+/// The filter of the floor with namespaces. It traps the calls that an overlay or the user namespace
+/// would get wrong.
 pub(crate) fn for_namespaces(traces_accesses: bool) -> Vec<sock_filter> {
     compile(syscall_table::for_every_sandbox(), traces_accesses)
 }
@@ -144,11 +145,11 @@ fn add_rule(filter: &mut Vec<sock_filter>, rule: &Rule) {
 
     // Each argument that the tables test has its meaning in the low 32 bits, so the upper half
     // cannot be used to slip past a rule.
-    let mut body = vec![
-        bpf::load_argument(condition.argument),
-        bpf::keep_bits(condition.mask),
-        bpf::skip_unless(condition.test, verdict.len()),
-    ];
+    let mut body = vec![bpf::load_argument(condition.argument), bpf::keep_bits(condition.mask)];
+    for (index, &test) in condition.tests.iter().enumerate() {
+        let later_tests = condition.tests.len() - index - 1;
+        body.push(bpf::skip_unless(test, later_tests + verdict.len()));
+    }
     body.extend_from_slice(verdict);
     // The next rule expects the call's number in the register again.
     body.push(bpf::load_number());
@@ -249,9 +250,13 @@ mod tests {
 
             let mut values = vec![0, !0, UNTRAPPED];
             for condition in unsorted.iter().filter_map(|rule| rule.condition.as_ref()) {
-                let (Test::Equals(value) | Test::AtLeast(value) | Test::HasAnyBitOf(value)) =
-                    condition.test;
-                values.push(value);
+                for &test in &condition.tests {
+                    let (Test::Equals(value)
+                    | Test::Differs(value)
+                    | Test::AtLeast(value)
+                    | Test::HasAnyBitOf(value)) = test;
+                    values.push(value);
+                }
             }
 
             for number in (0..FIRST_UNREVIEWED).map(libc::c_long::from) {
@@ -273,6 +278,28 @@ mod tests {
         let marked = [0, 0, 0, 0, 0, UNTRAPPED];
         assert_eq!(action_for(&filter, libc::SYS_renameat2, [0; 6]), SECCOMP_RET_USER_NOTIF);
         assert_eq!(action_for(&filter, libc::SYS_renameat2, marked), SECCOMP_RET_ALLOW);
+    }
+
+    #[test]
+    fn a_chown_is_trapped_only_if_it_names_another_id_and_ids_are_mapped() {
+        let user = rustix::process::geteuid().as_raw();
+        let group = rustix::process::getegid().as_raw();
+        let action = |filter: &[sock_filter], user, group| {
+            let by_descriptor = action_for(filter, libc::SYS_fchown, [3, user, group, 0, 0, 0]);
+            let by_path = action_for(filter, libc::SYS_fchownat, [3, 8, user, group, 0, 0]);
+            assert_eq!(by_descriptor, by_path);
+            by_path
+        };
+
+        let filter = for_namespaces(false);
+        for (user, group) in [(user, group), (user, !0), (!0, group), (!0, !0)] {
+            assert_eq!(action(&filter, user, group), SECCOMP_RET_ALLOW);
+        }
+        for (user, group) in [(user + 1, group), (user + 1, !0), (user, group + 1), (!0, group + 1)]
+        {
+            assert_eq!(action(&filter, user, group), SECCOMP_RET_USER_NOTIF);
+            assert_eq!(action(&for_landlock_only(9, false), user, group), SECCOMP_RET_ALLOW);
+        }
     }
 
     #[test]

@@ -4,6 +4,8 @@
 
 use std::str::SplitAsciiWhitespace;
 
+use rustix::process::{getegid, geteuid};
+
 use super::bpf::Test;
 
 const EVERY_SANDBOX: &str = include_str!("../../data/syscalls.txt");
@@ -31,11 +33,11 @@ pub(super) enum Answer {
     Check,
 }
 
-/// A test of some bits of one argument.
+/// Tests of some bits of one argument, all of which have to hold.
 pub(super) struct Condition {
     pub(super) argument: u32,
     pub(super) mask: u32,
-    pub(super) test: Test,
+    pub(super) tests: Vec<Test>,
 }
 
 /// The rules of `syscalls.txt`.
@@ -111,24 +113,34 @@ fn parse_rule(line: &str) -> Option<Rule> {
     Some(Rule { number, answer, condition })
 }
 
-/// Reads `N=VALUE`, `N&BITS` or `N%MASK=VALUE`, where `N` is one digit.
+/// Reads `N=VALUE`, `N&BITS`, `N%MASK=VALUE`, `N!user` or `N!group`, where `N` is one digit.
 fn parse_condition(text: &str) -> Condition {
     let (argument, rest) = text.split_at(1);
     let argument = parse_number(argument);
     match rest.split_at(1) {
         ("=", value) => {
-            Condition { argument, mask: u32::MAX, test: Test::Equals(parse_number(value)) }
+            Condition { argument, mask: u32::MAX, tests: vec![Test::Equals(parse_number(value))] }
         }
-        ("&", bits) => {
-            Condition { argument, mask: u32::MAX, test: Test::HasAnyBitOf(parse_number(bits)) }
-        }
+        ("&", bits) => Condition {
+            argument,
+            mask: u32::MAX,
+            tests: vec![Test::HasAnyBitOf(parse_number(bits))],
+        },
         ("%", comparison) => {
             let (mask, value) = comparison.split_once('=').expect("a mask comes with a value");
-            let test = Test::Equals(parse_number(value));
-            Condition { argument, mask: parse_number(mask), test }
+            let tests = vec![Test::Equals(parse_number(value))];
+            Condition { argument, mask: parse_number(mask), tests }
         }
+        ("!", "user") => is_another_id(argument, geteuid().as_raw()),
+        ("!", "group") => is_another_id(argument, getegid().as_raw()),
         _ => panic!("unknown condition {text}"),
     }
+}
+
+fn is_another_id(argument: u32, own_id: u32) -> Condition {
+    // An id of -1 leaves the file's as it is.
+    let tests = vec![Test::Differs(u32::MAX), Test::Differs(own_id)];
+    Condition { argument, mask: u32::MAX, tests }
 }
 
 fn parse_number(text: &str) -> u32 {
@@ -154,7 +166,7 @@ mod tests {
             SYS_mount_setattr SYS_open_by_handle_at SYS_add_key SYS_request_key SYS_keyctl
             SYS_syslog SYS_socket SYS_ioctl SYS_io_uring_setup SYS_io_uring_enter
             SYS_io_uring_register SYS_bpf SYS_perf_event_open SYS_userfaultfd SYS_renameat2
-            SYS_linkat
+            SYS_linkat SYS_fchown SYS_fchownat
         );
         for (name, number) in known {
             let line = entries(EVERY_SANDBOX).find(|line| Columns::of(line).next() == name);

@@ -7,7 +7,7 @@ use rustix::mount::MountAttrFlags;
 use rustix::process::{Gid, Uid};
 
 use super::mount::{FsOption, Mount, PLAIN, READ_ONLY};
-use super::network;
+use super::{network, pids};
 use crate::error::{Error, Step};
 use crate::sys;
 
@@ -29,6 +29,8 @@ pub(super) fn enter(user: Uid, group: Gid) -> Result<Namespaces, Error> {
     map_ids(user, group).step("map the user into a namespace")?;
     // The fork could have made these too, but the caller would have had to wait for that.
     sys::namespaces::unshare().step("make mount and network namespaces")?;
+    // If the kernel refuses, the pids go on from 2, which only an old pid file can tell.
+    let _ = pids::follow_the_hosts();
 
     // The kernel allows a new proc or sysfs only while the host's is mounted here, with nothing covered.
     // uid 0 owns the machine's settings in /proc, and needs no capability to change them.

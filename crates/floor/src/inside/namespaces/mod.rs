@@ -5,11 +5,13 @@
 
 mod access_list_calls;
 mod enter;
+mod foreign_owners;
 mod mount;
 mod netlink;
 mod network;
 mod overlay_calls;
 mod overlays;
+mod pids;
 mod renames;
 mod streams;
 mod view;
@@ -140,6 +142,10 @@ impl Floor for NamespacesFloor {
 
     fn answer_trapped_call(&mut self) -> Option<TracedAccess> {
         let call = self.listener.as_ref()?.receive()?;
+        if let Some(target) = foreign_owners::Target::of(&call) {
+            foreign_owners::refuse(call, &target);
+            return None;
+        }
         let access = match &mut self.tracer {
             Some(tracer) => tracer.note(&call),
             None => None,

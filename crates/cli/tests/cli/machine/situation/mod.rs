@@ -1,3 +1,5 @@
 //! The caller's situation carries over into a run.
 
+mod owners;
+mod pids;
 mod pipes;
