@@ -22,6 +22,8 @@ use crate::names::{NameTable, Names};
 /// Enough descriptors for two to each connection, and for the listeners.
 const DESCRIPTORS_NEEDED: u64 = 16 * 1024;
 const CONNECTION_STACK_SIZE: usize = 256 * 1024;
+/// Where this machine's name leads if the envelope does not allow it. Only the run itself listens there.
+const OWN_ADDRESS: Ipv4Addr = Ipv4Addr::new(127, 0, 1, 1);
 
 /// The epoll tokens of the resolver and the shutdown signal. A listener's token is its index.
 const RESOLVER_TOKEN: u64 = u64::MAX;
@@ -159,9 +161,10 @@ impl EventLoop {
 
         match self.assign_address(name) {
             Ok(address) => Some(address),
+            // Many programs look up their own machine to listen there, and mean to contact no host.
+            Err(_) if is_own_host_name(name) => Some(OWN_ADDRESS),
             Err(denial) => {
-                // Many programs look up their own machine, and mean to contact no host by that.
-                if kind == QueryKind::Address && !is_own_host_name(name) {
+                if kind == QueryKind::Address {
                     self.context.contacts.record_denied(Direction::Out, name, None, denial);
                 }
                 None

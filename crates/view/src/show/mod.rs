@@ -7,6 +7,7 @@ mod pnpm;
 mod redirects;
 mod resolver_files;
 mod settings;
+mod ssh_includes;
 mod system;
 mod system_settings;
 mod toolchains;

@@ -3,3 +3,4 @@
 mod owners;
 mod pids;
 mod pipes;
+mod system_settings;
