@@ -111,6 +111,6 @@ fn a_program_that_cannot_start_has_its_own_exit_code() {
         fixture.attempt("touch plain; run ./plain").expect(126, &["cannot execute ./plain"]);
         fixture
             .attempt("mkdir ../tools; cp /bin/true ../tools; run ../tools/true")
-            .expect(127, &["add `--read ", "/tools`"]);
+            .expect(127, &["add `--read ", "/tools/true`"]);
     }
 }

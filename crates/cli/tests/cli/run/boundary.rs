@@ -59,7 +59,7 @@ fn a_hidden_file_fails_to_open_and_is_never_committed_or_moved() {
         let before = fixture.content().without(".git");
         let ended = fixture.attempt_run(
             "--hide 'certs/*.key'",
-            "cat certs/a.pem; cat certs/a.key || true; git commit -qam emptied || true
+            "cat certs/a.pem; cat certs/a.key || true; git commit -qam emptied >&2 || true
              python3 -c 'import os; os.rename(\"certs\", \"moved\")' || true; ln certs/a.key copy || true; git log --format=%s",
         );
         assert_eq!(ended.expect(0, &["Permission denied"]).stdout, "public\nkeys\nfirst\n");
