@@ -1,5 +1,6 @@
 //! The one tmpfs behind a sandbox's private folders and memory stores, as the caller holds it.
 
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io;
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
@@ -8,9 +9,12 @@ use rustix::fs::{Mode, OFlags, ResolveFlags, fstatvfs, openat2};
 
 use crate::plan::{Node, NodeKind};
 
-/// The name, at the top of the tmpfs, of the file or folder that backs the view's node at `index`.
-pub(crate) fn name_for_node(index: usize) -> PathBuf {
-    index.to_string().into()
+/// The name, at the top of the tmpfs, of the file or folder that backs the view's node at `path`.
+/// If two paths ever got the same name, making the second would fail.
+pub(crate) fn name_for_node(path: &Path) -> PathBuf {
+    let mut hasher = DefaultHasher::new();
+    path.hash(&mut hasher);
+    hasher.finish().to_string().into()
 }
 
 /// A run's private folders and memory stores. They outlive the run, and are freed when this is
@@ -20,31 +24,21 @@ pub(crate) fn name_for_node(index: usize) -> PathBuf {
 #[derive(Debug, Default)]
 pub struct Tmpfs {
     root: Option<OwnedFd>,
-    private_folders: Vec<PrivateFolder>,
-}
-
-#[derive(Debug)]
-struct PrivateFolder {
-    path_in_view: PathBuf,
-    node_index: usize,
+    /// Where the private folders are in the view.
+    private_folders: Vec<PathBuf>,
 }
 
 impl Tmpfs {
     pub(crate) fn new(root: OwnedFd, view: &[Node]) -> Self {
-        let mut private_folders = Vec::new();
-        for (node_index, node) in view.iter().enumerate() {
-            if matches!(node.kind, NodeKind::Private { .. }) {
-                private_folders.push(PrivateFolder { path_in_view: node.path.clone(), node_index });
-            }
-        }
-        Self { root: Some(root), private_folders }
+        let private = view.iter().filter(|node| matches!(node.kind, NodeKind::Private { .. }));
+        Self { root: Some(root), private_folders: private.map(|node| node.path.clone()).collect() }
     }
 
     /// Opens the folder of the [`NodeKind::Private`] node at `path`.
     pub fn private_folder(&self, path: &Path) -> io::Result<OwnedFd> {
-        let found = self.private_folders.iter().find(|folder| folder.path_in_view == path);
+        let found = self.private_folders.iter().find(|folder| *folder == path);
         let folder = found.ok_or(io::ErrorKind::NotFound)?;
-        self.open_folder(&name_for_node(folder.node_index))
+        self.open_folder(&name_for_node(folder))
     }
 
     /// Opens the [`Store::Memory`](crate::Store::Memory) of this name.

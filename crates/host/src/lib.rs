@@ -17,6 +17,6 @@ pub use files::{
     read_if_present, read_small, read_start, remove_if_present,
 };
 pub use host::{ENVELOPE_FILE, Host, HostError};
-pub use symlinks::{LONGEST_PATH, Resolved, Resolver, normalized};
+pub use symlinks::{LONGEST_PATH, Resolved, Resolver, encloses, normalized};
 pub use walk::{Entry, Walk, list, walk};
 pub use well_known::{DEPENDENCY_FOLDERS, is_dependency, is_kernel_path};

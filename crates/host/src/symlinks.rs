@@ -33,16 +33,22 @@ pub struct Resolved {
 
 /// Follows symlinks as the kernel would, and keeps note of each.
 ///
-/// It remembers the folders that it has been through, since the default view names some 150 paths in a
+/// It remembers the folders that it has been through, since the default view names some 250 paths in a
 /// few folders. So it is for one moment, and does not see a later change.
 #[derive(Clone, Debug, Default)]
 pub struct Resolver {
-    folders: HashMap<OsString, Resolved>,
+    known: HashMap<OsString, Resolved>,
+    remembers_files: bool,
     /// How many links are being followed.
     depth: usize,
 }
 
 impl Resolver {
+    /// A resolver that also remembers each whole path that exists, for a caller that comes back to them.
+    pub fn remembering_files() -> Self {
+        Self { remembers_files: true, ..Self::default() }
+    }
+
     /// Follows the symlinks in `path`, which must be absolute and need not exist.
     pub fn resolve(&mut self, path: &Path) -> Resolved {
         let bytes = path.as_os_str().as_bytes();
@@ -59,9 +65,9 @@ impl Resolver {
                 _ => self.look_up(resolved, OsStr::from_bytes(name)),
             };
             end += 1 + name.len();
-            let is_folder_on_the_way = end < bytes.len();
-            if is_folder_on_the_way && end <= LONGEST_REMEMBERED && resolved.is_certain {
-                self.folders.insert(OsStr::from_bytes(&bytes[..end]).to_owned(), resolved.clone());
+            let may_come_again = end < bytes.len() || (self.remembers_files && resolved.exists);
+            if may_come_again && end <= LONGEST_REMEMBERED && resolved.is_certain {
+                self.known.insert(OsStr::from_bytes(&bytes[..end]).to_owned(), resolved.clone());
             }
         }
         resolved
@@ -70,9 +76,10 @@ impl Resolver {
     /// The length of the longest start of `path` that has been resolved before, and where it leads.
     fn longest_remembered(&self, path: &[u8]) -> (usize, Resolved) {
         let searched = path.len().min(LONGEST_REMEMBERED + 1);
-        for slash in (0..searched).rev().filter(|&at| path[at] == b'/') {
-            if let Some(resolved) = self.folders.get(OsStr::from_bytes(&path[..slash])) {
-                return (slash, resolved.clone());
+        let slashes = (0..searched).rev().filter(|&at| path[at] == b'/');
+        for end in self.remembers_files.then_some(path.len()).into_iter().chain(slashes) {
+            if let Some(resolved) = self.known.get(OsStr::from_bytes(&path[..end])) {
+                return (end, resolved.clone());
             }
         }
         (0, Resolved::root())
@@ -142,6 +149,17 @@ impl Resolved {
     /// Whether a symlink in `tree` led out of it.
     pub fn leaves(&self, tree: &Path) -> bool {
         self.links.iter().any(|(link, _)| link.starts_with(tree)) && !self.path.starts_with(tree)
+    }
+}
+
+/// Whether `path` is `folder` or is in it. For [resolved](Resolved) paths this is `Path::starts_with`, but
+/// several times quicker.
+pub fn encloses(folder: &Path, path: &Path) -> bool {
+    let folder = folder.as_os_str().as_bytes();
+    match path.as_os_str().as_bytes().strip_prefix(folder) {
+        Some([] | [b'/', ..]) => true,
+        Some(_) => folder == b"/",
+        None => false,
     }
 }
 

@@ -11,7 +11,7 @@ use rustix::process::{Uid, geteuid};
 
 use crate::environment;
 use crate::invariants::Protected;
-use crate::place::{Access, Place};
+use crate::place::Access;
 use crate::view::View;
 
 /// hardpan's own folders that [`View::prepare`] could not create, each with the reason.
@@ -69,7 +69,7 @@ impl<'a> Builder<'a> {
             workspace,
             user: geteuid(),
             creation_failures,
-            resolver: Resolver::default(),
+            resolver: Resolver::remembering_files(),
             view: View::empty(environment, narrowing),
             protected: Protected::default(),
             secrets: Vec::new(),
@@ -82,22 +82,12 @@ impl<'a> Builder<'a> {
 
     /// Adds a place, or replaces the one at this very path.
     pub(crate) fn put(&mut self, path: PathBuf, access: Access, origin: &Origin) {
-        self.view.places.insert(path, Place { access, origin: origin.clone() });
+        self.view.put(path, access, origin);
     }
 
     /// Whether there is a place at this very path.
     pub(crate) fn has_place(&self, path: &Path) -> bool {
         self.view.places.contains_key(path)
-    }
-
-    /// Recreates the symlinks that lead to a place, so that it has the same names as on the host.
-    /// Those in a folder that shows the host are there already.
-    pub(crate) fn put_links(&mut self, resolved: &Resolved, origin: &Origin) {
-        for (link, target) in &resolved.links {
-            if !self.has_place(link) && self.view.access_at(link).is_synthetic() {
-                self.put(link.clone(), Access::Link(target.clone()), origin);
-            }
-        }
     }
 
     /// Pins those of `links` that are where writes are live. If a run could point one elsewhere, the

@@ -4,7 +4,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use hardpan_envelope::{Error, Profile, Role};
-use hardpan_host::{Host, Unreadable, is_absent, list};
+use hardpan_host::{Host, Unreadable, encloses, is_absent, list};
 use rustix::fs::{Access as Permission, access};
 use rustix::process::{Uid, geteuid};
 
@@ -56,18 +56,18 @@ impl Builder<'_> {
         }
     }
 
-    /// What the secret holds that `path` is or is in, unless a grant names that.
+    /// What the secret holds that `path` is or is in, unless a grant names that. `path` is resolved.
     pub(crate) fn ungranted_secret_around(&self, path: &Path) -> Option<&'static str> {
         let (enclosing, place) = self.view.place_of(path);
         let is_chosen = !place.origin.is_built_in() || enclosing == self.workspace.path;
         for secret in &self.secrets {
             let top = &secret.resolved.path;
-            if path.starts_with(top) && !(is_chosen && enclosing.starts_with(top)) {
+            if encloses(top, path) && !(is_chosen && encloses(top, enclosing)) {
                 return Some(secret.holds);
             }
         }
 
-        let is_state = self.state_folders.iter().any(|state| path.starts_with(state));
+        let is_state = self.state_folders.iter().any(|state| encloses(state, path));
         is_state.then_some("hardpan's own state")
     }
 }

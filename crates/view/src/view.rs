@@ -8,6 +8,7 @@ use std::rc::Rc;
 
 use hardpan_envelope::{Error, LoginSettings, MixedSettings, Narrowing, Origin, Pattern, Role};
 use hardpan_host::glob::{self, Expansion};
+use hardpan_host::{Resolved, encloses};
 use hardpan_sources::{Sources, Survey};
 
 use crate::place::{Access, Place};
@@ -134,6 +135,21 @@ impl View {
         }
     }
 
+    /// Adds a place, or replaces the one at this very path.
+    pub(crate) fn put(&mut self, path: PathBuf, access: Access, origin: &Origin) {
+        self.places.insert(path, Place { access, origin: origin.clone() });
+    }
+
+    /// Recreates the symlinks that lead to a place, so that it has the same names as on the host.
+    /// Those in a folder that shows the host are there already.
+    pub(crate) fn put_links(&mut self, resolved: &Resolved, origin: &Origin) {
+        for (link, target) in &resolved.links {
+            if !self.places.contains_key(link) && self.access_at(link).is_synthetic() {
+                self.put(link.clone(), Access::Link(target.clone()), origin);
+            }
+        }
+    }
+
     /// The place that decides what is at `path`, with that place's own path. This is the nearest place
     /// at or above `path` that is not merely [pinned](Access::Pinned).
     pub fn place_of(&self, path: &Path) -> (&Path, &Place) {
@@ -234,13 +250,6 @@ impl View {
     }
 }
 
-/// Whether `path` is `folder` or is in it. For clean paths this is `Path::starts_with`, but quicker.
-fn encloses(folder: &Path, path: &Path) -> bool {
-    let path = path.as_os_str().as_encoded_bytes();
-    let rest = path.strip_prefix(folder.as_os_str().as_encoded_bytes());
-    matches!(rest, Some([] | [b'/', ..]))
-}
-
 /// Does what [`View::place_of`] does, for a thread that has only a view's `places`.
 pub fn place_among<'a>(places: &'a BTreeMap<PathBuf, Place>, path: &Path) -> (&'a Path, &'a Place) {
     let decides = |(_, place): &(&PathBuf, &Place)| place.access != Access::Pinned;
@@ -248,7 +257,8 @@ pub fn place_among<'a>(places: &'a BTreeMap<PathBuf, Place>, path: &Path) -> (&'
         path.ancestors().filter_map(|above| places.get_key_value(above)).find(decides)
     } else {
         // A folder sorts before what is in it, so from the end the innermost place comes first.
-        places.iter().rev().filter(|(above, _)| encloses(above, path)).find(decides)
+        let up_to_path = places.range::<Path, _>((Bound::Unbounded, Bound::Included(path)));
+        up_to_path.rev().filter(|(above, _)| encloses(above, path)).find(decides)
     };
     match nearest {
         Some((above, place)) => (above, place),

@@ -2,8 +2,8 @@
 
 use std::os::fd::OwnedFd;
 
-use hardpan_envelope::{Envelope, Flags, Floor};
-use hardpan_floor::{Prefork, Tmpfs};
+use hardpan_envelope::Envelope;
+use hardpan_floor::Tmpfs;
 use hardpan_stage::Stage;
 use hardpan_state::{Lock, SwitchHandle};
 use hardpan_view::View;
@@ -63,12 +63,4 @@ pub(crate) struct Finished {
     pub(crate) store: Option<OwnedFd>,
     /// Its private home, unless the envelope put something else there.
     pub(crate) home: Option<OwnedFd>,
-}
-
-/// Has the kernel make a job's namespaces while hardpan works out its view.
-pub(crate) fn prefork_for(flags: &Flags) -> Option<Prefork> {
-    if flags.floor == Some(Floor::Landlock) {
-        return None;
-    }
-    Some(Prefork::start())
 }

@@ -61,6 +61,7 @@ mod not_started;
 mod pipeline;
 mod pipes;
 mod plan;
+mod prefork;
 mod receipts;
 mod report;
 mod request;
@@ -72,16 +73,18 @@ mod tightening;
 mod writes;
 
 pub use hardpan_egress::{Contact, Direction};
-pub use hardpan_floor::{Captured, End, Prefork, Resource, Starter};
+pub use hardpan_floor::{Captured, End, Resource, Starter};
 pub use hardpan_stage::{StagingMethod, Written};
 
 pub(crate) use self::descriptors::if_made;
 pub use self::envelope_notes::{EnvelopeNotes, PendingRule};
 pub use self::exec::{Exec, ExecReport};
 pub use self::explain::Hint;
-pub(crate) use self::job::{Executed, Finished, First, Job, prefork_for};
+pub(crate) use self::job::{Executed, Finished, First, Job};
 pub use self::limits::{KeptBy, RunLimit};
 pub use self::pipes::{Pipes, WithheldDescriptor};
+pub use self::prefork::Prefork;
+pub(crate) use self::prefork::prefork_for;
 pub use self::report::{Report, Started};
 pub use self::request::{Destination, Run, Streams};
 pub use self::start::{Running, detach};

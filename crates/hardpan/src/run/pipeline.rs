@@ -9,7 +9,8 @@ use hardpan_stage::{Stage, keep_home_files};
 use hardpan_view::{Reference, View, make_agent_state};
 
 use super::control::socket::ControlSocket;
-use super::job::{Executed, Finished, First, Job, prefork_for};
+use super::job::{Executed, Finished, First, Job};
+use super::prefork::prefork_for;
 use super::receipts::RunReceipts;
 use super::report::Report;
 use super::request::Run;

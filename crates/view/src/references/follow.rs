@@ -7,7 +7,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use hardpan_envelope::Origin;
-use hardpan_host::{Resolved, first_entries, is_kernel_path};
+use hardpan_host::{Resolved, encloses, first_entries, is_kernel_path};
 
 use super::trail::Trail;
 use crate::builder::Builder;
@@ -111,7 +111,7 @@ impl Builder<'_> {
             self.put(top.to_owned(), Access::Read, &origin);
             self.note(top.to_owned(), &target.trail, None);
         }
-        self.put_links(&target.resolved, &origin);
+        self.view.put_links(&target.resolved, &origin);
         true
     }
 
@@ -154,10 +154,10 @@ impl Builder<'_> {
 
     /// Whether showing the folder `top` would show far more than one reference can mean.
     pub(super) fn is_too_wide(&self, top: &Path) -> bool {
-        if self.host.home.starts_with(top) || self.workspace.path.starts_with(top) {
+        if encloses(top, &self.host.home) || encloses(top, &self.workspace.path) {
             return true;
         }
-        if self.shelves.iter().any(|shelf| shelf.starts_with(top)) {
+        if self.shelves.iter().any(|shelf| encloses(top, shelf)) {
             return true;
         }
         // Such as `/tmp`, or an agent's folder, of which a profile shows only a part.

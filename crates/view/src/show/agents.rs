@@ -78,7 +78,7 @@ impl Builder<'_> {
             }
         };
 
-        self.put_links(&resolved, &entry.origin);
+        self.view.put_links(&resolved, &entry.origin);
         // A grant for the same path is the user's own choice. So is a workspace that has the folder
         // to which a dotfile's symlink leads.
         let is_staged = *self.view.access_at(&resolved.path) == Access::Stage;

@@ -46,7 +46,7 @@ impl Builder<'_> {
         // Which symlinks a run could have made is only known once every writable place is there.
         for GrantedPath { rule, resolved } in &grants {
             self.refuse_escape(resolved).map_err(|error| error.at(&rule.origin))?;
-            self.put_links(resolved, &rule.origin);
+            self.view.put_links(resolved, &rule.origin);
         }
         Ok(())
     }

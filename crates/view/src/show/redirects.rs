@@ -82,7 +82,7 @@ impl<'a> Builder<'a> {
             let cause = io::Error::from(io::ErrorKind::PermissionDenied);
             return Err(Unreadable::new(folder, cause).into());
         }
-        self.put_links(&resolved, &redirect.origin);
+        self.view.put_links(&resolved, &redirect.origin);
         Ok(())
     }
 

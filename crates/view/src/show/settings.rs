@@ -148,7 +148,7 @@ impl Builder<'_> {
             resolved.path = link.clone();
             resolved.links.pop();
         }
-        self.put_links(&resolved, origin);
+        self.view.put_links(&resolved, origin);
 
         if is_shown_as_it_is {
             return false;

@@ -29,7 +29,7 @@ impl Builder<'_> {
         let Ok(passwd) = read_small(file) else { return };
 
         let uid = self.user.as_raw().to_string();
-        let has_uid = |line: &&[u8]| line.split_str(":").nth(UID_FIELD) == Some(uid.as_bytes());
+        let has_uid = |line: &&[u8]| fields_of(line).nth(UID_FIELD) == Some(uid.as_bytes());
         let mut lines: Vec<&[u8]> = passwd.lines().collect();
         let position = lines.iter().position(has_uid);
         let entry = match position {
@@ -64,7 +64,7 @@ impl Builder<'_> {
     /// Java and ssh take the home from there, and not from `$HOME`. If the two differ, they would look
     /// for their files in a folder that the run does not have.
     fn with_runs_home(&self, entry: &[u8]) -> Option<Vec<u8>> {
-        let mut fields: Vec<&[u8]> = entry.split_str(":").collect();
+        let mut fields: Vec<&[u8]> = fields_of(entry).collect();
         let listed = Path::new(OsStr::from_bytes(fields.get(HOME_FIELD)?));
         // `$HOME` may lead through a symlink.
         let is_home = listed == self.host.home || self.host.path_in("HOME") == Some(listed);
@@ -90,4 +90,8 @@ impl Builder<'_> {
             is_granted && (below.is_empty() || below.as_bytes().starts_with(b"."))
         })
     }
+}
+
+fn fields_of(line: &[u8]) -> impl Iterator<Item = &[u8]> {
+    line.split(|&byte| byte == b':')
 }

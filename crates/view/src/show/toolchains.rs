@@ -52,7 +52,7 @@ impl Builder<'_> {
         }
 
         let is_needed = self.needs_own_place(&resolved.path, access);
-        self.put_links(&resolved, origin);
+        self.view.put_links(&resolved, origin);
         if is_needed {
             self.put(resolved.path, access.clone(), origin);
         }

@@ -24,6 +24,23 @@ pub(super) struct KernelMounts {
     pub(super) devpts: Option<Mount>,
 }
 
+impl KernelMounts {
+    pub(super) fn new(user: Uid) -> Result<Self, Error> {
+        // The kernel allows a new proc or sysfs only while the host's is mounted here, with nothing covered.
+        // uid 0 owns the machine's settings in /proc, and needs no capability to change them.
+        let on_procfs = if user.is_root() { READ_ONLY } else { PLAIN };
+        // By default only a process with capabilities could open `ptmx`, and so make a pty.
+        let pty_modes = [FsOption::Value("ptmxmode", "0666"), FsOption::Value("mode", "0620")];
+        Ok(Self {
+            procfs: Some(mount_fresh("proc", &[], on_procfs)?),
+            sysfs: Some(mount_fresh("sysfs", &[], READ_ONLY)?),
+            // This mount lacks `nodev`, since its files are devices. It is a new instance, with none of
+            // the host's terminals in it.
+            devpts: Some(mount_fresh("devpts", &pty_modes, MountAttrFlags::MOUNT_ATTR_NOSUID)?),
+        })
+    }
+}
+
 /// Gives pid 1 the caller's user and group in its new user namespace, and makes the other namespaces.
 pub(super) fn enter(user: Uid, group: Gid) -> Result<Namespaces, Error> {
     map_ids(user, group).step("map the user into a namespace")?;
@@ -32,19 +49,7 @@ pub(super) fn enter(user: Uid, group: Gid) -> Result<Namespaces, Error> {
     // If the kernel refuses, the pids go on from 2, which only an old pid file can tell.
     let _ = pids::follow_the_hosts();
 
-    // The kernel allows a new proc or sysfs only while the host's is mounted here, with nothing covered.
-    // uid 0 owns the machine's settings in /proc, and needs no capability to change them.
-    let on_procfs = if user.is_root() { READ_ONLY } else { PLAIN };
-    // By default only a process with capabilities could open `ptmx`, and so make a pty.
-    let pty_modes = [FsOption::Value("ptmxmode", "0666"), FsOption::Value("mode", "0620")];
-    let kernel_mounts = KernelMounts {
-        procfs: Some(mount_fresh("proc", &[], on_procfs)?),
-        sysfs: Some(mount_fresh("sysfs", &[], READ_ONLY)?),
-        // This mount lacks `nodev`, since its files are devices. It is a new instance, with none of
-        // the host's terminals in it.
-        devpts: Some(mount_fresh("devpts", &pty_modes, MountAttrFlags::MOUNT_ATTR_NOSUID)?),
-    };
-
+    let kernel_mounts = KernelMounts::new(user)?;
     Ok(Namespaces { resolver: network::open_resolver()?, kernel_mounts })
 }
 

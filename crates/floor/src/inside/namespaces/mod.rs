@@ -6,6 +6,7 @@
 mod access_list_calls;
 mod enter;
 mod foreign_owners;
+mod head_start;
 mod mount;
 mod netlink;
 mod network;
@@ -18,10 +19,13 @@ mod view;
 
 use std::path::Path;
 
+use libc::sock_filter;
 use rustix::process::{
     DumpableBehavior, Resource, Rlimit, chdir, getrlimit, set_dumpable_behavior, setrlimit,
 };
 
+use self::enter::KernelMounts;
+use self::head_start::{HeadStart, HostMounts};
 use self::streams::ProtectedStreams;
 use self::view::{Entered, RootBuilder};
 use super::command::on_own_thread;
@@ -34,27 +38,39 @@ use crate::error::{Error, Step};
 use crate::ipc::messages::ToCaller;
 use crate::open::open_on_host;
 use crate::outcome::TracedAccess;
-use crate::plan::FloorPlan;
+use crate::plan::{FloorPlan, Guess};
 use crate::sys::seccomp::{self, Listener};
 use crate::terminal::pty::Pty;
 
 const FILTER_STEP: &str = "filter system calls";
 
 /// The life of pid 1, from its fork to the sandbox's end.
-pub(super) fn run(inherited: Inherited, to_caller: &ToCaller) -> Result<(), Error> {
+pub(super) fn run(inherited: Inherited, guess: Guess, to_caller: &ToCaller) -> Result<(), Error> {
     // These steps need no plan, so they go on while the caller works one out.
     start::leave_callers_session()?;
-    let namespaces =
-        enter::enter(inherited.user, inherited.group).map_err(Error::blaming_namespaces)?;
+    let user = inherited.user;
+    let host_mounts = HostMounts::watch();
+    let namespaces = enter::enter(user, inherited.group).map_err(Error::blaming_namespaces)?;
     capabilities::empty_bounding_set()?;
+    let landlock_abi = landlock::abi()?;
+    let usual_filter = filter::for_namespaces(false);
+    let guess = guess();
+    let head_start = HeadStart::make(&guess, landlock_abi, namespaces.kernel_mounts);
 
     let mut start = start::accept(inherited, to_caller)?;
     let FloorPlan::Namespaces(plan) = &start.plan.floor else { return Err(start::wrong_floor()) };
-    let landlock_abi = landlock::abi()?;
 
     // Build the sandbox, with every capability in the new user namespace.
     let listeners = network::configure(&plan.network)?;
-    let root = RootBuilder::build(plan, landlock_abi, namespaces.kernel_mounts)?;
+    view::shut_out_new_mounts()?;
+    let (mut root, placed) = match head_start.and_then(|made| made.take_for(plan, &host_mounts)) {
+        Some(begun) => begun,
+        None => {
+            (RootBuilder::empty(plan.tmpfs_size, landlock_abi, KernelMounts::new(user)?)?, &[][..])
+        }
+    };
+    drop(host_mounts);
+    root.place_all(&plan.view, placed)?;
     // This needs the host's paths, which the next step takes away.
     let streams = ProtectedStreams::reopen_files(root.tmpfs())?;
     let Entered { tmpfs, rules, overlays } = root.enter()?;
@@ -71,7 +87,8 @@ pub(super) fn run(inherited: Inherited, to_caller: &ToCaller) -> Result<(), Erro
     drop(rules);
     // Pid 1 is a copy of the caller, with the caller's whole environment in its memory.
     set_dumpable_behavior(DumpableBehavior::NotDumpable).step("close pid 1 to debuggers")?;
-    let floor = NamespacesFloor::install_filter(start.plan.traces_accesses, streams)?;
+    let floor =
+        NamespacesFloor::install_filter(&usual_filter, start.plan.traces_accesses, streams)?;
     if let Some(most) = plan.most_processes {
         limit_processes(most).step("limit the run's processes")?;
     }
@@ -99,16 +116,19 @@ struct NamespacesFloor {
 }
 
 impl NamespacesFloor {
-    /// Puts pid 1 under the seccomp filter.
-    fn install_filter(traces_accesses: bool, streams: ProtectedStreams) -> Result<Self, Error> {
+    /// Puts pid 1 under the seccomp filter, which is the `usual` one unless accesses are traced.
+    fn install_filter(
+        usual: &[sock_filter],
+        traces_accesses: bool,
+        streams: ProtectedStreams,
+    ) -> Result<Self, Error> {
         let mut floor = Self { listener: None, tracer: None, _streams: streams };
         if traces_accesses {
             // Tracing traps calls that pid 1 makes too, and it would wait for ever for its own answer.
             seccomp::install(&filter::without_traps()).step(FILTER_STEP)?;
             floor.tracer = Some(Tracer::new(TracedPaths::Failing));
         } else {
-            let filter = filter::for_namespaces(false);
-            floor.listener = Some(seccomp::install_with_listener(&filter).step(FILTER_STEP)?);
+            floor.listener = Some(seccomp::install_with_listener(usual).step(FILTER_STEP)?);
         }
         Ok(floor)
     }

@@ -21,7 +21,7 @@ use super::overlays::{self, Overlays};
 use crate::confine::landlock::{ABI_FOR_SOCKETS, Rights, Rule};
 use crate::error::{Error, Step, errno_of};
 use crate::open::{self, is_folder, open_in, open_on_host};
-use crate::plan::{NamespacesPlan, Node, NodeKind};
+use crate::plan::{Node, NodeKind};
 use crate::sys::namespaces::{Depth, restrict_mount};
 use crate::tmpfs::name_for_node;
 
@@ -64,23 +64,16 @@ pub(super) struct Entered {
 }
 
 impl<'plan> RootBuilder<'plan> {
-    pub(super) fn build(
-        plan: &'plan NamespacesPlan,
+    /// A root with nothing in it, in a tmpfs that holds at most `tmpfs_size` bytes.
+    pub(super) fn empty(
+        tmpfs_size: Option<u64>,
         landlock_abi: u8,
         kernel_mounts: KernelMounts,
     ) -> Result<Self, Error> {
-        // Until now the host's new mounts have arrived here too, such as an automount that resolving a
-        // grant set off. One that came later would lack the view's restrictions.
-        mount_change("/", MountPropagationFlags::PRIVATE | MountPropagationFlags::REC)
-            .step("mount in a namespace")
-            .map_err(Error::blaming_namespaces)?;
-
-        // The modes below are meant exactly. The command still gets the caller's umask.
-        let callers_umask = umask(Mode::empty());
-        let (tmpfs, root) = make_empty_root(plan.tmpfs_size)
+        let (tmpfs, root) = without_umask(|| make_empty_root(tmpfs_size))
             .step("make an empty root")
             .map_err(Error::blaming_namespaces)?;
-        let mut view = Self {
+        Ok(Self {
             tmpfs,
             root,
             landlock_abi,
@@ -91,21 +84,25 @@ impl<'plan> RootBuilder<'plan> {
             frames: Vec::new(),
             landlock_rules: Vec::new(),
             staging_overlays: Vec::new(),
-        };
+        })
+    }
 
-        // The nodes are sorted, so each is mounted on top of those above it.
-        for (index, node) in plan.view.iter().enumerate() {
-            view.enclosing.retain(|above| node.path.starts_with(&above.path));
-            view.place(index, node).map_err(|error| error_for_node(index, node, &error))?;
-        }
-        // Only the top of each is restricted, since writable mounts lie below. Otherwise a write to a
-        // path that nothing grants could seem to work, and vanish with the tmpfs.
-        for frame in view.frames.iter().chain([&view.root]) {
-            restrict_mount(frame, READ_ONLY, Depth::TopOnly).step("make the root read-only")?;
-        }
-
-        umask(callers_umask);
-        Ok(view)
+    /// Places the `nodes`, apart from those that are `placed` already. Both are sorted, so each node is
+    /// mounted on top of those above it.
+    pub(super) fn place_all(&mut self, nodes: &'plan [Node], placed: &[Node]) -> Result<(), Error> {
+        let mut placed = placed.iter().peekable();
+        without_umask(|| {
+            for (index, node) in nodes.iter().enumerate() {
+                self.enclosing.retain(|above| node.path.starts_with(&above.path));
+                if placed.next_if_eq(&node).is_some() {
+                    self.enclosing.push(node);
+                } else {
+                    self.place(node).map_err(|error| error_for_node(index, node, &error))?;
+                }
+            }
+            self.enclosing.clear();
+            Ok(())
+        })
     }
 
     pub(super) fn tmpfs(&self) -> BorrowedFd<'_> {
@@ -115,6 +112,12 @@ impl<'plan> RootBuilder<'plan> {
     /// Makes the view the root, and drops the host's.
     pub(super) fn enter(mut self) -> Result<Entered, Error> {
         const STEP: &str = "leave the host's root";
+        // Only the top of each is restricted, since writable mounts lie below. Otherwise a write to a
+        // path that nothing grants could seem to work, and vanish with the tmpfs.
+        for frame in self.frames.iter().chain([&self.root]) {
+            restrict_mount(frame, READ_ONLY, Depth::TopOnly).step("make the root read-only")?;
+        }
+
         fchdir(&self.root).step(STEP)?;
         // With "." twice, the old root ends up mounted on top of the new one, and needs no folder
         // there. The unmount then takes it away, with every mount below it. See pivot_root(2).
@@ -129,8 +132,8 @@ impl<'plan> RootBuilder<'plan> {
         })
     }
 
-    fn place(&mut self, index: usize, node: &'plan Node) -> io::Result<()> {
-        let Some(mount) = self.mount_for(index, node)? else { return Ok(()) };
+    fn place(&mut self, node: &'plan Node) -> io::Result<()> {
+        let Some(mount) = self.mount_for(node)? else { return Ok(()) };
 
         let mounted = if self.is_in_tmpfs() {
             // A folder can be mounted only on a folder, and anything else only on a file.
@@ -159,11 +162,11 @@ impl<'plan> RootBuilder<'plan> {
 
     /// Makes the detached mount for a node. Returns `None` if the node needs no mount, either because
     /// it has been written straight into the tmpfs or because there is nothing for it to cover.
-    fn mount_for(&mut self, index: usize, node: &'plan Node) -> io::Result<Option<Mount>> {
+    fn mount_for(&mut self, node: &'plan Node) -> io::Result<Option<Mount>> {
         let path = &node.path;
         let mount = match &node.kind {
-            NodeKind::Frame => self.empty_folder(index, 0o755)?,
-            NodeKind::Private { mode } => self.empty_folder(index, *mode)?,
+            NodeKind::Frame => self.empty_folder(path, 0o755)?,
+            NodeKind::Private { mode } => self.empty_folder(path, *mode)?,
             NodeKind::Read | NodeKind::Socket => bind_from_host(path, READ_ONLY)?,
             NodeKind::ReadWithoutSockets => self.read_only_without_sockets(path)?,
             NodeKind::Write { source } => bind_from_host(source, PLAIN)?,
@@ -189,12 +192,12 @@ impl<'plan> RootBuilder<'plan> {
             // The other kinds cover what the view has already.
             NodeKind::File(content) => {
                 let Some(covered) = self.open_covered(node)? else { return Ok(None) };
-                self.replacement_for(&covered, index, content)?.restricted(READ_ONLY)?
+                self.replacement_for(&covered, path, content)?.restricted(READ_ONLY)?
             }
             NodeKind::Mask => {
                 let Some(covered) = self.open_covered(node)? else { return Ok(None) };
                 self.anchor_in_overlay(node, &covered);
-                self.mask_for(&covered, index)?.restricted(READ_ONLY)?
+                self.mask_for(&covered, path)?.restricted(READ_ONLY)?
             }
             NodeKind::Freeze => {
                 let Some(covered) = self.open_covered(node)? else { return Ok(None) };
@@ -209,9 +212,9 @@ impl<'plan> RootBuilder<'plan> {
         Ok(Some(mount))
     }
 
-    /// A mount of a new folder in the tmpfs, for the node at `index`.
-    fn empty_folder(&self, index: usize, mode: u32) -> io::Result<Mount> {
-        let name = name_for_node(index);
+    /// A mount of a new folder in the tmpfs, for the node at `path`.
+    fn empty_folder(&self, path: &Path, mode: u32) -> io::Result<Mount> {
+        let name = name_for_node(path);
         mkdirat(&self.tmpfs, &name, Mode::from_raw_mode(mode))?;
         Ok(Mount::bind_in(&self.tmpfs, &name)?)
     }
@@ -246,9 +249,9 @@ impl<'plan> RootBuilder<'plan> {
 
     /// A mount that hides `covered`. Its mode is 0, and since the command has no capability, that
     /// stops uid 0 too.
-    fn mask_for(&self, covered: &OwnedFd, index: usize) -> io::Result<Mount> {
+    fn mask_for(&self, covered: &OwnedFd, path: &Path) -> io::Result<Mount> {
         if is_folder(covered)? {
-            return self.empty_folder(index, 0);
+            return self.empty_folder(path, 0);
         }
         let name = Path::new(MASK_NAME);
         match Mount::bind_in(&self.tmpfs, name) {
@@ -262,16 +265,11 @@ impl<'plan> RootBuilder<'plan> {
 
     /// A mount that shows `content` in place of `covered`. A folder cannot be covered by a file, so it
     /// is hidden instead.
-    fn replacement_for(
-        &self,
-        covered: &OwnedFd,
-        index: usize,
-        content: &[u8],
-    ) -> io::Result<Mount> {
+    fn replacement_for(&self, covered: &OwnedFd, path: &Path, content: &[u8]) -> io::Result<Mount> {
         if is_folder(covered)? {
-            return self.empty_folder(index, 0);
+            return self.empty_folder(path, 0);
         }
-        let name = name_for_node(index);
+        let name = name_for_node(path);
         write_new(&self.tmpfs, &name, 0o644, content)?;
         Ok(Mount::bind_in(&self.tmpfs, &name)?)
     }
@@ -316,6 +314,22 @@ impl<'plan> RootBuilder<'plan> {
         let (_, folder) = self.last_parent.insert((parent, folder));
         Ok((folder, name))
     }
+}
+
+/// Until this is called, the host's new mounts arrive here too, such as an automount that resolving a
+/// grant sets off. One that came after its place was made would lack the view's restrictions.
+pub(super) fn shut_out_new_mounts() -> Result<(), Error> {
+    mount_change("/", MountPropagationFlags::PRIVATE | MountPropagationFlags::REC)
+        .step("mount in a namespace")
+        .map_err(Error::blaming_namespaces)
+}
+
+/// The modes in this file are meant exactly. The command still gets the caller's umask.
+fn without_umask<T>(work: impl FnOnce() -> T) -> T {
+    let callers = umask(Mode::empty());
+    let done = work();
+    umask(callers);
+    done
 }
 
 /// Whether a node is an overlay of its own. Those of the caches are shared.

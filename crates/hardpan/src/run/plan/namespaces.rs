@@ -1,4 +1,4 @@
-//! The mounts of the floor with namespaces. This is pure, and gives one node for each place.
+//! The mounts of the floor with namespaces. There is one node for each place.
 
 use std::path::{Path, PathBuf};
 
@@ -24,6 +24,19 @@ pub(super) fn nodes(view: &View, layers: &Layers) -> Vec<Node> {
         nodes.push(Node { path: path.clone(), kind: node_kind(path, &place.access, layers) });
     }
     nodes
+}
+
+/// The nodes that every run has on this host, unless its envelope says otherwise.
+pub(in crate::run) fn system_nodes() -> Vec<Node> {
+    // None of them takes writes that are kept or dropped.
+    let layers = Layers {
+        method: StagingMethod::Overlay,
+        stage: Store::Memory(String::new()),
+        caches: Store::Memory(String::new()),
+        read_only_caches: &[],
+        home: Path::new("/"),
+    };
+    nodes(&View::of_the_system(), &layers)
 }
 
 fn node_kind(path: &Path, access: &Access, layers: &Layers) -> NodeKind {
