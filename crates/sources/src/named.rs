@@ -63,9 +63,7 @@ pub fn paths_in_script(
     let mut scanner = scanner_for_agents(slice::from_ref(host), folder);
     let mut sourced = scanner.scan(file, real, text).sourced;
     sourced.retain(|path| path.is_absolute());
-    let mut mentioned = scanner.words_of_script(text);
-    mentioned.retain(|path| path.is_absolute());
-    ScriptPaths { sourced, mentioned }
+    ScriptPaths { sourced, mentioned: scanner.paths_in_script(text) }
 }
 
 /// The commands in the `text` of an agent's settings `file`, without those for other projects.

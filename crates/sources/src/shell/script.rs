@@ -90,6 +90,10 @@ impl<'a> Scanner<'a> {
 
     /// Every word of a command line, expanded. That includes the words of a nested `sh -c '…'`.
     pub(crate) fn words_of(&self, command: &[u8]) -> Vec<PathBuf> {
+        self.picked_words_of(command, |_| true)
+    }
+
+    fn picked_words_of(&self, command: &[u8], is_picked: fn(&Word) -> bool) -> Vec<PathBuf> {
         let command = command.replace("$(git rev-parse --show-toplevel)", "${PWD}");
         let outer_words = split_commands(&command).concat();
 
@@ -98,6 +102,7 @@ impl<'a> Scanner<'a> {
             words.extend(split_commands(word).concat());
         }
         words.extend(outer_words);
+        words.retain(is_picked);
 
         let expanded = words.iter().flat_map(|word| self.variables.expand(word));
         expanded.map(|word| to_path(&word)).collect()
@@ -119,9 +124,12 @@ impl<'a> Scanner<'a> {
         references
     }
 
-    /// Every word of the script that was scanned last, expanded.
-    pub(crate) fn words_of_script(&self, text: &[u8]) -> Vec<PathBuf> {
-        self.words_of(&with_folder_variables(text))
+    /// Every word of the script that was scanned last that expands to an absolute path.
+    pub(crate) fn paths_in_script(&self, text: &[u8]) -> Vec<PathBuf> {
+        let may_be_one = |word: &Word| matches!(word.first(), Some(b'/' | b'~' | b'$' | b'{'));
+        let mut paths = self.picked_words_of(&with_folder_variables(text), may_be_one);
+        paths.retain(|path| path.is_absolute());
+        paths
     }
 
     fn scan_command(&mut self, words: &[&[u8]], references: &mut References) {
@@ -201,6 +209,9 @@ impl<'a> Scanner<'a> {
 /// A script's text, with a variable in place of each idiom for its own folder.
 fn with_folder_variables(text: &[u8]) -> Vec<u8> {
     let mut text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text).to_vec();
+    if !["$0", "${0", "BASH_SOURCE"].iter().any(|own_name| text.contains_str(own_name)) {
+        return text;
+    }
     for idiom in OWN_FOLDER_IDIOMS {
         text = text.replace(idiom, "${OWN_FOLDER}");
     }
