@@ -64,8 +64,8 @@ pub use outside::sandbox::{Handles, Sandbox, SandboxOutcome, Streams};
 pub use outside::teardown::Teardown;
 pub use pipes::{MOST_PIPES, NoPipe, Pipe};
 pub use plan::{
-    Command, FloorPlan, Guess, Layer, NamespacesPlan, Network, Node, NodeKind, RESOLVER,
-    SandboxPlan, Store,
+    Command, FloorPlan, Layer, NamespacesPlan, Network, Node, NodeKind, RESOLVER, SandboxPlan,
+    Store,
 };
 pub use procfs::{ProcessStat, lists_children};
 pub use sys::glibc::prepare_lookups;

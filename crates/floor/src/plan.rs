@@ -68,10 +68,6 @@ pub struct NamespacesPlan {
     pub tmpfs_size: Option<u64>,
 }
 
-/// Returns the nodes that a plan's view is likely to have, sorted by path. The init process calls it while
-/// it waits for the plan. A wrong guess only costs time.
-pub type Guess = fn() -> Vec<Node>;
-
 /// A program to start in a sandbox.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Command {

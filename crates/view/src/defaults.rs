@@ -11,8 +11,6 @@ use crate::credentials::strip::Syntax;
 use crate::place::Access;
 
 const TABLE: &str = include_str!("../data/view.txt");
-/// The kinds of row that are part of every run.
-const SYSTEM_KINDS: [&str; 6] = ["system", "private", "shared", "device", "kernel", "link"];
 
 /// The rows of the table, by what is done with them, and with their paths as they are on this host.
 #[derive(Default)]
@@ -34,32 +32,6 @@ pub(crate) struct DefaultPlace {
     pub(crate) path: PathBuf,
     pub(crate) access: Access,
     pub(crate) origin: Origin,
-}
-
-impl DefaultPlace {
-    /// The places of every run whose paths do not depend on the caller.
-    pub(crate) fn fixed() -> impl Iterator<Item = Self> {
-        rows(TABLE).filter_map(|row| {
-            let (kind, rest) = column(row);
-            let (path, last) = column(rest);
-            let is_fixed = path.starts_with('/') && SYSTEM_KINDS.contains(&kind);
-            is_fixed.then(|| Self::of_system(kind, path.into(), last))
-        })
-    }
-
-    /// `last` is a link's target, or else the reason for the place.
-    fn of_system(kind: &str, path: PathBuf, last: &'static str) -> Self {
-        let (access, reason) = match kind {
-            "system" => (Access::System, last),
-            "private" => (Access::Private { mode: 0o700 }, last),
-            "shared" => (Access::Private { mode: 0o1777 }, last),
-            "device" => (Access::Device, last),
-            "kernel" => (Access::Kernel, last),
-            "link" => (Access::Link(last.into()), "a standard link"),
-            other => panic!("unknown kind {other}"),
-        };
-        Self { path, access, origin: Origin::BuiltIn(reason) }
-    }
 }
 
 /// A tool's settings file, which is shown without its credentials.
@@ -106,9 +78,11 @@ impl Defaults {
                     access: Access::Private { mode: 0o700 },
                     origin: Origin::BuiltIn(last),
                 }),
-                _ if SYSTEM_KINDS.contains(&kind) => {
-                    defaults.system.push(DefaultPlace::of_system(kind, roots.expand(path), last));
-                }
+                "link" => defaults.system.push(DefaultPlace {
+                    path: roots.expand(path),
+                    access: Access::Link(last.into()),
+                    origin: Origin::BuiltIn("a standard link"),
+                }),
                 _ if !path.starts_with(['/', '~', '$']) => defaults.add(kind, path.into(), last),
                 _ => defaults.add_matches(kind, roots.expand(path), last),
             }
@@ -140,6 +114,11 @@ impl Defaults {
             if path.is_absolute() { &mut self.settings } else { &mut self.settings_above };
         match kind {
             "shelf" => self.shelves.push(path),
+            "system" => self.system.push(place(path, Access::System)),
+            "private" => self.system.push(place(path, Access::Private { mode: 0o700 })),
+            "shared" => self.system.push(place(path, Access::Private { mode: 0o1777 })),
+            "device" => self.system.push(place(path, Access::Device)),
+            "kernel" => self.system.push(place(path, Access::Kernel)),
             "read" => self.toolchains.push(place(path, Access::Read)),
             "cache" => self.toolchains.push(place(path, Access::Cache)),
             "scratch" => self.toolchains.push(place(path, Access::Scratch)),

@@ -20,7 +20,19 @@ impl View {
     /// Only what exists can be mounted over. If `~/.config/hardpan` were left missing, a run with
     /// `write = ["~"]` could create it, and so write the next run's envelope.
     pub fn prepare(envelope: &Envelope, host: &Host, workspace: &Workspace) -> Result<Self, Error> {
-        let view = Self::resolve(envelope, host, workspace)?;
+        Self::prepare_with_draft(envelope, host, workspace, |_| {})
+    }
+
+    /// The same, and on the way it calls `on_draft` with the places so far. Most of them stay, but
+    /// nothing has been hidden or protected yet.
+    pub fn prepare_with_draft(
+        envelope: &Envelope,
+        host: &Host,
+        workspace: &Workspace,
+        on_draft: impl FnOnce(&Self),
+    ) -> Result<Self, Error> {
+        let view =
+            Builder::new(envelope, host, workspace, CreationFailures::new()).build(on_draft)?;
         if view.missing_folders.is_empty() {
             return Ok(view);
         }
@@ -34,7 +46,7 @@ impl View {
 
         // The host has changed, so the view is built again. Where a folder could not be created, the
         // new view protects what is in its way.
-        Builder::new(envelope, host, workspace, failures).build()
+        Builder::new(envelope, host, workspace, failures).build(|_| {})
     }
 }
 

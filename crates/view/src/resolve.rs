@@ -14,12 +14,12 @@ impl View {
     /// Works out what a run under `envelope` sees on this host. This reads the host's files, and writes
     /// nothing. For a view that is going to be run, call [`View::prepare`].
     pub fn resolve(envelope: &Envelope, host: &Host, workspace: &Workspace) -> Result<Self, Error> {
-        Builder::new(envelope, host, workspace, CreationFailures::new()).build()
+        Builder::new(envelope, host, workspace, CreationFailures::new()).build(|_| {})
     }
 }
 
 impl Builder<'_> {
-    pub(crate) fn build(mut self) -> Result<View, Error> {
+    pub(crate) fn build(mut self, on_draft: impl FnOnce(&View)) -> Result<View, Error> {
         let defaults = Defaults::on(self.host);
         self.find_secrets(&defaults)?;
         self.shelves =
@@ -33,6 +33,7 @@ impl Builder<'_> {
         self.add_toolchains(&defaults);
         self.add_agent_state()?;
         self.add_callers_path();
+        on_draft(&self.view);
 
         // What those places and the variables lead to. These steps are in `references/`. Settings come
         // after folders, since a copy has to cover a file that is in one.

@@ -22,7 +22,7 @@ use std::time::Duration;
 use self::start::Inherited;
 use crate::error::{Error, Step};
 use crate::ipc::messages::{Reply, ToCaller};
-use crate::plan::{FloorKind, Guess};
+use crate::plan::FloorKind;
 use crate::sys::affinity::SavedAffinity;
 use crate::sys::fork::{ChildNamespaces, Parent, SingleThreaded, fork};
 use crate::terminal::settings::TerminalSettings;
@@ -37,7 +37,6 @@ pub(crate) fn fork_init(
     single_threaded: SingleThreaded,
     parent: Parent,
     floor: FloorKind,
-    guess: Guess,
     to_caller: &ToCaller,
 ) -> Result<OwnedFd, Error> {
     // The child could not read these itself. In a new user namespace it has no ids until they are
@@ -50,7 +49,7 @@ pub(crate) fn fork_init(
         let affinity = prepared.step("close the descriptors that pid 1 inherits")?;
         let inherited = Inherited { user, group, terminal, affinity };
         match floor {
-            FloorKind::Namespaces => namespaces::run(inherited, guess, to_caller),
+            FloorKind::Namespaces => namespaces::run(inherited, to_caller),
             FloorKind::Landlock => landlock_only::run(inherited, to_caller),
         }
     };

@@ -303,7 +303,7 @@ impl<F: Floor> Server<'_, F> {
                 self.socket_server = Some(SocketServer::new(channel, listeners));
                 Ok(None)
             }
-            Request::Start(_) => Err(Errno::PROTO.into()),
+            Request::Draft(_) | Request::Start(_) => Err(Errno::PROTO.into()),
         }
     }
 

@@ -9,7 +9,7 @@ use rustix::process::{Gid, Uid, setsid};
 use crate::error::{Error, Step};
 use crate::ipc::joining::Joins;
 use crate::ipc::messages::{Request, ToCaller};
-use crate::plan::SandboxPlan;
+use crate::plan::{Node, SandboxPlan};
 use crate::stdio::StandardStream;
 use crate::sys::affinity::SavedAffinity;
 use crate::terminal::settings::TerminalSettings;
@@ -46,8 +46,13 @@ pub(super) fn leave_callers_session() -> Result<(), Error> {
 }
 
 /// Waits for the request to start. Then takes the standard streams and joins the cgroup that it names.
-pub(super) fn accept(inherited: Inherited, to_caller: &ToCaller) -> Result<StartRequest, Error> {
-    let (mut request, streams) = receive(to_caller).step(RECEIVE_STEP)?;
+/// If a draft of the view comes first, it goes to `on_draft`.
+pub(super) fn accept(
+    inherited: Inherited,
+    to_caller: &ToCaller,
+    on_draft: impl FnOnce(Vec<Node>),
+) -> Result<StartRequest, Error> {
+    let (mut request, streams) = receive(to_caller, on_draft).step(RECEIVE_STEP)?;
     // The caller has finished its own work, so its processor is free again.
     inherited.affinity.restore();
 
@@ -83,9 +88,16 @@ impl GivenStreams {
     }
 }
 
-fn receive(to_caller: &ToCaller) -> io::Result<(StartRequest, Option<GivenStreams>)> {
+fn receive(
+    to_caller: &ToCaller,
+    on_draft: impl FnOnce(Vec<Node>),
+) -> io::Result<(StartRequest, Option<GivenStreams>)> {
     // The channel closes here if the caller forked ahead of time, and then started no sandbox.
-    let (request, mut fds) = to_caller.receive()?.ok_or(Errno::PIPE)?;
+    let (mut request, mut fds) = to_caller.receive()?.ok_or(Errno::PIPE)?;
+    if let Request::Draft(nodes) = request {
+        on_draft(nodes);
+        (request, fds) = to_caller.receive()?.ok_or(Errno::PIPE)?;
+    }
     let Request::Start(start) = request else { return Err(Errno::PROTO.into()) };
 
     let mut streams = None;

@@ -18,7 +18,7 @@ use super::channel::Channel;
 use super::descriptors::{Fd, PipeFd};
 use crate::error::Error;
 use crate::outcome::{End, TracedAccess};
-use crate::plan::{Command, SandboxPlan};
+use crate::plan::{Command, Node, SandboxPlan};
 
 /// The caller's end of its channel to the init process.
 pub(crate) type ToInit<'a> = Channel<Request<'a>, Reply>;
@@ -28,6 +28,8 @@ pub(crate) type ToCaller = Channel<Reply, Request<'static>>;
 /// A message from the caller to the init process.
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Request<'a> {
+    /// Begin with these nodes, which the plan's view is likely to have.
+    Draft(Vec<Node>),
     /// Build the sandbox.
     Start(Box<Start<'a>>),
     /// Start this command in the sandbox, with these pipes.

@@ -80,7 +80,7 @@ fn serve_request(channel: &Channel<LaunchReply, LaunchRequest>) -> Result<OwnedF
 
     stdio::dup2_stdin(stdin).step(STEP)?;
     // Only a parent can wait for a process, so the init process has to be the caller's child.
-    inside::fork_init(single_threaded, Parent::ForkersParent, request.floor, Vec::new, &to_caller)
+    inside::fork_init(single_threaded, Parent::ForkersParent, request.floor, &to_caller)
 }
 
 /// Fails unless this program has called [`init`]. A copy of it would otherwise run its own `main`.

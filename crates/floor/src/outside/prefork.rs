@@ -10,8 +10,8 @@ use super::launcher;
 use super::teardown::Teardown;
 use crate::error::{Error, Step};
 use crate::inside;
-use crate::ipc::messages::ToInit;
-use crate::plan::{FloorKind, Guess};
+use crate::ipc::messages::{Request, ToInit};
+use crate::plan::{FloorKind, Node};
 use crate::sys::fork::{Parent, SingleThreaded};
 use crate::sys::signals;
 
@@ -35,16 +35,26 @@ pub struct Prefork {
 
 impl Prefork {
     /// Forks the init process now. This does nothing in a process that has several threads.
-    pub fn start(guess: Guess) -> Self {
+    pub fn start() -> Self {
         let mut preforked = PREFORKED.take();
         if preforked.is_none()
             && let Some(single_threaded) = SingleThreaded::check()
         {
             // After a failure the sandbox forks for itself, and reports the error then.
-            preforked = fork(FloorKind::Namespaces, guess, Some(single_threaded)).ok();
+            preforked = fork(FloorKind::Namespaces, Some(single_threaded)).ok();
         }
         PREFORKED.set(preforked);
         Self { stays_on_its_thread: PhantomData }
+    }
+
+    /// Has the init process begin with these nodes, which are sorted by path. That saves time if the plan's
+    /// view has them all. Call this at most once, and with no overlay whose store is on disk.
+    pub fn draft(&self, nodes: Vec<Node>) {
+        let preforked = PREFORKED.take();
+        if let Some(init) = &preforked {
+            init.channel.send(&Request::Draft(nodes));
+        }
+        PREFORKED.set(preforked);
     }
 }
 
@@ -64,19 +74,15 @@ pub(super) fn take_or_fork(
     {
         return Ok(preforked);
     }
-    fork(floor, Vec::new, single_threaded)
+    fork(floor, single_threaded)
 }
 
-fn fork(
-    floor: FloorKind,
-    guess: Guess,
-    single_threaded: Option<SingleThreaded>,
-) -> Result<InitProcess, Error> {
+fn fork(floor: FloorKind, single_threaded: Option<SingleThreaded>) -> Result<InitProcess, Error> {
     signals::stop_ignoring_children();
     let (channel, inits_end) = ToInit::pair().step("make a socket")?;
     // A pidfd names this one process for good, whereas a pid can be reused once it is reaped.
     let pidfd = match single_threaded {
-        Some(proof) => inside::fork_init(proof, Parent::Forker, floor, guess, &inits_end)?,
+        Some(proof) => inside::fork_init(proof, Parent::Forker, floor, &inits_end)?,
         None => launcher::launch_init(floor, &inits_end)?,
     };
     // `inits_end` closes here. With a copy left, the init process's death would not close the channel.

@@ -10,7 +10,7 @@ use hardpan_view::{Reference, View, make_agent_state};
 
 use super::control::socket::ControlSocket;
 use super::job::{Executed, Finished, First, Job};
-use super::prefork::prefork_for;
+use super::prefork::{Prefork, prefork_for};
 use super::receipts::RunReceipts;
 use super::report::Report;
 use super::request::Run;
@@ -29,11 +29,12 @@ impl Workspace {
 
     /// Carries out a run that begins with `first`, between its receipts.
     pub(super) fn run_with(&self, run: &Run, first: First) -> Result<Report, Error> {
-        let _prefork = prefork_for(&run.flags);
+        let prefork = prefork_for(&run.flags);
         let name = Stage::name_for_run();
         let mut receipts = RunReceipts::new(self, run, &name, first);
         let mut control = None;
-        let result = self.run_to_outcome(run, first, &name, &mut receipts, &mut control);
+        let result =
+            self.run_to_outcome(run, first, &name, prefork.as_ref(), &mut receipts, &mut control);
         let result = receipts.write_last(result);
 
         // Whoever asked the run to stop hears only now, when the stage is free and the log complete.
@@ -49,6 +50,7 @@ impl Workspace {
         run: &Run,
         first: First,
         name: &str,
+        prefork: Option<&Prefork>,
         receipts: &mut RunReceipts,
         control: &mut Option<ControlSocket>,
     ) -> Result<Report, Error> {
@@ -66,7 +68,13 @@ impl Workspace {
         make_agent_state(&envelope, &self.host, &self.working_tree)?;
 
         // The view: what the envelope comes to on this host.
-        let mut view = View::prepare(&envelope, &self.host, &self.working_tree)?;
+        let on_draft = |draft: &View| {
+            if let Some(prefork) = prefork {
+                prefork.draft(self, run, &envelope, draft);
+            }
+        };
+        let mut view =
+            View::prepare_with_draft(&envelope, &self.host, &self.working_tree, on_draft)?;
         self.announce_closed_folders(&view);
         self.announce_withheld(&view);
         if let Some(folder) = self.unproven_git_directory()

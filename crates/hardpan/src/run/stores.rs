@@ -9,6 +9,7 @@ use hardpan_state::Lock;
 use hardpan_view::{Access, View};
 
 use super::job::{Job, LockedStage};
+use super::request::Run;
 use crate::error::Error;
 use crate::stages::remove_locked;
 use crate::workspace::Workspace;
@@ -17,6 +18,17 @@ use crate::workspace::Workspace;
 pub(super) const STAGE_IN_MEMORY: &str = "stage";
 /// The name of a cache layer that lasts for one run, in its memory or in its throwaway folder.
 const THROWAWAY_CACHE: &str = "cache";
+
+/// The stores for the stage and for the caches of a job whose writes go to memory.
+pub(super) fn stores_in_memory() -> (Store, Store) {
+    (Store::Memory(STAGE_IN_MEMORY.into()), Store::Memory(THROWAWAY_CACHE.into()))
+}
+
+/// Whether the writes of `run` will go to memory, as far as that can be told before it has a view.
+pub(super) fn is_likely_in_memory(run: &Run) -> bool {
+    let wants_a_copy = run.is_frozen || run.way == Some(StagingMethod::Copy);
+    !run.destination.keeps_writes() && !wants_a_copy && memory_holds_layers()
+}
 
 /// The stores of one job, with the locks on those that are on disk.
 pub(super) struct Stores<'a> {

@@ -1,54 +1,35 @@
 //! The places that every run has: the system's files, private folders, and the workspace.
 
-use std::collections::BTreeMap;
 use std::path::Component;
 
-use hardpan_envelope::{Floor, Narrowing, Origin};
-use hardpan_host::Resolver;
+use hardpan_envelope::{Floor, Origin};
 
 use crate::builder::Builder;
 use crate::defaults::{DefaultPlace, Defaults};
 use crate::place::Access;
-use crate::view::View;
-
-impl View {
-    /// The part of a view that is the same for every caller and workspace on this host.
-    pub fn of_the_system() -> Self {
-        let mut view = Self::empty(BTreeMap::new(), Narrowing::of(&[]));
-        let mut resolver = Resolver::default();
-        for place in DefaultPlace::fixed() {
-            view.add_system_place(&place, &mut resolver);
-        }
-        view
-    }
-
-    fn add_system_place(&mut self, place: &DefaultPlace, resolver: &mut Resolver) {
-        let DefaultPlace { path, access, origin } = place;
-        // These are the run's own, whatever the host has at their paths.
-        if matches!(access, Access::Link(_) | Access::Kernel) {
-            return self.put(path.clone(), access.clone(), origin);
-        }
-
-        let resolved = resolver.resolve(path);
-        let is_private = matches!(access, Access::Private { .. });
-        if !resolved.exists && !is_private {
-            return;
-        }
-
-        // `/bin` is often a symlink into `/usr`, and then needs no mount of its own.
-        let is_shown_already = !is_private && self.access_at(&resolved.path) == access;
-        self.put_links(&resolved, origin);
-        if !is_shown_already {
-            self.put(resolved.path, access.clone(), origin);
-        }
-    }
-}
 
 impl Builder<'_> {
     /// Adds `/usr`, `/etc`, the private home, `/tmp`, `/proc`, the basic devices and their like.
     pub(crate) fn add_system(&mut self, defaults: &Defaults) {
-        for place in &defaults.system {
-            self.view.add_system_place(place, &mut self.resolver);
+        for DefaultPlace { path, access, origin } in &defaults.system {
+            // These are the run's own, whatever the host has at their paths.
+            if matches!(access, Access::Link(_) | Access::Kernel) {
+                self.put(path.clone(), access.clone(), origin);
+                continue;
+            }
+
+            let resolved = self.resolver.resolve(path);
+            let is_private = matches!(access, Access::Private { .. });
+            if !resolved.exists && !is_private {
+                continue;
+            }
+
+            // `/bin` is often a symlink into `/usr`, and then needs no mount of its own.
+            let is_shown_already = !is_private && self.view.access_at(&resolved.path) == access;
+            self.view.put_links(&resolved, origin);
+            if !is_shown_already {
+                self.put(resolved.path, access.clone(), origin);
+            }
         }
     }
 

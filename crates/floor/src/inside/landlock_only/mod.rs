@@ -32,7 +32,7 @@ use crate::terminal::pty::Pty;
 /// The life of the init process, from its fork to the sandbox's end.
 pub(super) fn run(inherited: Inherited, to_caller: &ToCaller) -> Result<(), Error> {
     start::leave_callers_session()?;
-    let mut start = start::accept(inherited, to_caller)?;
+    let mut start = start::accept(inherited, to_caller, drop)?;
     let FloorPlan::Landlock(plan) = &start.plan.floor else { return Err(start::wrong_floor()) };
 
     become_subreaper().step("keep track of the run's processes")?;

@@ -1,7 +1,7 @@
-//! Placing the nodes that nearly every plan has, while the caller is still working this one out.
+//! Placing the nodes of a draft, while the caller is still working the rest of the view out.
 //!
-//! They are only a guess. It is used if the view comes out as if it had been built from the plan alone,
-//! and is otherwise left behind with the host's root.
+//! A draft decides nothing. It is used only if the view comes out as if it had been built from the plan
+//! alone, and is otherwise left behind with the host's root.
 
 use std::fs::File;
 
@@ -34,15 +34,15 @@ pub(super) struct HeadStart<'nodes> {
 }
 
 impl<'nodes> HeadStart<'nodes> {
-    /// Places the `guess`. An error is left for the plan's own nodes to meet and report.
+    /// Places the `draft`. An error is left for the plan's own nodes to meet and report.
     pub(super) fn make(
-        guess: &'nodes [Node],
+        draft: &'nodes [Node],
         landlock_abi: u8,
         kernel_mounts: KernelMounts,
     ) -> Option<Self> {
         let mut root = RootBuilder::empty(None, landlock_abi, kernel_mounts).ok()?;
-        root.place_all(guess, &[]).ok()?;
-        Some(Self { root, placed: guess })
+        root.place_all(draft, &[]).ok()?;
+        Some(Self { root, placed: draft })
     }
 
     /// The root and the nodes that it has, if `plan` can go on from there. Call this once the host's new
@@ -86,7 +86,7 @@ mod tests {
     }
 
     #[test]
-    fn a_guess_counts_only_if_the_plan_has_it_and_does_not_cover_it() {
+    fn a_draft_counts_only_if_the_plan_has_it_and_does_not_cover_it() {
         for (view, fits) in [
             ("/etc /var/lib", true),
             ("/bin /etc /etc/shadow! /home /var/lib /var/lib/keys! /work", true),

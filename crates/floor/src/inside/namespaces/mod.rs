@@ -17,6 +17,7 @@ mod renames;
 mod streams;
 mod view;
 
+use std::cell::OnceCell;
 use std::path::Path;
 
 use libc::sock_filter;
@@ -38,14 +39,14 @@ use crate::error::{Error, Step};
 use crate::ipc::messages::ToCaller;
 use crate::open::open_on_host;
 use crate::outcome::TracedAccess;
-use crate::plan::{FloorPlan, Guess};
+use crate::plan::FloorPlan;
 use crate::sys::seccomp::{self, Listener};
 use crate::terminal::pty::Pty;
 
 const FILTER_STEP: &str = "filter system calls";
 
 /// The life of pid 1, from its fork to the sandbox's end.
-pub(super) fn run(inherited: Inherited, guess: Guess, to_caller: &ToCaller) -> Result<(), Error> {
+pub(super) fn run(inherited: Inherited, to_caller: &ToCaller) -> Result<(), Error> {
     // These steps need no plan, so they go on while the caller works one out.
     start::leave_callers_session()?;
     let user = inherited.user;
@@ -54,10 +55,15 @@ pub(super) fn run(inherited: Inherited, guess: Guess, to_caller: &ToCaller) -> R
     capabilities::empty_bounding_set()?;
     let landlock_abi = landlock::abi()?;
     let usual_filter = filter::for_namespaces(false);
-    let guess = guess();
-    let head_start = HeadStart::make(&guess, landlock_abi, namespaces.kernel_mounts);
 
-    let mut start = start::accept(inherited, to_caller)?;
+    let draft = OnceCell::new();
+    let mut kernel_mounts = Some(namespaces.kernel_mounts);
+    let mut head_start = None;
+    let mut start = start::accept(inherited, to_caller, |nodes| {
+        let nodes = draft.get_or_init(|| nodes);
+        head_start =
+            kernel_mounts.take().and_then(|made| HeadStart::make(nodes, landlock_abi, made));
+    })?;
     let FloorPlan::Namespaces(plan) = &start.plan.floor else { return Err(start::wrong_floor()) };
 
     // Build the sandbox, with every capability in the new user namespace.
@@ -66,7 +72,8 @@ pub(super) fn run(inherited: Inherited, guess: Guess, to_caller: &ToCaller) -> R
     let (mut root, placed) = match head_start.and_then(|made| made.take_for(plan, &host_mounts)) {
         Some(begun) => begun,
         None => {
-            (RootBuilder::empty(plan.tmpfs_size, landlock_abi, KernelMounts::new(user)?)?, &[][..])
+            let kernel_mounts = kernel_mounts.map_or_else(|| KernelMounts::new(user), Ok)?;
+            (RootBuilder::empty(plan.tmpfs_size, landlock_abi, kernel_mounts)?, &[][..])
         }
     };
     drop(host_mounts);

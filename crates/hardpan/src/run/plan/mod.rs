@@ -19,7 +19,7 @@ pub(super) use self::commands::JoinedCommands;
 use self::commands::command_of;
 use self::landlock_folders::{OwnFolders, PathArguments};
 use self::namespaces::Layers;
-pub(super) use self::namespaces::system_nodes;
+pub(super) use self::namespaces::draft_nodes;
 pub(super) use self::unenforceable::refuse_unenforceable;
 use super::job::Job;
 use super::limits::LimitMonitor;

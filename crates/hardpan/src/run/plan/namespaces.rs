@@ -6,6 +6,9 @@ use hardpan_floor::{Layer, Node, NodeKind, Store};
 use hardpan_stage::{Stage, StagingMethod};
 use hardpan_view::{Access, View};
 
+use crate::run::request::Run;
+use crate::run::stores::{is_likely_in_memory, stores_in_memory};
+
 /// Where the writes to each sort of place go.
 pub(super) struct Layers<'a> {
     pub(super) method: StagingMethod,
@@ -26,17 +29,25 @@ pub(super) fn nodes(view: &View, layers: &Layers) -> Vec<Node> {
     nodes
 }
 
-/// The nodes that every run has on this host, unless its envelope says otherwise.
-pub(in crate::run) fn system_nodes() -> Vec<Node> {
-    // None of them takes writes that are kept or dropped.
-    let layers = Layers {
-        method: StagingMethod::Overlay,
-        stage: Store::Memory(String::new()),
-        caches: Store::Memory(String::new()),
-        read_only_caches: &[],
-        home: Path::new("/"),
-    };
-    nodes(&View::of_the_system(), &layers)
+/// Those nodes of an unfinished view that can be made before the run has its stores.
+pub(in crate::run) fn draft_nodes(draft: &View, run: &Run, home: &Path) -> Vec<Node> {
+    let (stage, caches) = stores_in_memory();
+    let layers =
+        Layers { method: StagingMethod::Overlay, stage, caches, read_only_caches: &[], home };
+    let mut nodes = nodes(draft, &layers);
+    if !is_likely_in_memory(run) {
+        // An overlay on disk has to wait for its lock, and what lies in it has to wait for the overlay.
+        let mut overlay: Option<PathBuf> = None;
+        nodes.retain(|node| {
+            let is_in_one = overlay.as_ref().is_some_and(|top| node.path.starts_with(top));
+            let is_one = matches!(node.kind, NodeKind::Overlay(_));
+            if is_one && !is_in_one {
+                overlay = Some(node.path.clone());
+            }
+            !is_one && !is_in_one
+        });
+    }
+    nodes
 }
 
 fn node_kind(path: &Path, access: &Access, layers: &Layers) -> NodeKind {
