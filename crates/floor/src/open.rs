@@ -68,13 +68,21 @@ pub(crate) fn make_folders(
     mode_of: &dyn Fn(&Path) -> u32,
 ) -> Result<OwnedFd, Errno> {
     match open_in(&top, path) {
-        Err(Errno::NOENT) => {
-            let (parent, name) = split(path).ok_or(Errno::NOENT)?;
-            let parent = make_folders(top.as_fd(), parent, mode_of)?;
-            make_folder(parent, name, mode_of(path))
-        }
-        opened => opened,
+        Err(Errno::NOENT) => {}
+        opened => return opened,
     }
+    let mut folder: Option<OwnedFd> = None;
+    for (above, name) in steps_to(path) {
+        let parent = folder.as_ref().map_or(top.as_fd(), AsFd::as_fd);
+        folder = Some(make_folder(parent, name, mode_of(above))?);
+    }
+    folder.ok_or(Errno::NOENT)
+}
+
+/// Each start of `path` with its last name, the shortest first.
+pub(crate) fn steps_to(path: &Path) -> impl Iterator<Item = (&Path, &Path)> {
+    let named = path.ancestors().filter_map(|above| Some((above, Path::new(above.file_name()?))));
+    named.collect::<Vec<_>>().into_iter().rev()
 }
 
 /// A path's parent and its last name. The root has neither.

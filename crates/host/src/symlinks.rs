@@ -2,9 +2,11 @@
 
 use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};
+use std::mem::MaybeUninit;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 
+use rustix::fs::{CWD, readlinkat_raw};
 use rustix::io::Errno;
 
 /// The most symlinks that the kernel follows in one path.
@@ -15,6 +17,9 @@ pub const LONGEST_PATH: usize = 4096;
 const LONGEST_NAME: usize = 255;
 /// Remembering each folder of a very long path would take the square of its length.
 const LONGEST_REMEMBERED: usize = 512;
+
+/// About as many paths as a view comes to remember.
+const USUAL_PATHS: usize = 200;
 
 /// Where a path leads.
 #[derive(Clone, Debug)]
@@ -46,7 +51,7 @@ pub struct Resolver {
 impl Resolver {
     /// A resolver that also remembers each whole path that exists, for a caller that comes back to them.
     pub fn remembering_files() -> Self {
-        Self { remembers_files: true, ..Self::default() }
+        Self { known: HashMap::with_capacity(USUAL_PATHS), remembers_files: true, depth: 0 }
     }
 
     /// Follows the symlinks in `path`, which must be absolute and need not exist.
@@ -58,6 +63,7 @@ impl Resolver {
         }
 
         let (mut end, mut resolved) = self.longest_remembered(bytes);
+        resolved.path.reserve(bytes.len() - end);
         for name in bytes[end..].split(|&byte| byte == b'/').skip(1) {
             resolved = match name {
                 b"" | b"." => resolved,
@@ -92,10 +98,8 @@ impl Resolver {
             return resolved;
         }
         // One `readlink` tells all three apart: a symlink, something else, and nothing.
-        match rustix::fs::readlink(&resolved.path, Vec::new()) {
-            Ok(target) => {
-                return self.follow(resolved, Path::new(OsStr::from_bytes(target.as_bytes())));
-            }
+        match read_link(&resolved.path) {
+            Ok(target) => return self.follow(resolved, &target),
             Err(Errno::INVAL) => {}
             Err(Errno::NOENT | Errno::NOTDIR) => resolved.exists = false,
             Err(_) if name.len() > LONGEST_NAME => resolved.exists = false,
@@ -125,6 +129,15 @@ impl Resolver {
         links.extend(onward.links);
         Resolved { links, ..onward }
     }
+}
+
+/// Most paths are no symlink, so this allocates only for one that is. Its buffer stays out of the frames
+/// of a chain of links.
+#[inline(never)]
+fn read_link(path: &Path) -> Result<PathBuf, Errno> {
+    let mut buffer = [MaybeUninit::uninit(); LONGEST_PATH];
+    let (target, _) = readlinkat_raw(CWD, path, &mut buffer)?;
+    Ok(OsStr::from_bytes(target).into())
 }
 
 impl Resolved {

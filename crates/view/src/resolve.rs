@@ -21,7 +21,6 @@ impl View {
 impl Builder<'_> {
     pub(crate) fn build(mut self, on_draft: impl FnOnce(&View)) -> Result<View, Error> {
         let defaults = Defaults::on(self.host);
-        self.find_secrets(&defaults)?;
         self.shelves =
             defaults.shelves.iter().map(|path| self.resolver.resolve(path).path).collect();
 
@@ -36,7 +35,8 @@ impl Builder<'_> {
         on_draft(&self.view);
 
         // What those places and the variables lead to. These steps are in `references/`. Settings come
-        // after folders, since a copy has to cover a file that is in one.
+        // after folders, since a copy has to cover a file that is in one. None of them may bring a secret.
+        self.find_secrets(&defaults)?;
         self.follow_known_variables();
         self.follow_search_path();
         self.follow_agent_files();

@@ -257,8 +257,7 @@ pub fn place_among<'a>(places: &'a BTreeMap<PathBuf, Place>, path: &Path) -> (&'
         path.ancestors().filter_map(|above| places.get_key_value(above)).find(decides)
     } else {
         // A folder sorts before what is in it, so from the end the innermost place comes first.
-        let up_to_path = places.range::<Path, _>((Bound::Unbounded, Bound::Included(path)));
-        up_to_path.rev().filter(|(above, _)| encloses(above, path)).find(decides)
+        places.iter().rev().filter(|(above, _)| encloses(above, path)).find(decides)
     };
     match nearest {
         Some((above, place)) => (above, place),

@@ -13,6 +13,7 @@ use super::flags::{EnvelopeFlags, Format};
 use crate::render::{self, Output, json};
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub(crate) enum Job {
     /// Run a part, and print its result as JSON
     Run(Run),

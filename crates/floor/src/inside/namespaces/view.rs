@@ -46,8 +46,8 @@ pub(super) struct RootBuilder<'plan> {
     kernel_mounts: KernelMounts,
     /// The mounted nodes above the one being placed, outermost first.
     enclosing: Vec<&'plan Node>,
-    /// The folder in the tmpfs that the last node was put in. The next is often its sibling.
-    last_parent: Option<(&'plan Path, OwnedFd)>,
+    /// The folders in the tmpfs that lead to the last node, outermost first. The next is often near it.
+    open_folders: Vec<(&'plan Path, OwnedFd)>,
     /// The frames, which stay writable until everything in them is in place.
     frames: Vec<OwnedFd>,
     landlock_rules: Vec<Rule>,
@@ -80,7 +80,7 @@ impl<'plan> RootBuilder<'plan> {
             overlays: Overlays::default(),
             kernel_mounts,
             enclosing: Vec::new(),
-            last_parent: None,
+            open_folders: Vec::new(),
             frames: Vec::new(),
             landlock_rules: Vec::new(),
             staging_overlays: Vec::new(),
@@ -101,6 +101,7 @@ impl<'plan> RootBuilder<'plan> {
                 }
             }
             self.enclosing.clear();
+            self.open_folders.clear();
             Ok(())
         })
     }
@@ -307,11 +308,21 @@ impl<'plan> RootBuilder<'plan> {
     /// Makes the folders above `path` in the tmpfs. Returns the last of them, and the name in it.
     fn make_parent(&mut self, path: &'plan Path) -> io::Result<(&OwnedFd, &'plan Path)> {
         let (parent, name) = open::split(path).ok_or(Errno::INVAL)?;
-        let folder = match self.last_parent.take() {
-            Some((last, folder)) if last.as_os_str() == parent.as_os_str() => folder,
-            _ => open::make_folders(&self.root, parent, &|_| 0o755)?,
-        };
-        let (_, folder) = self.last_parent.insert((parent, folder));
+        self.open_folders.retain(|(folder, _)| parent.starts_with(folder));
+
+        // Nothing is made above the enclosing mount, where the host's folders may be.
+        let top = self.enclosing.last().map_or(Path::new("/"), |above| &above.path);
+        if !self.open_folders.last().is_some_and(|(folder, _)| folder.starts_with(top)) {
+            self.open_folders.push((top, open_in(&self.root, top)?));
+        }
+        for (path, name) in open::steps_to(parent) {
+            let (deepest, folder) = self.open_folders.last().ok_or(Errno::INVAL)?;
+            if path.as_os_str().len() > deepest.as_os_str().len() {
+                let folder = open::make_folder(folder, name, 0o755)?;
+                self.open_folders.push((path, folder));
+            }
+        }
+        let (_, folder) = self.open_folders.last().ok_or(Errno::INVAL)?;
         Ok((folder, name))
     }
 }
