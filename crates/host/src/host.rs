@@ -134,10 +134,18 @@ impl Host {
 
     /// Where the host's shell would find `program`, with links resolved.
     pub fn find_program(&self, program: &OsStr) -> Option<PathBuf> {
+        Some(self.resolve(&self.find_program_as_named(program)?))
+    }
+
+    /// The same, as an absolute path that still has its links.
+    pub fn find_program_as_named(&self, program: &OsStr) -> Option<PathBuf> {
         let has_folder = program.as_encoded_bytes().contains(&b'/');
         let folders: Vec<_> =
             if has_folder { vec![PathBuf::new()] } else { self.search_path().collect() };
-        folders.iter().map(|folder| self.resolve(&folder.join(program))).find(|path| path.is_file())
+        folders
+            .iter()
+            .map(|folder| self.folder.join(folder).join(program))
+            .find(|path| path.is_file())
     }
 
     /// Git's config files outside any repository, the weakest first.

@@ -11,6 +11,7 @@ mod symlinks;
 pub mod table;
 mod walk;
 mod well_known;
+mod written;
 
 pub use files::{
     LARGE_FILE, SMALL_FILE, Unreadable, first_entries, if_present, is_absent, path_of,
@@ -20,3 +21,4 @@ pub use host::{ENVELOPE_FILE, Host, HostError};
 pub use symlinks::{LONGEST_PATH, Resolved, Resolver, encloses, normalized};
 pub use walk::{Entry, Walk, list, walk};
 pub use well_known::{DEPENDENCY_FOLDERS, is_dependency, is_kernel_path};
+pub use written::WrittenFolders;

@@ -8,10 +8,13 @@ use std::slice;
 use hardpan_host::Host;
 use serde_json::Value;
 
-use crate::derive::agent_settings::{PROJECT_SETTINGS, commands_in, commands_in_value, parse};
+use crate::derive::agent_settings::{
+    PROJECT_SETTINGS, commands_in, commands_in_value, commands_in_yaml, parse, with_own_variables,
+};
 pub use crate::derive::commands::has_script_extension;
 use crate::derive::commands::scanner_for_agents;
 use crate::shell::lexer::split_commands;
+use crate::shell::script::References;
 
 /// A command line in an agent's settings.
 pub struct AgentCommand {
@@ -61,9 +64,11 @@ pub fn paths_in_script(
     folder: &Path,
 ) -> ScriptPaths {
     let mut scanner = scanner_for_agents(slice::from_ref(host), folder);
-    let mut sourced = scanner.scan(file, real, text).sourced;
+    let References { mut sourced, path_entries } = scanner.scan(file, real, text);
     sourced.retain(|path| path.is_absolute());
-    ScriptPaths { sourced, mentioned: scanner.paths_in_script(text) }
+    let mut mentioned = scanner.paths_in_script(text);
+    mentioned.extend(path_entries.into_iter().filter(|path| path.is_absolute()));
+    ScriptPaths { sourced, mentioned }
 }
 
 /// The commands in the `text` of an agent's settings `file`, without those for other projects.
@@ -76,7 +81,7 @@ pub fn agent_commands(file: &Path, text: &str, project: &Path) -> Vec<AgentComma
                 projects.retain(|folder, _| Path::new(folder).starts_with(project));
             }
             if let Some(value) = settings.remove("hooks") {
-                hooks = commands_in_value(&value);
+                hooks = with_own_variables(commands_in_value(&value), settings.get("env"));
             }
             commands_in_value(&Value::Object(settings))
         }
@@ -86,6 +91,21 @@ pub fn agent_commands(file: &Path, text: &str, project: &Path) -> Vec<AgentComma
     let hooks = hooks.into_iter().map(|line| AgentCommand { line, is_hook: true });
     let others = others.into_iter().map(|line| AgentCommand { line, is_hook: false });
     hooks.chain(others).collect()
+}
+
+/// The commands in the front matter of a skill or a subagent, if that has hooks.
+pub fn hooks_in_front_matter(yaml: &str) -> Vec<String> {
+    let Some((_, from_hooks)) = yaml.split_once("\nhooks:") else { return Vec::new() };
+    commands_in_yaml(from_hooks)
+}
+
+/// The files of instructions and the local plug-ins that the `text` of an agent's settings names.
+pub fn agent_text_files(text: &str) -> Vec<PathBuf> {
+    let Some(settings) = parse(text.trim_start_matches('\u{feff}')) else { return Vec::new() };
+    let list = |key| settings.get(key).and_then(Value::as_array).into_iter().flatten();
+    let instructions = list("instructions").chain(settings.get("model_instructions_file"));
+    let plug_ins = list("plugin").filter_map(|entry| entry.as_str()?.strip_prefix("file://"));
+    instructions.filter_map(Value::as_str).chain(plug_ins).map(PathBuf::from).collect()
 }
 
 /// The files in which a project can give commands to the agent of this name. They may have a wildcard

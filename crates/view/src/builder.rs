@@ -5,7 +5,7 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use hardpan_envelope::{Envelope, Error, Origin, Restriction};
-use hardpan_host::{Host, Resolved, Resolver};
+use hardpan_host::{Host, Resolved, Resolver, WrittenFolders};
 use hardpan_sources::Workspace;
 use rustix::process::{Uid, geteuid};
 
@@ -36,7 +36,9 @@ pub(crate) struct Builder<'a> {
     pub(crate) shelves: Vec<PathBuf>,
     /// The files that have been read for further references, each with whether that was for a hook.
     pub(crate) visited: HashSet<(PathBuf, bool)>,
-    /// The top of the git checkout that each folder is in, as far as that has been asked.
+    /// The folders that runs have written to, if there are any.
+    pub(crate) written: Option<WrittenFolders>,
+    /// The top of the checkout that each folder is in, as far as that has been asked.
     pub(crate) checkouts: HashMap<PathBuf, Option<PathBuf>>,
 }
 
@@ -76,6 +78,7 @@ impl<'a> Builder<'a> {
             state_folders: Vec::new(),
             shelves: Vec::new(),
             visited: HashSet::new(),
+            written: Some(WrittenFolders::of(host)).filter(WrittenFolders::has_any),
             checkouts: HashMap::new(),
         }
     }

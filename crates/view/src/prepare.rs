@@ -1,5 +1,6 @@
 //! Creating the folders and files that a run's mounts need. Nothing else in this crate writes to disk.
 
+use std::ffi::OsString;
 use std::fs::{DirBuilder, OpenOptions};
 use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
@@ -20,19 +21,20 @@ impl View {
     /// Only what exists can be mounted over. If `~/.config/hardpan` were left missing, a run with
     /// `write = ["~"]` could create it, and so write the next run's envelope.
     pub fn prepare(envelope: &Envelope, host: &Host, workspace: &Workspace) -> Result<Self, Error> {
-        Self::prepare_with_draft(envelope, host, workspace, |_| {})
+        Self::prepare_for(&[], envelope, host, workspace, |_| {})
     }
 
-    /// The same, and on the way it calls `on_draft` with the places so far. Most of them stay, but
-    /// nothing has been hidden or protected yet.
-    pub fn prepare_with_draft(
+    /// The same, for a `command` that may give its agent settings. On the way it calls `on_draft` with
+    /// the places so far. Most of them stay, but nothing has been hidden or protected yet.
+    pub fn prepare_for(
+        command: &[OsString],
         envelope: &Envelope,
         host: &Host,
         workspace: &Workspace,
         on_draft: impl FnOnce(&Self),
     ) -> Result<Self, Error> {
-        let view =
-            Builder::new(envelope, host, workspace, CreationFailures::new()).build(on_draft)?;
+        let view = Builder::new(envelope, host, workspace, CreationFailures::new())
+            .build(command, on_draft)?;
         if view.missing_folders.is_empty() {
             return Ok(view);
         }
@@ -46,7 +48,7 @@ impl View {
 
         // The host has changed, so the view is built again. Where a folder could not be created, the
         // new view protects what is in its way.
-        Builder::new(envelope, host, workspace, failures).build(|_| {})
+        Builder::new(envelope, host, workspace, failures).build(command, |_| {})
     }
 }
 

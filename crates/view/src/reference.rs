@@ -78,6 +78,8 @@ pub enum Withheld {
     Secret(&'static str),
     /// Its content looks like a credential.
     Credential,
+    /// A hook names it, and it is no code. The hook may need it, or be there to guard it.
+    MayBeGuarded,
     /// It is a folder that holds much else, such as home.
     TooWide,
     /// It is not what it should be, such as a config file that git could not parse.
@@ -102,6 +104,9 @@ impl fmt::Display for Withheld {
             Self::Hidden(origin) => write!(out, "`hide` at {origin} covers it"),
             Self::Secret(holds) => write!(out, "it has secrets: {holds}"),
             Self::Credential => write!(out, "it seems to hold a credential"),
+            Self::MayBeGuarded => {
+                write!(out, "hardpan cannot tell whether the hook reads or guards it")
+            }
             Self::TooWide => write!(out, "it holds too much else"),
             Self::Invalid => write!(out, "it cannot be read as what it should be"),
             Self::TooMany => write!(out, "there are too many references to follow"),

@@ -1,5 +1,7 @@
 //! The steps that turn an envelope into a view, in order.
 
+use std::ffi::OsString;
+
 use hardpan_envelope::{Envelope, Error};
 use hardpan_host::Host;
 use hardpan_sources::Workspace;
@@ -14,12 +16,16 @@ impl View {
     /// Works out what a run under `envelope` sees on this host. This reads the host's files, and writes
     /// nothing. For a view that is going to be run, call [`View::prepare`].
     pub fn resolve(envelope: &Envelope, host: &Host, workspace: &Workspace) -> Result<Self, Error> {
-        Builder::new(envelope, host, workspace, CreationFailures::new()).build(|_| {})
+        Builder::new(envelope, host, workspace, CreationFailures::new()).build(&[], |_| {})
     }
 }
 
 impl Builder<'_> {
-    pub(crate) fn build(mut self, on_draft: impl FnOnce(&View)) -> Result<View, Error> {
+    pub(crate) fn build(
+        mut self,
+        command: &[OsString],
+        on_draft: impl FnOnce(&View),
+    ) -> Result<View, Error> {
         let defaults = Defaults::on(self.host);
         self.shelves =
             defaults.shelves.iter().map(|path| self.resolver.resolve(path).path).collect();
@@ -40,6 +46,7 @@ impl Builder<'_> {
         self.follow_known_variables();
         self.follow_search_path();
         self.follow_agent_files();
+        self.follow_agent_arguments(command);
         self.add_settings(&defaults)?;
         self.follow_granted_variables();
         self.add_system_settings();
@@ -47,6 +54,7 @@ impl Builder<'_> {
 
         // What is taken away again. These steps are in `restrict/`, and come last so that no grant can
         // undo them.
+        self.take_login_folders_apart(&defaults);
         self.hide_secrets()?;
         self.apply_restrictions()?;
         self.write_protect_own_files()?;

@@ -1,5 +1,6 @@
 //! `hardpan exec`: starts a command in the run that has a stage.
 
+use std::env;
 use std::ffi::OsString;
 use std::io::{Write, stderr};
 
@@ -32,6 +33,14 @@ impl Arguments {
 }
 
 pub(super) fn execute(arguments: Arguments) -> Result<u8, Error> {
+    // `git commit -a` and `git commit PATH` name a lock file to their hooks.
+    if env::var_os("GIT_INDEX_FILE")
+        .is_some_and(|index| index.as_encoded_bytes().ends_with(b".lock"))
+    {
+        say(
+            "`exec` does not see the index that git is committing; in a git hook, use `hardpan run`",
+        );
+    }
     let mut exec = Exec::new(arguments.command);
     exec.pipes = pipes::named_in(&exec.command);
     exec.stage = arguments.stage.name;

@@ -38,6 +38,9 @@ pub(super) fn announce(references: &[Reference], paths: &Paths) {
     for reference in hooks.into_iter().chain(others).take(MOST_ANNOUNCED) {
         let path = paths.show(&reference.path);
         let what = match reference.kind {
+            ReferenceKind::Hook if reference.withheld == Some(Withheld::MayBeGuarded) => {
+                format!("a hook names {path}, which this run lacks")
+            }
             ReferenceKind::Hook => format!("a hook cannot run here without {path}"),
             ReferenceKind::GitInclude => format!("git will not read its config in {path} here"),
             _ => format!("the agent will not see {path} here"),

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use hardpan_envelope::{Floor, Network};
 use hardpan_floor::{End, Handles, Sandbox, SandboxOutcome};
+use hardpan_host::WrittenFolders;
 use hardpan_stage::{StagingMethod, needs_copy};
 use hardpan_view::Access;
 use rustix::fs::{Mode, OFlags};
@@ -57,6 +58,7 @@ impl Workspace {
         if job.envelope.floor == Floor::Landlock {
             plan::refuse_unenforceable(self, job.envelope, job.view)?;
         }
+        self.mark_written_folders(job)?;
         stores.choose_disk_if_needed(job);
         let network = job.envelope.network();
         let mut choices = Choices {
@@ -81,6 +83,25 @@ impl Workspace {
                 choices.read_only_caches.push(path);
             }
         }
+    }
+
+    /// Marks the folders in which the job's writes could become live, so that no later run follows a
+    /// reference out of one. A git checkout is treated so already.
+    fn mark_written_folders(&self, job: &Job) -> Result<(), Error> {
+        let staged =
+            job.view.paths_with(&Access::Stage).filter(|_| job.run.destination.keeps_writes());
+        let written = WrittenFolders::of(&self.host);
+        for path in staged.chain(job.view.paths_with(&Access::Write)) {
+            let folder = path.parent().filter(|_| !path.is_dir()).unwrap_or(path);
+            if !folder.join(".git").exists() {
+                written.add(folder).map_err(|error| {
+                    let message =
+                        format!("cannot note that a run writes to {}: {error}", folder.display());
+                    Error::refused(message, "check the state folder")
+                })?;
+            }
+        }
+        Ok(())
     }
 
     /// One try: plan the sandbox, run the command in it, and take in what that wrote.

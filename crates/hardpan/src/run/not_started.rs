@@ -26,7 +26,7 @@ pub(super) fn not_started(
         return Error::new(ErrorKind::NotExecutable, message, hint);
     }
 
-    let hint = match host.find_program(program) {
+    let hint = match host.find_program_as_named(program) {
         None if name.contains(' ') => {
             "give the arguments as separate words, or use `sh -c`".to_owned()
         }
@@ -35,7 +35,9 @@ pub(super) fn not_started(
         Some(found) => match missing_for_program(host, places, &found) {
             Some(missing) => {
                 // The kernel also says ENOENT of a program whose interpreter or loader is missing.
-                let what = if found.starts_with(&missing) { "it" } else { "its interpreter" };
+                let is_in_it = |path| host.resolve(path).starts_with(&missing);
+                let what =
+                    if found.ancestors().take(2).any(is_in_it) { "it" } else { "its interpreter" };
                 let missing = shell_quoted(&missing.to_string_lossy());
                 format!("the run cannot see {what}; add `--read {missing}`")
             }

@@ -74,7 +74,7 @@ impl Workspace {
             }
         };
         let mut view =
-            View::prepare_with_draft(&envelope, &self.host, &self.working_tree, on_draft)?;
+            View::prepare_for(&run.command, &envelope, &self.host, &self.working_tree, on_draft)?;
         self.announce_closed_folders(&view);
         self.announce_withheld(&view);
         if let Some(folder) = self.unproven_git_directory()

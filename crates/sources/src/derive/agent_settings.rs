@@ -125,7 +125,7 @@ impl Sources {
 /// The commands in the text of a settings file, which is JSON, TOML or YAML.
 pub(crate) fn commands_in(file: &Path, text: &str) -> Vec<String> {
     if let Some(settings) = parse(text) {
-        return commands_in_value(&settings);
+        return with_own_variables(commands_in_value(&settings), settings.get("env"));
     }
     match file.extension().and_then(OsStr::to_str) {
         Some("md" | "txt") => Vec::new(),
@@ -143,6 +143,19 @@ pub(crate) fn parse(text: &str) -> Option<Value> {
 pub(crate) fn commands_in_value(settings: &Value) -> Vec<String> {
     let mut commands = Vec::new();
     collect_commands(settings, false, &mut commands);
+    commands
+}
+
+/// `commands` with the folders filled in that the settings' own `env` table has.
+pub(crate) fn with_own_variables(mut commands: Vec<String>, env: Option<&Value>) -> Vec<String> {
+    for (name, value) in env.and_then(Value::as_object).into_iter().flatten() {
+        let Some(folder) = value.as_str().filter(|value| value.starts_with('/')) else { continue };
+        for command in &mut commands {
+            *command = command.replace(&format!("${{{name}}}"), folder);
+            *command = command.replace(&format!("${name}/"), &format!("{folder}/"));
+            *command = command.replace(&format!("${name}\""), &format!("{folder}\""));
+        }
+    }
     commands
 }
 
@@ -170,7 +183,7 @@ fn collect_commands(value: &Value, is_under_command_key: bool, commands: &mut Ve
 }
 
 /// What follows a command's key on its line, and on the lines up to the next key.
-fn commands_in_yaml(text: &str) -> Vec<String> {
+pub(crate) fn commands_in_yaml(text: &str) -> Vec<String> {
     let mut commands = Vec::new();
     let mut is_under_command_key = false;
     for line in text.lines() {

@@ -7,7 +7,9 @@ use std::time::SystemTime;
 
 use super::copy::copy_live_files;
 use super::start::Start;
+use super::state::RunState;
 use crate::access_lists::{default_list, set_default_list};
+use crate::baseline::{FlowLock, Given};
 use crate::error::{At, Error, Result};
 use crate::files::{Tree, open_live};
 use crate::git::{self, StartingRefs};
@@ -49,7 +51,25 @@ impl Stage {
         record::rename(&marker, &self.folder.join(RUNNING), Durability::Cached)?;
 
         // Only now would a kill leave the record that gets the bits cleared again.
-        self.set_skip_worktree(start, true)
+        self.set_skip_worktree(start, true)?;
+        self.note_skipping_index(start)
+    }
+
+    /// Records that an index which was copied only to skip files is no write of the run's. The user's git
+    /// may replace the live one before the flow has looked at either.
+    fn note_skipping_index(&self, start: &Start) -> Result<()> {
+        let Some(repository) = &self.project.repository else { return Ok(()) };
+        if start.skipped.is_empty() || self.has_own_index() {
+            return Ok(());
+        }
+        let index = repository.git_folder.join("index");
+        let live = open_live()?.stat_if_visible(&index).filter(|live| live.changed <= start.time);
+        let (Some(live), Some(copy)) = (live, self.tree()?.stat_if_visible(&index)) else {
+            return Ok(());
+        };
+        FlowLock::create(&self.folder)?;
+        RunState::load(self, start)?
+            .give(&index, Given { copy: Some(copy), ..Given::of(Some(live)) })
     }
 
     /// Adds to `start` the live refs, and the files that its index has to skip.

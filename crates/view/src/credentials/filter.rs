@@ -23,6 +23,10 @@ const PROXY_KEYS: [&str; 8] = [
     "proxyport",
 ];
 
+/// The values that only turn something on or off.
+const SWITCHES: [&str; 10] =
+    ["true", "false", "yes", "no", "on", "off", "enabled", "disabled", "0", "1"];
+
 /// What a run will have, as far as that decides which settings are of use in it.
 pub(crate) struct Filter<'a> {
     pub(crate) network: Network,
@@ -38,13 +42,15 @@ impl Filter<'_> {
         if is_proxy_key(key) {
             return self.reaches_proxy(value);
         }
-        !is_secret_name(key) || self.is_harmless(value)
+        // Such as `MAX_TOKENS`. Under any other secret's name, a number may be a password.
+        let is_count =
+            key.to_ascii_lowercase().ends_with(b"tokens") && value.iter().all(u8::is_ascii_digit);
+        !is_secret_name(key) || is_count || self.is_harmless(value)
     }
 
     /// Whether a value is no credential, whatever its key is called.
     pub(crate) fn is_harmless(&self, value: &[u8]) -> bool {
-        let is_boolean =
-            value.eq_ignore_ascii_case(b"true") || value.eq_ignore_ascii_case(b"false");
+        let is_boolean = SWITCHES.iter().any(|word| value.eq_ignore_ascii_case(word.as_bytes()));
         // These name cargo's own ways to find a token, and some take arguments.
         let is_provider = value.starts_with(b"cargo:") && !value.contains(&b' ');
         is_boolean || is_provider || self.is_usable_placeholder(value)

@@ -15,9 +15,10 @@ const BYTE_ORDER_MARK: &str = "\u{feff}";
 const HARMLESS_PROPERTY_PREFIXES: [&str; 4] = ["org.gradle.", "kotlin.", "android.", "systemProp."];
 
 /// The tables of TOML settings whose keys are names that the user has chosen, for tables or commands.
-const NAMING_TABLES: [&str; 10] = [
+const NAMING_TABLES: [&str; 11] = [
     "alias",
     "aliases",
+    "package",
     "patch",
     "plugins",
     "profile",
@@ -75,7 +76,8 @@ fn strip_toml_table(table: &mut toml::Table, name: &str, filter: &Filter) {
         table.retain(|key, value| keeps_toml_value(key, value, filter));
     }
     for (key, value) in table.iter_mut() {
-        strip_toml_value(key, value, filter);
+        // In `[patch.REGISTRY]`, each key is a package's name.
+        strip_toml_value(if name == "patch" { "package" } else { key }, value, filter);
     }
 }
 

@@ -1,16 +1,20 @@
 //! Following an agent's settings to their scripts, its instructions to what they import, and its folders
 //! to the skills that are linked into them.
 
-use std::ffi::OsStr;
+use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
 use hardpan_envelope::{Origin, Role};
 use hardpan_host::{SMALL_FILE, read_if_present, walk};
-use hardpan_sources::named::{agent_commands, has_script_extension, project_settings_of};
+use hardpan_sources::named::{
+    agent_commands, agent_text_files, has_script_extension, hooks_in_front_matter,
+    project_settings_of,
+};
 
 use super::follow::Expected;
+use super::imports::{front_matter_of, imports_in, insertions_in};
 use super::trail::Trail;
 use crate::builder::Builder;
 use crate::defaults::matches_in_folder;
@@ -96,9 +100,11 @@ impl Builder<'_> {
         };
         if has_commands {
             self.follow_agent_commands(named, &content, &trail);
+            self.follow_agent_texts(named, &content, &trail);
         } else if self.hiding_rule(&resolved).is_none() {
+            self.follow_front_matter(&content, &trail);
             for import in imports_in(&content) {
-                self.follow_import(import, named, &resolved.path, &trail);
+                self.follow_import(&import, named, &resolved.path, &trail);
             }
         }
     }
@@ -112,6 +118,40 @@ impl Builder<'_> {
         for command in agent_commands(file, &content.to_str_lossy(), &self.workspace.path) {
             let kind = if command.is_hook { ReferenceKind::Hook } else { ReferenceKind::Program };
             self.follow_command(command.line.as_bytes(), &trail.to(kind));
+        }
+    }
+
+    /// Follows the hooks in the settings that an agent's command line gives it.
+    pub(crate) fn follow_agent_arguments(&mut self, command: &[OsString]) {
+        let trail = Trail::new(ReferenceKind::Instructions);
+        for profile in &self.envelope.grants.profiles {
+            let Some(given) = profile.arguments.given_option(command) else { continue };
+            if given.value.as_bytes().trim_ascii_start().starts_with(b"{") {
+                self.follow_agent_commands(Path::new(""), given.value.as_bytes(), &trail);
+            } else {
+                let file = self.host.folder.join(&given.value);
+                let trail = self.through_unheld(&trail, &self.host.resolve(&file));
+                self.follow_agent_file(&file, &trail);
+            }
+        }
+    }
+
+    /// Follows the files of instructions and the plug-ins that the settings in `file` name.
+    fn follow_agent_texts(&mut self, file: &Path, content: &[u8], trail: &Trail) {
+        let mut named: Vec<_> = insertions_in(content).map(Path::to_owned).collect();
+        if content.contains_str("instructions") || content.contains_str("file://") {
+            named.extend(agent_text_files(&content.to_str_lossy()));
+        }
+        for path in named {
+            let path = self.host.anchor(&file.with_file_name(""), &path);
+            self.follow_path(&path, Expected::Data, trail);
+        }
+    }
+
+    fn follow_front_matter(&mut self, text: &[u8], trail: &Trail) {
+        let Some(front_matter) = front_matter_of(text) else { return };
+        for hook in hooks_in_front_matter(&front_matter.to_str_lossy()) {
+            self.follow_command(hook.as_bytes(), &trail.to(ReferenceKind::Hook));
         }
     }
 
@@ -167,7 +207,7 @@ impl Builder<'_> {
     }
 }
 
-/// The symlinks near the top of an agent's folder, and the JSON files if it is one of hooks.
+/// The symlinks near the top of an agent's folder, and the files in it that may list hooks.
 fn links_and_hook_lists_in(top: &Path) -> (Vec<PathBuf>, Vec<PathBuf>) {
     let mut links = Vec::new();
     let mut hook_lists = Vec::new();
@@ -183,7 +223,7 @@ fn links_and_hook_lists_in(top: &Path) -> (Vec<PathBuf>, Vec<PathBuf>) {
         }
         if entry.file_type().is_symlink() && !is_installed {
             links.push(path.to_owned());
-        } else if top.ends_with("hooks") && path.extension().is_some_and(|found| found == "json") {
+        } else if may_list_hooks(top, path) {
             hook_lists.push(path.to_owned());
         }
     }
@@ -191,25 +231,13 @@ fn links_and_hook_lists_in(top: &Path) -> (Vec<PathBuf>, Vec<PathBuf>) {
     (links, hook_lists)
 }
 
-/// The paths that Markdown instructions import, each as a word that starts with `@`. Code does not count.
-fn imports_in(text: &[u8]) -> Vec<&Path> {
-    let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text);
-    let mut imports = Vec::new();
-    let mut is_in_block = false;
-    for line in text.lines() {
-        if line.trim_ascii_start().starts_with(b"```") {
-            is_in_block = !is_in_block;
-            continue;
+/// Subagents, commands and skills can have hooks of their own.
+fn may_list_hooks(top: &Path, file: &Path) -> bool {
+    match file.extension().map(OsStrExt::as_bytes) {
+        Some(b"json") => top.ends_with("hooks"),
+        Some(b"md") => {
+            top.ends_with("agents") || top.ends_with("commands") || file.ends_with("SKILL.md")
         }
-        if is_in_block {
-            continue;
-        }
-        let outside_spans = line.split_str("`").step_by(2);
-        for word in outside_spans.flat_map(ByteSlice::fields) {
-            if let Some(path) = word.strip_prefix(b"@").filter(|path| !path.is_empty()) {
-                imports.push(Path::new(OsStr::from_bytes(path)));
-            }
-        }
+        Some(_) | None => false,
     }
-    imports
 }

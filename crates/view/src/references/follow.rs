@@ -115,6 +115,18 @@ impl Builder<'_> {
         true
     }
 
+    /// Notes that a run goes without `target`, unless that is in view, or is one that a guard would name.
+    pub(super) fn note_if_only_unshown(&mut self, target: Target, reason: Withheld) {
+        let path = target.resolved.path.clone();
+        let is_guarded = matches!(
+            self.reason_to_withhold(&target, &path),
+            Some(Withheld::Hidden(_) | Withheld::Secret(_))
+        );
+        if !is_guarded && !self.is_in_view(&path) {
+            self.note(path, &target.trail, Some(reason));
+        }
+    }
+
     /// Whether `top` may be shown for `target`. If it may not, the view notes why.
     pub(super) fn admit(&mut self, target: &Target, top: &Path) -> bool {
         let Some(reason) = self.reason_to_withhold(target, top) else { return true };
@@ -153,7 +165,7 @@ impl Builder<'_> {
     }
 
     /// Whether showing the folder `top` would show far more than one reference can mean.
-    pub(super) fn is_too_wide(&self, top: &Path) -> bool {
+    pub(crate) fn is_too_wide(&self, top: &Path) -> bool {
         if encloses(top, &self.host.home) || encloses(top, &self.workspace.path) {
             return true;
         }

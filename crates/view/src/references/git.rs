@@ -69,6 +69,19 @@ impl Builder<'_> {
         found
     }
 
+    /// Follows the `settings` that the caller's variables give git, and returns the files that they include.
+    pub(crate) fn follow_git_variables(&mut self, settings: &[Setting]) -> Vec<ConfigFile> {
+        let trail = Trail::from_variable(ReferenceKind::GitInclude, "GIT_CONFIG_COUNT");
+        let mut found = Vec::new();
+        for setting in settings {
+            self.follow_git_setting(setting, &trail);
+        }
+        for included in included_by(Path::new("/"), settings, &self.host.home) {
+            self.add_config(&included, &trail, 1, &mut found);
+        }
+        found
+    }
+
     fn add_config(
         &mut self,
         file: &Path,
@@ -170,6 +183,7 @@ impl Builder<'_> {
             ("hook", "command") => self.follow_command(value, &trail.to(ReferenceKind::Hook)),
             ("init", "templatedir") => {
                 self.follow_path(&path(), Expected::Folder, &trail.to(ReferenceKind::Setting));
+                self.follow_hooks_folder(&path().join("hooks"), &trail.to(ReferenceKind::Hook));
             }
             ("core", "excludesfile" | "attributesfile")
             | ("commit", "template")

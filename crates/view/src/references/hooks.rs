@@ -7,7 +7,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
-use hardpan_host::{first_entries, read_if_present};
+use hardpan_host::glob::has_wildcard;
+use hardpan_host::{first_entries, read_if_present, read_start};
 use hardpan_sources::named::{
     has_script_extension, paths_in_command, paths_in_script, variables_in, words_in_command,
 };
@@ -17,7 +18,7 @@ use super::packages::shebang;
 use super::programs::is_beside;
 use super::trail::Trail;
 use crate::builder::Builder;
-use crate::reference::{Reference, ReferenceKind};
+use crate::reference::{Reference, ReferenceKind, Withheld};
 
 /// The largest script that is searched for what it needs.
 const MAX_HOOK_SIZE: u64 = 64 << 10;
@@ -37,6 +38,9 @@ impl Builder<'_> {
         }
         for path in paths_in_command(line, self.host, &self.workspace.path) {
             self.follow_command_word(&path, trail);
+            if trail.is_hook() {
+                self.follow_scripts_in(&path, trail);
+            }
             self.pass_folder_variables(line, &path, trail);
         }
     }
@@ -141,9 +145,54 @@ impl Builder<'_> {
             if is_own && has_extension(path, &RULE_EXTENSIONS) {
                 self.follow_path(path, Expected::Data, trail);
             } else {
-                self.follow_command_word(path, trail);
+                self.follow_from_hooks_word(path, trail);
             }
             self.pass_folder_variables(text, path, trail);
+        }
+    }
+
+    /// Follows a word of a hook's script that is a program, or a folder of them. Any other file is noted.
+    fn follow_from_hooks_word(&mut self, path: &Path, trail: &Trail) {
+        let expected =
+            if has_script_extension(path) { Expected::Script } else { Expected::Program };
+        if let Some(mut target) = self.find_target(path, expected, trail) {
+            // Unlike the hook, what it runs is no permission source.
+            let program = target.resolved.path.clone();
+            if self.admit(&target, &program) {
+                target.trail = self.through_unheld(&target.trail, &program);
+                self.show_program(path, target);
+            }
+        } else if let Some(file) = self.find_target(path, Expected::Data, trail) {
+            self.note_if_only_unshown(file, Withheld::MayBeGuarded);
+        } else {
+            self.follow_scripts_in(path, trail);
+        }
+    }
+
+    /// Follows the scripts in a folder that a hook names, as for `run-parts`, `cd`, `PATH` or `FOLDER/*`.
+    fn follow_scripts_in(&mut self, word: &Path, trail: &Trail) {
+        let is_glob = word.file_name().is_some_and(has_wildcard);
+        let named = word.parent().filter(|_| is_glob).unwrap_or(word);
+        let Some(folder) = self.find_target(named, Expected::Folder, trail) else { return };
+        let real = &folder.resolved.path;
+        let is_open_to_it = !self.is_in_view(real)
+            && !self.is_too_wide(real)
+            && self.ungranted_secret_around(real).is_none()
+            && self.hiding_rule(&folder.resolved).is_none();
+        if !is_open_to_it || !self.is_first_visit(real, trail) {
+            return;
+        }
+        // In a folder that cannot be listed, the hook finds no script outside either.
+        let Ok(mut entries) = first_entries(real, MAX_ENTRIES) else { return };
+        entries.sort_by(|(one, _), (other, _)| one.cmp(other));
+        for (path, _) in entries {
+            let is_script = read_start(&path, 2).is_ok_and(|start| start == b"#!");
+            if is_script || has_script_extension(&path) {
+                self.follow_from_hooks_word(
+                    &named.join(path.file_name().unwrap_or_default()),
+                    trail,
+                );
+            }
         }
     }
 
@@ -155,7 +204,7 @@ impl Builder<'_> {
     }
 
     /// Follows the modules beside a script that its `text` imports, and the rules that it names.
-    fn follow_modules(&mut self, script: &Path, text: &[u8], trail: &Trail) {
+    pub(super) fn follow_modules(&mut self, script: &Path, text: &[u8], trail: &Trail) {
         let Some(folder) = script.parent().filter(|folder| !self.is_in_view(folder)) else {
             return;
         };
@@ -189,7 +238,7 @@ fn has_modules(folder: &Path) -> bool {
     entries.iter().any(|(path, _)| has_extension(path, &MODULE_EXTENSIONS))
 }
 
-fn is_shell_script(file: &Path, text: &[u8]) -> bool {
+pub(super) fn is_shell_script(file: &Path, text: &[u8]) -> bool {
     match shebang(text) {
         Some(mut words) => words.any(|word| word.as_os_str().as_bytes().ends_with(b"sh")),
         None => !has_extension(file, &MODULE_EXTENSIONS),

@@ -7,6 +7,7 @@ mod agents;
 mod follow;
 mod git;
 mod hooks;
+mod imports;
 mod packages;
 mod programs;
 mod tool_settings;

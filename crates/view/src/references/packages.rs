@@ -87,8 +87,17 @@ pub(super) fn shebang(start: &[u8]) -> Option<impl Iterator<Item = &Path>> {
     Some(line.fields().map(|word| Path::new(OsStr::from_bytes(word))))
 }
 
-/// The virtual environment whose `bin` folder has `program`.
-pub(super) fn environment_around(program: &Path) -> Option<&Path> {
+/// The virtual environment of the Python that `resolved` leads to, which finds that by the name that it
+/// was started under.
+pub(super) fn environment_of(resolved: &Resolved) -> Option<&Path> {
+    let names = resolved.links.iter().map(|(link, _)| link).chain([&resolved.path]);
+    let is_python = |path: &&PathBuf| {
+        path.file_name().is_some_and(|name| name.as_bytes().starts_with(b"python"))
+    };
+    names.filter(is_python).find_map(|name| environment_around(name))
+}
+
+fn environment_around(program: &Path) -> Option<&Path> {
     let top = program.parent().filter(|folder| folder.ends_with("bin"))?.parent()?;
     top.join("pyvenv.cfg").is_file().then_some(top)
 }
@@ -130,8 +139,11 @@ pub fn missing_for_program(
         if !resolved.exists {
             return None;
         }
-        let (_, place) = place_among(places, &resolved.path);
-        if !place.access.shows_host() {
+        let is_shown = |path: &Path| place_among(places, path).1.access.shows_host();
+        if let Some(environment) = environment_of(&resolved).filter(|top| !is_shown(top)) {
+            return Some(environment.to_owned());
+        }
+        if !is_shown(&resolved.path) {
             let package = package_of(&resolved, &host.home);
             let package = package.filter(|package| !host.home.starts_with(package));
             return Some(package.unwrap_or(resolved.path));

@@ -7,7 +7,8 @@ use hardpan_host::{Resolved, first_entries, read_start};
 use hardpan_sources::named::paths_in_script;
 
 use super::follow::{Expected, MAX_ENTRIES, Target};
-use super::packages::{base_python, environment_around, is_real_python, package_of, shebang};
+use super::hooks::is_shell_script;
+use super::packages::{base_python, environment_of, is_real_python, package_of, shebang};
 use super::trail::Trail;
 use crate::builder::Builder;
 use crate::place::Access;
@@ -66,6 +67,12 @@ impl Builder<'_> {
 
     /// Shows a program or script with its package, and follows what it names.
     pub(super) fn show_program(&mut self, named: &Path, mut target: Target) {
+        // Without its environment a Python would still start, with other packages.
+        if let Some(environment) = environment_of(&target.resolved)
+            && !self.follow_environment(environment, &target.trail)
+        {
+            return;
+        }
         let program = target.resolved.path.clone();
         let mut top = program.clone();
         if !self.is_in_view(&program) {
@@ -86,20 +93,15 @@ impl Builder<'_> {
             self.hide_private_parts(&top);
         }
 
-        // Python finds a virtual environment by the name that it was started under.
-        let first_name = target.resolved.links.last().map_or(&program, |(link, _)| link);
-        let names = target.resolved.links.iter().map(|(link, _)| link).chain([first_name]);
-        let mut pythons = names.filter(|name| is_named_python(name));
-        if let Some(environment) = pythons.find_map(|name| environment_around(name)) {
-            self.follow_environment(environment, &target.trail);
-        }
         self.follow_from_program(named, &program, &target.trail);
     }
 
-    /// Shows a virtual environment, and the Python that it was made from.
-    pub(super) fn follow_environment(&mut self, named: &Path, trail: &Trail) {
+    /// Shows a virtual environment, and the Python that it was made from. Returns whether a run has it.
+    fn follow_environment(&mut self, named: &Path, trail: &Trail) -> bool {
         let trail = trail.to(ReferenceKind::Interpreter);
-        let Some(environment) = self.follow_path(named, Expected::Folder, &trail) else { return };
+        let Some(environment) = self.follow_path(named, Expected::Folder, &trail) else {
+            return false;
+        };
         let folder = &environment.resolved.path;
         if self.is_first_visit(folder, &trail)
             && let Some(python) = base_python(folder)
@@ -107,6 +109,7 @@ impl Builder<'_> {
             let trail = self.through_file(&environment.trail, &folder.join("pyvenv.cfg"));
             self.follow_program(&python, &trail);
         }
+        true
     }
 
     /// Follows what a program that is in view names, if it is a script. It is at `real`, and is started
@@ -130,6 +133,9 @@ impl Builder<'_> {
 
         if trail.is_hook() {
             self.follow_from_hook(named, real, trail);
+        } else if interpreter.is_some() && !is_shell_script(real, &start) {
+            let trail = self.through_file(trail, real);
+            self.follow_modules(real, &start, &trail);
         } else if interpreter.is_some() && names_its_own_folder(&start) {
             self.follow_libraries(named, real, &start, trail);
         }
@@ -158,10 +164,6 @@ pub(super) fn is_beside(path: &Path, script: &Path) -> bool {
 /// Whether a symlink names another entry of its own folder, which is looked at by itself.
 fn links_to_a_neighbour(link: &Path) -> bool {
     link.read_link().is_ok_and(|target| target.components().count() == 1)
-}
-
-fn is_named_python(path: &Path) -> bool {
-    path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"python"))
 }
 
 fn names_its_own_folder(script: &[u8]) -> bool {

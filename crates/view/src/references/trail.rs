@@ -152,13 +152,15 @@ impl Builder<'_> {
         None
     }
 
-    /// The top of the git checkout that `path` is in. A home that is kept in git does not count.
+    /// The top of the git checkout that `path` is in. A folder that a run has written to counts as one.
+    /// Home never does.
     fn checkout_around(&mut self, path: &Path) -> Option<PathBuf> {
         let folder = path.parent().filter(|folder| !self.host.home.starts_with(folder))?;
         if let Some(known) = self.checkouts.get(folder) {
             return known.clone();
         }
-        let is_top = folder.join(".git").exists();
+        let was_written = self.written.as_ref().is_some_and(|written| written.has(folder));
+        let is_top = was_written || folder.join(".git").exists();
         let top = if is_top { Some(folder.to_owned()) } else { self.checkout_around(folder) };
         self.checkouts.insert(folder.to_owned(), top.clone());
         top

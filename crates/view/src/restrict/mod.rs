@@ -6,6 +6,7 @@
 mod closed_folders;
 mod hard_links;
 mod hide;
+mod login_folders;
 mod own_files;
 mod rules;
 pub(crate) mod shared_history;

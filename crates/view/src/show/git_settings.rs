@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use bstr::ByteSlice;
 use hardpan_envelope::{Error, Floor, Origin};
 use hardpan_git::config::{self, Setting};
-use hardpan_host::read_small;
+use hardpan_host::{Host, read_small};
 
 use super::settings::Content;
 use crate::builder::Builder;
@@ -36,12 +36,18 @@ const DEFAULTS: [(&str, &str, &str); 4] = [
 const SIGNING: [(&str, &str); 4] =
     [("commit", "gpgsign"), ("tag", "gpgsign"), ("tag", "forcesignannotated"), ("push", "gpgsign")];
 
+/// A setting's full name and its value, as git takes them from a pair of variables.
+type Pair = (Vec<u8>, Vec<u8>);
+
 impl Builder<'_> {
     /// Shows git's config without its credentials, and the files and folders that the config names.
     pub(crate) fn add_git_settings(&mut self, filter: &Filter) -> Result<(), Error> {
         let read = config::read_with_includes(&self.host.git_configs(), &self.host.home)?;
         let mut configs = self.user_configs(read);
         configs.extend(self.repository_configs());
+        let mut in_variables = usable_in_a_run(&settings_in_variables(self.host), filter);
+        in_variables.retain(|setting| !is_replaced_by_hardpan(setting));
+        configs.extend(self.follow_git_variables(&in_variables));
         // Folders come first, since a copy has to cover a file that is in one.
         self.follow_git(&configs);
 
@@ -60,7 +66,9 @@ impl Builder<'_> {
         }
 
         self.add_git_defaults();
-        self.override_for_workspace(&overrides);
+        let mut pairs = pairs_of(&in_variables);
+        pairs.extend(self.override_for_workspace(&overrides));
+        self.set_git_variables(&pairs);
         Ok(())
     }
 
@@ -141,31 +149,28 @@ impl Builder<'_> {
         files
     }
 
-    /// Makes `overrides` beat every config file, in the workspace's repository alone. Another, such as one
+    /// The pairs that make `overrides` beat every config file, in the workspace's repository alone. Another, such as one
     /// that a test makes, keeps its own settings.
-    fn override_for_workspace(&mut self, overrides: &[Setting]) {
-        let Some(repository) = &self.workspace.repository else { return };
-        if overrides.is_empty() {
-            return;
-        }
-
-        let mut pairs = Vec::new();
+    fn override_for_workspace(&mut self, overrides: &[Setting]) -> Vec<Pair> {
+        let Some(repository) = self.workspace.repository.as_ref().filter(|_| !overrides.is_empty())
+        else {
+            return Vec::new();
+        };
         if self.envelope.floor == Floor::Landlock {
             // The repository is at another path there, and no file can be added to the view.
-            for setting in overrides {
-                pairs.push((full_name(setting), setting.value.clone().unwrap_or_default()));
-            }
-        } else {
-            let content = Access::Settings(config::render(overrides));
-            self.put(OWN_WORKSPACE_FILE.into(), content, &ORIGIN);
-            let pattern = without_wildcards(&repository.git_folder);
-            let name = [b"includeIf.gitdir:", pattern.as_slice(), b".path"].concat();
-            pairs.push((name, OWN_WORKSPACE_FILE.into()));
+            return pairs_of(overrides);
         }
+        let content = Access::Settings(config::render(overrides));
+        self.put(OWN_WORKSPACE_FILE.into(), content, &ORIGIN);
+        let pattern = without_wildcards(&repository.git_folder);
+        let name = [b"includeIf.gitdir:", pattern.as_slice(), b".path"].concat();
+        vec![(name, OWN_WORKSPACE_FILE.into())]
+    }
 
+    fn set_git_variables(&mut self, pairs: &[Pair]) {
         // If the envelope sets these, the user has taken this scope over.
         let environment = &mut self.view.environment;
-        if environment.contains_key(OsStr::new("GIT_CONFIG_COUNT")) {
+        if pairs.is_empty() || environment.contains_key(OsStr::new("GIT_CONFIG_COUNT")) {
             return;
         }
         environment.insert("GIT_CONFIG_COUNT".into(), pairs.len().to_string().into());
@@ -175,6 +180,26 @@ impl Builder<'_> {
             environment.insert(format!("GIT_CONFIG_VALUE_{number}").into(), value);
         }
     }
+}
+
+/// The settings in the caller's `GIT_CONFIG_KEY_N` and `GIT_CONFIG_VALUE_N`, as far as they are whole.
+fn settings_in_variables(host: &Host) -> Vec<Setting> {
+    let count = host.variable("GIT_CONFIG_COUNT").and_then(|count| count.to_str()?.parse().ok());
+    let nth = |number: usize| {
+        let name = host.variable(&format!("GIT_CONFIG_KEY_{number}"))?.to_str()?;
+        let value = host.variable(&format!("GIT_CONFIG_VALUE_{number}")).unwrap_or_default();
+        let (before_key, key) = name.rsplit_once('.')?;
+        let (section, subsection) = before_key.split_once('.').unzip();
+        let section = section.unwrap_or(before_key).to_lowercase();
+        let plain = setting(&section, &key.to_lowercase(), value.as_bytes());
+        Some(Setting { subsection: subsection.map(Into::into), ..plain })
+    };
+    (0..count.unwrap_or(0)).map_while(nth).collect()
+}
+
+fn pairs_of(settings: &[Setting]) -> Vec<Pair> {
+    let pair = |setting: &Setting| (full_name(setting), setting.value.clone().unwrap_or_default());
+    settings.iter().map(pair).collect()
 }
 
 fn setting(section: &str, key: &str, value: &[u8]) -> Setting {

@@ -128,3 +128,94 @@ fn a_guard_hook_in_home_blocks_a_tool_in_the_real_claude_code() {
     session("--hide ~/guards").expect(0, &["a hook cannot run here without ~/guards/guard.sh"]);
     assert!(fixture.status().concat().contains("made"));
 }
+
+#[test]
+fn a_hook_finds_the_scripts_in_a_folder_that_it_names_and_nothing_else_there() {
+    let fixture = ordinary().with_repository();
+    fixture.sh(&format!(
+        "{MAKERS} script ~/hooks.d/10-a 'echo REFUSED; exit 1'; echo DUMMY > ~/hooks.d/notes
+        git config --global core.hooksPath ~/hooks; git config --global hooks.secretscan enabled"
+    ));
+    for code in [
+        r#"for hook in ~/hooks.d/1*; do [ ! -x "$hook" ] || "$hook" || exit 1; done"#,
+        r#"PATH="$HOME/hooks.d:$PATH"; if command -v 10-a > /dev/null; then 10-a; fi"#,
+        r#"[ "$(git config hooks.secretscan)" = enabled ] || exit 0; cd ~/hooks.d && sh ./10-a"#,
+    ] {
+        fixture.sh(&format!("{MAKERS} script ~/hooks/pre-commit '{code}'"));
+        assert_eq!(fixture.attempt(COMMIT).expect(1, &[]).stderr, "REFUSED\n");
+        assert_eq!(
+            fixture.attempt_run("--rm", COMMIT).expect(1, &[]).stderr,
+            "REFUSED\n",
+            "{code}"
+        );
+        fixture.sh("fails hardpan run --rm cat ~/hooks.d/notes");
+    }
+}
+
+#[test]
+fn hooks_are_found_through_gits_variables_and_its_template() {
+    let fixture = ordinary().with_repository();
+    fixture.sh(&format!(
+        "{MAKERS} script ~/hooks/pre-commit 'echo REFUSED; exit 1'; link ~/hooks/pre-commit ~/template/hooks"
+    ));
+    let variables =
+        "export GIT_CONFIG_COUNT=2 GIT_CONFIG_KEY_0=core.hooksPath GIT_CONFIG_VALUE_0=~/hooks
+        export GIT_CONFIG_KEY_1=http.https://example.org.extraHeader GIT_CONFIG_VALUE_1=DUMMY";
+    fixture.attempt(&format!("{variables}; run --rm {COMMIT}")).expect(1, &["REFUSED"]);
+    assert!(!fixture.sh(&format!("{variables}; run --rm env")).contains("DUMMY"));
+
+    fixture.sh("git config --global init.templateDir ~/template");
+    let in_a_new_one = format!("git init -q /tmp/new; cd /tmp/new; {COMMIT}");
+    fixture.attempt_run("--rm", &in_a_new_one).expect(1, &["REFUSED"]);
+}
+
+#[test]
+fn a_file_that_a_hook_names_and_that_is_no_code_is_named_at_the_start() {
+    let fixture = ordinary().with_repository();
+    fixture.sh(&format!(
+        "{MAKERS} echo DUMMY | tee ~/.badwords > ~/.netrc; script .git/hooks/pre-commit 'grep -f ~/.badwords ~/.netrc'"
+    ));
+    let ended = fixture.attempt_run("--rm", "fails cat ~/.badwords 2> /dev/null");
+    let said = ended.expect(0, &["a hook names ~/.badwords", "--read ~/.badwords"]).stderr;
+    assert_eq!(said.lines().count(), 1, "{said}");
+}
+
+#[test]
+fn an_agents_hook_is_found_wherever_its_settings_give_it() {
+    let hooks = |line| format!(r#""hooks": {{"Stop": [{{"hooks": [{{"command": "{line}"}}]}}]}}"#);
+    let with_variable =
+        format!(r#"{{"env": {{"DIR": "HOME/guards"}}, {}}}"#, hooks("$DIR/guard.sh"));
+    let from_its_folder = format!("{{{}}}", hooks("cd ~/guards && ./guard.sh"));
+    let plain = format!("{{{}}}", hooks("~/guards/guard.sh"));
+    let subagent = "---\nname: a\nhooks:\n  Stop:\n    - hooks:\n        - command: ~/guards/guard.sh\n---\nText";
+    for (file, content, arguments) in [
+        (".claude/settings.json", &*with_variable, ""),
+        (".claude/settings.json", &from_its_folder, ""),
+        (".claude/agents/a.md", subagent, ""),
+        ("given.json", &plain, r#"--settings "$(cat ~/given.json)""#),
+    ] {
+        let fixture = ordinary();
+        fixture.sh(&format!(
+            "{MAKERS} script ~/guards/guard.sh 'echo guarded'; script ~/bin/claude '~/guards/guard.sh || exit 1'"
+        ));
+        let run = format!("hardpan run --rm --profile claude -- claude {arguments}");
+        fixture.sh(&format!(
+            "PATH=~/bin:$PATH; mkdir -p ~/.claude/agents; echo {{}} > ~/given.json; fails {run}"
+        ));
+        fixture.write(
+            &format!("../../{file}"),
+            &content.replace("HOME", fixture.home.to_str().unwrap()),
+        );
+        assert_eq!(fixture.sh(&format!("PATH=~/bin:$PATH; {run}")), "guarded\n", "{content}");
+    }
+}
+
+#[test]
+fn exec_says_that_it_does_not_see_a_commits_own_index() {
+    let fixture = ordinary().with_repository();
+    fixture.sh(&format!(
+        "{MAKERS} hardpan start; script .git/hooks/pre-commit 'hardpan exec -- true'"
+    ));
+    let ended = fixture.attempt("echo more >> numbers; git commit -qam try; hardpan stop");
+    ended.expect(0, &["in a git hook, use `hardpan run`"]);
+}

@@ -228,3 +228,69 @@ fn every_agents_login_stays_hidden_under_a_broad_grant() {
     );
     assert_eq!(fixture.sh(&format!("{moved}; run --rm --read ~ {search}")), "");
 }
+
+#[test]
+fn what_a_run_has_written_outside_any_checkout_leads_nowhere_else() {
+    let import = "sh -c 'echo @~/private/diary >> ~/notes/a.md'";
+    let link = "ln -sf ~/private/diary ~/notes/a.md";
+    for plant in [
+        format!("cd ~/notes; run --adopt {import}"),
+        format!("cd ~/notes; run --adopt {link}"),
+        format!("run --stage ~/notes {import}; hardpan adopt"),
+        format!("run --rm --write ~/notes {import}"),
+        format!("run --rm --write ~/notes/a.md {import}"),
+    ] {
+        let fixture = ordinary();
+        fixture.sh("cd; mkdir .claude notes private; echo DUMMY > private/diary
+            echo @~/notes/a.md > .claude/CLAUDE.md; echo @~/private/diary > notes/a.md");
+        let look = || fixture.attempt_run("--rm --profile claude", "cat ~/private/diary");
+        assert_eq!(look().expect(0, &[]).stdout, "DUMMY\n", "the user's own import is followed");
+
+        fixture.sh(&format!("echo > ~/notes/a.md; {plant}"));
+        look().expect(1, &["could have made ~/notes/a.md", "--read ~/private/diary"]);
+    }
+}
+
+#[test]
+fn a_login_stays_hidden_when_the_agent_replaces_it_outside() {
+    let fixture = ordinary();
+    fixture.sh("cd; mkdir -p .claude/skills .codex; echo DUMMY > .claude/.credentials.json
+        echo shown > .claude/skills/note; ln -s skills/note .claude/link");
+    let look = "grep -rls DUMMY ~/.claude ~/.codex || :; cat ~/.claude/link";
+    let paused = fixture.pause_run("--rm --read ~", "", look);
+    fixture.sh("cd; echo DUMMY | tee new > .codex/auth.json; mv new .claude/.credentials.json");
+    assert_eq!(paused.resume().expect(0, &[]).stdout, "shown\n");
+}
+
+#[test]
+fn a_python_never_starts_without_its_environment() {
+    let fixture = ordinary();
+    fixture.sh("python3 -m venv --without-pip ~/envs/one; ln -s ~/envs/one .venv");
+    for python in [".venv/bin/python", "~/envs/one/bin/python"] {
+        let script = format!("run --rm {python} -c pass");
+        fixture.attempt(&script).expect(127, &["add `--read ", "/envs/one`"]);
+    }
+}
+
+#[test]
+fn a_linked_script_imports_the_module_beside_it() {
+    let fixture = ordinary();
+    fixture.sh(&format!(
+        r"{MAKERS} script ~/tools/tool; printf '#!/usr/bin/python3 -B\nimport words\n' > ~/tools/tool
+        echo 'print(42)' | tee ~/tools/other.py > ~/tools/words.py; link ~/tools/tool ~/bin"
+    ));
+    let script = "PATH=~/bin:$PATH; run --rm sh -c 'tool; ls ~/tools'";
+    assert_eq!(fixture.sh(script), "42\ntool\nwords.py\n");
+}
+
+#[test]
+fn an_agents_settings_bring_the_instructions_and_plug_ins_that_they_name() {
+    let fixture = ordinary();
+    fixture.sh(r#"cd; mkdir -p texts .codex .config/opencode; touch texts/a texts/b texts/c.js texts/d texts/e
+        echo '{"prompt": "{file:~/texts/a}", "instructions": ["~/texts/b"], "plugin": ["file://'$HOME'/texts/c.js"]}' > .config/opencode/opencode.json
+        echo 'model_instructions_file = "../texts/d"' > .codex/config.toml"#);
+    assert_eq!(
+        fixture.sh("run --rm --profile opencode --profile codex ls ~/texts"),
+        "a\nb\nc.js\nd\n"
+    );
+}

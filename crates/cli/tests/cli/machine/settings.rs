@@ -71,3 +71,19 @@ print(f"localhost:{server.server_port}"); server.serve_forever()' 2> /dev/null"#
     fixture.sh(&format!("git config url.ssh://git@localhost/.insteadOf http://{address}/"));
     fixture.attempt_run(&allow, &list).expect(128, &["an `insteadOf` rule sends to ssh"]);
 }
+
+#[test]
+fn a_packages_name_a_count_and_a_switch_are_no_credentials() {
+    let fixture = ordinary();
+    fixture.sh("mkdir ~/.cargo");
+    fixture.write(
+        "../../.cargo/config.toml",
+        "[env]\nTOKENIZERS_PARALLELISM = '0'\nMAX_TOKENS = '4096'\nAPI_TOKEN = '123456'
+        [patch.crates-io]\njsonwebtoken = { path = '/x' }\n[profile.dev.package.password-hash]\nopt-level = 3",
+    );
+    let shown = fixture.sh("run --rm cat ~/.cargo/config.toml");
+    for kept in ["TOKENIZERS_PARALLELISM", "4096", "jsonwebtoken", "password-hash"] {
+        assert!(shown.contains(kept), "{shown}");
+    }
+    assert!(!shown.contains("123456"), "{shown}");
+}

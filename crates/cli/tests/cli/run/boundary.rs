@@ -4,7 +4,7 @@
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::UnixListener;
 
-use crate::fixture::{Fixture, Snapshot, each_staging, each_user};
+use crate::fixture::{Fixture, Snapshot, each_staging, each_user, ordinary};
 
 /// The ways of changing a file through the standard input that it is on.
 pub const CHANGES_TO_INPUT: [&str; 4] = [
@@ -154,4 +154,18 @@ fn the_machines_own_files_are_not_writable_even_for_root() {
             python3 -c 'import os; assert os.fstatvfs(0).f_flag & os.ST_RDONLY'; fails cat /etc/shadow";
         assert_eq!(fixture.run(writable), "");
     }
+}
+
+/// Pid 1 mounts a draft of the view while hardpan waits for the log's lock.
+#[test]
+fn a_mount_that_comes_while_the_view_is_made_is_shown_and_is_read_only() {
+    let script = r#"mount --make-rshared /; mkdir -p ~/data/late; hardpan run --rm -- true
+        exec 9>> ~/.local/state/hardpan/receipts/current.jsonl; flock 9
+        hardpan run --rm --read ~/data -- sh -c 'cat ~/data/late/file; touch ~/data/late/new' 9>&- &
+        has_draft() { grep -qs /proc/fs/root/usr /proc/$(tr -d ' ' < /proc/$!/task/$!/children)/mountinfo; }
+        for try in $(seq 3000); do has_draft && break; sleep 0.01; done; has_draft
+        mount -t tmpfs none ~/data/late; echo arrived > ~/data/late/file
+        flock -u 9; wait $!"#;
+    let ended = ordinary().attempt_with_own_mounts(script).expect(1, &["Read-only file system"]);
+    assert_eq!(ended.stdout, "arrived\n");
 }

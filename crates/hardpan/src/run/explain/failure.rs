@@ -75,7 +75,7 @@ impl<'a> Failure<'a> {
 
     fn missing_program(&self) -> Option<Hint> {
         let host = &self.workspace.host;
-        let found = self.programs.iter().filter_map(|program| host.find_program(program));
+        let found = self.programs.iter().filter_map(|program| host.find_program_as_named(program));
         let missing =
             found.filter_map(|program| missing_for_program(host, &self.view.places, &program));
         self.unseen_path(&Vec::from_iter(missing.take(1)))

@@ -44,3 +44,19 @@ fn a_live_commit_reaches_a_run_whose_index_skips_a_hidden_file() {
     assert_eq!(fixture.sh(work), "numbers\nH .env.example\n");
     assert_eq!(fixture.status(), [""; 0]);
 }
+
+#[test]
+fn so_does_one_that_is_made_before_the_flow_has_begun() {
+    for fixture in each_method() {
+        fixture.sh(TRACK);
+        let commit = "echo mine > mine; git add mine; git commit -qm mine";
+        let work = "for try in $(seq 600); do
+                git log -1 | grep -q mine && git ls-files | grep -q mine && break; sleep 0.1
+            done
+            git log -1 --format=%s; git status -s 2> /dev/null";
+        let paused = fixture.pause_run(HIDE, "", work);
+        fixture.sh(commit);
+        assert_eq!(paused.resume().expect(0, &[]).stdout, "mine\n");
+        assert_eq!(fixture.status(), [""; 0]);
+    }
+}
