@@ -116,10 +116,10 @@ impl Builder<'_> {
     }
 
     /// Notes that a run goes without `target`, unless that is in view, or is one that a guard would name.
-    pub(super) fn note_if_only_unshown(&mut self, target: Target, reason: Withheld) {
+    pub(super) fn note_if_only_unshown(&mut self, target: &Target, reason: Withheld) {
         let path = target.resolved.path.clone();
         let is_guarded = matches!(
-            self.reason_to_withhold(&target, &path),
+            self.reason_to_withhold(target, &path),
             Some(Withheld::Hidden(_) | Withheld::Secret(_))
         );
         if !is_guarded && !self.is_in_view(&path) {

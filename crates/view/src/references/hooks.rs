@@ -14,8 +14,7 @@ use hardpan_sources::named::{
 };
 
 use super::follow::{Expected, MAX_ENTRIES, Target};
-use super::packages::shebang;
-use super::programs::is_beside;
+use super::packages::{is_beside, shebang};
 use super::trail::Trail;
 use crate::builder::Builder;
 use crate::reference::{Reference, ReferenceKind, Withheld};
@@ -163,7 +162,7 @@ impl Builder<'_> {
                 self.show_program(path, target);
             }
         } else if let Some(file) = self.find_target(path, Expected::Data, trail) {
-            self.note_if_only_unshown(file, Withheld::MayBeGuarded);
+            self.note_if_only_unshown(&file, Withheld::MayBeGuarded);
         } else {
             self.follow_scripts_in(path, trail);
         }

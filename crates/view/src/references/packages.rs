@@ -81,6 +81,11 @@ fn is_named_for_a_version(folder: &Path) -> bool {
     name.windows(3).any(is_dotted_number) || is_v_and_number || is_in_versions
 }
 
+/// Whether `path` is written as starting from the folder of `script`.
+pub(super) fn is_beside(path: &Path, script: &Path) -> bool {
+    script.parent().is_some_and(|folder| path.starts_with(folder))
+}
+
 /// The words after `#!` in a script that starts with these bytes.
 pub(super) fn shebang(start: &[u8]) -> Option<impl Iterator<Item = &Path>> {
     let line = start.strip_prefix(b"#!")?.lines().next()?;

@@ -8,7 +8,9 @@ use hardpan_sources::named::paths_in_script;
 
 use super::follow::{Expected, MAX_ENTRIES, Target};
 use super::hooks::is_shell_script;
-use super::packages::{base_python, environment_of, is_real_python, package_of, shebang};
+use super::packages::{
+    base_python, environment_of, is_beside, is_real_python, package_of, shebang,
+};
 use super::trail::Trail;
 use crate::builder::Builder;
 use crate::place::Access;
@@ -154,11 +156,6 @@ impl Builder<'_> {
             self.follow_command_word(program, &trail);
         }
     }
-}
-
-/// Whether `path` is written as starting from the folder of `script`.
-pub(super) fn is_beside(path: &Path, script: &Path) -> bool {
-    script.parent().is_some_and(|folder| path.starts_with(folder))
 }
 
 /// Whether a symlink names another entry of its own folder, which is looked at by itself.
