@@ -24,14 +24,14 @@ impl View {
         Self::prepare_for(&[], envelope, host, workspace, |_| {})
     }
 
-    /// The same, for a `command` that may give its agent settings. On the way it calls `on_draft` with
-    /// the places so far. Most of them stay, but nothing has been hidden or protected yet.
+    /// The same, for a `command` that may give its agent settings. On the way it calls `on_draft` twice,
+    /// with the places so far. Most of them stay, but nothing has been hidden or protected yet.
     pub fn prepare_for(
         command: &[OsString],
         envelope: &Envelope,
         host: &Host,
         workspace: &Workspace,
-        on_draft: impl FnOnce(&Self),
+        on_draft: impl Fn(&Self),
     ) -> Result<Self, Error> {
         let view = Builder::new(envelope, host, workspace, CreationFailures::new())
             .build(command, on_draft)?;

@@ -24,7 +24,7 @@ impl Builder<'_> {
     pub(crate) fn build(
         mut self,
         command: &[OsString],
-        on_draft: impl FnOnce(&View),
+        on_draft: impl Fn(&View),
     ) -> Result<View, Error> {
         let defaults = Defaults::on(self.host);
         self.shelves =
@@ -51,6 +51,7 @@ impl Builder<'_> {
         self.follow_granted_variables();
         self.add_system_settings();
         self.add_redirects(&defaults)?;
+        on_draft(&self.view);
 
         // What is taken away again. These steps are in `restrict/`, and come last so that no grant can
         // undo them.

@@ -46,11 +46,11 @@ pub(super) fn leave_callers_session() -> Result<(), Error> {
 }
 
 /// Waits for the request to start. Then takes the standard streams and joins the cgroup that it names.
-/// If a draft of the view comes first, it goes to `on_draft`.
+/// Each draft of the view that comes first goes to `on_draft`.
 pub(super) fn accept(
     inherited: Inherited,
     to_caller: &ToCaller,
-    on_draft: impl FnOnce(Vec<Node>),
+    on_draft: impl FnMut(Vec<Node>),
 ) -> Result<StartRequest, Error> {
     let (mut request, streams) = receive(to_caller, on_draft).step(RECEIVE_STEP)?;
     // The caller has finished its own work, so its processor is free again.
@@ -90,11 +90,11 @@ impl GivenStreams {
 
 fn receive(
     to_caller: &ToCaller,
-    on_draft: impl FnOnce(Vec<Node>),
+    mut on_draft: impl FnMut(Vec<Node>),
 ) -> io::Result<(StartRequest, Option<GivenStreams>)> {
     // The channel closes here if the caller forked ahead of time, and then started no sandbox.
     let (mut request, mut fds) = to_caller.receive()?.ok_or(Errno::PIPE)?;
-    if let Request::Draft(nodes) = request {
+    while let Request::Draft(nodes) = request {
         on_draft(nodes);
         (request, fds) = to_caller.receive()?.ok_or(Errno::PIPE)?;
     }

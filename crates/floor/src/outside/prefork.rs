@@ -48,7 +48,7 @@ impl Prefork {
     }
 
     /// Has the init process begin with these nodes, which are sorted by path. That saves time if the plan's
-    /// view has them all. Call this at most once, and with no overlay whose store is on disk.
+    /// view has them all. A later draft should have them too. None may have an overlay whose store is on disk.
     pub fn draft(&self, nodes: Vec<Node>) {
         let preforked = PREFORKED.take();
         if let Some(init) = &preforked {

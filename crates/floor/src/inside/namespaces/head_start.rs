@@ -34,15 +34,20 @@ pub(super) struct HeadStart<'nodes> {
 }
 
 impl<'nodes> HeadStart<'nodes> {
-    /// Places the `draft`. An error is left for the plan's own nodes to meet and report.
-    pub(super) fn make(
-        draft: &'nodes [Node],
-        landlock_abi: u8,
-        kernel_mounts: KernelMounts,
-    ) -> Option<Self> {
-        let mut root = RootBuilder::empty(None, landlock_abi, kernel_mounts).ok()?;
-        root.place_all(draft, &[]).ok()?;
-        Some(Self { root, placed: draft })
+    /// A root with no nodes yet. Any error of a head start is left for the plan to meet and report.
+    pub(super) fn empty(landlock_abi: u8, kernel_mounts: KernelMounts) -> Option<Self> {
+        let root = RootBuilder::empty(None, landlock_abi, kernel_mounts).ok()?;
+        Some(Self { root, placed: &[] })
+    }
+
+    /// Places what is new in the `draft`. It gives up if that draft goes back on an earlier one.
+    pub(super) fn go_on_to(mut self, draft: &'nodes [Node]) -> Option<Self> {
+        if !can_come_first(self.placed, draft) {
+            return None;
+        }
+        self.root.place_all(draft, self.placed).ok()?;
+        self.placed = draft;
+        Some(self)
     }
 
     /// The root and the nodes that it has, if `plan` can go on from there. Call this once the host's new

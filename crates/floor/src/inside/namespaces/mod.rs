@@ -17,7 +17,6 @@ mod renames;
 mod streams;
 mod view;
 
-use std::cell::OnceCell;
 use std::path::Path;
 
 use libc::sock_filter;
@@ -56,13 +55,16 @@ pub(super) fn run(inherited: Inherited, to_caller: &ToCaller) -> Result<(), Erro
     let landlock_abi = landlock::abi()?;
     let usual_filter = filter::for_namespaces(false);
 
-    let draft = OnceCell::new();
     let mut kernel_mounts = Some(namespaces.kernel_mounts);
     let mut head_start = None;
     let mut start = start::accept(inherited, to_caller, |nodes| {
-        let nodes = draft.get_or_init(|| nodes);
-        head_start =
-            kernel_mounts.take().and_then(|made| HeadStart::make(nodes, landlock_abi, made));
+        // The root that is being built refers to its nodes, and there are only a few drafts.
+        let draft = nodes.leak();
+        let begun = match kernel_mounts.take() {
+            Some(kernel_mounts) => HeadStart::empty(landlock_abi, kernel_mounts),
+            None => head_start.take(),
+        };
+        head_start = begun.and_then(|begun| begun.go_on_to(draft));
     })?;
     let FloorPlan::Namespaces(plan) = &start.plan.floor else { return Err(start::wrong_floor()) };
 
