@@ -124,6 +124,9 @@ impl Envelope {
         {
             if flags.replaces_workspace_grants() {
                 envelope.merge(&document, Authority::MayOnlyRestrict, workspace, host)?;
+                // Those of a folder above are left out: they are another project's, with its paths.
+                envelope.restrictions.calls.bounds =
+                    Validator::new(&document, workspace, host).declarations()?;
             } else {
                 envelope.merge(&document, Authority::MayGrant, workspace, host)?;
                 envelope.granting = GrantingFile::of(&document);
@@ -132,6 +135,7 @@ impl Envelope {
 
         envelope.merge_named(flags, workspace, host)?;
         envelope.merge_flags(flags, workspace, host)?;
+        envelope.restrictions.reserve_state_paths();
 
         envelope.grants.publish.sort_by_key(|(port, _)| *port);
         envelope.grants.publish.dedup_by_key(|(port, _)| *port);
@@ -239,10 +243,11 @@ impl Envelope {
 
     /// Adds the restrictions of a file that an earlier run was given, if it is still there.
     pub fn narrow_by(&mut self, file: &Path, host: &Host, workspace: &Path) -> Result<(), Error> {
-        match Document::read(file, Scope::Named)? {
-            Some(document) => self.merge(&document, Authority::MayOnlyRestrict, workspace, host),
-            None => Ok(()),
+        if let Some(document) = Document::read(file, Scope::Named)? {
+            self.merge(&document, Authority::MayOnlyRestrict, workspace, host)?;
+            self.restrictions.reserve_state_paths();
         }
+        Ok(())
     }
 
     /// The hosts that are allowed and denied, and the published ports.
@@ -254,7 +259,7 @@ impl Envelope {
         }
     }
 
-    /// The `hide`, `deny_write` and `hold` rules, resolved on this host.
+    /// The `hide`, `deny_write`, `hold` and `reserved` rules, resolved on this host.
     pub fn narrowing(&self) -> Narrowing {
         Narrowing::of(&self.restrictions.files)
     }

@@ -54,7 +54,7 @@ impl Error {
         match origin {
             Origin::File(line) => self.line = Some(Box::new(line.clone())),
             Origin::Flag(flag) => self.message = format!("{flag}: {}", self.message),
-            Origin::BuiltIn(_) => {}
+            Origin::BuiltIn(_) | Origin::Outside(_) => {}
         }
         self
     }

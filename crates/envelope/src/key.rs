@@ -124,6 +124,8 @@ pub enum Restriction {
     DenyWrite,
     /// A change to the path is adopted only when it is named.
     Hold,
+    /// The path is a state path that only a guarded call may change. This one is written under `[calls]`.
+    Reserved,
 }
 
 impl Restriction {
@@ -133,7 +135,16 @@ impl Restriction {
             Self::Hide => Key::Hide,
             Self::DenyWrite => Key::DenyWrite,
             Self::Hold => Key::Hold,
+            Self::Reserved => return "reserved",
         };
         key.name()
+    }
+
+    /// The key with its table, as a denial names it.
+    pub fn rule(self) -> String {
+        match self {
+            Self::Hide | Self::DenyWrite | Self::Hold => format!("files.{}", self.name()),
+            Self::Reserved => format!("calls.{}", self.name()),
+        }
     }
 }

@@ -14,6 +14,7 @@ mod agent_arguments;
 mod agent_path;
 mod agent_path_reader;
 mod agent_table;
+mod call_restrictions;
 mod denial;
 pub mod document;
 mod envelope;
@@ -47,6 +48,7 @@ mod validate;
 
 pub use agent_arguments::{AgentArguments, GivenOption};
 pub use agent_path::{AgentPath, Role};
+pub use call_restrictions::CallRestrictions;
 pub use denial::Denial;
 pub use document::decode;
 pub use envelope::Envelope;

@@ -13,6 +13,8 @@ pub enum Origin {
     File(Line),
     /// The flag with this name.
     Flag(&'static str),
+    /// Somewhere outside the run that this process is in, as the broker there has put it.
+    Outside(String),
 }
 
 /// The scopes of an envelope, the weakest first.
@@ -69,7 +71,7 @@ impl Origin {
     /// The scope that it belongs to.
     pub fn scope(&self) -> Scope {
         match self {
-            Self::BuiltIn(_) => Scope::BuiltIn,
+            Self::BuiltIn(_) | Self::Outside(_) => Scope::BuiltIn,
             Self::File(line) => line.scope,
             Self::Flag(_) => Scope::Flags,
         }
@@ -82,6 +84,7 @@ impl fmt::Display for Origin {
             Self::BuiltIn(reason) => write!(out, "built in: {reason}"),
             Self::File(line) => write!(out, "{}:{}", line.file.display(), line.number),
             Self::Flag(flag) => write!(out, "{flag}"),
+            Self::Outside(place) => write!(out, "{place}"),
         }
     }
 }

@@ -26,6 +26,10 @@ pub(crate) struct WrittenRestrictions<'a> {
     pub(crate) hosts: &'a [Text],
     pub(crate) limits: &'a LimitsTable,
     pub(crate) tool_commands: Vec<&'a Vec<String>>,
+    pub(crate) reserved: Option<&'a Spanned<bool>>,
+    /// What `reserved` covers, in this file or another, even if this file may not grant them.
+    pub(crate) state_paths: &'a [Text],
+    pub(crate) denied_tools: &'a [Text],
 }
 
 /// The entries of a file that can give a run or a call more.
@@ -67,7 +71,7 @@ impl<'a> Parsed<'a> {
             files;
         let EnvTable { pass, set } = env;
         let NetworkTable { allow, deny, publish, sockets } = network;
-        let CallsTable { allowed_state_paths } = calls;
+        let CallsTable { allowed_state_paths, reserved, deny: denied_tools } = calls;
 
         let commands = tools.values().filter_map(|tool| tool.command.as_ref());
         let restrictions = WrittenRestrictions {
@@ -79,6 +83,9 @@ impl<'a> Parsed<'a> {
             hosts: deny,
             limits,
             tool_commands: commands.map(Spanned::get_ref).collect(),
+            reserved: reserved.as_ref(),
+            state_paths: allowed_state_paths,
+            denied_tools,
         };
         let grants = WrittenGrants {
             floor: floor.as_ref(),

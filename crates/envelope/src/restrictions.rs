@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use crate::call_restrictions::CallRestrictions;
 use crate::key::Restriction;
 use crate::network::HostRule;
 use crate::origin::Origin;
@@ -10,7 +11,7 @@ use crate::rule::Rule;
 /// What an envelope forbids. Any file may add to this, trusted or not, and no scope lifts another's.
 #[derive(Clone, Debug, Default)]
 pub struct Restrictions {
-    /// `hide`, `deny_write` and `hold`, the weakest scope first.
+    /// `hide`, `deny_write` and `hold`, the weakest scope first, and then the reserved state paths.
     pub files: Vec<Rule<Restriction>>,
     /// `deny`: the hosts that cannot be reached, whatever allows them.
     pub hosts: Vec<HostRule>,
@@ -25,13 +26,15 @@ pub struct Restrictions {
     /// The commands of the tools in every file, even in one that may not grant them. A change to a
     /// script that they name is held, since the file may be trusted later.
     pub tool_commands: Vec<Vec<String>>,
+    /// What narrows the calls of tools.
+    pub calls: CallRestrictions,
 }
 
 impl Restrictions {
     /// Adds another scope's restrictions to these.
     pub(crate) fn merge(&mut self, other: Self) {
         // With no `..`, a new field cannot be forgotten here.
-        let Self { files, hosts, time, memory, processes, disk, tool_commands } = other;
+        let Self { files, hosts, time, memory, processes, disk, tool_commands, calls } = other;
         self.files.extend(files);
         self.hosts.extend(hosts);
         lower(&mut self.time, time);
@@ -39,6 +42,18 @@ impl Restrictions {
         lower(&mut self.processes, processes);
         lower(&mut self.disk, disk);
         self.tool_commands.extend(tool_commands);
+        self.calls.merge(calls);
+    }
+
+    /// Makes the rules that `reserved` comes to. One scope may have that key, and another the paths.
+    pub(crate) fn reserve_state_paths(&mut self) {
+        self.release_state_paths();
+        self.files.extend(self.calls.reserved_rules());
+    }
+
+    /// Takes away the rules that `reserved` came to, for the guarded call that they are reserved for.
+    pub fn release_state_paths(&mut self) {
+        self.files.retain(|rule| rule.key != Restriction::Reserved);
     }
 
     /// Lowers the time limit to this, unless it is lower already.

@@ -112,6 +112,10 @@ pub(crate) struct NetworkTable {
 pub(crate) struct CallsTable {
     /// The paths that a call may keep its state in.
     pub(crate) allowed_state_paths: Vec<Text>,
+    /// Whether only a guarded call may change a state path.
+    pub(crate) reserved: Option<Spanned<bool>>,
+    /// The tools that may not be called, whatever lists them. Takes globs.
+    pub(crate) deny: Vec<Text>,
 }
 
 #[cfg(test)]

@@ -6,6 +6,7 @@ use hardpan_host::glob::has_wildcard;
 use hardpan_host::{Host, is_absent};
 use toml::Spanned;
 
+use crate::call_restrictions::CallRestrictions;
 use crate::document::Document;
 use crate::error::Error;
 use crate::grants::{Grants, StatePath, Variable};
@@ -17,7 +18,7 @@ use crate::quantities::{duration, size};
 use crate::restrictions::Restrictions;
 use crate::rule::Rule;
 use crate::syntax::{LimitsTable, Tables, Text};
-use crate::tools::Declaration;
+use crate::tools::{Declaration, is_name};
 
 /// The most entries that one file may have.
 const MOST_RULES: usize = 1000;
@@ -79,7 +80,10 @@ impl<'a> Validator<'a> {
         let Parsed { restrictions, grants } = parsed;
         let file = self.document.path.display();
 
-        let rules = grants.count_rules() + restrictions.files.len() + restrictions.hosts.len();
+        let rules = grants.count_rules()
+            + restrictions.files.len()
+            + restrictions.hosts.len()
+            + restrictions.denied_tools.len();
         if rules > MOST_RULES {
             let message = format!("{file} has more than {MOST_RULES} entries");
             return Err(Error::new(message, "name folders or globs instead of single files"));
@@ -111,7 +115,36 @@ impl<'a> Validator<'a> {
                 .map(|most| (most.get_ref().get().into(), self.origin(most))),
             hosts: self.host_rules(written.hosts)?,
             tool_commands: written.tool_commands.iter().map(|&command| command.clone()).collect(),
+            calls: self.call_restrictions(written)?,
         })
+    }
+
+    fn call_restrictions(&self, written: &WrittenRestrictions) -> Result<CallRestrictions, Error> {
+        let mut calls = CallRestrictions::default();
+        if let Some(reserved) = written.reserved.filter(|reserved| *reserved.get_ref()) {
+            calls.reserved = Some(self.origin(reserved));
+        }
+        for entry in written.state_paths {
+            calls.state_paths.push(self.rule((), entry)?);
+        }
+        for entry in written.denied_tools {
+            // A pattern that no name could match would deny nothing, and nobody would notice.
+            if !is_name(&entry.get_ref().replace(['*', '?', '[', ']', '!', '^'], "x")) {
+                let message = format!("`{entry}` cannot match a tool's name");
+                let hint = "write one name, or a glob such as \"delete_*\"";
+                return Err(Error::new(message, hint).at(&self.origin(entry)));
+            }
+            calls.denied.push((entry.get_ref().clone(), self.origin(entry)));
+        }
+        Ok(calls)
+    }
+
+    /// The file's declarations of tools, whether or not it may grant them.
+    pub(crate) fn declarations(&self) -> Result<Vec<Declaration>, Error> {
+        let tools = self.document.tables.tools.iter();
+        tools
+            .map(|(name, table)| table.declare(name, self.document, self.base, self.host))
+            .collect()
     }
 
     /// The file's own grants, without those of its profiles. `known_tools` are the weaker scopes'.
@@ -149,8 +182,8 @@ impl<'a> Validator<'a> {
             if let Some(command) = &table.command {
                 self.check_same_command(name, command, known_tools)?;
             }
-            grants.tools.push(table.declare(name, self.document, self.base, self.host)?);
         }
+        grants.tools = self.declarations()?;
         Ok(grants)
     }
 

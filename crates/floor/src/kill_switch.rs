@@ -3,16 +3,41 @@
 //! The init process and the caller both check them, since a run can starve the one and suspend the
 //! other. They poll, because the kernel takes longer to close an inotify watch than a short run takes.
 
+use std::io::{self, PipeReader};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::time::{Duration, Instant};
 
-use rustix::fs::{Mode, fstat};
+use rustix::fs::{Mode, fchmod, fstat};
 
 /// How often the switches are checked.
 pub(crate) const INTERVAL: Duration = Duration::from_millis(25);
 /// How often they are checked in a sandbox that can be joined, which may stay up all day. Whoever
 /// throws a switch wakes the caller of such a sandbox, so this check is only a fallback.
 pub(crate) const QUIET_INTERVAL: Duration = Duration::from_millis(200);
+
+/// A kill switch that is in no folder. It is a pipe, which unlike a memfd counts as having a name.
+#[derive(Debug)]
+pub struct MemorySwitch(PipeReader);
+
+impl MemorySwitch {
+    /// Makes one that is not thrown.
+    pub fn new() -> io::Result<Self> {
+        let (reader, _writer) = io::pipe()?;
+        Ok(Self(reader))
+    }
+
+    /// Throws it, for good. A signal's handler may call this.
+    pub fn throw(&self) {
+        // The owner of a pipe may always set its mode.
+        let _ = fchmod(&self.0, Mode::empty());
+    }
+}
+
+impl AsFd for MemorySwitch {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.0.as_fd()
+    }
+}
 
 /// Whether any of the switches is no longer an empty, readable file with a name.
 pub fn is_thrown(switches: &[impl AsFd]) -> bool {

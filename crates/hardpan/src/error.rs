@@ -49,6 +49,8 @@ pub enum ErrorKind {
     Untrusted,
     /// No run has the stage, so there is none to join or to stop.
     NoRun,
+    /// A call's adoption broke off, and some of its changes may be live. The message says what became of them.
+    Unfinished,
 }
 
 impl Error {
@@ -102,6 +104,11 @@ impl Error {
     pub(crate) fn after_the_command(self) -> Self {
         let message = format!("after the command had run: {}", self.message);
         Self { kind: ErrorKind::AfterTheCommand, message, ..self }
+    }
+
+    /// Replaces the kind.
+    pub(crate) fn with_kind(self, kind: ErrorKind) -> Self {
+        Self { kind, ..self }
     }
 
     /// Replaces the next step.

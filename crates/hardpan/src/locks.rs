@@ -50,6 +50,7 @@ impl Workspace {
 
     /// Does what [`Self::lock_journals`] does, unless another decision is under way.
     pub(crate) fn try_lock_journals(&self) -> Result<Option<Lock>, Error> {
+        self.own_state.make()?;
         let Some(lock) = Lock::try_on(&self.own_state.journals())? else { return Ok(None) };
         self.recover_with_lock()?;
         Ok(Some(lock))
@@ -65,13 +66,18 @@ impl Workspace {
                 self.notify(Notice::Forfeited(Vec::new()));
             }
         }
-        Ok(())
+        self.conclude_abandoned_calls()
     }
 
-    /// Makes sure that no decision is half done.
-    pub(crate) fn recover(&self) -> Result<(), Error> {
+    /// Makes sure that no decision is half done, and concludes the calls whose hardpan was killed.
+    ///
+    /// Whatever uses a stage does this first. Call it before you read the receipts of such a call.
+    pub fn recover(&self) -> Result<(), Error> {
         if self.journals().is_interrupted() {
             let _journals = self.lock_journals()?;
+        } else if self.has_abandoned_calls()? {
+            // This thread may be the one that has the lock. Whoever takes it next concludes them.
+            let _journals = self.try_lock_journals()?;
         }
         Ok(())
     }
@@ -90,6 +96,11 @@ impl Workspace {
     /// Returns the folder of a stage that a run has used. The default stage always counts as used.
     pub(crate) fn existing_stage(&self, name: &str) -> Result<PathBuf, Error> {
         let folder = self.stage_folder(name)?;
+        if self.state.has_open_call(name) {
+            let message =
+                format!("`{name}` is the stage of a tool's call, and may be half written");
+            return Err(Error::refused(message, "only the call can adopt it; make the call again"));
+        }
         // If the folder cannot be looked at, opening it reports why.
         if name != DEFAULT_STAGE && matches!(folder.try_exists(), Ok(false)) {
             return Err(Error::refused(

@@ -31,7 +31,7 @@ pub struct Workspace {
     pub(crate) own_state: WorkspaceState,
     /// What a stage has to know about the workspace.
     pub(crate) project: Arc<Project>,
-    listener: Arc<dyn Fn(Notice) + Send + Sync>,
+    pub(crate) listener: Arc<dyn Fn(Notice) + Send + Sync>,
 }
 
 /// Opens the state folder of this process's user, which needs no workspace.
@@ -107,7 +107,7 @@ impl Workspace {
         Ok(Self::new(host, working_tree, state))
     }
 
-    fn new(host: Host, working_tree: hardpan_sources::Workspace, state: State) -> Self {
+    pub(crate) fn new(host: Host, working_tree: hardpan_sources::Workspace, state: State) -> Self {
         let host = Arc::new(host);
         let own_state = state.workspace(&working_tree.path);
 

@@ -73,6 +73,8 @@ pub struct Action {
     pub cut: bool,
     /// What it changed besides its state path.
     pub strays: Vec<String>,
+    /// The work that ended with its sandbox, in sentences: writes in home, and background processes.
+    pub dropped: Vec<String>,
     /// Why the call failed, if it did. Then nothing live has changed.
     pub failure: Option<String>,
 }

@@ -19,20 +19,29 @@ pub fn keep_home_files(
 ) -> Result<Vec<PathBuf>> {
     let name = Path::new("the private home");
     let home = Tree::at(private).at("open", name)?;
-    let files = find_files(&home, is_placed).at("read", name)?;
+    let is_left_out =
+        |path: &Path| path.as_os_str().as_bytes().starts_with(b".") || is_placed(path);
+    let files = find_files(&home, &is_left_out).at("read", name)?;
     if !files.is_empty() {
         copy_files(&home, &files, kept).at("keep the private home's files in", kept)?;
     }
     Ok(files.iter().map(|path| relative(path).to_owned()).collect())
 }
 
-/// Lists the regular files that are worth keeping, and unlocks them and their folders.
-fn find_files(home: &Tree, is_placed: &dyn Fn(&Path) -> bool) -> io::Result<Vec<PathBuf>> {
+/// Lists all of the regular files in the private home at `private`, dotfiles too, by their relative paths.
+pub fn list_home_files(private: &Path, is_placed: &dyn Fn(&Path) -> bool) -> Result<Vec<PathBuf>> {
+    let name = Path::new("the private home");
+    let home = Tree::at(private).at("open", name)?;
+    let files = find_files(&home, is_placed).at("read", name)?;
+    Ok(files.iter().map(|path| relative(path).to_owned()).collect())
+}
+
+/// Lists the regular files that are not left out, and unlocks them and their folders.
+fn find_files(home: &Tree, is_left_out: &dyn Fn(&Path) -> bool) -> io::Result<Vec<PathBuf>> {
     let top = Path::new("/");
     let mut files = Vec::new();
     home.walk_paths(top, &mut |path| {
-        let name = relative(path);
-        if path != top && (name.as_os_str().as_bytes().starts_with(b".") || is_placed(name)) {
+        if path != top && is_left_out(relative(path)) {
             return Ok(Next::Skip);
         }
 

@@ -58,7 +58,7 @@ pub use files::{FileStat, Kind, remove_all};
 pub use flow::{Flow, Reach, RunView, Secrets, Step};
 pub use flow_note::FlowNote;
 pub use git::{Commit, History, NoRebase, RebasePlan, Resolution};
-pub use home::keep_home_files;
+pub use home::{keep_home_files, list_home_files};
 pub use live_files::{Seen, read_live};
 pub use manifest::Conflict;
 pub use mark::{Judge, Level, Mark, Subject};

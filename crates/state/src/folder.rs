@@ -54,11 +54,6 @@ impl State {
         WorkspaceState { folder, workspace: workspace.to_owned() }
     }
 
-    /// The folder whose lock keeps calls on this state path apart, whichever workspace they come from.
-    pub fn lock_for(&self, path: &Path) -> PathBuf {
-        self.path.join("locks").join(hashed_name(path))
-    }
-
     /// Every workspace that something is kept for.
     pub fn workspaces(&self) -> Result<Vec<WorkspaceState>, Error> {
         let mut workspaces = Vec::new();

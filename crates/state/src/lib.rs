@@ -9,6 +9,7 @@
 //! | Approved envelopes | [`Trust`] | [`State::trust`] |
 //! | The kill switches | [`Switch`] | [`State::switch`], [`WorkspaceState::switch`] |
 //! | When a tool was called | [`CallTimes`] | [`WorkspaceState::call_times`] |
+//! | The calls that are under way | [`OpenCall`] | [`State::open_calls`] |
 //! | What a part has stored | [`PartState`] | [`WorkspaceState::part_state`] |
 
 mod call_times;
@@ -18,6 +19,7 @@ mod folder;
 mod hash;
 mod lock;
 mod log;
+mod open_calls;
 mod part_state;
 mod switch;
 mod trust;
@@ -29,6 +31,7 @@ pub use folder::{State, WorkspaceState};
 pub use hash::Hash;
 pub use lock::Lock;
 pub use log::{Appended, Break, Fault, LARGEST_RECORD, Link, Log};
+pub use open_calls::{OpenCall, OwnedCall, StateLock};
 pub use part_state::PartState;
 pub use switch::{Switch, SwitchHandle, Thrown};
 pub use trust::Trust;

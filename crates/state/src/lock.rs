@@ -9,7 +9,7 @@ use rustix::io::{Errno, retry_on_intr};
 use crate::error::{Error, failed};
 use crate::files::make_folders;
 
-/// An exclusive lock on a folder, held until dropped. Its holder may remove the folder.
+/// A lock on a folder, held until dropped. The holder of an exclusive one may remove the folder.
 #[derive(Debug)]
 pub struct Lock(OwnedFd);
 
@@ -31,6 +31,11 @@ impl Lock {
     /// Makes the folder if need be and locks it. Returns `None` if the lock has another holder.
     pub fn try_on(folder: &Path) -> Result<Option<Self>, Error> {
         Self::acquire(folder, FlockOperation::NonBlockingLockExclusive)
+    }
+
+    /// Does what [`Self::try_on`] does, but beside any other holders that share the lock.
+    pub(crate) fn try_shared_on(folder: &Path) -> Result<Option<Self>, Error> {
+        Self::acquire(folder, FlockOperation::NonBlockingLockShared)
     }
 
     /// Makes the folder if need be and locks it, waiting for any other holder.

@@ -6,7 +6,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, Read};
-use std::os::fd::{AsFd, BorrowedFd};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -42,6 +42,13 @@ pub enum Thrown {
     For(String),
     /// It cannot be read, so nobody can tell whether it was thrown.
     Unreadable(io::Error),
+}
+
+impl From<OwnedFd> for SwitchHandle {
+    /// Takes a descriptor that is watched like a switch's file, as a cancellation's is.
+    fn from(descriptor: OwnedFd) -> Self {
+        Self(descriptor.into())
+    }
 }
 
 impl AsFd for SwitchHandle {

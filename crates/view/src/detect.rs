@@ -73,7 +73,8 @@ impl View {
     fn new_matches(&self) -> Vec<(PathBuf, String)> {
         let limits_writes = |pattern: &&Pattern| match pattern.key {
             Restriction::DenyWrite | Restriction::Hold => true,
-            Restriction::Hide => false,
+            // A reserved path is kept from a `write` grant whole, or the run is refused.
+            Restriction::Hide | Restriction::Reserved => false,
         };
         let patterns: Vec<_> = self.narrowing.patterns.iter().filter(limits_writes).collect();
         let expansions = match self.expand(&patterns) {

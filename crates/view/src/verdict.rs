@@ -83,6 +83,12 @@ impl View {
             verdict.origin = origin.clone();
             verdict.reach = Reach::Scratch;
             verdict.meaning = "writable in the stage, and never adopted";
+        } else if place.access == Access::Stage
+            && let Some(origin) = self.narrowing.rule(Restriction::Reserved, &verdict.path)
+        {
+            verdict.origin = origin.clone();
+            verdict.reach = Reach::Scratch;
+            verdict.meaning = "reserved for guarded calls: a run's own write is never adopted";
         } else if matches!(reach, Reach::Absent | Reach::Hidden | Reach::Private)
             && let Some(origin) = self.narrowing.rule(Restriction::Hide, &verdict.path)
         {

@@ -14,6 +14,7 @@ pub(crate) mod namespaces;
 pub(crate) mod peer;
 pub(crate) mod seccomp;
 pub(crate) mod signals;
+pub(crate) mod termination;
 
 use std::io;
 

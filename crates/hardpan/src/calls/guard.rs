@@ -4,12 +4,16 @@ use std::path::PathBuf;
 use std::time::SystemTime;
 
 use hardpan_envelope::{Envelope, Flags, STATE};
+use hardpan_floor::TerminationDelay;
 use hardpan_protocol::receipts::call::{
     AllowedCall, CallRequest, DelegatedEnd, DelegatedOutcome, NotIsolated,
 };
-use hardpan_state::{Lock, SwitchHandle};
+use hardpan_stage::Stage;
+use hardpan_state::{OwnedCall, StateLock, SwitchHandle};
 use serde_json::{Map, Value};
 
+use super::cancellation::{Cancellation, Cancellations, wait_unless_thrown};
+use super::current_envelope::CurrentEnvelope;
 use super::report::Called;
 use super::request::Call;
 use super::tool::{Tool, tools_in};
@@ -19,16 +23,18 @@ use super::{rate, receipt};
 use crate::gate::Witness;
 use crate::receipts::convert::envelope_hash;
 use crate::receipts::{Durability, Intent};
-use crate::{Error, Workspace, tools};
+use crate::stages::remove_if_free;
+use crate::{Error, ErrorKind, Workspace, tools};
 
-/// The envelope, read once, for judging calls. A denial is an [`Error`] of kind
+/// Judges each call by the envelope as it is then. A denial is an [`Error`] of kind
 /// [`Denied`](crate::ErrorKind::Denied), and a failure to judge is one of another kind.
 #[derive(Clone)]
 pub struct Guard {
     workspace: Workspace,
-    envelope: Result<Envelope, Error>,
-    /// What every receipt says: the front end, and the envelope's hash.
-    blank_request: CallRequest,
+    envelope: CurrentEnvelope,
+    /// The front end, as the receipts name it.
+    via: String,
+    cancellations: Cancellations,
 }
 
 /// Leave for somebody else to carry out a call. Only its arguments were checked.
@@ -49,49 +55,59 @@ enum Counting {
 /// A call that hardpan is about to carry out. Its intent is on the disk.
 struct Begun<'a> {
     allowed: Allowed<'a>,
-    switches: [SwitchHandle; 2],
+    switches: Vec<SwitchHandle>,
     /// Keeps other calls away from the state path.
-    _state_lock: Option<Lock>,
+    _state_lock: Option<StateLock>,
     state_before: Option<Witness>,
+    /// If the tool has a command: the name of its stage, and the record that outlives a kill.
+    record: Option<(String, OwnedCall)>,
     intent: Intent,
 }
 
 impl Workspace {
-    /// Reads the envelope. If it cannot be used, each call fails, with a receipt that says so.
-    /// The receipts also name the front end, `via`.
+    /// Makes a guard whose receipts name the front end `via`. While the envelope cannot be used, each
+    /// call fails, with a receipt that says so.
     pub fn guard(&self, flags: &Flags, via: &str) -> Guard {
-        let envelope = self.trusted_envelope(flags);
-        let blank_request = CallRequest {
+        Guard {
+            workspace: self.clone(),
+            envelope: CurrentEnvelope::new(flags),
             via: via.to_owned(),
-            // The error is kept in the guard, and each call gets it.
-            envelope: envelope.as_ref().ok().map(envelope_hash),
-            asked: None,
-            dry_run: false,
-            delegated: false,
-        };
-        Guard { workspace: self.clone(), envelope, blank_request }
+            cancellations: Cancellations::default(),
+        }
     }
 }
 
 impl Guard {
+    /// A guard like this one, whose calls and parts also stop once `cancellation` has happened.
+    pub fn cancelled_by(&self, cancellation: &Cancellation) -> Self {
+        let mut guard = self.clone();
+        guard.cancellations.0.push(cancellation.clone());
+        guard
+    }
+
+    /// Whether this guard's work has been cancelled, by a [`Cancellation`] or a
+    /// [signal](super::cancel_on_signals).
+    pub fn is_cancelled(&self) -> bool {
+        self.cancellations.has_happened()
+    }
+
     /// Whether a kill switch refuses work now.
     pub fn is_halted(&self) -> bool {
         self.workspace.watch_switches().is_err()
     }
 
-    /// The tools that the envelope lists.
+    /// The tools that the envelope lists, and does not deny.
     pub fn tools(&self) -> Result<Vec<Tool>, Error> {
-        self.envelope().map(tools_in)
+        Ok(tools_in(&self.envelope()?))
     }
 
     /// Makes a call from JSON arguments that follow [`Tool::schema`], where the state path is a parameter.
     pub fn call_from(&self, tool: &str, params: Map<String, Value>) -> Call {
         let mut call = Call::new(tool, params);
         // If the envelope or the tool is at fault, judging the call says so.
-        if let Ok(envelope) = &self.envelope
-            && let Ok(tool) = tools::Tool::find(envelope, tool)
-            && tool.needs_state()
-            && let Some(Value::String(state)) = call.params.get(STATE)
+        if let Some(Value::String(state)) = call.params.get(STATE)
+            && let Ok(envelope) = self.envelope()
+            && tools::Tool::find(&envelope, tool).is_ok_and(|tool| tool.needs_state())
         {
             call.state = Some(PathBuf::from(state));
             call.params.remove(STATE);
@@ -100,49 +116,31 @@ impl Guard {
     }
 
     /// Judges a call, and carries it out if its tool has a command.
+    ///
+    /// After an error nothing live has changed, unless its kind is [`ErrorKind::Unfinished`].
     pub fn call(&self, call: &Call) -> Result<Called, Error> {
-        let request = self.request_for(call);
-        let begun = self.begin(call, &request).map_err(|error| self.refuse(&request, error))?;
-
-        let Some(command) = &begun.allowed.command else {
-            let state = begun.state_before.map(|before| (before.clone(), before));
-            let json = self.workspace.json();
-            return Ok(Called { receipt: begun.intent.number, state, action: None, json });
-        };
-
-        let transaction = Transaction {
-            workspace: &self.workspace,
-            allowed: &begun.allowed,
-            switches: &begun.switches,
-            receipt: begun.intent.number,
-        };
-        let performed = transaction.perform(command);
-        self.workspace.write_outcome(&begun.intent, performed.as_ref().map(receipt::outcome));
-
-        let performed = performed?;
-        Ok(Called {
-            receipt: begun.intent.number,
-            state: begun.state_before.zip(performed.state_after),
-            action: Some(performed.action),
-            json: self.workspace.json(),
-        })
+        let _whole_despite_signals = TerminationDelay::begin();
+        loop {
+            let (envelope, request) = self.read_envelope_for(call);
+            let refuse = |error| self.refuse(&request, error);
+            if let Some(begun) = self.begin(call, &envelope, &request).map_err(refuse)? {
+                return self.carry_out(begun);
+            }
+        }
     }
 
     /// Gives the verdict alone: nothing is run or read, and the call counts towards no rate. Returns
     /// whether the tool has a command.
     pub fn dry_run(&self, call: &Call) -> Result<bool, Error> {
-        let request = CallRequest { dry_run: true, ..self.request_for(call) };
+        let (envelope, request) = self.read_envelope_for(call);
+        let request = CallRequest { dry_run: true, ..request };
         let refuse = |error| self.refuse(&request, error);
 
         let _switches = self.workspace.watch_switches().map_err(refuse)?;
-        let allowed = self.judge(call, Executor::Hardpan, Counting::Free).map_err(refuse)?;
+        let allowed = self.judge(call, &envelope, Executor::Hardpan).map_err(refuse)?;
+        self.check_rates(call, &allowed, Counting::Free).map_err(refuse)?;
 
-        let intent = AllowedCall {
-            request: request.clone(),
-            allowed_by: allowed.rule,
-            state: None,
-            protections: None,
-        };
+        let intent = AllowedCall::new(request.clone(), allowed.rule);
         let _has_no_outcome =
             self.workspace.write_intent(&intent, Durability::Cached).map_err(refuse)?;
         Ok(allowed.command.is_some())
@@ -167,69 +165,141 @@ impl Guard {
 
     /// Records a request that was too malformed to judge, and returns the error.
     pub fn reject(&self, error: Error) -> Error {
-        self.refuse(&self.blank_request, error)
+        self.refuse(&self.blank_request(&self.envelope()), error)
     }
 
     pub(crate) fn workspace(&self) -> &Workspace {
         &self.workspace
     }
 
-    pub(crate) fn envelope(&self) -> Result<&Envelope, Error> {
-        self.envelope.as_ref().map_err(Error::clone)
+    /// Reads the envelope as it is now.
+    pub(crate) fn envelope(&self) -> Result<Envelope, Error> {
+        self.envelope.read(&self.workspace)
     }
 
-    /// Takes every step up to and including the intent, for a call that hardpan carries out.
-    fn begin(&self, call: &Call, request: &CallRequest) -> Result<Begun<'_>, Error> {
-        let workspace = &self.workspace;
-        let switches = workspace.watch_switches()?;
-        let allowed = self.judge(call, Executor::Hardpan, Counting::Counted)?;
+    /// Opens the kill switches and the cancellations, for work to hold while it runs. If one of them is
+    /// thrown, the work is refused.
+    pub(crate) fn watch_switches(&self) -> Result<Vec<SwitchHandle>, Error> {
+        let mut switches = Vec::from(self.workspace.watch_switches()?);
+        if self.is_cancelled() {
+            return Err(Error::refused("it was cancelled before it began", "call again"));
+        }
+        switches.extend(self.cancellations.watch()?);
+        Ok(switches)
+    }
 
-        let state_lock = match allowed.state_path() {
-            Some(path) => Some(Lock::wait_on(&workspace.state.lock_for(path))?),
-            None => None,
-        };
-        // The wait may have been long, and the last holder may have died in the middle of its adoption.
-        workspace.watch_switches()?;
+    /// Takes every step up to and including the intent, for a call that hardpan carries out. Returns
+    /// `None` if the envelope or a switch has changed while the call waited for its state path.
+    fn begin<'a>(
+        &self,
+        call: &Call,
+        envelope: &'a Result<Envelope, Error>,
+        request: &CallRequest,
+    ) -> Result<Option<Begun<'a>>, Error> {
+        let workspace = &self.workspace;
+        let switches = self.watch_switches()?;
+        let allowed = self.judge(call, envelope, Executor::Hardpan)?;
+
+        let mut state_lock = None;
+        if let Some(path) = allowed.state_path() {
+            let try_lock = || Ok(workspace.state.try_lock_state(path)?);
+            state_lock = try_lock()?;
+            if state_lock.is_none() {
+                state_lock = wait_unless_thrown(&switches, try_lock)?;
+                if state_lock.is_none() || self.envelope()?.content != allowed.envelope.content {
+                    return Ok(None);
+                }
+            }
+            // The last holder may have died in the middle of its adoption.
+            workspace.recover_state(path)?;
+        }
+        self.check_rates(call, &allowed, Counting::Counted)?;
         workspace.recover()?;
         let state_before = allowed.witness_state()?;
 
-        let intent = AllowedCall {
-            request: request.clone(),
-            allowed_by: allowed.rule.clone(),
-            state: Some(state_before.as_ref().map(receipt::state_before)),
-            protections: allowed.command.is_none().then(NotIsolated::default),
-        };
+        let mut intent = AllowedCall::new(request.clone(), allowed.rule.clone());
+        intent.state = Some(state_before.as_ref().map(receipt::state_before));
+        let mut record = None;
+        if allowed.command.is_some() {
+            let stage = Stage::name_for_run();
+            let owned =
+                workspace.state.open_call(&stage, workspace.path(), allowed.state_path())?;
+            intent.stage = Some(stage.clone());
+            record = Some((stage, owned));
+        } else {
+            intent.protections = Some(NotIsolated::default());
+        }
         let intent = workspace.write_intent(&intent, Durability::Synced)?;
-        Ok(Begun { allowed, switches, _state_lock: state_lock, state_before, intent })
+        Ok(Some(Begun { allowed, switches, _state_lock: state_lock, state_before, record, intent }))
+    }
+
+    /// Runs the tool's command, if it has one, and writes the call's outcome.
+    fn carry_out(&self, begun: Begun) -> Result<Called, Error> {
+        let workspace = &self.workspace;
+        let receipt = begun.intent.number;
+        let (Some(command), Some((stage, owned))) = (&begun.allowed.command, begun.record) else {
+            let state = begun.state_before.map(|before| (before.clone(), before));
+            return Ok(Called::new(receipt, state, None, workspace.json()));
+        };
+
+        let transaction = Transaction {
+            workspace,
+            allowed: &begun.allowed,
+            switches: &begun.switches,
+            cancellations: &self.cancellations,
+            receipt,
+            stage: &stage,
+            state_before: begun.state_before.as_ref(),
+        };
+        let performed = transaction.perform(command);
+
+        // An adoption that broke off needs its stage, and its outcome is not known until it is recovered.
+        let is_unfinished =
+            performed.as_ref().is_err_and(|error| error.kind() == ErrorKind::Unfinished)
+                && workspace.journals().is_interrupted();
+        if !is_unfinished {
+            workspace.write_outcome(&begun.intent, performed.as_ref().map(receipt::outcome));
+            // The call has happened, whatever becomes of this. If it fails, the record stays, and so the
+            // next command tries again and reports why it cannot.
+            if remove_if_free(&workspace.own_state.stages().join(&stage)).unwrap_or(false) {
+                let _ = owned.close();
+            }
+        }
+
+        let performed = performed?;
+        let state = begun.state_before.zip(performed.state_after);
+        Ok(Called::new(receipt, state, Some(performed.action), workspace.json()))
     }
 
     /// Judges a call that somebody else carries out, and writes its intent.
     fn delegate(&self, call: &Call, durability: Durability) -> Result<Admitted, Error> {
-        let request = CallRequest { delegated: true, ..self.request_for(call) };
+        let (envelope, request) = self.read_envelope_for(call);
+        let request = CallRequest { delegated: true, ..request };
         let refuse = |error| self.refuse(&request, error);
 
         let _switches = self.workspace.watch_switches().map_err(refuse)?;
-        let allowed = self.judge(call, Executor::Other, Counting::Counted).map_err(refuse)?;
+        let allowed = self.judge(call, &envelope, Executor::Other).map_err(refuse)?;
+        self.check_rates(call, &allowed, Counting::Counted).map_err(refuse)?;
 
-        let intent = AllowedCall {
-            request: request.clone(),
-            allowed_by: allowed.rule,
-            state: None,
-            protections: Some(NotIsolated::default()),
-        };
+        let mut intent = AllowedCall::new(request.clone(), allowed.rule);
+        intent.protections = Some(NotIsolated::default());
         let intent = self.workspace.write_intent(&intent, durability).map_err(refuse)?;
         Ok(Admitted { params: allowed.params, intent })
     }
 
-    /// Checks a call's state path, tool and parameters, and then its rates.
-    fn judge(
+    /// Checks a call's state path, tool and parameters.
+    fn judge<'a>(
         &self,
         call: &Call,
+        envelope: &'a Result<Envelope, Error>,
         executor: Executor,
-        counting: Counting,
-    ) -> Result<Allowed<'_>, Error> {
-        let allowed = verdict::judge(&self.workspace, self.envelope()?, call, &[], executor)?;
-        let Some(times_needed) = rate::times_needed(&allowed.rates) else { return Ok(allowed) };
+    ) -> Result<Allowed<'a>, Error> {
+        let envelope = envelope.as_ref().map_err(Error::clone)?;
+        verdict::judge(&self.workspace, envelope, call, &[], executor)
+    }
+
+    fn check_rates(&self, call: &Call, allowed: &Allowed, counting: Counting) -> Result<(), Error> {
+        let Some(times_needed) = rate::times_needed(&allowed.rates) else { return Ok(()) };
 
         // The times stay locked from the check to the count, so two calls cannot share the last place.
         let times = self.workspace.own_state.call_times(&call.tool)?;
@@ -240,14 +310,28 @@ impl Guard {
         if counting == Counting::Counted {
             times.add(times_needed, now)?;
         }
-        Ok(allowed)
+        Ok(())
     }
 
-    /// What a receipt says of `call`.
-    fn request_for(&self, call: &Call) -> CallRequest {
+    /// Reads the envelope that `call` is to be judged by, and says what a receipt has of the two.
+    fn read_envelope_for(&self, call: &Call) -> (Result<Envelope, Error>, CallRequest) {
+        let envelope = self.envelope();
         // With no envelope every value counts as secret, and the receipt has the error as its cause.
-        let asked = receipt::asked(call, self.envelope.as_ref().ok());
-        CallRequest { asked: Some(asked), ..self.blank_request.clone() }
+        let asked = receipt::asked(call, envelope.as_ref().ok());
+        let request = CallRequest { asked: Some(asked), ..self.blank_request(&envelope) };
+        (envelope, request)
+    }
+
+    /// What every receipt says: the front end, and the envelope's hash if it can be used.
+    fn blank_request(&self, envelope: &Result<Envelope, Error>) -> CallRequest {
+        CallRequest {
+            via: self.via.clone(),
+            envelope: envelope.as_ref().ok().map(envelope_hash),
+            asked: None,
+            during: None,
+            dry_run: false,
+            delegated: false,
+        }
     }
 
     fn refuse(&self, request: &CallRequest, error: Error) -> Error {

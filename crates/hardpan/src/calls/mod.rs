@@ -4,12 +4,13 @@
 //!
 //! 1. No kill switch is thrown.
 //! 2. The call's state path is one that the envelope lists.
-//! 3. The tool is listed, or else each [`Target`] of the call is allowed.
+//! 3. The tool is not denied. It is listed, or else each [`Target`] of the call is allowed.
 //! 4. Its parameters are within their bounds.
 //! 5. The tool is within its rates.
 //!
 //! If the tool has a command, hardpan then runs that on the floor. The state path is hashed before and
-//! after, and is adopted only if the command succeeded and changed nothing else.
+//! after, and is adopted only if the command succeeded and changed nothing else, and nobody else wrote
+//! to the state meanwhile.
 //!
 //! ```no_run
 //! use hardpan::Workspace;
@@ -25,9 +26,13 @@
 //! ```
 
 mod agent_folders;
+mod cancellation;
+mod current_envelope;
+mod dropped_work;
 mod guard;
 mod rate;
 mod receipt;
+mod recovery;
 mod replay;
 mod report;
 mod request;
@@ -37,6 +42,9 @@ mod tool;
 mod transaction;
 mod verdict;
 
+pub use hardpan_floor::TerminationDelay;
+
+pub use self::cancellation::{Cancellation, cancel_on_signals};
 pub use self::guard::{Admitted, Guard};
 pub use self::replay::{Difference, Replay};
 pub use self::report::{Action, Called};

@@ -3,9 +3,11 @@
 use std::path::PathBuf;
 
 use hardpan_envelope::{Envelope, HostName};
+use hardpan_floor::End;
 use hardpan_protocol::receipts::bounded::{LONGEST_TEXT, List, Text};
 use hardpan_protocol::receipts::call::{
-    self as protocol, CallAsked, CallEnd, CallOutcome, StateAfter, StateBefore,
+    self as protocol, CallAsked, CallEnd, CallOutcome, RecoveredEnd, RecoveredOutcome, StateAfter,
+    StateBefore,
 };
 use serde::Deserialize;
 use serde_json::{Map, Value};
@@ -74,12 +76,27 @@ pub(super) fn outcome(performed: &Performed) -> CallOutcome {
         end: json::end(action.end),
         failure: action.failure.as_ref().map(text),
         strays: texts(&action.strays),
+        dropped: texts(&action.dropped),
         network: runs::network(report),
     };
-    let state = state_after
-        .as_ref()
-        .map(|witness| StateAfter { path: text(witness.path()), after: hash_and_times(witness) });
+    let state = state_after.as_ref().map(self::state_after);
     CallOutcome { outcome, protections: runs::protections(report), state }
+}
+
+/// What the second receipt says of a call whose hardpan was killed.
+pub(super) fn recovered(is_adopted: bool, state: Option<&Witness>) -> RecoveredOutcome {
+    // Only the change of a command that has succeeded is ever adopted.
+    let (end, failure) = if is_adopted {
+        (End::Exited(0), None)
+    } else {
+        (End::Stopped, Some(text("hardpan was killed before it had adopted anything")))
+    };
+    let outcome = RecoveredEnd { end: json::end(end), failure, recovered: true };
+    RecoveredOutcome { outcome, state: state.map(state_after) }
+}
+
+fn state_after(witness: &Witness) -> StateAfter {
+    StateAfter { path: text(witness.path()), after: hash_and_times(witness) }
 }
 
 /// `None` if nothing is at the witnessed path.

@@ -17,7 +17,17 @@ pub struct Called {
     pub state: Option<(Witness, Witness)>,
     /// What the tool's command did. If it has none, only the call's arguments were checked.
     pub action: Option<Action>,
+    /// As much of `state` as the JSON has. This is all that a call from inside a run learns of it.
+    pub(crate) hashes: Option<StateHashes>,
     pub(crate) json: Converter,
+}
+
+/// A state path, and the SHA-256 of what was there on each side of a call.
+#[derive(Clone, Debug)]
+pub(crate) struct StateHashes {
+    pub(crate) path: PathBuf,
+    pub(crate) before: Option<String>,
+    pub(crate) after: Option<String>,
 }
 
 /// What a tool's command did.
@@ -32,11 +42,27 @@ pub struct Action {
     pub stderr: Captured,
     /// What it changed besides its state path.
     pub strays: Vec<PathBuf>,
+    /// The work that ended with its sandbox, in sentences: writes in home, and background processes.
+    pub dropped: Vec<String>,
     /// Why the call failed, if it did. Then nothing live has changed.
     pub failure: Option<String>,
 }
 
 impl Called {
+    pub(super) fn new(
+        receipt: u64,
+        state: Option<(Witness, Witness)>,
+        action: Option<Action>,
+        json: Converter,
+    ) -> Self {
+        let hashes = state.as_ref().map(|(before, after)| StateHashes {
+            path: before.path().to_owned(),
+            before: before.sha256(),
+            after: after.sha256(),
+        });
+        Self { receipt, state, action, hashes, json }
+    }
+
     /// The exit code of `hardpan call`.
     pub fn exit_code(&self) -> u8 {
         match &self.action {

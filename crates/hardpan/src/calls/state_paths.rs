@@ -48,7 +48,7 @@ pub(super) fn judge<'a>(
         if let Some(origin) = narrowing.rule(restriction, &resolved.path) {
             let key = restriction.name();
             return Err(Denial::new(
-                format!("files.{key}"),
+                restriction.rule(),
                 origin.clone(),
                 format!("`{key}` covers the state path {}", entry.written),
                 "use another state path".to_owned(),

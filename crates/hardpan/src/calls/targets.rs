@@ -31,7 +31,12 @@ impl Use {
     fn forbidden_by(self) -> &'static [Restriction] {
         match self {
             Self::Read => &[Restriction::Hide],
-            Self::Write => &[Restriction::Hide, Restriction::DenyWrite, Restriction::Hold],
+            Self::Write => &[
+                Restriction::Hide,
+                Restriction::DenyWrite,
+                Restriction::Hold,
+                Restriction::Reserved,
+            ],
         }
     }
 
@@ -133,9 +138,8 @@ impl Judge<'_> {
         for &restriction in intended.forbidden_by() {
             for spelling in [&verdict.path, &resolved, path] {
                 if let Some(origin) = view.narrowing.rule(restriction, spelling) {
-                    let key = restriction.name();
-                    let why = format!("`{key}` covers it");
-                    return Err(deny(&format!("files.{key}"), origin, &why, LEAVE_IT));
+                    let why = format!("`{}` covers it", restriction.name());
+                    return Err(deny(&restriction.rule(), origin, &why, LEAVE_IT));
                 }
             }
         }

@@ -1,7 +1,7 @@
 //! Running a tool's command as a transaction on its state path.
 //!
-//! The command runs on the floor with a stage of its own. If it succeeds and has changed nothing but its
-//! state path, that is adopted. Otherwise nothing live changes.
+//! The command runs on the floor with a stage of its own. If it succeeds, has changed nothing but its
+//! state path, and nobody else has written there meanwhile, that is adopted. Otherwise nothing live changes.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -9,20 +9,21 @@ use std::time::Duration;
 
 use hardpan_envelope::{Envelope, Origin, Redirect};
 use hardpan_floor::End;
-use hardpan_stage::{Change, ChangeKind, Kind, Options, Review, Stage};
-use hardpan_state::SwitchHandle;
+use hardpan_stage::{Adoption, Change, ChangeKind, Kind, Obstacle, Options, Review, Stage};
+use hardpan_state::{Lock, SwitchHandle};
 use hardpan_view::View;
 
+use super::cancellation::{Cancellations, wait_unless_thrown};
+use super::dropped_work::dropped_work;
 use super::report::Action;
 use super::verdict::Allowed;
 use crate::gate::Witness;
 use crate::run::{Destination, Executed, First, Job, Report, Run, Streams};
-use crate::stages::remove_locked;
 use crate::text::some_of;
-use crate::{Error, Workspace};
+use crate::{Error, ErrorKind, Workspace};
 
 /// The most bytes that are kept of a command's output, and of its errors.
-const MOST_OUTPUT: usize = 4 << 20;
+pub(super) const MOST_OUTPUT: usize = 4 << 20;
 /// The most paths that a failure names.
 const MOST_NAMED: usize = 10;
 const DEFAULT_TIME_LIMIT: (Duration, Origin) =
@@ -32,9 +33,14 @@ const DEFAULT_TIME_LIMIT: (Duration, Origin) =
 pub(super) struct Transaction<'a> {
     pub(super) workspace: &'a Workspace,
     pub(super) allowed: &'a Allowed<'a>,
+    /// The kill switches, and the cancellations.
     pub(super) switches: &'a [SwitchHandle],
+    pub(super) cancellations: &'a Cancellations,
     /// The number of the call's first receipt.
     pub(super) receipt: u64,
+    /// The name of its stage, which the caller removes.
+    pub(super) stage: &'a str,
+    pub(super) state_before: Option<&'a Witness>,
 }
 
 /// What came of a transaction.
@@ -56,28 +62,12 @@ struct Conclusion {
 impl Transaction<'_> {
     /// Runs `command`, adopts its change if that is in order, and reads the state path again.
     pub(super) fn perform(&self, command: &[OsString]) -> Result<Performed, Error> {
-        let (mut report, conclusion) = self.run_and_conclude(command)?;
-        let Conclusion { strays, faults } = conclusion;
-
-        let has_failed = !faults.is_empty();
-        let action = Action {
-            end: report.end,
-            stdout: std::mem::take(&mut report.stdout),
-            stderr: std::mem::take(&mut report.stderr),
-            strays,
-            failure: has_failed.then(|| format!("the command {}", faults.join(", and "))),
-        };
-        Ok(Performed { action, report, state_after: self.allowed.witness_state()? })
-    }
-
-    fn run_and_conclude(&self, command: &[OsString]) -> Result<(Report, Conclusion), Error> {
         let workspace = self.workspace;
         let envelope = self.envelope();
         let mut view = View::prepare(&envelope, &workspace.host, &workspace.working_tree)?;
         // Otherwise any import would count as a write beside the state.
         view.environment.insert("PYTHONDONTWRITEBYTECODE".into(), "1".into());
 
-        let name = Stage::name_for_run();
         let run = Run {
             destination: Destination::Adopted,
             streams: Streams::Captured(MOST_OUTPUT),
@@ -86,7 +76,7 @@ impl Transaction<'_> {
         };
         let job = Job {
             run: &run,
-            name: &name,
+            name: self.stage,
             envelope: &envelope,
             view: &view,
             switches: self.switches,
@@ -95,28 +85,35 @@ impl Transaction<'_> {
             control: None,
             first: First::Command,
         };
-        let stage = workspace.lock_stage(&name)?;
-        let Executed { result: report, stage } =
-            workspace.execute(&job, Some(stage), |finished| Ok(finished.report));
-        let (stage, _lock) = stage?.expect("it was given a stage");
-
-        let concluded = report.and_then(|report| {
-            let conclusion = self.conclude(stage, &envelope, &report)?;
-            Ok((report, conclusion))
+        let stage = workspace.lock_stage(self.stage)?;
+        let Executed { result, stage } = workspace.execute(&job, Some(stage), |finished| {
+            let dropped = dropped_work(&finished, &view, workspace.home())?;
+            Ok((finished.report, dropped))
         });
+        let (stage, _lock) = stage?.expect("it was given a stage");
+        let (mut report, dropped) = result?;
 
-        // A halt keeps every stage, and an adoption that broke off needs its own to recover.
-        let was_halted = concluded.as_ref().is_ok_and(|(report, _)| report.end == End::Halted);
-        if !was_halted && !workspace.journals().is_interrupted() {
-            remove_locked(&workspace.own_state.stages().join(&name))?;
-        }
-        concluded
+        let Conclusion { strays, faults } = self.conclude(stage, &envelope, &mut report)?;
+        let has_failed = !faults.is_empty();
+        let action = Action {
+            end: report.end,
+            stdout: std::mem::take(&mut report.stdout),
+            stderr: std::mem::take(&mut report.stderr),
+            strays,
+            dropped,
+            failure: has_failed.then(|| format!("the command {}", faults.join(", and "))),
+        };
+        // The call's result stands, even if the tool has left a state that cannot be read.
+        let state_after = self.allowed.witness_state().unwrap_or_default();
+        Ok(Performed { action, report, state_after })
     }
 
     /// The envelope that the command runs under: no write is live at once, the state path is staged, and
     /// the tool's time limit applies.
     fn envelope(&self) -> Envelope {
         let mut envelope = self.allowed.envelope.fenced(&self.workspace.host);
+        // A change to any other state path is a stray, and fails the call.
+        envelope.restrictions.release_state_paths();
         if let Some(state) = &self.allowed.state {
             envelope.grants.redirects.push(Redirect::staged(state.path.clone(), state.origin));
         }
@@ -130,17 +127,21 @@ impl Transaction<'_> {
         &self,
         stage: Stage,
         envelope: &Envelope,
-        report: &Report,
+        report: &mut Report,
     ) -> Result<Conclusion, Error> {
         // With nothing to adopt, the call need not wait for other decisions.
-        let _journals = if stage.is_empty() { None } else { Some(self.workspace.lock_journals()?) };
+        let _journals = if stage.is_empty() { None } else { self.wait_for_journals()? };
         let review = self.workspace.judge_under(stage, envelope)?;
         let strays = review.changed_outside(self.allowed.state_path());
 
-        let mut faults = Vec::new();
-        if let Some(failure) = report.failure() {
-            faults.push(failure);
+        // This is the last look. From here on, a halt or a cancellation waits for the adoption.
+        if self.cancellations.has_happened() {
+            report.end = End::Stopped;
+        } else if hardpan_floor::is_thrown(self.switches) {
+            report.end = End::Halted;
         }
+
+        let mut faults = Vec::from_iter(report.failure());
         if !strays.is_empty() {
             faults.push(self.wrote_strays(&strays));
         }
@@ -152,30 +153,60 @@ impl Transaction<'_> {
         Ok(Conclusion { strays, faults })
     }
 
-    /// Adopts all of the stage's changes, or returns the fault that prevents that.
+    /// Takes the journals' lock, unless a switch is thrown first. Its holder may be waiting for a person.
+    fn wait_for_journals(&self) -> Result<Option<Lock>, Error> {
+        wait_unless_thrown(self.switches, || self.workspace.try_lock_journals())
+    }
+
+    /// Adopts all of the stage's changes, or none and returns the fault that prevents that.
     fn adopt(&self, review: Review) -> Result<Result<(), String>, Error> {
         let changes = review.changes(&review.everything());
-        if changes.is_empty() {
-            return Ok(Ok(()));
-        }
-        if let Some(fault) = changes.iter().find_map(|change| self.fault_in(change, &review)) {
+        if let Some(fault) = changes.iter().find_map(|change| self.fault_in(change)) {
             return Ok(Err(fault));
+        }
+        if changes.is_empty() {
+            return Ok(self.check_undisturbed());
         }
 
         let with_ignored = true;
         let selection = review.adoptable(review.everything(), with_ignored);
         let options = Options { force: false, keeps_times: true, sync: None };
-        let adoption = self.workspace.journals().adopt(review, &selection, options, &|_, _| {})?;
+        // The plan has noted each file that it will replace, and the swap checks those again. So no write
+        // can fall between this check and the swap unseen.
+        let check = |planned: &Adoption| {
+            self.check_undisturbed()?;
+            match planned.conflicts.first() {
+                Some((path, Obstacle::Conflict { reason, .. })) => {
+                    Err(format!("changed {}, but {reason}", self.shown(path)))
+                }
+                Some((path, _)) => Err(self.was_overtaken(path)),
+                None => Ok(()),
+            }
+        };
 
-        // The live path can still change between the check above and the adoption.
-        match adoption.conflicts.first() {
-            Some((path, _obstacle)) => Ok(Err(self.was_overtaken(path))),
-            None => Ok(Ok(())),
+        use hardpan_stage::Error::{InUse, Moved, PartlyRolledBack, Unfinished};
+        match self.workspace.journals().adopt_if(review, &selection, options, check) {
+            Err(Moved(path) | InUse(path, _)) => Ok(Err(self.was_overtaken(&path))),
+            Err(error @ (Unfinished(_) | PartlyRolledBack { .. })) => {
+                Err(Error::from(error).with_kind(ErrorKind::Unfinished))
+            }
+            adopted => Ok(adopted?),
+        }
+    }
+
+    /// Checks that nobody has written to the state since the call began, not even the same bytes.
+    fn check_undisturbed(&self) -> Result<(), String> {
+        let Some(before) = self.state_before else { return Ok(()) };
+        let now = Witness::of(before.path()).map_err(|error| format!("ran, but {error}"))?;
+        // A folder comes before what is in it, and the last path says the most.
+        match before.differences(&now).last() {
+            Some(path) => Err(self.was_overtaken(path)),
+            None => Ok(()),
         }
     }
 
     /// Why a change at or below the state path cannot be adopted, if it cannot.
-    fn fault_in(&self, change: &Change, review: &Review) -> Option<String> {
+    fn fault_in(&self, change: &Change) -> Option<String> {
         if let Some(mark) = &change.mark
             && change.is_withheld()
         {
@@ -189,10 +220,6 @@ impl Transaction<'_> {
         {
             return Some("made its state path a link".to_owned());
         }
-
-        if review.obstacle(change).is_some() {
-            return Some(self.was_overtaken(&change.path));
-        }
         None
     }
 
@@ -205,7 +232,7 @@ impl Transaction<'_> {
     }
 
     fn was_overtaken(&self, path: &Path) -> String {
-        format!("changed {}, but so did somebody else meanwhile", self.shown(path))
+        format!("ran, but somebody else wrote to {} meanwhile", self.shown(path))
     }
 
     fn shown(&self, path: &Path) -> String {

@@ -74,6 +74,7 @@ pub(super) fn judge<'a>(
         None => None,
     };
 
+    Tool::check_not_denied(envelope, &call.tool)?;
     let targets_rule = targets::judge(workspace, envelope, &call.targets)?;
     let tool = match Tool::find(envelope, &call.tool) {
         Ok(tool) => tool,

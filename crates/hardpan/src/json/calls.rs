@@ -11,10 +11,10 @@ serialize_as!(Replay => output::Replay);
 
 impl From<&Called> for protocol::Called {
     fn from(called: &Called) -> Self {
-        let state = called.state.as_ref().map(|(before, after)| protocol::State {
-            path: called.json.path(before.path()),
-            before: before.sha256(),
-            after: after.sha256(),
+        let state = called.hashes.as_ref().map(|hashes| protocol::State {
+            path: called.json.path(&hashes.path),
+            before: hashes.before.clone(),
+            after: hashes.after.clone(),
         });
         let action = called.action.as_ref().map(|action| protocol::Action {
             outcome: end(action.end),
@@ -22,6 +22,7 @@ impl From<&Called> for protocol::Called {
             stderr: String::from_utf8_lossy(&action.stderr.bytes).into_owned(),
             cut: action.stdout.is_cut || action.stderr.is_cut,
             strays: called.json.paths(&action.strays),
+            dropped: action.dropped.clone(),
             failure: action.failure.clone(),
         });
         Self {

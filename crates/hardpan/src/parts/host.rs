@@ -1,7 +1,5 @@
 //! What a part's session gets from hardpan: guarded calls, receipts for its denials, and the kill switch.
 
-use std::os::fd::AsFd;
-
 use hardpan_floor::End;
 use hardpan_parts::{Failure, Host, Note, Refusal};
 use hardpan_protocol::receipts::Cause;
@@ -16,7 +14,7 @@ use crate::{Error, halt};
 /// The host of one running part.
 pub(super) struct PartHost<'a> {
     pub(super) guard: &'a Guard,
-    pub(super) switches: [SwitchHandle; 2],
+    pub(super) switches: Vec<SwitchHandle>,
     /// Hears each note, after any receipt of it is written.
     pub(super) listener: Box<dyn FnMut(Note) + 'a>,
     /// The number of the part's first receipt.
@@ -46,7 +44,7 @@ impl Host for PartHost<'_> {
     }
 
     fn is_halted(&mut self) -> bool {
-        hardpan_floor::is_thrown(&self.switches.each_ref().map(AsFd::as_fd))
+        hardpan_floor::is_thrown(&self.switches)
     }
 }
 
@@ -61,7 +59,7 @@ fn failure_of_refusal(tool: &str, error: &Error) -> Failure {
 
 /// What a part gets of a tool's command: its output, parsed if that is JSON.
 fn output_of(tool: &str, action: &Action) -> Result<Value, Failure> {
-    if action.end == End::Halted {
+    if matches!(action.end, End::Halted | End::Stopped) {
         return Err(Failure::Halted);
     }
     if let Some(failure) = &action.failure {

@@ -66,8 +66,8 @@ impl Guard {
         let mut request = PartRequest { asked, envelope: None };
 
         let refuse = |error| workspace.write_refusal(&request, error);
-        let switches = workspace.watch_switches().map_err(refuse)?;
-        let envelope = self.envelope().map_err(refuse)?;
+        let switches = self.watch_switches().map_err(refuse)?;
+        let envelope = &self.envelope().map_err(refuse)?;
 
         let scope = scope_in(envelope, part);
         let (worker, socket) = worker::start(&scope)?;

@@ -11,7 +11,7 @@ use crate::tools::Tool;
 impl Guard {
     /// What a part would be allowed to do.
     pub fn scope_of(&self, part: &Part) -> Result<Scope, Error> {
-        Ok(scope_in(self.envelope()?, part))
+        Ok(scope_in(&self.envelope()?, part))
     }
 }
 

@@ -35,6 +35,13 @@ pub(crate) struct Intent {
     pub(crate) number: u64,
 }
 
+impl Intent {
+    /// The intent that another process has written, and has not lived to conclude.
+    pub(crate) fn in_log(kind: Kind, number: u64) -> Self {
+        Self { kind, number }
+    }
+}
+
 /// Whether an intent has to be on the disk before its action.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Durability {

@@ -3,7 +3,7 @@
 //! Every change is passed to [`HoldRules::mark`], which asks four questions in order. The first yes
 //! gives the change its [`Mark`], and the reason that `hardpan status` prints.
 //!
-//! 1. Does `deny_write` or `hold` in the envelope cover the path?
+//! 1. Does `reserved`, `deny_write` or `hold` in the envelope cover the path?
 //! 2. Is it a symlink that a `hide` rule leads through, or the deletion of a hidden file?
 //! 3. Is it in the scratch working tree of a rebase?
 //! 4. Is it a permission source? The `sources` crate answers that, from its catalogue in
@@ -34,7 +34,7 @@ const MOST_EXPLORED: usize = 3000;
 /// All the rules that decide whether one stage's changes are held.
 struct HoldRules<'a> {
     workspace: &'a Workspace,
-    /// The envelope's `deny_write`, `hold` and `hide` rules.
+    /// The envelope's `reserved`, `deny_write`, `hold` and `hide` rules.
     narrowing: Narrowing,
     sources: Sources,
 }
@@ -53,13 +53,16 @@ impl HoldRules<'_> {
         by_rule.or(by_link).or(by_hiding).or(by_rebase).or(by_source)
     }
 
-    /// Marks a change that `deny_write` or `hold` covers.
+    /// Marks a change that `reserved`, `deny_write` or `hold` covers.
     fn mark_by_rule(&self, change: &Subject, is_set_aside: bool) -> Option<Mark> {
         // A symlink in place of a folder would lead around a rule for what is in that folder.
         let is_link = change.before == Some(Kind::Link) || change.after == Some(Kind::Link);
 
-        let strictest_first =
-            [(Restriction::DenyWrite, Level::Denied), (Restriction::Hold, Level::Held)];
+        let strictest_first = [
+            (Restriction::Reserved, Level::Denied),
+            (Restriction::DenyWrite, Level::Denied),
+            (Restriction::Hold, Level::Held),
+        ];
         for (restriction, level) in strictest_first {
             let mut origin = self.narrowing.rule(restriction, change.path);
             if origin.is_none() && is_link {

@@ -36,8 +36,13 @@ pub struct StageSummary {
 impl Workspace {
     /// Lists the stages that hold changes or are in use.
     pub fn stages(&self) -> Result<Vec<StageSummary>, Error> {
+        self.recover()?;
         let mut summaries = Vec::new();
         for name in self.own_state.stage_names()? {
+            // A call's stage is nobody's to review.
+            if self.state.has_open_call(&name) {
+                continue;
+            }
             let folder = self.own_state.stages().join(&name);
             let stage = self.open_stage_for_reading(&folder)?;
             let is_running = stage.is_running();

@@ -1,6 +1,6 @@
 //! A tool, as all the scopes that declare it bound it together.
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::path::Path;
 use std::time::Duration;
@@ -20,14 +20,18 @@ const LONGEST_SHOWN_NAME: usize = 128;
 pub(crate) struct Tool<'a> {
     /// The weakest scope first. There is at least one.
     declarations: Vec<&'a Declaration>,
+    /// The declarations that only bound it. They may be untrusted, so nothing else is taken from them.
+    bounds: Vec<&'a Declaration>,
 }
 
 impl<'a> Tool<'a> {
-    /// The tool of this name, or the denial of a tool that is not listed.
+    /// The tool of this name, or the denial of a tool that is denied or not listed.
     pub(crate) fn find(envelope: &'a Envelope, name: &str) -> Result<Self, Denial> {
-        let declarations = declarations_of(envelope, name);
+        Self::check_not_denied(envelope, name)?;
+        let declarations = named(&envelope.grants.tools, name);
         if !declarations.is_empty() {
-            return Ok(Self { declarations });
+            let bounds = named(&envelope.restrictions.calls.bounds, name);
+            return Ok(Self { declarations, bounds });
         }
 
         let name = shortened(name);
@@ -42,18 +46,24 @@ impl<'a> Tool<'a> {
         Err(Denial::new("tools".to_owned(), origin, message, hint))
     }
 
-    /// Every tool of the envelope, sorted by name.
+    /// Denies a tool that `deny` in `[calls]` covers, whether or not it is listed.
+    pub(crate) fn check_not_denied(envelope: &Envelope, name: &str) -> Result<(), Denial> {
+        let Some(origin) = envelope.restrictions.calls.denial_of(name) else { return Ok(()) };
+        let message = format!("`deny` covers the tool `{}`", shortened(name));
+        let hint = "do without it, or ask the user".to_owned();
+        Err(Denial::new("calls.deny".to_owned(), origin.clone(), message, hint))
+    }
+
+    /// Every tool of the envelope that is not denied, sorted by name.
     pub(crate) fn all(envelope: &'a Envelope) -> impl Iterator<Item = Self> {
-        let mut by_name: BTreeMap<&str, Vec<&Declaration>> = BTreeMap::new();
-        for declaration in &envelope.grants.tools {
-            by_name.entry(&declaration.name).or_default().push(declaration);
-        }
-        by_name.into_values().map(|declarations| Self { declarations })
+        let names: BTreeSet<&str> = envelope.grants.tools.iter().map(|tool| &*tool.name).collect();
+        names.into_iter().filter_map(|name| Self::find(envelope, name).ok())
     }
 
     /// Whether the value of `tool`'s parameter `name` has to stay out of the receipts.
     pub(crate) fn is_secret(envelope: &Envelope, tool: &str, name: &str) -> bool {
-        let own = declarations_of(envelope, tool);
+        let mut own = named(&envelope.grants.tools, tool);
+        own.extend(named(&envelope.restrictions.calls.bounds, tool));
         let marks = |tool: &Declaration| tool.params.get(name).is_some_and(|param| param.is_secret);
         if own.iter().any(|tool| tool.params.contains_key(name)) {
             return own.into_iter().any(marks);
@@ -69,6 +79,11 @@ impl<'a> Tool<'a> {
     /// The strongest scope's declaration.
     fn nearest(&self) -> &'a Declaration {
         self.declarations.last().expect("a tool has a declaration")
+    }
+
+    /// Every declaration that a call has to keep to.
+    fn every_scope(&self) -> impl Iterator<Item = &'a Declaration> {
+        self.bounds.iter().chain(&self.declarations).copied()
     }
 
     /// The tool's command, which is the same in every declaration that has one.
@@ -102,12 +117,12 @@ impl<'a> Tool<'a> {
 
     /// Every scope's `max_calls`.
     pub(crate) fn rates(&self) -> impl Iterator<Item = &'a Rate> {
-        self.declarations.iter().filter_map(|tool| tool.rate.as_ref())
+        self.every_scope().filter_map(|tool| tool.rate.as_ref())
     }
 
     /// The smallest `time` of any scope.
     pub(crate) fn time(&self) -> Option<&'a (Duration, Origin)> {
-        self.declarations.iter().filter_map(|tool| tool.time.as_ref()).min_by_key(|(time, _)| *time)
+        self.every_scope().filter_map(|tool| tool.time.as_ref()).min_by_key(|(time, _)| *time)
     }
 
     /// The JSON Schema of its parameters, as the nearest scope declares them.
@@ -122,20 +137,13 @@ impl<'a> Tool<'a> {
         given: Arguments,
         host: &Host,
     ) -> Result<Map<String, Value>, Denial> {
+        for tool in &self.bounds {
+            check_against(tool, given, host)?;
+        }
         // What `any_params` lets through stays as it is.
         let mut checked = given.params.clone();
         for tool in &self.declarations {
-            check_names(tool, given)?;
-            for (name, param) in &tool.params {
-                if given.unseen.contains(name) {
-                    continue;
-                }
-                let value = bounds::check(param, given.params.get(name), given, host)
-                    .map_err(|breach| breach.into_denial(tool, name))?;
-                if let Some(value) = value {
-                    checked.insert(name.clone(), value);
-                }
-            }
+            checked.extend(check_against(tool, given, host)?);
         }
         Ok(checked)
     }
@@ -155,8 +163,26 @@ impl<'a> Tool<'a> {
     }
 }
 
-fn declarations_of<'a>(envelope: &'a Envelope, name: &str) -> Vec<&'a Declaration> {
-    envelope.grants.tools.iter().filter(|tool| tool.name == name).collect()
+fn named<'a>(declarations: &'a [Declaration], name: &str) -> Vec<&'a Declaration> {
+    declarations.iter().filter(|tool| tool.name == name).collect()
+}
+
+/// Checks a call against one declaration. Returns the parameters that it declares, with their types.
+fn check_against(
+    tool: &Declaration,
+    given: Arguments,
+    host: &Host,
+) -> Result<Map<String, Value>, Denial> {
+    check_names(tool, given)?;
+    let mut checked = Map::new();
+    for (name, param) in tool.params.iter().filter(|(name, _)| !given.unseen.contains(name)) {
+        let value = bounds::check(param, given.params.get(name), given, host)
+            .map_err(|breach| breach.into_denial(tool, name))?;
+        if let Some(value) = value {
+            checked.insert(name.clone(), value);
+        }
+    }
+    Ok(checked)
 }
 
 /// Denies a call that has a parameter which `tool` does not take.

@@ -13,13 +13,16 @@ use crate::run::End;
 /// A request to use a tool. A call that is refused has only these fields and the cause.
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct CallRequest {
-    /// The front end that it came through, such as `call`, `mcp`, `hook` or `part`.
+    /// The front end that it came through, such as `call`, `mcp`, `hook` or `broker`.
     pub via: String,
     /// The envelope's hash, unless the envelope cannot be used.
     pub envelope: Option<String>,
     /// The tool and its arguments. Absent if the request was too malformed to have any.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub asked: Option<CallAsked>,
+    /// The receipt of the run that the call came from, if it came through that run's broker.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub during: Option<u64>,
     /// Whether only the verdict was asked for. Absent if not.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub dry_run: bool,
@@ -83,6 +86,16 @@ pub struct AllowedCall {
     /// A note that nothing confines the call. Absent in a dry run, and if hardpan runs a command for it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub protections: Option<NotIsolated>,
+    /// The stage that the tool's command writes to. Absent if hardpan runs no command.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stage: Option<String>,
+}
+
+impl AllowedCall {
+    /// A request that this rule allows, with none of the fields that may be absent.
+    pub fn new(request: CallRequest, allowed_by: Rule) -> Self {
+        Self { request, allowed_by, state: None, protections: None, stage: None }
+    }
 }
 
 impl Request for AllowedCall {
@@ -160,8 +173,34 @@ pub struct CallEnd {
     pub failure: Option<Text>,
     /// What the command changed besides its state path.
     pub strays: List<Text>,
+    /// The work that ended with the command's sandbox, in sentences. Absent if there was none.
+    #[serde(default, skip_serializing_if = "List::is_empty")]
+    pub dropped: List<Text>,
     /// The command's contacts with the network.
     pub network: List<ContactTotals>,
+}
+
+/// What came of a call whose hardpan was killed, as a later one has found it.
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+pub struct RecoveredOutcome {
+    /// Whether the call's change is live.
+    pub outcome: RecoveredEnd,
+    /// The state path when that was found, if the call has one.
+    pub state: Option<StateAfter>,
+}
+
+impl Outcome for RecoveredOutcome {}
+
+/// How a call ended whose hardpan was killed.
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+pub struct RecoveredEnd {
+    /// `exited` with 0 if the call's change was adopted, and otherwise `stopped`.
+    #[serde(flatten)]
+    pub end: End,
+    /// Why the call failed, if it did. Then nothing live has changed.
+    pub failure: Option<Text>,
+    /// Always true.
+    pub recovered: bool,
 }
 
 /// What came of a call that somebody else carried out.

@@ -7,7 +7,7 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::call::{AllowedCall, CallOutcome, CallRequest, DelegatedOutcome};
+use super::call::{AllowedCall, CallOutcome, CallRequest, DelegatedOutcome, RecoveredOutcome};
 use super::decision::{
     AdoptAsked, Adopted, DecisionOutcome, DecisionRequest, DiscardAsked, Discarded, RevokeAsked,
     Revoked, TrustAsked, Trusted, UndoAsked, Undone,
@@ -69,6 +69,8 @@ pub enum Body {
     RefusedCall(Judged<CallRequest>),
     /// The outcome of a call whose command hardpan ran.
     CallOutcome(Concluded<CallOutcome>),
+    /// What came of a call whose hardpan was killed.
+    RecoveredOutcome(Concluded<RecoveredOutcome>),
     /// The outcome of a call that somebody else carried out.
     DelegatedOutcome(Concluded<DelegatedOutcome>),
     /// A gate's intent or refusal.

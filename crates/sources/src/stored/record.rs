@@ -120,7 +120,8 @@ fn stored_rules(envelope: &Envelope) -> BTreeSet<format::Rule> {
 fn stored_rule(key: Restriction, base: &Path, glob: &Path, origin: &Origin) -> format::Rule {
     let key = match key {
         Restriction::Hide => format::Key::Hide,
-        Restriction::DenyWrite => format::Key::DenyWrite,
+        // In a stage the two do the same, so the stored format needs no word of its own.
+        Restriction::DenyWrite | Restriction::Reserved => format::Key::DenyWrite,
         Restriction::Hold => format::Key::Hold,
     };
     // The line's text is left out, since it may set a variable too.

@@ -4,7 +4,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::changeset::Disposition;
+use super::changeset::{Changeset, Disposition};
 use super::decision::{Action, Decision, SyncPart};
 use super::journal::Journal;
 use super::journals::Journals;
@@ -20,6 +20,7 @@ use crate::path_map::PathMap;
 use crate::review::Review;
 use crate::review::change::Change;
 use crate::review::selection::Selection;
+use crate::stage::Stage;
 
 /// How to adopt.
 #[derive(Clone, Copy, Debug, Default)]
@@ -67,30 +68,73 @@ impl Journals {
         options: Options,
         progress: Progress,
     ) -> Result<Adoption> {
+        let planned = Planned::new(review, selection, options)?;
+        planned.carry_out(self, progress)
+    }
+
+    /// Does what [`Self::adopt`] does, unless `check` objects to what that would do.
+    ///
+    /// `check` is called when the live files have been noted, and none is touched yet. If one that is to
+    /// be replaced changes after that, all is rolled back.
+    pub fn adopt_if<Objection>(
+        &self,
+        review: Review,
+        selection: &Selection,
+        options: Options,
+        check: impl FnOnce(&Adoption) -> Result<(), Objection>,
+    ) -> Result<Result<(), Objection>> {
+        let planned = Planned::new(review, selection, options)?;
+        if let Err(objection) = check(&planned.adoption) {
+            return Ok(Err(objection));
+        }
+        planned.carry_out(self, &|_, _| {})?;
+        Ok(Ok(()))
+    }
+}
+
+/// An adoption of which nothing has been written yet.
+struct Planned {
+    /// What it will have done.
+    adoption: Adoption,
+    changeset: Changeset,
+    transaction: Transaction,
+    desired: PathMap<Desired>,
+    stage: Stage,
+    options: Options,
+}
+
+impl Planned {
+    fn new(review: Review, selection: &Selection, options: Options) -> Result<Self> {
         // A run that adopts as it goes tries again by itself, and its flow would stand still meanwhile.
         let tries_again = options.sync.is_some() && review.stage.is_checkpoint();
         let lock_wait = if tries_again { Duration::ZERO } else { LONGEST_LOCK_WAIT };
         let mut planner = Planner::new(&review, selection, options.force, lock_wait);
         planner.plan_selection();
-        let mut adoption = report(&review, &planner);
+        let adoption = report(&review, &planner);
         let plan = planner.plan;
 
         let changeset = plan.changeset(&review);
         let mut transaction = plan.transaction(&review.live)?;
         transaction.is_forced = options.force;
+
+        // The plan and the transaction are all that is needed from here on, and a review is large.
+        let desired = plan.into_desired();
+        let stage = review.into_stage();
+        Ok(Self { adoption, changeset, transaction, desired, stage, options })
+    }
+
+    fn carry_out(self, journals: &Journals, progress: Progress) -> Result<Adoption> {
+        let Self { mut adoption, changeset, transaction, desired, mut stage, options } = self;
         if changeset.is_empty() && transaction.steps.is_empty() {
             return Ok(adoption);
         }
 
-        // The plan and the transaction are all that is needed from here on, and a review is large.
-        let desired = plan.into_desired();
-        let mut stage = review.into_stage();
         let staged = stage.tree()?;
         let mut decision =
             Decision::new(Action::Adopt, &stage, adoption.adopted.len(), changeset.bytes());
         decision.sync = options.sync;
 
-        let journal = Journal::new(self, decision, transaction);
+        let journal = Journal::new(journals, decision, transaction);
         adoption.left = journal.carry_out(&mut stage, &changeset, |transaction, live| {
             build_drafts(transaction, &staged, live, &desired, options, progress)
         })?;

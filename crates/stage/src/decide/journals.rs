@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::decision::Decision;
+use super::decision::{Action, Decision};
 use crate::error::{At, Result};
 use crate::files::{may_exist, remove_all};
 use crate::project::Project;
@@ -77,6 +77,15 @@ impl Journals {
             }
         }
         Ok(found)
+    }
+
+    /// Whether one of the journals is that of an adoption from the stage of this name.
+    pub fn has_adoption_from(&self, stage: &str) -> Result<bool> {
+        let is_from_stage =
+            |decision: Decision| decision.action == Action::Adopt && decision.stage == stage;
+        let mut decisions =
+            self.numbers()?.into_iter().map(|number| self.readable_decision(number));
+        Ok(decisions.any(|decision| decision.is_some_and(is_from_stage)))
     }
 
     /// Removes the journal with this number, so that `undo` passes over its decision.

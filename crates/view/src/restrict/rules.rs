@@ -21,6 +21,7 @@ impl Builder<'_> {
         if self.view.has_any(&Access::Write) {
             patterns.extend(with_key(Restriction::Hold));
         }
+        patterns.extend(with_key(Restriction::Reserved));
         patterns.extend(with_key(Restriction::DenyWrite));
         patterns.extend(with_key(Restriction::Hide));
 
@@ -37,6 +38,7 @@ impl Builder<'_> {
             Restriction::Hide => self.apply_hide(pattern, matches)?,
             Restriction::DenyWrite => self.apply_deny_write(pattern, matches)?,
             Restriction::Hold => self.apply_hold(pattern, matches),
+            Restriction::Reserved => self.apply_reserved(pattern)?,
         }
         self.pin_links(&pattern.glob.links, &pattern.origin);
         Ok(())

@@ -1,4 +1,4 @@
-//! Making paths read-only, for `deny_write`, and for `hold` under a `write` grant.
+//! Making paths read-only, for `deny_write`, and for `hold` and `reserved` under a `write` grant.
 
 use std::path::PathBuf;
 
@@ -56,6 +56,30 @@ impl Builder<'_> {
                 self.put(path, Access::WriteProtected, &pattern.origin);
             }
         }
+    }
+
+    /// Keeps a run's live writes from a reserved state path. A stage needs no mount, since a change there
+    /// is never adopted. One would also keep the run from seeing what a call has done.
+    pub(super) fn apply_reserved(&mut self, pattern: &Pattern) -> Result<(), Error> {
+        let state = &pattern.glob.start;
+        for grant in self.view.paths_within(state, |_, place| place.access.writes_live()) {
+            self.put(grant, Access::Read, &pattern.origin);
+        }
+        if !state.parent().is_some_and(|folder| self.view.access_at(folder).writes_live()) {
+            return Ok(());
+        }
+
+        // A call replaces a file by a rename, and the kernel then drops every mount on the old one.
+        if !state.is_dir() {
+            let message =
+                format!("`reserved` cannot keep {} from a `write` grant", state.display());
+            let hint = "stage its folder, or make the state path a folder that exists";
+            return Err(Error::new(message, hint));
+        }
+        if self.view.access_at(state).writes_live() {
+            self.put(state.clone(), Access::WriteProtected, &pattern.origin);
+        }
+        Ok(())
     }
 
     /// Makes a path read-only, with every grant in it.

@@ -29,7 +29,7 @@ fn added_restrictions(started: &Envelope, now: &Envelope) -> Vec<PendingRule> {
     for rule in missing_from(&started.restrictions.files, &now.restrictions.files) {
         let what = match rule.key {
             Restriction::Hide => "is new, and does not hide anything from the run yet",
-            Restriction::DenyWrite => {
+            Restriction::DenyWrite | Restriction::Reserved => {
                 "is new, and keeps changes from being adopted, but not from being written"
             }
             Restriction::Hold if writes_live => {
@@ -37,8 +37,8 @@ fn added_restrictions(started: &Envelope, now: &Envelope) -> Vec<PendingRule> {
             }
             Restriction::Hold => continue,
         };
-        let key = format!("files.{}", rule.key.name());
-        pending.push(entry(&key, rule.path.display(), &rule.origin, what));
+        let path = if rule.key == Restriction::Reserved { &rule.base } else { &rule.path };
+        pending.push(entry(&rule.key.rule(), path.display(), &rule.origin, what));
     }
     pending
 }
