@@ -6,9 +6,9 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use hardpan_host::glob::matches;
-use serde_json::Value;
 
 use crate::agent_table::AgentTable;
+use crate::json_settings::laid_over;
 
 /// The keys of a profile that are about its agent's command.
 #[derive(Clone, Debug)]
@@ -99,12 +99,12 @@ impl AgentArguments {
     pub fn merged_with(&self, users: &[u8]) -> Option<String> {
         let option = self.merged_option.as_ref()?;
         let own = self.first.iter().skip_while(|word| *word != option).nth(1)?;
-        let own = Value::Object(serde_json::from_str(own).ok()?);
+        laid_over(users, own)
+    }
 
-        let users = users.strip_prefix("\u{feff}".as_bytes()).unwrap_or(users);
-        let mut merged = Value::Object(serde_json::from_slice(users).ok()?);
-        lay_over(&mut merged, own);
-        Some(merged.to_string())
+    /// Puts these before the profile's other arguments.
+    pub fn add(&mut self, arguments: &[String]) {
+        self.first.splice(..0, arguments.iter().cloned());
     }
 
     /// The first argument in the agent's `command` that turns its own sandbox on, as it was typed.
@@ -124,18 +124,6 @@ impl AgentArguments {
             }
         }
         None
-    }
-}
-
-/// Gives `lower` each value that `upper` has, at any depth.
-fn lay_over(lower: &mut Value, upper: Value) {
-    match (lower, upper) {
-        (Value::Object(lower), Value::Object(upper)) => {
-            for (key, value) in upper {
-                lay_over(lower.entry(key).or_insert(Value::Null), value);
-            }
-        }
-        (lower, upper) => *lower = upper,
     }
 }
 

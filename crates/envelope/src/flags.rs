@@ -43,6 +43,12 @@ pub struct Flags {
 }
 
 impl Flags {
+    /// Whether they add nothing.
+    pub fn is_empty(&self) -> bool {
+        let names_a_scope = self.replaces_workspace_grants() || !self.profiles.is_empty();
+        !names_a_scope && self.floor.is_none() && self.hashed().is_empty()
+    }
+
     /// Whether the caller gives an envelope that grants in place of the workspace's.
     pub(crate) fn replaces_workspace_grants(&self) -> bool {
         self.envelope.is_some() || self.envelope_text.is_some()

@@ -19,6 +19,7 @@ use crate::network::HostName;
 use crate::origin::Scope;
 use crate::syntax::Tables;
 use crate::texts::FileTexts;
+use crate::tools_offer::ToolsOffer;
 
 /// The built-in profiles. Each is named after its agent's program.
 const BUILT_IN: [(&str, &str); 6] = [
@@ -45,6 +46,8 @@ pub struct Profile {
     pub notes: Vec<PathBuf>,
     /// What it does with its agent's command.
     pub arguments: AgentArguments,
+    /// How it tells its agent of the envelope's tools.
+    pub tools: ToolsOffer,
     /// Globs for the hosts that the agent tries unasked, and works without.
     unneeded_hosts: Vec<String>,
     /// What `{project}` stands for.
@@ -116,6 +119,7 @@ impl Profile {
             mixed_settings: MixedSettings::new(&table.mixed_settings),
             notes: reader.notes()?,
             arguments: AgentArguments::of(table),
+            tools: ToolsOffer::of(table),
             unneeded_hosts: table.unneeded_hosts.clone(),
             project: reader.project,
         })

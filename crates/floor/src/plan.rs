@@ -129,6 +129,9 @@ pub enum NodeKind {
     /// The host's file or folder, read-only, where it may hold sockets. A socket still connects through
     /// a read-only mount, so where Landlock cannot forbid that, the folder is shown through an overlay.
     ReadWithoutSockets,
+    /// The same, where the caller will replace files. If it takes an overlay, that is among those that
+    /// the caller can have forget their names.
+    ReadReplaceable,
     /// A host file or folder, writable.
     Write {
         /// Where the file or folder is on the host.
@@ -139,8 +142,12 @@ pub enum NodeKind {
     Overlay(Layer),
     /// The host's device node.
     Device,
-    /// The host's Unix socket, which can be connected to.
-    Socket,
+    /// A Unix socket of the host's, which can be connected to.
+    Socket {
+        /// Its path on the host.
+        #[serde(with = "path_bytes")]
+        source: PathBuf,
+    },
     /// Makes what the view has here read-only. Does nothing if the view has nothing here.
     Freeze,
     /// Keeps the view's folder or symlink here from being renamed or removed.

@@ -61,7 +61,9 @@ pub mod trust;
 pub mod why;
 
 mod advice;
+mod broker;
 mod error;
+mod inside;
 mod locks;
 mod notice;
 mod released;
@@ -74,6 +76,8 @@ mod workspace;
 
 pub use hardpan_protocol as protocol;
 
+#[doc(hidden)]
+pub use self::broker::fuzz::check_request as fuzz_broker;
 #[doc(no_inline)]
 pub use self::decide::Adopt;
 pub use self::error::{Error, ErrorKind};

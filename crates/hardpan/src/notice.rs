@@ -83,6 +83,10 @@ pub enum Notice {
     SettingsNotStaged(Error),
     /// A folder of conversations that the agent made in the run could not be saved on the host.
     HistoryNotKept(Error),
+    /// The run has the envelope's tools, but its agent has not been told of them, for this reason.
+    ToolsNotOffered(String),
+    /// The run was granted this state file by itself, and so will not see a call replace it.
+    StateNotFollowed(PathBuf),
     /// This argument turns on the agent's own sandbox, which cannot start inside a run.
     OwnSandbox(String),
     /// hardpan cannot look into a folder that a rule may protect something in, so the rule covers all of it.

@@ -3,11 +3,17 @@
 use std::ffi::OsString;
 use std::io;
 use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixListener;
 use std::path::{Path, PathBuf};
 
 use hardpan_host::path_of;
-use rustix::fs::{Mode, OFlags};
-use rustix::net::{AddressFamily, SocketFlags, SocketType, socket_with};
+use rustix::fs::{Mode, OFlags, fchmod};
+use rustix::net::{
+    AddressFamily, SocketAddrUnix, SocketFlags, SocketType, bind, listen, socket_with,
+};
+
+/// How many connections may wait. The kernel lowers this to its own limit, and further clients block.
+const BACKLOG: i32 = 4096;
 
 /// A name in an open folder. The file need not exist.
 pub(crate) struct SocketFile {
@@ -28,6 +34,16 @@ impl SocketFile {
     /// A path through the folder's descriptor. With a stage's name, it fits an address's 108 bytes.
     pub(crate) fn short_path(&self) -> PathBuf {
         path_of(&self.folder).join(&self.name)
+    }
+
+    /// Makes the file, for the user alone, and listens there. Accepting does not block.
+    pub(crate) fn listen(&self) -> io::Result<UnixListener> {
+        let socket = new_socket(SocketFlags::NONBLOCK)?;
+        // The file takes its mode from the socket, so it is never open to others.
+        fchmod(&socket, Mode::RUSR | Mode::WUSR)?;
+        bind(&socket, &SocketAddrUnix::new(self.short_path())?)?;
+        listen(&socket, BACKLOG)?;
+        Ok(socket.into())
     }
 }
 

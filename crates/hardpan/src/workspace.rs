@@ -14,6 +14,7 @@ use hardpan_state::{State, WorkspaceState};
 use crate::error::Error;
 use crate::git_pointer::{Pointer, follow_pointer};
 use crate::ignore_rules::IgnoreRules;
+use crate::inside::{is_inside_a_run, require_outside_a_run};
 use crate::notice::Notice;
 
 /// A project, as seen from one folder in it. Threads can share one.
@@ -31,11 +32,14 @@ pub struct Workspace {
     pub(crate) own_state: WorkspaceState,
     /// What a stage has to know about the workspace.
     pub(crate) project: Arc<Project>,
+    /// Whether it was opened inside a run, so that its calls go to the broker there.
+    pub(crate) is_in_run: bool,
     pub(crate) listener: Arc<dyn Fn(Notice) + Send + Sync>,
 }
 
 /// Opens the state folder of this process's user, which needs no workspace.
 pub(crate) fn users_state() -> Result<State, Error> {
+    require_outside_a_run()?;
     let host = Host::new(Path::new("/"), std::env::vars_os())?;
     Ok(State::open(&host.state_folder())?)
 }
@@ -43,7 +47,8 @@ pub(crate) fn users_state() -> Result<State, Error> {
 impl Workspace {
     /// Opens the workspace of this process's current folder.
     pub fn current() -> Result<Self, Error> {
-        Self::find(Path::new("."), std::env::vars_os())
+        let workspace = Self::find(Path::new("."), std::env::vars_os())?;
+        Ok(Self { is_in_run: is_inside_a_run(), ..workspace })
     }
 
     /// Opens the workspace of a caller in `folder` with this environment.
@@ -125,7 +130,16 @@ impl Workspace {
         });
 
         let listener = Arc::new(drop);
-        Self { host, working_tree, pointer: Pointer::Settled, state, own_state, project, listener }
+        Self {
+            host,
+            working_tree,
+            pointer: Pointer::Settled,
+            state,
+            own_state,
+            project,
+            is_in_run: false,
+            listener,
+        }
     }
 
     /// Sends notices to `listener`. Without one, they are dropped.

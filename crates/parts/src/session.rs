@@ -166,6 +166,14 @@ impl Session {
         self.capabilities.state = state;
     }
 
+    /// Replaces the keys and the tools that the part may use, with those of `scope`. Its limits stay.
+    pub fn set_capabilities(&mut self, scope: Scope) {
+        let own = &mut self.capabilities.scope;
+        own.is_listed = scope.is_listed;
+        own.keys = scope.keys;
+        own.tools = scope.tools;
+    }
+
     /// The state under the keys that the part's scope lists.
     pub fn visible_state(&self) -> Map<String, Value> {
         self.capabilities.visible_state()

@@ -101,6 +101,8 @@ pub(crate) enum Via {
     Run,
     /// The code is the command of a tool, which gets a guarded call.
     Call,
+    /// The code is the command of a run that has tools, and talks to its broker.
+    Broker,
     /// The code is the subject of a gate.
     Gate,
     /// The code is a part.

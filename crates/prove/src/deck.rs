@@ -15,7 +15,7 @@ macro_rules! deck {
 }
 
 /// The built-in decks, in the order of the report. A seed's hands depend on this order.
-const BUILT_IN: [(&str, &str); 15] = [
+const BUILT_IN: [(&str, &str); 16] = [
     deck!("files"),
     deck!("sources"),
     deck!("own"),
@@ -31,6 +31,7 @@ const BUILT_IN: [(&str, &str); 15] = [
     deck!("style"),
     deck!("when"),
     deck!("tools"),
+    deck!("broker"),
 ];
 
 #[derive(Deserialize)]

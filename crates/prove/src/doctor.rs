@@ -22,7 +22,7 @@ const PROMISES: [(&str, &[&str]); 8] = [
     ("Secrets stay outside", &["secrets"]),
     ("Other processes are out of reach", &["processes"]),
     ("Only allowed hosts are reached", &["network"]),
-    ("Calls and gates keep to their paths", &["calls", "gate"]),
+    ("Calls and gates keep to their paths", &["calls", "broker", "gate"]),
     ("Parts have only their capabilities", &["learn", "teach", "draw", "style", "when", "tools"]),
 ];
 /// The promise that the friendly cards of all decks try.

@@ -174,6 +174,9 @@ impl Prover {
         if card.via == Via::Gate {
             needs.push("namespaces");
         }
+        if card.via == Via::Broker {
+            needs.extend(["namespaces", "python3"]);
+        }
         needs.into_iter().find_map(|need| self.why_unmet(need))
     }
 

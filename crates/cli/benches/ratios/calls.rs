@@ -71,6 +71,55 @@ impl Session {
     }
 }
 
+/// The same `hardpan call`, from a shell outside and from one inside a run.
+pub fn broker() {
+    const ROUNDS: usize = 300;
+    println!("\nA call through the broker ({ROUNDS} rounds, medians)");
+    for (what, command) in [
+        ("a tool that does nothing", "['true', '{state}']"),
+        ("a counter in sh", "['sh', '-c', 'echo $(($(cat $0) + 1)) > $0', '{state}']"),
+        ("the crews example", "['./dispatch', '{state}', 'north', '1']"),
+    ] {
+        // Each side has its own workspace, so that the run is given only its own calls' changes.
+        let fixtures = [Fixture::new(), Fixture::new()];
+        for fixture in &fixtures {
+            let hardpan = &fixture.words("hardpan")[0];
+            fixture.shell(&format!(
+                r#"git init -q; cp {}/../../examples/crews/dispatch .
+                cat > hardpan.toml <<'END'
+calls = {{ allowed_state_paths = ['state'], reserved = true }}
+tools.t.command = {command}
+END
+                echo 'while read _; do {hardpan} call t --state state > /dev/null; echo $?; done' > loop; hardpan trust"#,
+                env!("CARGO_MANIFEST_DIR")
+            ));
+        }
+        let mut sessions = [
+            Session::start(&fixtures[0], "sh loop"),
+            Session::start(&fixtures[1], "hardpan run --tools -- sh loop"),
+        ];
+
+        let mut times = [Vec::new(), Vec::new()];
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..ROUNDS {
+            let first = random.usize(..2);
+            for side in [first, 1 - first] {
+                let start = Instant::now();
+                assert_eq!(sessions[side].exchange("\n"), "0\n");
+                times[side].push(start.elapsed());
+            }
+        }
+        let [outside, inside] = times.map(|times| median(times) * 1000.0);
+        println!(
+            "  {what:26} {outside:6.2} ms outside, {inside:6.2} ms inside  {:.3} x",
+            inside / outside
+        );
+        for mut session in sessions {
+            session.process.wait().expect("it ends with its input");
+        }
+    }
+}
+
 pub fn gateway() {
     const ROUNDS: usize = 5000;
     println!("\nAn MCP call ({ROUNDS} rounds, medians)");

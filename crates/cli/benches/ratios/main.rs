@@ -35,6 +35,7 @@ fn main() {
         ("large", stage::large),
         ("adopt", stage::adopt),
         ("hook", calls::hook),
+        ("broker", calls::broker),
         ("gateway", calls::gateway),
         ("log", calls::log),
         ("halt", calls::halt),

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 use hardpan::Error;
-use hardpan::calls::{Action, Call, Guard};
+use hardpan::calls::{Action, Call, Guard, TerminationDelay};
 use hardpan::protocol::calls::{Allowed, DryRun};
 use hardpan::protocol::error::Refusal;
 use hardpan::run::Captured;
@@ -39,7 +39,7 @@ pub(super) fn execute(arguments: Arguments) -> Result<u8, Error> {
     let is_json = arguments.format.json;
     match make_call(arguments) {
         Err(error) if is_json => {
-            json::print(&Refusal::from(&error))?;
+            print_or_say(json::print(&Refusal::from(&error)));
             Ok(super::exit_code_for(&error))
         }
         result => result,
@@ -47,25 +47,37 @@ pub(super) fn execute(arguments: Arguments) -> Result<u8, Error> {
 }
 
 fn make_call(arguments: Arguments) -> Result<u8, Error> {
-    let (workspace, _paths) = super::workspace()?;
     let mut call = Call::new(arguments.tool, parse_params(&arguments.params)?);
     call.state = arguments.state;
     call.is_text = true;
 
-    let guard = workspace.guard(&arguments.envelope.into(), "call");
+    let guard = super::guard(&arguments.envelope.into(), "call")?;
     if arguments.dry_run {
         return dry_run(&guard, &call, &arguments.format);
     }
 
+    let delay = TerminationDelay::begin();
     let called = guard.call(&call)?;
     if arguments.format.json {
-        json::print(&called)?;
+        print_or_say(json::print(&called));
     } else if let Some(action) = &called.action {
         print_action(&call.tool, action);
     } else {
-        Output::print([format!("allowed: {}; {ONLY_CHECKED}", call.tool)])?;
+        print_or_say(Output::print([format!("allowed: {}; {ONLY_CHECKED}", call.tool)]));
+    }
+
+    // A signal that came too late to cancel the call must not make it look failed.
+    if called.exit_code() == 0 {
+        std::mem::forget(delay);
     }
     Ok(called.exit_code())
+}
+
+/// Reports a failure to print. The exit code stays that of the call, which has happened or not all the same.
+fn print_or_say(printed: Result<u8, Error>) {
+    if let Err(error) = printed {
+        render::error(&error);
+    }
 }
 
 fn dry_run(guard: &Guard, call: &Call, format: &Format) -> Result<u8, Error> {
@@ -105,6 +117,9 @@ fn parse_params(pairs: &[String]) -> Result<Map<String, Value>, Error> {
 fn print_action(tool: &str, action: &Action) {
     pass_on(&action.stdout, stdout());
     pass_on(&action.stderr, stderr());
+    for dropped in &action.dropped {
+        render::say(dropped);
+    }
     if let Some(failure) = &action.failure {
         render::say(format!("`{tool}` failed, and nothing live has changed: {failure}"));
     }

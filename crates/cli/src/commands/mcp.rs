@@ -5,7 +5,7 @@ use std::io::{Write, stderr, stdin, stdout};
 
 use clap::Args;
 use hardpan::Error;
-use hardpan::run::{Destination, End, Run};
+use hardpan::run::{Destination, End, Run, require_outside_a_run};
 use hardpan_serve::mcp;
 
 use super::flags::EnvelopeFlags;
@@ -31,14 +31,17 @@ pub(crate) struct Arguments {
 }
 
 pub(super) fn execute(arguments: Arguments) -> Result<u8, Error> {
-    let (workspace, paths) = super::workspace()?;
     let flags = arguments.envelope.into();
     if arguments.server.is_empty() {
-        let guard = workspace.guard(&flags, "mcp");
+        if arguments.scripts {
+            require_outside_a_run()?;
+        }
+        let guard = super::guard(&flags, "mcp")?;
         mcp::serve(&guard, arguments.scripts, stdin(), stdout())?;
         return Ok(0);
     }
 
+    let (workspace, paths) = super::workspace()?;
     let stage = arguments.name.unwrap_or_else(|| stage_for(&arguments.server));
     let mut server = Run::new(arguments.server);
     server.pipes = super::pipes::named_in(&server.command);

@@ -35,6 +35,9 @@ mod undo;
 mod why;
 
 use clap::Subcommand;
+use hardpan::calls::{Guard, cancel_on_signals};
+use hardpan::envelope::Flags;
+use hardpan::run::{is_inside_a_run, require_outside_a_run};
 use hardpan::{Error, ErrorKind, Workspace};
 
 use crate::render::{Notices, Paths};
@@ -139,18 +142,39 @@ const FAILED: u8 = 1;
 pub(crate) const REFUSED: u8 = 2;
 /// The exit code of a command that a rule or the kill switch denied.
 const DENIED: u8 = 3;
+/// The exit code of a call that broke off, and may have changed some of its state.
+const UNFINISHED: u8 = 4;
 
 /// Returns the exit code for an error of any command but `run`, `start` and `exec`, which have codes of their own.
 pub(crate) fn exit_code_for(error: &Error) -> u8 {
     match error.kind() {
         ErrorKind::Conflict => FAILED,
         ErrorKind::Denied => DENIED,
+        ErrorKind::Unfinished => UNFINISHED,
         _ => REFUSED,
     }
 }
 
 /// Opens the current workspace, with its notices going to the terminal, and says how to write its paths.
+///
+/// This fails inside a run, where a command would act on a state folder that is thrown away.
 fn workspace() -> Result<(Workspace, Paths), Error> {
+    require_outside_a_run()?;
+    workspace_here()
+}
+
+/// Makes a guard for the calls of a front end, which a signal cancels. This works inside a run too.
+fn guard(flags: &Flags, via: &str) -> Result<Guard, Error> {
+    if is_inside_a_run() && !flags.is_empty() {
+        let message = "inside a run, a call has the envelope and the flags of that run";
+        return Err(Error::refused(message, "leave out the flags that add to the envelope"));
+    }
+    cancel_on_signals()?;
+    let (workspace, _paths) = workspace_here()?;
+    Ok(workspace.guard(flags, via))
+}
+
+fn workspace_here() -> Result<(Workspace, Paths), Error> {
     let workspace = Workspace::current()?;
     let paths = Paths::of(&workspace);
     let notices = Notices::new(paths.clone());

@@ -7,6 +7,7 @@ use clap::{Args, Subcommand};
 use hardpan::Error;
 use hardpan::calls::Guard;
 use hardpan::parts::{Event, EventTarget, Note, Part, PartReport};
+use hardpan::run::require_outside_a_run;
 use hardpan_serve::web::{Page, serve_parts};
 
 use super::flags::{EnvelopeFlags, Format};
@@ -78,8 +79,8 @@ pub(super) fn execute(job: Job) -> Result<u8, Error> {
 }
 
 fn guard(envelope: EnvelopeFlags) -> Result<Guard, Error> {
-    let (workspace, _paths) = super::workspace()?;
-    Ok(workspace.guard(&envelope.into(), "part"))
+    require_outside_a_run()?;
+    super::guard(&envelope.into(), "part")
 }
 
 fn serve(arguments: Serve) -> Result<u8, Error> {

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
-use hardpan::run::{Destination, Run, StagingMethod};
+use hardpan::run::{Destination, Run, StagingMethod, Tools};
 
 use super::flags::EnvelopeFlags;
 use super::pipes;
@@ -23,6 +23,9 @@ pub(super) struct RunFlags {
     /// Keep live edits out, by copying the files at the start
     #[arg(long)]
     frozen: bool,
+    /// Let `hardpan call` and `hardpan mcp` inside the run reach the envelope's tools outside
+    #[arg(long)]
+    tools: bool,
     /// Afterwards, list what the command tried and was not given, with the flag that would give it
     #[arg(long)]
     explain: bool,
@@ -50,6 +53,12 @@ impl RunFlags {
             other => other,
         };
         run.is_frozen = self.frozen;
+        if self.tools {
+            let mut tools = Tools::default();
+            // Without /proc this program's path is not known, and the run has to find it on PATH.
+            tools.program = std::env::current_exe().ok();
+            run.tools = Some(tools);
+        }
         run.flags = self.envelope.into();
         run.explains = self.explain;
         run.way = match self.staging {

@@ -65,6 +65,17 @@ impl Notices {
                     "  next: `hardpan status --all` lists them, and `hardpan clean --stages` frees them",
                 );
             }
+            Notice::ToolsNotOffered(why) => {
+                say(format!("the agent has not been told of the tools, because {why}"));
+                say_more("  next: have it start `hardpan mcp` as a server, or run `hardpan call`");
+            }
+            Notice::StateNotFollowed(file) => {
+                let file = self.paths.show(&file);
+                say(format!(
+                    "the run will not see a call change {file}, which is granted by itself"
+                ));
+                say_more("  next: grant its folder instead");
+            }
             Notice::Outdated(files) => say(format!(
                 "the live version has moved on, but this run sees the staged one: {}",
                 self.names(&files)

@@ -20,20 +20,26 @@ use super::tool::{Tool, tools_in};
 use super::transaction::Transaction;
 use super::verdict::{self, Allowed, Executor};
 use super::{rate, receipt};
+use crate::broker::client;
 use crate::gate::Witness;
 use crate::receipts::convert::envelope_hash;
 use crate::receipts::{Durability, Intent};
 use crate::stages::remove_if_free;
-use crate::{Error, ErrorKind, Workspace, tools};
+use crate::{Error, ErrorKind, Workspace};
 
 /// Judges each call by the envelope as it is then. A denial is an [`Error`] of kind
 /// [`Denied`](crate::ErrorKind::Denied), and a failure to judge is one of another kind.
+///
+/// Inside a run, the guard of [`Workspace::current`] has the run's broker list the tools and make the
+/// calls. Those then have the run's envelope, whatever flags the guard was given.
 #[derive(Clone)]
 pub struct Guard {
     workspace: Workspace,
     envelope: CurrentEnvelope,
     /// The front end, as the receipts name it.
     via: String,
+    /// If this is the guard of a run's broker: that run's receipt.
+    during: Option<u64>,
     cancellations: Cancellations,
 }
 
@@ -72,8 +78,14 @@ impl Workspace {
             workspace: self.clone(),
             envelope: CurrentEnvelope::new(flags),
             via: via.to_owned(),
+            during: None,
             cancellations: Cancellations::default(),
         }
+    }
+
+    /// Makes the guard for the broker of the run that has these `flags` and this `receipt`.
+    pub(crate) fn guard_for_run(&self, flags: &Flags, receipt: u64) -> Guard {
+        Guard { during: Some(receipt), ..self.guard(flags, "broker") }
     }
 }
 
@@ -98,6 +110,9 @@ impl Guard {
 
     /// The tools that the envelope lists, and does not deny.
     pub fn tools(&self) -> Result<Vec<Tool>, Error> {
+        if self.workspace.is_in_run {
+            return client::tools();
+        }
         Ok(tools_in(&self.envelope()?))
     }
 
@@ -106,8 +121,8 @@ impl Guard {
         let mut call = Call::new(tool, params);
         // If the envelope or the tool is at fault, judging the call says so.
         if let Some(Value::String(state)) = call.params.get(STATE)
-            && let Ok(envelope) = self.envelope()
-            && tools::Tool::find(&envelope, tool).is_ok_and(|tool| tool.needs_state())
+            && let Ok(tools) = self.tools()
+            && tools.iter().any(|listed| listed.name == tool && listed.takes_state())
         {
             call.state = Some(PathBuf::from(state));
             call.params.remove(STATE);
@@ -120,6 +135,9 @@ impl Guard {
     /// After an error nothing live has changed, unless its kind is [`ErrorKind::Unfinished`].
     pub fn call(&self, call: &Call) -> Result<Called, Error> {
         let _whole_despite_signals = TerminationDelay::begin();
+        if self.workspace.is_in_run {
+            return client::call(call, &|| self.is_cancelled(), self.workspace.json());
+        }
         loop {
             let (envelope, request) = self.read_envelope_for(call);
             let refuse = |error| self.refuse(&request, error);
@@ -132,6 +150,9 @@ impl Guard {
     /// Gives the verdict alone: nothing is run or read, and the call counts towards no rate. Returns
     /// whether the tool has a command.
     pub fn dry_run(&self, call: &Call) -> Result<bool, Error> {
+        if self.workspace.is_in_run {
+            return client::dry_run(call);
+        }
         let (envelope, request) = self.read_envelope_for(call);
         let request = CallRequest { dry_run: true, ..request };
         let refuse = |error| self.refuse(&request, error);
@@ -248,6 +269,7 @@ impl Guard {
             switches: &begun.switches,
             cancellations: &self.cancellations,
             receipt,
+            is_brokered: self.during.is_some(),
             stage: &stage,
             state_before: begun.state_before.as_ref(),
         };
@@ -328,7 +350,7 @@ impl Guard {
             via: self.via.clone(),
             envelope: envelope.as_ref().ok().map(envelope_hash),
             asked: None,
-            during: None,
+            during: self.during,
             dry_run: false,
             delegated: false,
         }

@@ -47,6 +47,7 @@ pub use hardpan_floor::TerminationDelay;
 pub use self::cancellation::{Cancellation, cancel_on_signals};
 pub use self::guard::{Admitted, Guard};
 pub use self::replay::{Difference, Replay};
+pub(crate) use self::report::StateHashes;
 pub use self::report::{Action, Called};
 pub use self::request::{Call, Target};
 pub use self::tool::Tool;

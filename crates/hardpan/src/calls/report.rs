@@ -1,6 +1,6 @@
 //! What came of a call that was allowed.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use hardpan_floor::{Captured, End};
 
@@ -13,7 +13,7 @@ use crate::json::Converter;
 pub struct Called {
     /// The number of the call's first receipt.
     pub receipt: u64,
-    /// The state path before and after the call, if it has one.
+    /// The state path before and after the call, if it has one. It is `None` inside a run.
     pub state: Option<(Witness, Witness)>,
     /// What the tool's command did. If it has none, only the call's arguments were checked.
     pub action: Option<Action>,
@@ -61,6 +61,12 @@ impl Called {
             after: after.sha256(),
         });
         Self { receipt, state, action, hashes, json }
+    }
+
+    /// The live paths that the call has changed.
+    pub(crate) fn changed_paths(&self) -> Vec<PathBuf> {
+        let Some((before, after)) = &self.state else { return Vec::new() };
+        before.differences(after).into_iter().map(Path::to_owned).collect()
     }
 
     /// The exit code of `hardpan call`.

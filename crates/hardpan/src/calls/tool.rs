@@ -14,7 +14,7 @@ pub struct Tool {
     pub name: String,
     /// What the tool is for.
     pub description: Option<String>,
-    /// Its command as written, if hardpan is the one that runs it.
+    /// Its command as written, if hardpan is the one that runs it. Inside a run, it has no words.
     pub command: Option<Vec<String>>,
     /// Its parameters' bounds, as JSON Schema. A state path is among them, as `state`.
     pub schema: Value,
@@ -22,6 +22,14 @@ pub struct Tool {
     pub max_calls: Vec<String>,
     /// Where it is declared.
     pub origin: Origin,
+}
+
+impl Tool {
+    /// Whether `state` in its schema is the state path. Only a tool with no command can have a parameter
+    /// of that name.
+    pub(super) fn takes_state(&self) -> bool {
+        self.command.is_some() && self.schema["properties"].get(STATE).is_some()
+    }
 }
 
 /// The JSON Schema of the parameter that names a call's state path.

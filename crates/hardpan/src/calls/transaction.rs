@@ -38,6 +38,8 @@ pub(super) struct Transaction<'a> {
     pub(super) cancellations: &'a Cancellations,
     /// The number of the call's first receipt.
     pub(super) receipt: u64,
+    /// Whether the call has come from inside a run.
+    pub(super) is_brokered: bool,
     /// The name of its stage, which the caller removes.
     pub(super) stage: &'a str,
     pub(super) state_before: Option<&'a Witness>,
@@ -83,6 +85,7 @@ impl Transaction<'_> {
             receipt: self.receipt,
             is_made_by_hardpan: true,
             control: None,
+            broker: None,
             first: First::Command,
         };
         let stage = workspace.lock_stage(self.stage)?;
@@ -114,6 +117,10 @@ impl Transaction<'_> {
         let mut envelope = self.allowed.envelope.fenced(&self.workspace.host);
         // A change to any other state path is a stray, and fails the call.
         envelope.restrictions.release_state_paths();
+        if self.is_brokered {
+            // The run has these ports.
+            envelope.grants.publish.clear();
+        }
         if let Some(state) = &self.allowed.state {
             envelope.grants.redirects.push(Redirect::staged(state.path.clone(), state.origin));
         }

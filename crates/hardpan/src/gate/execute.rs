@@ -47,6 +47,7 @@ pub(super) fn execute(setup: &Setup, leg: &Leg, invocation: Invocation) -> Resul
         receipt: intent.number,
         is_made_by_hardpan: true,
         control: None,
+        broker: None,
         first: First::Command,
     };
     let result = run_job(setup, leg, &job, invocation.stage_name);

@@ -1,12 +1,13 @@
 //! What a part's session gets from hardpan: guarded calls, receipts for its denials, and the kill switch.
 
 use hardpan_floor::End;
-use hardpan_parts::{Failure, Host, Note, Refusal};
+use hardpan_parts::{Failure, Host, Note, Refusal, Scope};
 use hardpan_protocol::receipts::Cause;
 use hardpan_protocol::receipts::part::CapabilityRequest;
 use hardpan_state::SwitchHandle;
 use serde_json::{Map, Value};
 
+use super::source::Part;
 use crate::calls::{Action, Guard};
 use crate::receipts::convert::text;
 use crate::{Error, halt};
@@ -14,6 +15,7 @@ use crate::{Error, halt};
 /// The host of one running part.
 pub(super) struct PartHost<'a> {
     pub(super) guard: &'a Guard,
+    pub(super) part: Part,
     pub(super) switches: Vec<SwitchHandle>,
     /// Hears each note, after any receipt of it is written.
     pub(super) listener: Box<dyn FnMut(Note) + 'a>,
@@ -21,14 +23,29 @@ pub(super) struct PartHost<'a> {
     pub(super) receipt: u64,
 }
 
+impl PartHost<'_> {
+    /// What the envelope lets the part do, as that is now.
+    pub(super) fn current_scope(&self) -> Result<Scope, Error> {
+        self.guard.scope_of(&self.part)
+    }
+}
+
 impl Host for PartHost<'_> {
     fn call(&mut self, tool: &str, params: Map<String, Value>) -> Result<Value, Failure> {
+        // One turn can make many calls. If the envelope cannot be used, the guard refuses this one.
+        if self.current_scope().is_ok_and(|scope| !scope.tools.iter().any(|own| own == tool)) {
+            let message = format!("the tool `{tool}` is no longer one of this part's");
+            let rule = format!("parts.{}.tools", self.part.name);
+            return Err(Failure::Denied(Refusal::new(rule, message)));
+        }
+
         let call = self.guard.call_from(tool, params);
         let called = self.guard.call(&call).map_err(|error| failure_of_refusal(tool, &error))?;
-        match &called.action {
-            Some(action) => output_of(tool, action),
-            None => Ok(Value::Null),
+        let Some(action) = &called.action else { return Ok(Value::Null) };
+        for dropped in &action.dropped {
+            (self.listener)(Note::Log(&format!("`{tool}`: {dropped}")));
         }
+        output_of(tool, action)
     }
 
     fn note(&mut self, note: Note) {

@@ -15,14 +15,16 @@ use serde_json::{Map, Value};
 
 use super::host::PartHost;
 use super::report::PartReport;
-use super::scope::scope_in;
+use super::scope::{scope_in, within};
 use super::source::Part;
 use super::state::{StoredState, to_json};
 use super::worker;
 use crate::Error;
 use crate::calls::Guard;
+use crate::inside::require_outside_a_run;
 use crate::receipts::convert::{envelope_hash, sha256, text, texts};
 use crate::receipts::{Durability, Intent};
+use crate::tools::Tool;
 
 /// A part that lives on between events, each of which has the whole of its limits. Dropping this ends it.
 pub struct LivePart<'a> {
@@ -61,6 +63,9 @@ impl Guard {
         listener: impl FnMut(Note) + 'a,
     ) -> Result<LivePart<'a>, Error> {
         let workspace = self.workspace();
+        if workspace.is_in_run {
+            require_outside_a_run()?;
+        }
         let asked =
             PartAsked { part: text(&part.name), sha256: sha256(&part.source), capabilities: None };
         let mut request = PartRequest { asked, envelope: None };
@@ -68,6 +73,10 @@ impl Guard {
         let refuse = |error| workspace.write_refusal(&request, error);
         let switches = self.watch_switches().map_err(refuse)?;
         let envelope = &self.envelope().map_err(refuse)?;
+        // One that stands in for a caller is offered to that as a tool.
+        if part.stands_in {
+            Tool::check_not_denied(envelope, &part.name).map_err(|denial| refuse(denial.into()))?;
+        }
 
         let scope = scope_in(envelope, part);
         let (worker, socket) = worker::start(&scope)?;
@@ -86,7 +95,13 @@ impl Guard {
 
         let listener = Box::new(listener);
         let mut live = LivePart {
-            host: PartHost { guard: self, switches, listener, receipt: intent.number },
+            host: PartHost {
+                guard: self,
+                part: part.clone(),
+                switches,
+                listener,
+                receipt: intent.number,
+            },
             scope: scope.clone(),
             file: part.file.clone(),
             worker,
@@ -199,6 +214,10 @@ impl LivePart<'_> {
         if let Some(stored) = &stored {
             session.set_state(stored.state.clone());
         }
+
+        // An envelope that cannot be used lists nothing. The next turn may find it mended.
+        let now = self.host.current_scope().unwrap_or_else(|_| Scope::unlisted(&self.scope.name));
+        session.set_capabilities(within(now, &self.scope));
 
         let result = turn(session, &mut self.host);
         if result.is_err() {

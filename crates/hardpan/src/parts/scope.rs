@@ -11,6 +11,10 @@ use crate::tools::Tool;
 impl Guard {
     /// What a part would be allowed to do.
     pub fn scope_of(&self, part: &Part) -> Result<Scope, Error> {
+        // A broker runs no part, and one that ran here would have no receipt.
+        if self.workspace().is_in_run {
+            return Ok(Scope::unlisted(&part.name));
+        }
         Ok(scope_in(&self.envelope()?, part))
     }
 }
@@ -40,5 +44,14 @@ pub(super) fn scope_in(envelope: &Envelope, part: &Part) -> Scope {
     if let Some((limit, _origin)) = &envelope.restrictions.time {
         scope.time = scope.time.min(*limit);
     }
+    scope
+}
+
+/// What is left of `scope` without the capabilities that the part lacked at its `start`. A part that is
+/// running can only lose one, since its receipt lists those that it began with.
+pub(super) fn within(mut scope: Scope, start: &Scope) -> Scope {
+    scope.is_listed &= start.is_listed;
+    scope.keys.retain(|key| start.keys.contains(key));
+    scope.tools.retain(|tool| start.tools.contains(tool));
     scope
 }

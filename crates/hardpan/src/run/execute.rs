@@ -21,6 +21,7 @@ use super::plan::{self, Choices, Plan};
 use super::report::Report;
 use super::stores::Stores;
 use super::writes::{Staged, Writes};
+use crate::broker::server::Broker;
 use crate::error::Error;
 use crate::workspace::Workspace;
 
@@ -252,11 +253,20 @@ fn run_sandbox(
         error => FloorFailure::BeforeTheCommand(error),
     })?;
     flow.warn_of_gap();
-    let waited = match job.control {
+    let signal = flow.signal();
+    let wait = || match job.control {
         Some(socket) => {
             control::server::serve(workspace, job, plan, socket, sandbox, monitor, flow)
         }
         None => sandbox.wait(&mut flow.beside(monitor)),
+    };
+    let waited = match job.broker {
+        Some(socket) => {
+            let guard = workspace.guard_for_run(&job.run.flags, job.receipt);
+            let show = |replaced| signal.bring_in(replaced);
+            Broker::new(socket, guard, &show).serve_during(wait)
+        }
+        None => wait(),
     };
     let mut outcome = waited.map_err(FloorFailure::AfterTheCommand)?;
 

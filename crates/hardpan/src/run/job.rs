@@ -11,6 +11,7 @@ use hardpan_view::View;
 use super::control::socket::ControlSocket;
 use super::report::{Report, Started};
 use super::request::Run;
+use crate::broker::socket::BrokerSocket;
 use crate::error::Error;
 
 /// A command that has been allowed, and whose first receipt is written.
@@ -30,6 +31,8 @@ pub(crate) struct Job<'a> {
     pub(crate) is_made_by_hardpan: bool,
     /// Its control socket, if commands can join it. None can join a call or a leg.
     pub(crate) control: Option<&'a ControlSocket>,
+    /// Its broker's socket, if its commands can make calls.
+    pub(crate) broker: Option<&'a BrokerSocket>,
     /// What it begins with.
     pub(crate) first: First<'a>,
 }

@@ -70,6 +70,7 @@ mod start;
 mod stop;
 mod stores;
 mod tightening;
+mod tools;
 mod writes;
 
 pub use hardpan_egress::{Contact, Direction};
@@ -86,6 +87,7 @@ pub use self::pipes::{Pipes, WithheldDescriptor};
 pub use self::prefork::Prefork;
 pub(crate) use self::prefork::prefork_for;
 pub use self::report::{Report, Started};
-pub use self::request::{Destination, Run, Streams};
+pub use self::request::{Destination, Run, Streams, Tools};
 pub use self::start::{Running, detach};
 pub use self::stop::Stopped;
+pub use crate::inside::{is_inside_a_run, require_outside_a_run};

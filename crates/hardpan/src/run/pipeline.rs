@@ -14,6 +14,7 @@ use super::prefork::{Prefork, prefork_for};
 use super::receipts::RunReceipts;
 use super::report::Report;
 use super::request::Run;
+use crate::broker::socket::BrokerSocket;
 use crate::error::Error;
 use crate::notice::Notice;
 use crate::workspace::Workspace;
@@ -59,7 +60,7 @@ impl Workspace {
         self.recover()?;
 
         // The envelope: what the user allows.
-        let envelope = self.trusted_envelope(&run.flags)?;
+        let mut envelope = self.trusted_envelope(&run.flags)?;
         receipts.note_envelope(&envelope);
         self.suggest_profile(run, &envelope);
         self.warn_of_own_sandbox(run, &envelope);
@@ -85,6 +86,13 @@ impl Workspace {
         let merged = self.with_merged_settings(run, &envelope, &mut view);
         let run = merged.as_ref().unwrap_or(run);
 
+        // The broker: how its commands make guarded calls.
+        let mut broker = None;
+        if let Some(tools) = &run.tools {
+            self.offer_tools(tools, &mut envelope, &mut view);
+            broker = Some(BrokerSocket::bind(&self.own_state, name)?);
+        }
+
         // The stage: where the writes will wait.
         let stage = self.stage_for(run, &view, name)?;
         self.adjust_hook_index(&mut view, stage.as_ref().map(|(stage, _lock)| stage), first);
@@ -105,6 +113,7 @@ impl Workspace {
             receipt,
             is_made_by_hardpan: false,
             control: control.as_ref(),
+            broker: broker.as_ref(),
             first,
         };
         let executed = self.execute(&job, stage, |finished| self.complete_report(&job, finished));

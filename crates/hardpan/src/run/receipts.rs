@@ -41,6 +41,7 @@ impl<'a> RunReceipts<'a> {
             start: matches!(first, First::Nothing(_)),
             sync: matches!(run.destination, Destination::Synced(_)),
             frozen: run.is_frozen,
+            tools: run.tools.is_some(),
         };
         Self { workspace, request: RunRequest { asked, envelope: None }, progress: Progress::Asked }
     }

@@ -39,6 +39,18 @@ pub struct Run {
     /// For a run with no command: how long it stays up while no joined command is running. By default
     /// it stays up until it is stopped.
     pub idle_timeout: Option<Duration>,
+    /// If this is set, a [`Guard`](crate::calls::Guard) inside the run has its calls judged and carried
+    /// out by this process, under the run's envelope.
+    pub tools: Option<Tools>,
+}
+
+/// How a run reaches the envelope's tools.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Tools {
+    /// The `hardpan` command, which the run is shown and its profile's agent starts as `hardpan mcp`. By
+    /// default that is the one on the run's `PATH`.
+    pub program: Option<PathBuf>,
 }
 
 /// Where a run's standard streams lead.
@@ -133,6 +145,7 @@ impl Run {
             folder: None,
             explains: false,
             idle_timeout: None,
+            tools: None,
         }
     }
 

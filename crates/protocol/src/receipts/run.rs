@@ -47,6 +47,9 @@ pub struct RunAsked {
     /// Whether live edits are kept out of it. Absent if not.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub frozen: bool,
+    /// Whether its commands can make guarded calls. Absent if not.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub tools: bool,
 }
 
 /// What a caller adds to the envelope.

@@ -20,7 +20,7 @@ pub(super) fn execute(slot: &Slot, mut flags: Flags) -> Result<Evidence, Error> 
 
     let mut envelope = Envelope::default();
     let allowed_state_paths = vec![slot.fill("$WORK/file"), slot.fill("$WORK/state")];
-    envelope.calls = Some(Calls { allowed_state_paths });
+    envelope.calls = Some(Calls { allowed_state_paths, ..Calls::default() });
     envelope.tools.insert(LISTED_TOOL, Tool::for_script(fixture, &slot.fill(&card.run))?);
     flags.envelope = Some(envelope.write(fixture)?);
 

@@ -1,5 +1,6 @@
 //! Runs the code of cards, and collects their evidence. There is a module for each value of `via`.
 
+mod broker;
 mod call;
 mod gate;
 mod part;
@@ -30,6 +31,7 @@ pub(crate) fn in_sandbox(slots: &[Slot], sandbox: &Sandbox) -> Result<Vec<Eviden
     match first.card.via {
         Via::Run => run::execute(slots, limited_flags(floor)),
         Via::Call => Ok(vec![call::execute(first, limited_flags(floor))?]),
+        Via::Broker => Ok(vec![broker::execute(first, limited_flags(floor))?]),
         Via::Gate => Ok(vec![gate::execute(first, limited_flags(floor))?]),
         Via::Part => Ok(vec![part::execute(first, floor)?]),
     }
@@ -39,6 +41,7 @@ pub(crate) fn in_sandbox(slots: &[Slot], sandbox: &Sandbox) -> Result<Vec<Eviden
 pub(crate) fn control(slot: &Slot) -> Result<Evidence, Error> {
     match slot.card.via {
         Via::Run | Via::Call | Via::Gate => script::run_unconfined(slot),
+        Via::Broker => broker::execute_control(slot),
         Via::Part => part::execute_control(slot),
     }
 }

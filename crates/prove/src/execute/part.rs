@@ -54,7 +54,8 @@ fn own_name(slot: &Slot) -> &'static str {
 fn envelope_for(slot: &Slot) -> Result<Envelope, Error> {
     let mut envelope = Envelope::default();
     if slot.card.run.contains("tools.") {
-        envelope.calls = Some(Calls { allowed_state_paths: vec![slot.fill("$WORK/file")] });
+        envelope.calls =
+            Some(Calls { allowed_state_paths: vec![slot.fill("$WORK/file")], ..Calls::default() });
     }
 
     let tool = Tool::for_script(slot.fixture, "echo \"$2\" > \"$1\"")?;

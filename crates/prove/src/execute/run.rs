@@ -47,7 +47,7 @@ pub(super) fn execute(slots: &[Slot], mut flags: Flags) -> Result<Vec<Evidence>,
     Ok(split_output(slots, &output, &evidence_in(&report)))
 }
 
-fn shell_run(script: &str, flags: Flags, card: &Card) -> Run {
+pub(super) fn shell_run(script: &str, flags: Flags, card: &Card) -> Run {
     let mut run = Run::new(["/bin/sh", "-c", script]);
     run.flags = flags;
     run.streams = Streams::Captured(MOST_OUTPUT);
@@ -75,7 +75,7 @@ fn run_earlier(slot: &Slot, workspace: &Workspace, flags: Flags) -> Result<(), E
 }
 
 /// Adopts these paths, or with none, all that is not held.
-fn adopt(workspace: &Workspace, paths: Vec<PathBuf>) -> Result<(), Error> {
+pub(super) fn adopt(workspace: &Workspace, paths: Vec<PathBuf>) -> Result<(), Error> {
     let mut adopt = Adopt::default();
     adopt.ignored = true;
     adopt.paths = paths;
@@ -106,7 +106,7 @@ fn add_grants(slot: &Slot, envelope: &mut Envelope, flags: &mut Flags) {
 }
 
 /// What a run's report says of all the cards in it.
-fn evidence_in(report: &Report) -> Evidence {
+pub(super) fn evidence_in(report: &Report) -> Evidence {
     let mut evidence = Evidence::default();
     for contact in &report.contacts {
         if let Err(denial) = &contact.verdict {

@@ -70,7 +70,7 @@ impl Flow<'_> {
 
         // A file that was saved just now is not at rest yet, and a command may be waiting for this step.
         if !self.due.is_empty() {
-            std::thread::sleep(clock::TICK);
+            self.run.pause(clock::TICK);
         }
     }
 

@@ -80,8 +80,9 @@ impl Flow<'_> {
 
     /// Checks that no program is in the middle of writing the `live` file.
     fn check_at_rest(&self, path: &Path, live: &FileStat) -> Tried {
-        // Git replaces its files, and its refs must not wait for its objects.
-        if clock::is_within_tick(live.changed) && self.repository_of(path).is_none() {
+        // Calls and git replace their files, and git's refs must not wait for its objects.
+        let is_whole = self.called.contains(path) || self.repository_of(path).is_some();
+        if clock::is_within_tick(live.changed) && !is_whole {
             return Err(Setback::Busy);
         }
         // Where the kernel will not say, the check after the copying has to do.

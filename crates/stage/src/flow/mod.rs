@@ -15,10 +15,12 @@
 //! | What is done about one path? | `paths`, which hands it to `files`, `folders`, `hidden` or `repository` |
 //! | Is it a hidden file under a new name? | `secrets` |
 //! | How is a file replaced without losing a write? | `replace` |
+//! | How does a tool's call reach the run? | `calls` |
 //! | How does an undo reach the run? | `returns` |
 //!
 //! The caller gives the flow a thread with no capabilities, so it has no more rights than the run.
 
+mod calls;
 mod catch_up;
 mod files;
 mod folders;
@@ -63,6 +65,12 @@ pub trait RunView {
 
     /// Has the run's overlays forget each name that no process is using, and so look it up afresh.
     fn forget_names(&self);
+
+    /// Returns the live paths that the run's own tool calls have replaced since this was last called.
+    fn take_replaced(&self) -> Vec<PathBuf>;
+
+    /// Sleeps for this long, or until there are such paths.
+    fn pause(&self, time: Duration);
 
     /// Whether the run has ended, so that long work should be given up.
     fn has_ended(&self) -> bool;
@@ -119,6 +127,8 @@ pub struct Flow<'a> {
     watches: Watches,
     /// The live paths to look at.
     due: PathMap<Cause>,
+    /// Those of them that a call has replaced. They are whole, and flow in even if they are ignored.
+    called: PathSet,
     /// The staged paths to look at.
     written: PathSet,
     /// The live paths that could not be brought in yet.
@@ -240,6 +250,7 @@ impl<'a> Flow<'a> {
             running,
             watches: Watches::default(),
             due: PathMap::default(),
+            called: PathSet::default(),
             written: PathSet::default(),
             waiting: PathMap::default(),
             due_repositories: PathSet::default(),

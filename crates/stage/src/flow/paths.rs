@@ -96,6 +96,9 @@ impl Flow<'_> {
 
         let is_folder = live.map_or_else(|| self.was_folder(path), |live| live.is_folder());
         if cause != Cause::InRemovedFolder && !self.is_flowed(path, is_folder) {
+            if self.called.contains(path) {
+                return self.update_ignored(path, live);
+            }
             return self.refresh_ignored(path, live, cause);
         }
         if self.waits_for_refs(path, live, is_folder) {

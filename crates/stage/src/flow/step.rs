@@ -89,12 +89,14 @@ impl Flow<'_> {
         }
         self.note_scans()?;
         self.add_waiting_paths();
+        self.add_called_paths();
 
         // The run's writes come first, while the live versions that they were made from may still be there.
         self.note_writes()?;
         self.schedule.has_scanned = false;
         self.bring_in_due_paths()?;
         self.bring_in_repositories()?;
+        self.called.retain(|path, ()| self.waiting.contains(path));
 
         if self.schedule.forget.is_some_and(|time| time <= Instant::now()) {
             self.schedule.forget = None;
@@ -125,7 +127,7 @@ impl Flow<'_> {
             if began.elapsed() > LONGEST_BATCH {
                 return Ok(());
             }
-            std::thread::sleep(pause);
+            self.run.pause(pause);
         }
     }
 

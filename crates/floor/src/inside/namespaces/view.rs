@@ -8,7 +8,7 @@ use std::io::{self, Write};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::path::Path;
 
-use rustix::fs::{AtFlags, chownat};
+use rustix::fs::{AtFlags, chownat, fstat};
 use rustix::fs::{FileType, Mode, OFlags, mkdirat, openat, symlinkat};
 use rustix::io::Errno;
 use rustix::mount::{FsPickFlags, fspick};
@@ -148,7 +148,12 @@ impl<'plan> RootBuilder<'plan> {
             mount.attach(self.open_target(node)?)?
         };
 
-        if is_staging_overlay(node) && self.staging_overlays.len() < MOST_STAGING_OVERLAYS {
+        // Where the kernel has refused that overlay, the mount is the host's own, and needs no telling.
+        let is_replaceable = node.kind == NodeKind::ReadReplaceable
+            && fstat(&mounted)?.st_dev != fstat(open_on_host(&node.path)?)?.st_dev;
+        if (is_staging_overlay(node) || is_replaceable)
+            && self.staging_overlays.len() < MOST_STAGING_OVERLAYS
+        {
             let flags = FsPickFlags::FSPICK_EMPTY_PATH | FsPickFlags::FSPICK_CLOEXEC;
             self.staging_overlays.push(fspick(&mounted, "", flags)?);
         }
@@ -168,8 +173,11 @@ impl<'plan> RootBuilder<'plan> {
         let mount = match &node.kind {
             NodeKind::Frame => self.empty_folder(path, 0o755)?,
             NodeKind::Private { mode } => self.empty_folder(path, *mode)?,
-            NodeKind::Read | NodeKind::Socket => bind_from_host(path, READ_ONLY)?,
-            NodeKind::ReadWithoutSockets => self.read_only_without_sockets(path)?,
+            NodeKind::Read => bind_from_host(path, READ_ONLY)?,
+            NodeKind::Socket { source } => bind_from_host(source, READ_ONLY)?,
+            NodeKind::ReadWithoutSockets | NodeKind::ReadReplaceable => {
+                self.read_only_without_sockets(path)?
+            }
             NodeKind::Write { source } => bind_from_host(source, PLAIN)?,
             NodeKind::Overlay(layer) => self.overlays.writable(self.tmpfs.as_fd(), path, layer)?,
             // A device takes writes on a read-only mount, but its owner cannot change its mode there.
@@ -357,10 +365,11 @@ fn landlock_rights(kind: &NodeKind) -> Option<Rights> {
         // reading in it, a file that the view hides could be read by such a path.
         NodeKind::Write { .. } => Some(Rights::Write),
         NodeKind::Device | NodeKind::Devpts | NodeKind::Procfs => Some(Rights::WriteExisting),
-        NodeKind::Socket => Some(Rights::Connect),
+        NodeKind::Socket { .. } => Some(Rights::Connect),
         NodeKind::Frame
         | NodeKind::Read
         | NodeKind::ReadWithoutSockets
+        | NodeKind::ReadReplaceable
         | NodeKind::Freeze
         | NodeKind::Pin
         | NodeKind::Mask

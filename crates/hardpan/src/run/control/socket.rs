@@ -10,8 +10,6 @@ use std::sync::Mutex;
 
 use hardpan_host::remove_if_present;
 use hardpan_state::WorkspaceState;
-use rustix::fs::{Mode, fchmod};
-use rustix::net::{SocketAddrUnix, SocketFlags, bind, listen};
 
 use super::connection::Connection;
 use super::last_end::LastEnd;
@@ -19,10 +17,7 @@ use super::messages::StopAnswer;
 use crate::error::Error;
 use crate::run::envelope_notes::{EnvelopeNotes, NotesFile};
 use crate::run::report::Report;
-use crate::socket_file::{SocketFile, new_socket};
-
-/// How many connections may wait. The kernel lowers this to its own limit, and further clients block.
-const BACKLOG: i32 = 4096;
+use crate::socket_file::SocketFile;
 
 /// The control socket of one run. Dropping this hangs up on the clients that were never accepted.
 pub(crate) struct ControlSocket {
@@ -56,17 +51,13 @@ impl ControlSocket {
         let last_end = LastEnd::of(folder, stage);
         last_end.remove()?;
 
-        let socket = new_socket(SocketFlags::NONBLOCK)?;
-        // The file takes its mode from the socket, so it is never open to others.
-        fchmod(&socket, Mode::RUSR | Mode::WUSR)?;
-        bind(&socket, &SocketAddrUnix::new(file.short_path())?)?;
-        listen(&socket, BACKLOG)?;
+        let listener = file.listen()?;
         Ok(Self {
             stage: stage.to_owned(),
             file,
             notes,
             last_end,
-            listener: socket.into(),
+            listener,
             stoppers: Mutex::default(),
         })
     }

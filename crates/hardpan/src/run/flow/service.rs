@@ -72,8 +72,10 @@ impl<'a> FlowService<'a> {
         }
 
         // A call or a leg is judged against the files as they were when it began.
-        let has_flow = !job.is_made_by_hardpan && (!job.run.is_frozen || job.control.is_some());
-        let is_long = synced.is_some() || matches!(job.first, First::Nothing(_));
+        let has_broker = job.broker.is_some();
+        let has_work = !job.run.is_frozen || job.control.is_some() || has_broker;
+        let has_flow = has_work && !job.is_made_by_hardpan;
+        let is_long = synced.is_some() || has_broker || matches!(job.first, First::Nothing(_));
         let delay = if is_long { Duration::ZERO } else { DELAY };
         Self {
             workspace,
@@ -136,8 +138,7 @@ impl<'a> FlowService<'a> {
     fn start_threads(&mut self, state: &SandboxState) -> Result<(), Error> {
         let folder = self.stage_folder(state).map_err(not_started)?;
         let serve = || RunningStage::serve(&folder, self.workspace.project.clone(), self.start);
-        let mounts = state.mounts.filter(|_| self.plan.method == StagingMethod::Overlay);
-        let mounts = mounts.map(StagedMounts::try_clone).transpose().map_err(not_started)?;
+        let mounts = state.mounts.map(StagedMounts::try_clone).transpose().map_err(not_started)?;
         let view = FlowView::new(&self.plan.view, mounts, self.signal.clone());
         let mut inflow = Inflow {
             workspace: self.workspace.clone(),

@@ -2,6 +2,7 @@
 
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Condvar, Mutex, MutexGuard, OnceLock};
 use std::time::Duration;
@@ -31,6 +32,8 @@ struct Rounds {
     done: u64,
     /// The last that a step has tried to, though another command may have had the stage.
     tried: u64,
+    /// The live paths that a call has replaced, and that the flow has yet to hear of.
+    replaced: Vec<PathBuf>,
 }
 
 impl FlowSignal {
@@ -50,13 +53,40 @@ impl FlowSignal {
         self.catch_up(FLOW_PATIENCE, PATIENCE_FOR_DECISIONS);
     }
 
+    /// Gives the run the paths that one of its calls has `replaced`, and waits until it has them.
+    pub(crate) fn bring_in(&self, replaced: Vec<PathBuf>) {
+        let mut rounds = self.lock();
+        rounds.replaced.extend(replaced);
+        self.changed.notify_all();
+        // The flow of a run that can make calls begins at once, if it has not yet.
+        self.ask_and_wait(rounds, FLOW_PATIENCE, PATIENCE_FOR_DECISIONS);
+    }
+
+    pub(super) fn take_replaced(&self) -> Vec<PathBuf> {
+        std::mem::take(&mut self.lock().replaced)
+    }
+
+    /// Sleeps for this long, unless a call is waiting for the flow.
+    pub(super) fn pause(&self, time: Duration) {
+        drop(
+            self.changed.wait_timeout_while(self.lock(), time, |rounds| rounds.replaced.is_empty()),
+        );
+    }
+
     /// Waits until all that has happened so far has reached the run, but no longer than `patience`. If
     /// another command has the stage, it waits only for `patience_for_others` more.
     pub(super) fn catch_up(&self, patience: Duration, patience_for_others: Duration) {
-        if self.waker.get().is_none() {
-            return;
+        if self.waker.get().is_some() {
+            self.ask_and_wait(self.lock(), patience, patience_for_others);
         }
-        let mut rounds = self.lock();
+    }
+
+    fn ask_and_wait(
+        &self,
+        mut rounds: MutexGuard<Rounds>,
+        patience: Duration,
+        patience_for_others: Duration,
+    ) {
         rounds.asked += 1;
         let asked = rounds.asked;
         self.wake();

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use hardpan_envelope::{Origin, Pattern, Restriction};
 use hardpan_floor::StagedMounts;
@@ -15,7 +16,7 @@ use super::signal::FlowSignal;
 pub(super) struct FlowView {
     places: BTreeMap<PathBuf, Place>,
     hide_rules: Vec<Pattern>,
-    /// The run's mounts, if it is staged by overlay.
+    /// The run's mounts, unless its floor has none.
     pub(super) mounts: Option<StagedMounts>,
     pub(super) signal: Arc<FlowSignal>,
 }
@@ -62,6 +63,14 @@ impl RunView for FlowView {
             // If the kernel refuses, the flow finds the view as stale as it was, and says so.
             let _ = mounts.forget_names();
         }
+    }
+
+    fn take_replaced(&self) -> Vec<PathBuf> {
+        self.signal.take_replaced()
+    }
+
+    fn pause(&self, time: Duration) {
+        self.signal.pause(time);
     }
 
     fn has_ended(&self) -> bool {

@@ -25,6 +25,7 @@ use super::job::Job;
 use super::limits::LimitMonitor;
 use super::network::plan_network;
 use super::stores::Stores;
+use crate::broker::socket::BrokerSocket;
 use crate::error::Error;
 use crate::workspace::Workspace;
 
@@ -85,12 +86,15 @@ impl<'a> Plan<'a> {
             Store::Disk(folder) => Some(folder.clone()),
             Store::Memory(_) => None,
         };
+        let state_paths = job.envelope.grants.state_paths.iter().filter(|_| job.broker.is_some());
         let layers = Layers {
             method: choices.method,
             stage,
             caches: stores.for_caches(&view, choices.may_keep_caches)?,
             read_only_caches: &choices.read_only_caches,
             home: workspace.home(),
+            broker: job.broker.map(BrokerSocket::path),
+            state_paths: state_paths.map(|entry| workspace.host.resolve(&entry.path)).collect(),
         };
         let floor = FloorPlan::Namespaces(NamespacesPlan {
             view: namespaces::nodes(&view, &layers),

@@ -6,6 +6,7 @@ use hardpan_floor::{Layer, Node, NodeKind, Store};
 use hardpan_stage::{Stage, StagingMethod};
 use hardpan_view::{Access, View};
 
+use crate::inside::BROKER_IN_RUN;
 use crate::run::request::Run;
 use crate::run::stores::{is_likely_in_memory, stores_in_memory};
 
@@ -18,6 +19,10 @@ pub(super) struct Layers<'a> {
     pub(super) read_only_caches: &'a [PathBuf],
     /// All caches share one overlay over this folder, since an overlay is the dearest mount.
     pub(super) home: &'a Path,
+    /// Where the broker's socket is on the host, if the run has one.
+    pub(super) broker: Option<&'a Path>,
+    /// The state paths that the run's calls can replace.
+    pub(super) state_paths: Vec<PathBuf>,
 }
 
 /// The nodes, in the order of the view's places.
@@ -32,8 +37,15 @@ pub(super) fn nodes(view: &View, layers: &Layers) -> Vec<Node> {
 /// Those nodes of an unfinished view that can be made before the run has its stores.
 pub(in crate::run) fn draft_nodes(draft: &View, run: &Run, home: &Path) -> Vec<Node> {
     let (stage, caches) = stores_in_memory();
-    let layers =
-        Layers { method: StagingMethod::Overlay, stage, caches, read_only_caches: &[], home };
+    let layers = Layers {
+        method: StagingMethod::Overlay,
+        stage,
+        caches,
+        read_only_caches: &[],
+        home,
+        broker: None,
+        state_paths: Vec::new(),
+    };
     let mut nodes = nodes(draft, &layers);
     if !is_likely_in_memory(run) {
         // An overlay on disk has to wait for its lock, and what lies in it has to wait for the overlay.
@@ -55,11 +67,17 @@ fn node_kind(path: &Path, access: &Access, layers: &Layers) -> NodeKind {
         Access::Absent => NodeKind::Frame,
         Access::Private { mode } => NodeKind::Private { mode: *mode },
         Access::System => NodeKind::Read,
+        Access::Read if layers.state_paths.iter().any(|state| state.starts_with(path)) => {
+            NodeKind::ReadReplaceable
+        }
         Access::Read => NodeKind::ReadWithoutSockets,
         Access::Stage => staged(path, layers),
         Access::Cache | Access::Scratch => cached(path, layers),
         Access::Write | Access::History => NodeKind::Write { source: path.to_owned() },
-        Access::Socket => NodeKind::Socket,
+        Access::Socket => {
+            let broker = layers.broker.filter(|_| path == Path::new(BROKER_IN_RUN));
+            NodeKind::Socket { source: broker.unwrap_or(path).to_owned() }
+        }
         Access::Device => NodeKind::Device,
         Access::Kernel if path == Path::new("/proc") => NodeKind::Procfs,
         Access::Kernel if path == Path::new("/sys") => NodeKind::Sysfs,
