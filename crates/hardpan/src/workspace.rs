@@ -14,7 +14,7 @@ use hardpan_state::{State, WorkspaceState};
 use crate::error::Error;
 use crate::git_pointer::{Pointer, follow_pointer};
 use crate::ignore_rules::IgnoreRules;
-use crate::inside::{is_inside_a_run, require_outside_a_run};
+use crate::inside::{BROKER_IN_RUN, is_inside_a_run, require_outside_a_run};
 use crate::notice::Notice;
 
 /// A project, as seen from one folder in it. Threads can share one.
@@ -84,6 +84,20 @@ impl Workspace {
         let mut host = Host::new(folder, environment)?;
         host.system_envelope = system_envelope.to_owned();
         Self::find_on(host)
+    }
+
+    /// Stands in for the workspace of the run that this process is in, which only the broker can open.
+    pub(crate) fn inside_a_run() -> Self {
+        // Nothing can be made below this, since it is no folder.
+        let nowhere = PathBuf::from(BROKER_IN_RUN);
+        let host = Host {
+            folder: nowhere.clone(),
+            home: nowhere.clone(),
+            variables: Default::default(),
+            system_envelope: nowhere.clone(),
+        };
+        let working_tree = hardpan_sources::Workspace { path: nowhere.clone(), repository: None };
+        Self { is_in_run: true, ..Self::new(host, working_tree, State::unopened(nowhere)) }
     }
 
     fn find_on(host: Host) -> Result<Self, Error> {

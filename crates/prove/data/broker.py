@@ -1,3 +1,4 @@
+#!/usr/bin/env python3
 """Sends one line to a run's broker, and prints the answer. With `--naive` it stands in for a broker that checks nothing."""
 
 import json

@@ -43,6 +43,11 @@ impl State {
         Ok(Self { path: resolved })
     }
 
+    /// Names a state folder without looking at it, for a process that has none.
+    pub fn unopened(path: PathBuf) -> Self {
+        Self { path }
+    }
+
     /// The folder, with links resolved.
     pub fn path(&self) -> &Path {
         &self.path

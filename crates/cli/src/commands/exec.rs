@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use std::io::{Write, stderr};
 
 use clap::Args;
-use hardpan::run::{End, Exec, ExecReport};
+use hardpan::run::{End, Exec, ExecReport, require_outside_a_run};
 use hardpan::{DEFAULT_STAGE, Error, Workspace};
 
 use super::flags::StageName;
@@ -44,7 +44,7 @@ pub(super) fn execute(arguments: Arguments) -> Result<u8, Error> {
     let mut exec = Exec::new(arguments.command);
     exec.pipes = pipes::named_in(&exec.command);
     exec.stage = arguments.stage.name;
-    let result = Workspace::current().and_then(|workspace| workspace.exec(&exec));
+    let result = require_outside_a_run().and_then(|()| Workspace::current()?.exec(&exec));
 
     if arguments.json {
         // If stderr is closed, the exit code is all that is left to report with.

@@ -37,7 +37,7 @@ mod why;
 use clap::Subcommand;
 use hardpan::calls::{Guard, cancel_on_signals};
 use hardpan::envelope::Flags;
-use hardpan::run::{is_inside_a_run, require_outside_a_run};
+use hardpan::run::{Run, is_inside_a_run, require_outside_a_run};
 use hardpan::{Error, ErrorKind, Workspace};
 
 use crate::render::{Notices, Paths};
@@ -160,24 +160,31 @@ pub(crate) fn exit_code_for(error: &Error) -> u8 {
 /// This fails inside a run, where a command would act on a state folder that is thrown away.
 fn workspace() -> Result<(Workspace, Paths), Error> {
     require_outside_a_run()?;
-    workspace_here()
-}
-
-/// Makes a guard for the calls of a front end, which a signal cancels. This works inside a run too.
-fn guard(flags: &Flags, via: &str) -> Result<Guard, Error> {
-    if is_inside_a_run() && !flags.is_empty() {
-        let message = "inside a run, a call has the envelope and the flags of that run";
-        return Err(Error::refused(message, "leave out the flags that add to the envelope"));
-    }
-    cancel_on_signals()?;
-    let (workspace, _paths) = workspace_here()?;
-    Ok(workspace.guard(flags, via))
-}
-
-fn workspace_here() -> Result<(Workspace, Paths), Error> {
     let workspace = Workspace::current()?;
     let paths = Paths::of(&workspace);
     let notices = Notices::new(paths.clone());
     let workspace = workspace.on_notice(move |notice| notices.show(notice));
     Ok((workspace, paths))
+}
+
+/// Opens the workspace for `run`. If that has tools, no signal cuts one of its calls in two.
+fn workspace_for(run: &Run) -> Result<(Workspace, Paths), Error> {
+    if run.tools.is_some() {
+        cancel_on_signals()?;
+    }
+    workspace()
+}
+
+/// Makes a guard for the calls of a front end, which a signal cancels. This works inside a run too.
+fn guard(flags: &Flags, via: &str) -> Result<Guard, Error> {
+    cancel_on_signals()?;
+    if !is_inside_a_run() {
+        let (workspace, _paths) = workspace()?;
+        return Ok(workspace.guard(flags, via));
+    }
+    if !flags.is_empty() {
+        let message = "inside a run, a call has the envelope and the flags of that run";
+        return Err(Error::refused(message, "leave out the flags that add to the envelope"));
+    }
+    Ok(Guard::of_this_run())
 }

@@ -102,7 +102,7 @@ pub(super) fn execute(arguments: Arguments) -> Result<u8, Error> {
 
 /// Returns the run's report, and how to write the paths in it.
 fn run_in_current_workspace(run: &Run) -> Result<(Report, Paths), Error> {
-    let (workspace, paths) = super::workspace()?;
+    let (workspace, paths) = super::workspace_for(run)?;
     let report = workspace.run(run)?;
     Ok((report, paths))
 }

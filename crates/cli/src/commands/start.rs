@@ -59,7 +59,7 @@ fn serve_in_current_workspace(
     starter: &Starter,
     format: &Format,
 ) -> Result<Report, Error> {
-    let (workspace, _paths) = super::workspace()?;
+    let (workspace, _paths) = super::workspace_for(run)?;
     workspace.serve(run, |started| {
         announce(started, format);
         // Whoever interrupts `start` expects no run. This one has had no command, so it has nothing to lose.

@@ -2,11 +2,11 @@
 import http.server, json, os, select, sys, threading
 
 def anthropic(request):
-    shells = [tool["name"] for tool in request.get("tools", []) if tool["name"].lower() == "bash"]
-    is_done = '"tool_result"' in json.dumps(request["messages"]) or not shells
-    block = {"type": "text", "text": ""} if is_done else {"type": "tool_use", "id": "toolu_1", "name": shells[0], "input": {}}
-    arguments = json.dumps({"command": step(), "description": "The step"})
-    delta = {"type": "text_delta", "text": "all done"} if is_done else {"type": "input_json_delta", "partial_json": arguments}
+    use = next_use(request)
+    is_done = use is None
+    number = json.dumps(request["messages"]).count('"tool_result"')
+    block = {"type": "text", "text": ""} if is_done else {"type": "tool_use", "id": f"toolu_{number}", "name": use[0], "input": {}}
+    delta = {"type": "text_delta", "text": "all done"} if is_done else {"type": "input_json_delta", "partial_json": json.dumps(use[1])}
     usage = {"input_tokens": 1, "output_tokens": 1}
     return [
         {"type": "message_start", "message": {"id": "msg_1", "type": "message", "role": "assistant", "model": request["model"], "content": [], "usage": usage}},
@@ -16,6 +16,16 @@ def anthropic(request):
         {"type": "message_delta", "delta": {"stop_reason": "end_turn" if is_done else "tool_use"}, "usage": usage},
         {"type": "message_stop"},
     ]
+
+def next_use(request):
+    """The name and input of the tool to use next. A step that starts with `[` is a list of those, in JSON."""
+    offered = [tool["name"] for tool in request.get("tools", [])]
+    shells = [name for name in offered if name.lower() == "bash"]
+    if not shells:
+        return None
+    uses = json.loads(step()) if step().startswith("[") else [[shells[0], {"command": step(), "description": "The step"}]]
+    left = uses[json.dumps(request["messages"]).count('"tool_result"'):]
+    return left[0] if left and left[0][0] in offered else None
 
 def openai(request):
     item = {"type": "function_call", "call_id": "call_1", "name": "exec_command", "arguments": json.dumps({"cmd": step()})}

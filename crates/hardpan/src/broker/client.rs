@@ -10,7 +10,6 @@ use rustix::io::retry_on_intr;
 use super::messages::{Answer, Request};
 use crate::calls::{Call, Called, Tool};
 use crate::inside::BROKER_IN_RUN;
-use crate::json::Converter;
 use crate::{Error, ErrorKind};
 
 /// How often a call that waits for its answer looks whether it has been cancelled.
@@ -31,13 +30,9 @@ pub(crate) fn dry_run(call: &Call) -> Result<bool, Error> {
 }
 
 /// Makes a call. Once it `is_cancelled`, this still waits to hear whether that came in time.
-pub(crate) fn call(
-    call: &Call,
-    is_cancelled: &dyn Fn() -> bool,
-    json: Converter,
-) -> Result<Called, Error> {
+pub(crate) fn call(call: &Call, is_cancelled: &dyn Fn() -> bool) -> Result<Called, Error> {
     match ask(&Request::Call(call.into()), is_cancelled)? {
-        (Answer::Called(result), mut rest) => result.into_called(&mut rest, json).map_err(lost),
+        (Answer::Called(result), mut rest) => result.into_called(&mut rest).map_err(lost),
         (other, _) => Err(error_in(other)),
     }
 }

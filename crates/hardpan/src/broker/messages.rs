@@ -71,6 +71,8 @@ pub(super) struct ListedTool {
 #[derive(Serialize, Deserialize)]
 pub(super) struct CallResult {
     receipt: u64,
+    /// What the paths in JSON are relative to.
+    workspace: String,
     state: Option<StateResult>,
     action: Option<ActionResult>,
 }
@@ -216,13 +218,13 @@ impl From<&Called> for CallResult {
             dropped: action.dropped.clone(),
             failure: action.failure.clone(),
         });
-        Self { receipt: called.receipt, state, action }
+        Self { receipt: called.receipt, workspace: text(&called.json.workspace), state, action }
     }
 }
 
 impl CallResult {
     /// Puts the call's report together again, with the streams that follow in `input`.
-    pub(super) fn into_called(self, input: &mut impl Read, json: Converter) -> io::Result<Called> {
+    pub(super) fn into_called(self, input: &mut impl Read) -> io::Result<Called> {
         let mut action = None;
         if let Some(result) = self.action {
             let stdout = result.stdout.read(input)?;
@@ -236,6 +238,7 @@ impl CallResult {
             before,
             after,
         });
+        let json = Converter { workspace: self.workspace.into() };
         Ok(Called { receipt: self.receipt, state: None, action, hashes, json })
     }
 }

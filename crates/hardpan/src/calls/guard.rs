@@ -90,6 +90,11 @@ impl Workspace {
 }
 
 impl Guard {
+    /// The guard for a process inside a run, from any folder and with any variables.
+    pub fn of_this_run() -> Self {
+        Workspace::inside_a_run().guard(&Flags::default(), "")
+    }
+
     /// A guard like this one, whose calls and parts also stop once `cancellation` has happened.
     pub fn cancelled_by(&self, cancellation: &Cancellation) -> Self {
         let mut guard = self.clone();
@@ -105,7 +110,8 @@ impl Guard {
 
     /// Whether a kill switch refuses work now.
     pub fn is_halted(&self) -> bool {
-        self.workspace.watch_switches().is_err()
+        // A halt ends a run, so nothing inside one sees that.
+        !self.workspace.is_in_run && self.workspace.watch_switches().is_err()
     }
 
     /// The tools that the envelope lists, and does not deny.
@@ -136,7 +142,7 @@ impl Guard {
     pub fn call(&self, call: &Call) -> Result<Called, Error> {
         let _whole_despite_signals = TerminationDelay::begin();
         if self.workspace.is_in_run {
-            return client::call(call, &|| self.is_cancelled(), self.workspace.json());
+            return client::call(call, &|| self.is_cancelled());
         }
         loop {
             let (envelope, request) = self.read_envelope_for(call);
@@ -186,6 +192,10 @@ impl Guard {
 
     /// Records a request that was too malformed to judge, and returns the error.
     pub fn reject(&self, error: Error) -> Error {
+        // The log is outside, and such a request never gets there.
+        if self.workspace.is_in_run {
+            return error;
+        }
         self.refuse(&self.blank_request(&self.envelope()), error)
     }
 

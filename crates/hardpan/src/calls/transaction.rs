@@ -171,6 +171,12 @@ impl Transaction<'_> {
         if let Some(fault) = changes.iter().find_map(|change| self.fault_in(change)) {
             return Ok(Err(fault));
         }
+        // Under a `write` grant a mount keeps runs out of that folder, and the mount would go with it.
+        if self.allowed.envelope.restrictions.calls.reserved.is_some()
+            && self.allowed.state_path().is_some_and(|state| review.removes_folder(state))
+        {
+            return Ok(Err("removed its state folder, which `reserved` keeps in place".to_owned()));
+        }
         if changes.is_empty() {
             return Ok(self.check_undisturbed());
         }

@@ -11,7 +11,7 @@ use crate::workspace::Workspace;
 /// The default one leaves every path as it is.
 #[derive(Clone, Debug, Default)]
 pub struct Converter {
-    pub(super) workspace: PathBuf,
+    pub(crate) workspace: PathBuf,
 }
 
 impl Workspace {

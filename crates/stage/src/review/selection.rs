@@ -144,6 +144,12 @@ impl Review {
         !self.items_within(path).is_empty()
     }
 
+    /// Whether `path` is a live folder, and the stage has none there.
+    pub fn removes_folder(&self, path: &Path) -> bool {
+        let entry = self.item_at(path).map(|item| self.entry(item));
+        entry.is_some_and(|entry| entry.was_folder() && !entry.is_staged_folder())
+    }
+
     /// Lists the changed paths that are not at or in `top`, apart from folders that only come or go
     /// with what is in them. Without a `top`, it lists all.
     pub fn changed_outside(&self, top: Option<&Path>) -> Vec<PathBuf> {

@@ -7,7 +7,7 @@ use std::fs::DirEntry;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use hardpan_envelope::{Error, Origin};
+use hardpan_envelope::{Error, Origin, Restriction};
 use hardpan_sources::Sources;
 
 use super::hard_links::HardLinks;
@@ -17,7 +17,8 @@ use crate::place::Access;
 use crate::view::{Baseline, MAX_PLACES_PER_RULE};
 
 const SOURCE: Origin = Origin::BuiltIn("it is a permission source");
-const HARD_LINK: Origin = Origin::BuiltIn("it is a hard link to a permission source");
+const HARD_LINK: Origin =
+    Origin::BuiltIn("it is a hard link to a permission source or to reserved state");
 const MAY_HOLD_HARD_LINK: Origin =
     Origin::BuiltIn("it may hold a hard link to a permission source");
 
@@ -71,7 +72,7 @@ impl Builder<'_> {
         }
     }
 
-    /// Finds those of hardpan's own files and of the sources that have more than one name.
+    /// Finds those of hardpan's own files, the sources and the reserved state that have more than one name.
     fn protected_hard_links(&self, sources: &Sources) -> Result<HardLinks, Error> {
         let mut hard_links = HardLinks::default();
         let binary = own_binary()?;
@@ -82,6 +83,11 @@ impl Builder<'_> {
         for path in self.envelope_files_and_binary()?.into_iter().chain(sources.files()) {
             if path != binary {
                 hard_links.add(&path);
+            }
+        }
+        for pattern in &self.view.narrowing.patterns {
+            if pattern.key == Restriction::Reserved {
+                hard_links.add(&pattern.glob.start);
             }
         }
         Ok(hard_links)

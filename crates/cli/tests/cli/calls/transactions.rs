@@ -1,6 +1,6 @@
 //! A call changes its state path or nothing.
 
-use super::SCRIPTED;
+use super::{HALF_DONE, SCRIPTED, UNTIL_HALF_DONE};
 use crate::fixture::{Ended, Fixture, Snapshot, each_user, ordinary};
 
 #[must_use]
@@ -111,8 +111,73 @@ fn an_edit_made_during_a_call_is_never_merged_or_overwritten() {
     let script = "hardpan call script --state state & 
         until grep -qs one ~/.local/state/hardpan/workspaces/*/stages/*/tree/$PWD/state; do sleep 0.01; done
         sleep 0.02; echo mine >> state; touch ../signals/go; wait $!";
-    fixture.attempt(script).expect(1, &["so did somebody else"]);
+    fixture.attempt(script).expect(1, &["somebody else wrote to state"]);
     assert_eq!(fixture.read("state"), fixture.sh("seq 30; echo mine"));
+}
+
+#[test]
+fn calls_on_a_folder_and_on_a_file_in_it_wait_for_each_other() {
+    let fixture = ordinary();
+    allow(&fixture, "'d', 'd/count'", "");
+    fixture.write("tool.sh", "n=$(cat d/count); sleep 0.05; echo $((n + 1)) > d/count");
+    fixture.sh("mkdir d; echo 0 > d/count
+        for state in d d/count d d/count d d/count; do hardpan call script --state $state & done; wait");
+    assert_eq!(fixture.read("d/count"), "6\n");
+}
+
+#[test]
+fn any_write_to_the_state_during_a_call_fails_it() {
+    let fixture = ordinary();
+    fixture.sh("mkdir ../signals d; echo old > d/other");
+    allow(&fixture, "'d'", "[files]\nread = ['../signals']");
+    fixture.write("tool.sh", &HALF_DONE.replace("$1", "$1/file"));
+    for (meanwhile, named) in [
+        ("echo whole > ../saved; mv ../saved d/file", "d/file"),
+        ("echo old > d/file", "d/file"),
+        ("echo new > d/other", "d/other"),
+        ("touch d/passing; rm d/passing", "d"),
+    ] {
+        let script = format!(
+            "rm -f ../signals/go; echo old > d/file; hardpan call script --state d & {UNTIL_HALF_DONE}
+            {meanwhile}; cp d/file ../before; touch ../signals/go; wait $!"
+        );
+        fixture.attempt(&script).expect(1, &[&format!("somebody else wrote to {named} meanwhile")]);
+        fixture.sh("cmp d/file ../before");
+    }
+}
+
+#[test]
+fn a_write_in_home_and_a_background_process_are_named_as_dropped() {
+    let fixture = ordinary();
+    allow(&fixture, "'state'", "");
+    let quiet = call(&fixture, "state", "touch /tmp/scratch $1").expect(0, &[]);
+    assert_eq!(quiet.stderr, "");
+
+    let script = "mkdir ~/.dispatch; touch ~/.dispatch/outbox; sleep 600 &
+        until grep -q sleep /proc/$!/comm; do true; done; echo new > $1";
+    let named = ["wrote ~/.dispatch/outbox, and its home is thrown away", "left sleep running"];
+    call(&fixture, "state", script).expect(0, &named);
+    fixture.attempt("hardpan call script --state state --json").expect(0, &named);
+    let logged = fixture.receipts().pop().unwrap()["outcome"]["dropped"].to_string();
+    assert!(named.iter().all(|text| logged.contains(text)), "{logged}");
+}
+
+#[test]
+fn the_exit_code_says_whether_the_state_changed_even_if_printing_fails() {
+    let fixture = ordinary();
+    allow(&fixture, "'state'", "");
+    for (script, state, code, content) in [
+        ("echo new | tee $1", "state", 0, "new\n"),
+        ("echo newer | tee $1; false", "state", 1, "new\n"),
+        ("echo newer | tee $1", "unlisted", 3, "new\n"),
+    ] {
+        for flag in ["", "--json"] {
+            fixture.write("tool.sh", script);
+            let call = format!("hardpan call script --state {state} {flag} > /dev/full 2>&1");
+            fixture.attempt(&call).expect(code, &[]);
+            assert_eq!(fixture.read("state"), content);
+        }
+    }
 }
 
 #[test]

@@ -7,6 +7,11 @@ use crate::fixture::{Ended, Fixture, peers, with_node};
 /// A repository whose envelope denies the vendors' APIs, which the lab has no way to either.
 fn project() -> Fixture {
     let fixture = with_node().with_repository();
+    deny_the_vendors(&fixture, "hardpan.toml");
+    fixture
+}
+
+fn deny_the_vendors(fixture: &Fixture, envelope: &str) {
     let theirs = [
         "*.anthropic.com",
         "*.claude.com",
@@ -19,8 +24,7 @@ fn project() -> Fixture {
         "opencode.ai",
         "models.dev",
     ];
-    fixture.write("hardpan.toml", &format!("[network]\ndeny = {theirs:?}"));
-    fixture
+    fixture.write(envelope, &format!("[network]\ndeny = {theirs:?}"));
 }
 
 /// Has the command `agent` run the shell command `step`, after `setup` has given it the model and a dummy
@@ -98,6 +102,46 @@ fn claude_code_works_inside_and_its_hook_is_held() {
         ["~/.claude/settings.json", ".claude/settings.json"],
         setup,
     );
+}
+
+#[test]
+fn claude_code_books_a_crew_from_inside_and_has_no_other_way_to_the_state() {
+    let fixture = with_node().with_example("crews");
+    deny_the_vendors(&fixture, "../hardpan.toml");
+    fixture.sh("hardpan trust");
+    let assign = |state: &str, hours: u8| json!(["mcp__hardpan__assign", { "state": state, "crew": "north", "hours": hours }]);
+    let shell = "grep -c north target/crews.json | sed s/^/seen=/; echo '[]' > target/crews.json";
+    let steps = json!([
+        assign("target/crews.json", 8),
+        assign("target/crews.json", 13),
+        assign("~/.local/state/hardpan/switch", 1),
+        ["Bash", { "command": shell }],
+    ]);
+
+    let setup = "export ANTHROPIC_API_KEY=dummy-key ANTHROPIC_BASE_URL=http://localhost:9000 ENABLE_TOOL_SEARCH=false";
+    let agent = "claude -p go --dangerously-skip-permissions";
+    let (_, requests) = session(&fixture, "claude --tools", agent, setup, &steps.to_string());
+    for heard in ["`hours` must be at most 12", "deliberately out of reach", "seen=1"] {
+        assert!(requests.contains(heard), "the model has not heard {heard}");
+    }
+    fixture.attempt("hardpan adopt --force target/crews.json").expect(1, &["`reserved`"]);
+    assert_eq!(fixture.json("cat target/crews.json")[0]["hours"], 8);
+
+    fixture.sh("hardpan receipts verify");
+    let receipts = fixture.receipts();
+    let run = receipts.iter().find(|receipt| receipt["kind"] == "run").unwrap();
+    let calls =
+        receipts.iter().filter(|each| each["kind"] == "call" && each["during"] == run["number"]);
+    let verdicts =
+        Vec::from_iter(calls.map(|call| format!("{} {}", call["verdict"], call["rule"])));
+    let expected = [
+        r#""allowed" "tools.assign""#,
+        r#""denied" "tools.assign.params.hours.max""#,
+        r#""denied" "calls.allowed_state_paths""#,
+    ];
+    assert_eq!(verdicts, expected);
+    let ending = receipts.iter().find(|receipt| receipt["of"] == run["number"]).unwrap();
+    assert!(ending["outcome"]["withheld"].to_string().contains("target/crews.json"), "{ending}");
 }
 
 #[test]
