@@ -76,7 +76,7 @@ fn signal_each_step(signal: &str) {
     for call in ["fdatasync", "fsync", "renameat2"] {
         for nth in 1.. {
             let ended = fixture.attempt(&format!(
-                "strace -o ../trace -e {call} -e inject={call}:signal={signal}:when={nth} hardpan call script --state d"
+                "strace -o ../trace -e {call} -e signal={signal} -e inject={call}:signal={signal}:when={nth} hardpan call script --state d"
             ));
             if signal == "KILL" {
                 fixture.sh("hardpan status");

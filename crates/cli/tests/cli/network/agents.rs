@@ -124,7 +124,7 @@ fn claude_code_books_a_crew_from_inside_and_has_no_other_way_to_the_state() {
     for heard in ["`hours` must be at most 12", "deliberately out of reach", "seen=1"] {
         assert!(requests.contains(heard), "the model has not heard {heard}");
     }
-    fixture.attempt("hardpan adopt --force target/crews.json").expect(1, &["`reserved`"]);
+    fixture.attempt("hardpan adopt --force target/crews.json").expect(3, &["`reserved`"]);
     assert_eq!(fixture.json("cat target/crews.json")[0]["hours"], 8);
 
     fixture.sh("hardpan receipts verify");
