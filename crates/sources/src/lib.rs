@@ -19,6 +19,7 @@
 //! | --- | --- |
 //! | A fixed path, or a name at any depth | `data/sources.txt`, whose head explains the format. No code changes |
 //! | A script that a new agent's settings name | The lists in `derive/agent_settings.rs` |
+//! | The code that a tool's program finds, such as by `python3 -m` | `data/launchers.toml`. No code changes |
 //! | A path in an environment variable | `derive/variables.rs` |
 //! | A path in git's config | `derive/git.rs` |
 
@@ -34,6 +35,7 @@ mod source;
 mod sources;
 mod stored;
 mod survey;
+mod tool_code;
 mod workspace;
 
 pub use self::change::{FileKind, PathChange};

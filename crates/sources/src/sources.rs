@@ -42,6 +42,8 @@ pub struct Sources {
     pub(crate) relative_path_entries: Vec<(PathBuf, Rc<Source>)>,
     /// The places that come from a word of a command that may be a token. They are never stored.
     pub(crate) guesses: HashSet<Vec<Name>>,
+    /// The places that stand for any module in a folder, such as `*/__init__.*`.
+    pub(crate) module_globs: HashSet<Vec<Name>>,
     /// The held sources in the roots that exist at known places, and the symlinks that lead to them.
     pub(crate) present: HashMap<PathBuf, Rc<Source>>,
     /// Every place that exists, in the roots or not, except folders of programs.
@@ -89,6 +91,7 @@ impl Sources {
             record_folders: Vec::new(),
             relative_path_entries: Vec::new(),
             guesses: HashSet::new(),
+            module_globs: HashSet::new(),
             present: HashMap::new(),
             existing: Vec::new(),
             done: Done::default(),
@@ -143,9 +146,11 @@ impl Sources {
         let names = folded_names(folder);
         let exempt_depths = self.agent_folders_around(&names, Some(FileKind::Folder));
         let is_related = move |entry: &&Entry| {
+            // A module could be made in any folder. That makes none of them its known place.
+            let has_known_place = !self.module_globs.contains(&entry.globs);
             !exempt_depths.contains(&entry.globs.len())
                 && (entry.matches(&names, None, Relation::Within)
-                    || entry.matches(&names, None, Relation::Above))
+                    || (has_known_place && entry.matches(&names, None, Relation::Above)))
         };
         self.places.iter().filter(is_related).map(|entry| &*entry.source)
     }

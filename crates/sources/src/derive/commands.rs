@@ -45,12 +45,13 @@ pub(crate) fn scanner_for_agents<'a>(callers: &'a [Host], project: &'a Path) -> 
 }
 
 /// Each word of a command that names a program or script, or looks as if it would.
-pub(super) fn scripts_in(command: &[u8], callers: &[Host], project: &Path) -> Vec<PathBuf> {
+fn scripts_in(command: &[u8], callers: &[Host], project: &Path) -> Vec<PathBuf> {
     let words = scanner_for_agents(callers, project).words_of(command).into_iter();
     words.filter(|word| names_a_script(word, project)).map(|word| project.join(word)).collect()
 }
 
-fn names_a_script(word: &Path, project: &Path) -> bool {
+/// Whether a word of a command that runs in `project` names a program or script, or looks as if it would.
+pub(crate) fn names_a_script(word: &Path, project: &Path) -> bool {
     let has_no_extension = word.extension().is_none();
     if let Ok(metadata) = project.join(word).metadata() {
         let is_executable = metadata.mode() & 0o111 != 0;
@@ -76,5 +77,6 @@ pub fn has_script_extension(path: &Path) -> bool {
 /// Whether nothing but a slash made a command's word look like a script. It could as well be a token,
 /// so it is never stored.
 pub(crate) fn is_guess(path: &Path) -> bool {
-    !has_script_extension(path) && !path.parent().is_some_and(Path::is_dir)
+    let is_glob = path.as_os_str().as_encoded_bytes().contains(&b'*');
+    !is_glob && !has_script_extension(path) && !path.parent().is_some_and(Path::is_dir)
 }

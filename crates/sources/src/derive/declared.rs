@@ -1,4 +1,4 @@
-//! The sources that an envelope names itself: its files, its tools' scripts and its agents' settings.
+//! The sources that an envelope names itself: its files, its tools' code and its agents' settings.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -6,14 +6,17 @@ use std::rc::Rc;
 
 use hardpan_envelope::{Envelope, Profile, Role};
 use hardpan_host::Host;
+use hardpan_host::glob::{Glob, folded_names};
 
-use super::commands::scripts_in;
 use super::reading::everywhere;
+use crate::entry::{Coverage, Usage};
 use crate::source::{Handling, Source};
 use crate::sources::Sources;
+use crate::tool_code::code_of_tools;
 
 const ENVELOPE: Source = Source::held("hardpan", "takes a later run's rights from this");
 const TOOL: Source = Source::held("hardpan", "runs this as a tool");
+const TOOL_MODULE: Source = Source::held("a tool", "can load this as code, at its next call");
 const SETTINGS: Source =
     Source::new(Handling::SetAside, "an agent", "takes its settings from this when it next starts");
 
@@ -22,7 +25,7 @@ const SETTINGS: Source =
 pub(crate) struct Declared {
     /// The envelope's files, and hardpan's binary.
     pub(crate) own_files: BTreeSet<PathBuf>,
-    /// The programs and scripts in tools' commands.
+    /// The tools' code. A path with wildcards stands for whatever a tool could load from a folder.
     pub(crate) tools: BTreeSet<PathBuf>,
     /// The `settings` of profiles, which may name commands.
     pub(crate) settings: BTreeSet<PathBuf>,
@@ -38,29 +41,11 @@ impl Declared {
         if let Ok(binary) = std::env::current_exe() {
             declared.own_files.insert(binary);
         }
-        for command in &envelope.restrictions.tool_commands {
-            declared.add_tool(command, host, workspace);
-        }
+        declared.tools = code_of_tools(envelope, host, workspace);
         for profile in &envelope.grants.profiles {
             declared.add_profile(profile);
         }
         declared
-    }
-
-    fn add_tool(&mut self, command: &[String], host: &Host, workspace: &Path) {
-        let Some((program, arguments)) = command.split_first() else { return };
-        // A name without a slash is looked for on PATH, whose folders are sources already.
-        if program.contains('/') {
-            self.tools.insert(workspace.join(program));
-        }
-        // An argument with a `{placeholder}` is only known at the time of a call.
-        for argument in arguments.iter().filter(|argument| !argument.contains('{')) {
-            self.tools.extend(scripts_in(
-                argument.as_bytes(),
-                std::slice::from_ref(host),
-                workspace,
-            ));
-        }
     }
 
     fn add_profile(&mut self, profile: &Profile) {
@@ -81,7 +66,6 @@ impl Sources {
     pub(super) fn add_declared(&mut self, declared: &Declared) {
         for (paths, source) in [
             (&declared.own_files, ENVELOPE),
-            (&declared.tools, TOOL),
             (&declared.settings, SETTINGS),
             (&declared.agent_files, SETTINGS),
         ] {
@@ -91,9 +75,52 @@ impl Sources {
             }
         }
 
+        self.add_tool_code(&declared.tools);
+
         let workspace = self.workspace.clone();
         for file in &declared.settings {
             self.add_agent_commands(file, &workspace);
+        }
+    }
+
+    fn add_tool_code(&mut self, paths: &BTreeSet<PathBuf>) {
+        let workspace = self.workspace.clone();
+        let tool = Rc::new(TOOL);
+        let mut globs = Vec::new();
+        for path in paths {
+            // No character of the workspace's own path is a wildcard.
+            let relative = path.strip_prefix(&workspace).unwrap_or(path);
+            let glob = Glob::new(&workspace, relative, &mut self.resolver);
+            if glob.is_literal() {
+                self.add_tree(path, &tool);
+            } else {
+                globs.push(glob);
+            }
+        }
+
+        // These come last, so that a file which is known to be run is described as that.
+        let module = Rc::new(TOOL_MODULE);
+        for glob in globs {
+            self.add_modules(&glob, &module);
+        }
+    }
+
+    /// Adds the files that a glob names, whether or not they exist yet.
+    fn add_modules(&mut self, glob: &Glob, source: &Rc<Source>) {
+        let whole = glob.whole();
+        for link in &glob.links {
+            self.insert_path(link, source, Coverage::Name);
+        }
+        if !self.is_relevant(&whole) {
+            return;
+        }
+
+        self.module_globs.insert(folded_names(&whole));
+        if let [name] = glob.rest.as_slice() {
+            self.add_glob(&glob.start, Path::new(name), source, Usage::Script);
+        } else {
+            // Looking for the matches of a deeper glob could walk the whole project, at every command.
+            self.insert_path(&whole, source, Coverage::Tree);
         }
     }
 

@@ -132,6 +132,28 @@ impl<'a> Scanner<'a> {
         paths
     }
 
+    /// The simple commands in the `text` of the script at `file`, with their words expanded. A command
+    /// comes once for each value of its variables. A word that cannot be expanded stays as it is.
+    pub(crate) fn expanded_commands(&mut self, file: &Path, text: &[u8]) -> Vec<Vec<Word>> {
+        // This learns the script's variables.
+        self.scan(file, file, text);
+
+        let text =
+            with_folder_variables(text).replace("$(git rev-parse --show-toplevel)", "${PWD}");
+        let mut commands = Vec::new();
+        for command in split_commands(&text.replace("$(pwd)", "${PWD}")) {
+            let values: Vec<_> = command.iter().map(|word| self.variables.expand(word)).collect();
+            let variants = values.iter().map(Vec::len).max().unwrap_or(0).max(1);
+            for variant in 0..variants {
+                let words = command.iter().zip(&values).map(|(word, values)| {
+                    values.get(variant).or(values.first()).unwrap_or(word).clone()
+                });
+                commands.push(words.collect());
+            }
+        }
+        commands
+    }
+
     fn scan_command(&mut self, words: &[&[u8]], references: &mut References) {
         match words {
             [command, file, ..] if SOURCE_COMMANDS.contains(command) => {

@@ -22,7 +22,7 @@ pub(super) struct Record {
     pub(super) rules: BTreeSet<Rule>,
     /// The envelope's files, and hardpan's binary.
     pub(super) own_files: BTreeSet<OsText>,
-    /// The programs and scripts in tools' commands.
+    /// The tools' code. These paths may have wildcards.
     pub(super) tools: BTreeSet<OsText>,
     /// The `settings` of the run's profiles.
     pub(super) settings: BTreeSet<OsText>,

@@ -23,7 +23,7 @@ use crate::workspace::Workspace;
 const TRANSIENT_VARIABLES: [&str; 3] = ["PWD", "OLDPWD", "_"];
 
 impl StoredRules {
-    /// The record of what a run is given. This reads no file.
+    /// The record of what a run is given. This reads no file but the code of its tools.
     pub fn record_given(envelope: &Envelope, host: &Host, workspace: &Workspace) -> Value {
         let mut declared = Declared::by(envelope, host, &workspace.path);
         declared.tools.retain(|path| !is_guess(path));

@@ -10,6 +10,7 @@ mod own_files;
 mod scopes;
 mod search_path;
 mod stored_rules;
+mod tool_code;
 mod unreadable;
 mod verdicts;
 mod write_grants;
