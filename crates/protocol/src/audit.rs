@@ -17,9 +17,11 @@ pub(crate) fn schemas() -> Vec<Schema> {
 pub struct Audit {
     /// The paths that a run can write.
     pub writable: Vec<Writable>,
-    /// The tools that the envelope declares.
+    /// The tools that may be called.
     pub tools: Vec<Tool>,
-    /// The paths that no grant lets a run change.
+    /// The entries of `deny` in `[calls]`.
+    pub denied_tools: Vec<DeniedTool>,
+    /// hardpan's own files, and then the paths that the envelope excludes.
     pub excluded: Vec<Excluded>,
     /// What a run's files and variables lead to outside its grants.
     pub references: Vec<Reference>,
@@ -58,14 +60,29 @@ pub struct Tool {
     pub rule: String,
 }
 
-/// A path that no grant lets a run change.
+/// Tools that cannot be called, whatever lists them.
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+pub struct DeniedTool {
+    /// A tool's name, or a glob.
+    pub name: String,
+    /// Where it was denied.
+    pub rule: String,
+}
+
+/// One of hardpan's own files, or a path or glob that the envelope excludes.
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct Excluded {
     /// The path.
     #[serde(flatten)]
     pub path: PathFields,
-    /// What is kept there.
+    /// What is kept there, or what the envelope's rule does.
     pub what: String,
+    /// The rule's key: `hide`, `deny_write`, `hold` or `reserved`. Null for hardpan's own files.
+    pub key: Option<String>,
+    /// Where the rule was written. Null for hardpan's own files.
+    pub rule: Option<String>,
+    /// The scope that the rule belongs to.
+    pub scope: String,
 }
 
 /// One way in which a run could widen a later one.
@@ -84,4 +101,6 @@ pub struct Finding {
     pub message: String,
     /// How to close it, if there is a way.
     pub fix: Option<String>,
+    /// Where the rule that causes it was written, if one does.
+    pub origin: Option<String>,
 }

@@ -1,10 +1,15 @@
 //! The part of SARIF 2.1.0 that `hardpan audit --sarif` prints. OASIS publishes its schema.
+//!
+//! It has every property that GitHub's code scanning requires.
 
 use serde::Serialize;
 
 /// A SARIF file.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Log {
+    /// The address of SARIF's JSON Schema.
+    #[serde(rename = "$schema")]
+    pub schema: &'static str,
     /// The version of SARIF.
     pub version: &'static str,
     /// The analyses in the file. An audit is one.
@@ -27,6 +32,8 @@ pub struct Run {
 pub struct Properties {
     /// A sentence that says what no grant lets a run change.
     pub excluded: &'static str,
+    /// How many of the best protected findings were left out, to keep within code scanning's limit.
+    pub omitted: usize,
 }
 
 /// An analysis tool.
@@ -49,9 +56,16 @@ pub struct Driver {
 
 /// A check.
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Rule {
     /// The check's name.
     pub id: &'static str,
+    /// What it finds, as a title.
+    pub short_description: Message,
+    /// Why that matters.
+    pub full_description: Message,
+    /// What to do about it.
+    pub help: Message,
 }
 
 /// A finding, which SARIF calls a result.
@@ -66,6 +80,17 @@ pub struct Finding {
     pub message: Message,
     /// Where it was found.
     pub locations: Vec<Location>,
+    /// What identifies it from one audit to the next.
+    pub partial_fingerprints: Fingerprints,
+}
+
+/// What identifies a finding from one audit to the next.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Fingerprints {
+    /// A hash of what the finding is about, and a count among those that share it. Code scanning uses
+    /// no other fingerprint.
+    pub primary_location_line_hash: String,
 }
 
 /// A message for a person.
@@ -89,11 +114,27 @@ pub struct Location {
 pub struct PhysicalLocation {
     /// The file.
     pub artifact_location: ArtifactLocation,
+    /// The place in the file.
+    pub region: Region,
+}
+
+/// A stretch of a file. Lines and columns are counted from 1.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Region {
+    /// The line of its first character.
+    pub start_line: usize,
+    /// The column of its first character.
+    pub start_column: usize,
+    /// The line of its last character.
+    pub end_line: usize,
+    /// The column after its last character.
+    pub end_column: usize,
 }
 
 /// A file.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct ArtifactLocation {
-    /// A reference relative to the workspace, or a `file:` URI for a path outside it.
+    /// A reference relative to the workspace.
     pub uri: String,
 }

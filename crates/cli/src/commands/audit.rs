@@ -13,6 +13,9 @@ pub(crate) struct Arguments {
     /// Print SARIF 2.1.0, for code scanning
     #[arg(long, conflicts_with = "json")]
     sarif: bool,
+    /// Also fail on what is only detected
+    #[arg(long)]
+    strict: bool,
     #[command(flatten)]
     envelope: EnvelopeFlags,
     #[command(flatten)]
@@ -33,6 +36,10 @@ pub(super) fn execute(arguments: Arguments) -> Result<u8, Error> {
         render::audit::text(Output::plain(&arguments.colour), &audit, &paths)?;
     }
 
-    let is_open = audit.findings.iter().any(|finding| finding.protection == Protection::Open);
-    Ok(if is_open { super::FAILED } else { 0 })
+    let has_failed = match audit.weakest_protection() {
+        Protection::Open => true,
+        Protection::DetectedOnly => arguments.strict,
+        Protection::Held | Protection::Prevented => false,
+    };
+    Ok(if has_failed { super::FAILED } else { 0 })
 }

@@ -19,6 +19,7 @@ pub(crate) fn text(mut out: Output, audit: &Audit, paths: &Paths) -> Result<u8, 
     references(&mut out, audit, paths);
     tools(&mut out, audit, paths);
     exclusions(&mut out, audit, paths);
+    restrictions(&mut out, audit, paths);
     findings(&mut out, audit, paths);
     if audit.needs_trust {
         out.styled_line(WARNING, UNTRUSTED);
@@ -66,6 +67,23 @@ fn exclusions(out: &mut Output, audit: &Audit, paths: &Paths) {
     out.styled_line(HEADING, EXCLUSIONS);
     for (what, path) in &audit.excluded {
         out.line(format!("  {}: {what}", paths.show(path)));
+    }
+}
+
+fn restrictions(out: &mut Output, audit: &Audit, paths: &Paths) {
+    out.styled_line(HEADING, "What the envelope excludes");
+    if audit.restricted.is_empty() && audit.denied_tools.is_empty() {
+        out.line("  nothing");
+    }
+    for entry in &audit.restricted {
+        let path = paths.show(&entry.path);
+        out.line(format!("  {path}: {} ({})", entry.meaning, paths.origin(&entry.origin)));
+    }
+    for (name, origin) in &audit.denied_tools {
+        out.line(format!(
+            "  {name}: no tool of this name can be called ({})",
+            paths.origin(origin)
+        ));
     }
 }
 

@@ -9,7 +9,8 @@ use hardpan_host::Unreadable;
 use hardpan_sources::{Source, Sources, Survey};
 use hardpan_view::{Access, Place, Reach, View, holds_credentials};
 
-use super::finding::{Finding, POSSIBLE_SOURCE, Protection};
+use super::checks;
+use super::finding::{Finding, Protection};
 use crate::text::toml_quoted;
 use crate::workspace::Workspace;
 
@@ -31,7 +32,12 @@ pub(super) struct FileChecks<'a> {
 impl FileChecks<'_> {
     /// Checks each place in the view.
     pub(super) fn places(&self) -> Vec<Finding> {
-        self.view.places.iter().flat_map(|(top, place)| self.place(top, place)).collect()
+        let mut findings = Vec::new();
+        for (top, place) in &self.view.places {
+            let in_place = self.place(top, place).into_iter();
+            findings.extend(in_place.map(|finding| finding.caused_by(&place.origin)));
+        }
+        findings
     }
 
     fn place(&self, top: &Path, place: &Place) -> Vec<Finding> {
@@ -49,17 +55,18 @@ impl FileChecks<'_> {
             }
             Access::Read if is_granted => self.exposed_files(top, place, &mut Survey::default()),
             Access::Socket if is_granted => {
-                vec![Finding::open("socket", SOCKET_RISK, remove_grant()).at(top)]
+                vec![Finding::open(&checks::SOCKET, SOCKET_RISK, remove_grant()).at(top)]
             }
             Access::Device if is_granted => {
                 let message = "this device's driver runs outside the sandbox";
-                vec![Finding::open("device", message, remove_grant()).at(top)]
+                vec![Finding::open(&checks::DEVICE, message, remove_grant()).at(top)]
             }
             Access::Cache if let Some(source) = self.sources.agent_settings_in(top) => {
                 let reason = self.workspace.describe(source);
                 let message = format!("later runs see what is left in this cache, and {reason}");
                 vec![
-                    Finding::open("cached-source", message, self.stage_instead(top, place)).at(top),
+                    Finding::open(&checks::CACHED_SOURCE, message, self.stage_instead(top, place))
+                        .at(top),
                 ]
             }
             _ => Vec::new(),
@@ -91,16 +98,17 @@ impl FileChecks<'_> {
             self.envelope_line(Key::Hide, path)
         };
         let message = "a run can read this, and it seems to hold a credential";
-        Finding::open("credential", message, fix).at(path)
+        Finding::open(&checks::CREDENTIAL, message, fix).at(path)
     }
 
     fn exposed_socket(&self, path: &Path, place: &Place) -> Finding {
         // An overlay passes on no connection, so only a `write` grant depends on Landlock's version.
         let is_prevented = hardpan_floor::stops_sockets() || place.access != Access::Write;
         if is_prevented {
-            Finding::new("socket", Protection::Prevented, SOCKET_RISK).at(path)
+            Finding::new(&checks::SOCKET, Protection::Prevented, SOCKET_RISK).at(path)
         } else {
-            Finding::open("socket", SOCKET_RISK, self.envelope_line(Key::Hide, path)).at(path)
+            Finding::open(&checks::SOCKET, SOCKET_RISK, self.envelope_line(Key::Hide, path))
+                .at(path)
         }
     }
 
@@ -115,7 +123,7 @@ impl FileChecks<'_> {
             };
 
             let reason = self.workspace.describe(&source);
-            let mut finding = Finding::new("present-source", protection, reason).at(path);
+            let mut finding = Finding::new(&checks::PRESENT_SOURCE, protection, reason).at(path);
             if protection == Protection::DetectedOnly {
                 finding.fix = Some(self.envelope_line(Key::DenyWrite, path));
             }
@@ -140,10 +148,11 @@ impl FileChecks<'_> {
         for source in self.sources.possible_in(top) {
             let message = Source { through: None, ..source.clone() }.to_string();
             let finding = if place.access == Access::Stage {
-                Finding::new(POSSIBLE_SOURCE, Protection::Held, message)
+                Finding::new(&checks::POSSIBLE_SOURCE, Protection::Held, message)
             } else {
                 let fix = self.stage_instead(top, place);
-                Finding::new(POSSIBLE_SOURCE, Protection::DetectedOnly, message).with_fix(fix)
+                Finding::new(&checks::POSSIBLE_SOURCE, Protection::DetectedOnly, message)
+                    .with_fix(fix)
             };
             findings.push(finding.at(top));
         }
@@ -156,7 +165,9 @@ impl FileChecks<'_> {
         for (path, what) in self.view.readable_secrets(&self.workspace.host) {
             let message = format!("a run can read this: {what}");
             let fix = self.envelope_line(Key::Hide, &path);
-            findings.push(Finding::open("credential", message, fix).at(&path));
+            let finding = Finding::open(&checks::CREDENTIAL, message, fix).at(&path);
+            findings
+                .push(finding.caused_by(&self.view.verdict(&self.workspace.host, &path).origin));
         }
         findings
     }
@@ -186,19 +197,20 @@ impl FileChecks<'_> {
             };
             let hide_git = self.envelope_line(Key::Hide, &repository.common_folder);
             let fix = format!("take it out of git's history, or {hide_git}");
-            findings.push(Finding::open("hidden-but-tracked", message, fix).at(path));
+            let finding = Finding::open(&checks::HIDDEN_BUT_TRACKED, message, fix).at(path);
+            findings.push(finding.caused_by(&self.view.places[path].origin));
         }
         Ok(findings)
     }
 
     /// Returns the fix that stages the writes to a place.
-    fn stage_instead(&self, top: &Path, place: &Place) -> String {
+    pub(super) fn stage_instead(&self, top: &Path, place: &Place) -> String {
         let line = self.envelope_line(Key::Stage, top);
         format!("{line}, in place of the grant at {}", place.origin)
     }
 
     /// Returns a line of `[files]` that applies `key` to `path`.
-    fn envelope_line(&self, key: Key, path: &Path) -> String {
+    pub(super) fn envelope_line(&self, key: Key, path: &Path) -> String {
         let short = self.workspace.shorten(path);
         let written = if short.as_os_str().is_empty() { Path::new(".") } else { &short };
         format!("[files] {} = [{}]", key.name(), toml_quoted(&written.to_string_lossy()))

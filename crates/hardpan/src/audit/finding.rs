@@ -2,10 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
+use hardpan_envelope::Origin;
 use hardpan_view::Reach;
 
-/// The rule of a finding about a permission source that does not exist yet.
-pub(super) const POSSIBLE_SOURCE: &str = "possible-source";
+use super::checks::{Check, POSSIBLE_SOURCE};
 
 /// What hardpan does about a risk. Each is worse than the one before.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -63,29 +63,37 @@ pub struct Finding {
     pub message: String,
     /// The change to the envelope that closes it.
     pub fix: Option<String>,
+    /// Where the rule that causes it was written, if one does.
+    pub origin: Option<Origin>,
+    pub(crate) check: &'static Check,
 }
 
 impl Finding {
     /// Whether this is about a permission source that a run could make, and that need not exist now.
     pub fn is_possible_source(&self) -> bool {
-        self.rule == POSSIBLE_SOURCE
+        self.rule == POSSIBLE_SOURCE.name
     }
 
     pub(super) fn new(
-        rule: &'static str,
+        check: &'static Check,
         protection: Protection,
         message: impl Into<String>,
     ) -> Self {
-        Self { rule, protection, path: None, message: message.into(), fix: None }
+        let message = message.into();
+        Self { rule: check.name, protection, path: None, message, fix: None, origin: None, check }
     }
 
     /// Makes a finding that hardpan has no protection against, with the way to close it.
-    pub(super) fn open(rule: &'static str, message: impl Into<String>, fix: String) -> Self {
-        Self::new(rule, Protection::Open, message).with_fix(fix)
+    pub(super) fn open(check: &'static Check, message: impl Into<String>, fix: String) -> Self {
+        Self::new(check, Protection::Open, message).with_fix(fix)
     }
 
     pub(super) fn at(self, path: &Path) -> Self {
         Self { path: Some(path.to_owned()), ..self }
+    }
+
+    pub(super) fn caused_by(self, origin: &Origin) -> Self {
+        Self { origin: Some(origin.clone()), ..self }
     }
 
     pub(super) fn with_fix(self, fix: String) -> Self {

@@ -15,10 +15,15 @@
 //! # Ok::<(), hardpan::Error>(())
 //! ```
 
+pub(crate) mod checks;
 mod files;
 mod finding;
+mod hard_links;
 mod policy;
 mod report;
+mod restrictions;
+mod state_paths;
 
 pub use self::finding::{Finding, Protection};
 pub use self::report::{Audit, EXCLUSIONS, Writable};
+pub use self::restrictions::Restricted;

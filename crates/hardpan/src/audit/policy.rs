@@ -1,10 +1,9 @@
-//! The audit's checks of the envelope's variables, state paths and network rules.
+//! The audit's checks of the envelope's variables and network rules.
 
 use hardpan_envelope::{Envelope, Network, is_secret_name};
 
+use super::checks;
 use super::finding::{Finding, Protection};
-use crate::calls::state_paths::unsafe_state_paths;
-use crate::text::toml_quoted;
 use crate::workspace::Workspace;
 
 /// Finds the variables that are passed to a run and are named like credentials.
@@ -15,23 +14,8 @@ pub(super) fn passed_secrets(workspace: &Workspace, envelope: &Envelope) -> Vec<
             let message =
                 format!("a run gets {}, which seems to hold a credential", name.display());
             let fix = format!("remove it from `pass` at {origin}");
-            findings.push(Finding::open("credential", message, fix));
+            findings.push(Finding::open(&checks::CREDENTIAL, message, fix).caused_by(origin));
         }
-    }
-    findings
-}
-
-/// Finds the state paths through which a tool could widen what comes after it.
-pub(super) fn state_paths(workspace: &Workspace, envelope: &Envelope) -> Vec<Finding> {
-    let mut findings = Vec::new();
-    for (entry, error) in unsafe_state_paths(envelope, &workspace.host, &workspace.working_tree) {
-        let message = format!("{error}. `call` refuses this envelope");
-        let fix = format!(
-            "[calls] remove {} from `allowed_state_paths` at {}",
-            toml_quoted(&entry.written),
-            entry.origin
-        );
-        findings.push(Finding::open("state-path", message, fix).at(&entry.path));
     }
     findings
 }
@@ -46,10 +30,13 @@ pub(super) fn network(network: &Network) -> Vec<Finding> {
             rule.text
         );
         let fix = format!("[network] name the hosts instead, at {}", rule.origin);
-        findings.push(Finding::open("egress", message, fix));
+        findings.push(Finding::open(&checks::EGRESS, message, fix).caused_by(&rule.origin));
     }
     if findings.is_empty() {
-        findings.push(Finding::new("egress", Protection::Prevented, reachable_hosts(network)));
+        let mut finding =
+            Finding::new(&checks::EGRESS, Protection::Prevented, reachable_hosts(network));
+        finding.origin = network.allow.first().map(|rule| rule.origin.clone());
+        findings.push(finding);
     }
 
     for (address, host) in network.fixed_addresses() {
@@ -59,7 +46,11 @@ pub(super) fn network(network: &Network) -> Vec<Finding> {
             let fix = format!(
                 "[network] deny = [\"{host}:{port}\"], or start that server inside the run"
             );
-            findings.push(Finding::open("host-port", message, fix));
+            let mut finding = Finding::open(&checks::HOST_PORT, message, fix);
+            if let Ok(rule) = network.verdict(&host, port) {
+                finding = finding.caused_by(&rule.origin);
+            }
+            findings.push(finding);
         }
     }
     findings

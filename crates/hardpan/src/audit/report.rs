@@ -4,11 +4,14 @@ use std::cmp::Reverse;
 use std::path::PathBuf;
 
 use hardpan_envelope::{Envelope, Flags, Origin};
+use hardpan_host::ENVELOPE_FILE;
 use hardpan_view::{Access, Reach, Reference, View};
 
 use super::files::{FileChecks, sees_live_content};
-use super::finding::Finding;
+use super::finding::{Finding, Protection};
 use super::policy;
+use super::restrictions::{Restricted, forbidding_rule};
+use super::state_paths::{self, StatePath};
 use crate::calls::{Tool, tools_in};
 use crate::error::Error;
 use crate::json::Converter;
@@ -35,9 +38,25 @@ pub struct Audit {
     pub findings: Vec<Finding>,
     /// hardpan's own files, which no grant reaches: what each is, and where.
     pub excluded: Vec<(&'static str, PathBuf)>,
+    /// The paths that the envelope itself excludes, with `hide`, `deny_write`, `hold` or `reserved`.
+    pub restricted: Vec<Restricted>,
+    /// The globs of the tools that `deny` keeps from being called, each with where it was written.
+    pub denied_tools: Vec<(String, Origin)>,
     /// Whether a run would be refused until the workspace's envelope is trusted.
     pub needs_trust: bool,
     pub(crate) json: Converter,
+    /// The caller's home, which a SARIF log writes as `~`.
+    pub(crate) home: PathBuf,
+    /// The envelope's file in the workspace, or the place for one.
+    pub(crate) envelope_file: PathBuf,
+}
+
+impl Audit {
+    /// Returns the weakest protection among the findings.
+    pub fn weakest_protection(&self) -> Protection {
+        let protections = self.findings.iter().map(|finding| finding.protection);
+        protections.max().unwrap_or(Protection::Prevented)
+    }
 }
 
 /// A place where a run can write.
@@ -61,17 +80,27 @@ impl Workspace {
         let view = View::resolve(&envelope, &self.host, &self.working_tree)?;
 
         let mut writable = self.writable_places(&view);
-        let findings = self.findings(&envelope, &view, &writable)?;
-        writable.extend(self.writable_state_paths(&envelope));
+        let over_live_files = writable.iter().filter(|place| sees_live_content(place.reach));
+        let roots: Vec<_> = over_live_files.map(|place| place.path.as_path()).collect();
+        let sources = self.explored_sources(&roots, &envelope);
+        let files = FileChecks { workspace: self, view: &view, sources };
+
+        let state_paths = state_paths::judge(self, &envelope);
+        let findings = self.findings(&envelope, &files, &state_paths)?;
+        writable.extend(writable_state_paths(&state_paths));
 
         Ok(Audit {
             writable,
             tools: tools_in(&envelope),
+            restricted: files.restricted(&envelope),
+            denied_tools: envelope.restrictions.calls.denied.clone(),
             references: view.references,
             findings,
             excluded: self.own_files(&envelope),
             needs_trust: self.untrusted_in(&envelope).is_some(),
             json: self.json(),
+            home: self.home().to_owned(),
+            envelope_file: self.envelope_in_workspace(&envelope),
         })
     }
 
@@ -87,6 +116,10 @@ impl Workspace {
 
         let mut writable = Vec::new();
         for path in paths {
+            // A private folder, or a cache that the host lacks, keeps its place under a restriction.
+            if forbidding_rule(&view.narrowing, path).is_some() {
+                continue;
+            }
             let verdict = view.verdict(&self.host, path);
             writable.push(Writable {
                 path: path.clone(),
@@ -99,34 +132,20 @@ impl Workspace {
         writable
     }
 
-    /// Lists the paths that a tool call may change, which are not in a run's view.
-    fn writable_state_paths(&self, envelope: &Envelope) -> Vec<Writable> {
-        let writable = envelope.grants.state_paths.iter().map(|entry| Writable {
-            path: self.host.resolve(&entry.path),
-            reach: Reach::Write,
-            meaning: "a state path: a tool's change to it is live once the call succeeds",
-            origin: entry.origin.clone(),
-        });
-        writable.collect()
-    }
-
     /// Runs every check, and returns the findings with the least protected first.
     fn findings(
         &self,
         envelope: &Envelope,
-        view: &View,
-        writable: &[Writable],
+        files: &FileChecks,
+        state_paths: &[StatePath],
     ) -> Result<Vec<Finding>, Error> {
-        let over_live_files = writable.iter().filter(|place| sees_live_content(place.reach));
-        let roots: Vec<_> = over_live_files.map(|place| place.path.as_path()).collect();
-        let sources = self.explored_sources(&roots, envelope);
-        let files = FileChecks { workspace: self, view, sources };
-
         let mut findings = files.places();
         findings.extend(files.readable_secrets());
         findings.extend(policy::passed_secrets(self, envelope));
         findings.extend(files.hidden_but_tracked()?);
-        findings.extend(policy::state_paths(self, envelope));
+        findings.extend(files.weakened_restrictions());
+        findings.extend(files.state_paths(state_paths));
+        findings.extend(files.hard_links(state_paths));
         findings.extend(policy::network(&envelope.network()));
 
         findings.sort_by(|one, other| {
@@ -151,13 +170,29 @@ impl Workspace {
         }
         files
     }
+
+    fn envelope_in_workspace(&self, envelope: &Envelope) -> PathBuf {
+        let named = envelope.named.iter().find(|file| file.starts_with(self.path()));
+        named.cloned().unwrap_or_else(|| self.path().join(ENVELOPE_FILE))
+    }
+}
+
+/// Lists the paths that a tool call may change, which need not be in a run's view.
+fn writable_state_paths(state_paths: &[StatePath]) -> Vec<Writable> {
+    let usable = state_paths.iter().filter(|state| state.refusal.is_none());
+    let writable = usable.map(|state| Writable {
+        path: state.resolved.path.clone(),
+        reach: Reach::Write,
+        meaning: "a state path: a tool's change to it is live once the call succeeds",
+        origin: state.entry.origin.clone(),
+    });
+    writable.collect()
 }
 
 #[cfg(test)]
 mod tests {
     use hardpan_envelope::Key;
 
-    use super::super::finding::Protection;
     use super::*;
     use crate::scratch::Scratch;
 

@@ -42,6 +42,7 @@ mod parts;
 mod rebase;
 mod review;
 mod run;
+mod sarif;
 mod stages;
 mod trust;
 mod why;
