@@ -15,7 +15,7 @@ use hardpan_view::{Access, Reach};
 use super::checks::{self, Check};
 use super::files::FileChecks;
 use super::finding::Finding;
-use super::state_paths::StatePath;
+use super::state_paths::{RESERVE, StatePath};
 
 /// A file that a run is not meant to change, and that has another name somewhere.
 struct Protected<'a> {
@@ -48,7 +48,11 @@ impl FileChecks<'_> {
                     "this is a hard link to {}, so a run's write to it changes that at once",
                     self.workspace.shorten(&file.path).display()
                 );
-                let fix = self.envelope_line(Key::DenyWrite, &link);
+                let fix = if file.check.name == checks::UNGUARDED_STATE.name {
+                    RESERVE.to_owned()
+                } else {
+                    self.envelope_line(Key::DenyWrite, &link)
+                };
                 findings
                     .push(Finding::open(file.check, message, fix).at(&link).caused_by(file.origin));
             }

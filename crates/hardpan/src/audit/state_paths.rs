@@ -15,7 +15,7 @@ use crate::calls::state_paths::unsafe_state_paths;
 use crate::text::toml_quoted;
 use crate::workspace::Workspace;
 
-const RESERVE: &str = "[calls] reserved = true";
+pub(super) const RESERVE: &str = "[calls] reserved = true";
 
 /// An entry of `allowed_state_paths`.
 pub(super) struct StatePath<'a> {
