@@ -133,11 +133,7 @@ fn check_one_of(param: &Parameter, value: &Value) -> Result<(), Breach> {
     let Some(allowed) = &param.one_of else {
         return Ok(());
     };
-    let is_same = |other: &Value| match (other, value) {
-        (Value::Number(one), Value::Number(other)) => compare_numbers(one, other).is_eq(),
-        _ => other == value,
-    };
-    if allowed.iter().any(is_same) {
+    if allowed.iter().any(|other| is_same(value, other)) {
         return Ok(());
     }
     if param.is_secret {
@@ -145,6 +141,14 @@ fn check_one_of(param: &Parameter, value: &Value) -> Result<(), Breach> {
     }
     let listed: Vec<String> = allowed.iter().map(Value::to_string).collect();
     Err(Breach::new("one_of", format!("be one of {}", listed.join(", "))))
+}
+
+/// Whether two values are equal, as `1` and `1.0` are.
+pub(super) fn is_same(one: &Value, other: &Value) -> bool {
+    match (one, other) {
+        (Value::Number(one), Value::Number(other)) => compare_numbers(one, other).is_eq(),
+        _ => one == other,
+    }
 }
 
 fn check_number(param: &Parameter, number: &Number) -> Result<(), Breach> {

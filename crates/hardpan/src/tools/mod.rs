@@ -6,6 +6,7 @@
 mod arguments;
 mod bounds;
 mod command;
+mod portable_pattern;
 mod schema;
 #[cfg(test)]
 mod tests;

@@ -82,7 +82,7 @@ impl<'a> Tool<'a> {
     }
 
     /// Every declaration that a call has to keep to.
-    fn every_scope(&self) -> impl Iterator<Item = &'a Declaration> {
+    pub(super) fn every_scope(&self) -> impl Iterator<Item = &'a Declaration> {
         self.bounds.iter().chain(&self.declarations).copied()
     }
 
@@ -125,9 +125,9 @@ impl<'a> Tool<'a> {
         self.every_scope().filter_map(|tool| tool.time.as_ref()).min_by_key(|(time, _)| *time)
     }
 
-    /// The JSON Schema of its parameters, as the nearest scope declares them.
+    /// The JSON Schema of its parameters, within the bounds of every scope.
     pub(crate) fn schema(&self) -> Value {
-        schema::of_tool(self.nearest())
+        schema::of_tool(&Vec::from_iter(self.every_scope()), &self.declarations)
     }
 
     /// Checks a call's parameters against every scope's bounds. Returns them with their declared
