@@ -14,6 +14,7 @@ use crate::parts::PartEntry;
 use crate::profile::Profile;
 use crate::redirect::Redirect;
 use crate::rule::Rule;
+use crate::server_request::ServerRequest;
 use crate::tools::Declaration;
 
 /// What an envelope allows. Only a scope that the user has written or trusted adds to this.
@@ -37,6 +38,8 @@ pub struct Grants {
     pub profiles: Vec<Profile>,
     /// `allowed_state_paths`.
     pub state_paths: Vec<StatePath>,
+    /// `server_requests`: what a server behind the gateway may ask of the client.
+    pub server_requests: Vec<(ServerRequest, Origin)>,
     /// `[tools]`.
     pub tools: Vec<Declaration>,
     /// `[parts]`.
@@ -59,6 +62,7 @@ impl Grants {
             publish,
             profiles,
             state_paths,
+            server_requests,
             tools,
             parts,
             redirects,
@@ -71,6 +75,7 @@ impl Grants {
         self.publish.extend(publish);
         self.profiles.extend(profiles);
         self.state_paths.extend(state_paths);
+        self.server_requests.extend(server_requests);
         self.tools.extend(tools);
         self.parts.extend(parts);
         self.redirects.extend(redirects);

@@ -11,6 +11,7 @@ use crate::floor::Floor;
 use crate::key::{Grant, Restriction};
 use crate::parts::PartTable;
 use crate::path_entry::PathEntry;
+use crate::server_request::ServerRequest;
 use crate::syntax::{CallsTable, EnvTable, FilesTable, LimitsTable, NetworkTable, Tables, Text};
 use crate::tools::syntax::ToolTable;
 
@@ -46,6 +47,7 @@ pub(crate) struct WrittenGrants<'a> {
     pub(crate) hosts: &'a [Text],
     pub(crate) publish: &'a [Spanned<u16>],
     pub(crate) state_paths: &'a [Text],
+    pub(crate) server_requests: &'a [Spanned<ServerRequest>],
     pub(crate) tools: &'a BTreeMap<Text, ToolTable>,
     pub(crate) parts: &'a BTreeMap<String, PartTable>,
 }
@@ -71,7 +73,8 @@ impl<'a> Parsed<'a> {
             files;
         let EnvTable { pass, set } = env;
         let NetworkTable { allow, deny, publish, sockets } = network;
-        let CallsTable { allowed_state_paths, reserved, deny: denied_tools } = calls;
+        let CallsTable { allowed_state_paths, reserved, deny: denied_tools, server_requests } =
+            calls;
 
         let commands = tools.values().filter_map(|tool| tool.command.as_ref());
         let restrictions = WrittenRestrictions {
@@ -104,6 +107,7 @@ impl<'a> Parsed<'a> {
             hosts: allow,
             publish,
             state_paths: allowed_state_paths,
+            server_requests,
             tools,
             parts,
         };
@@ -138,6 +142,7 @@ impl WrittenGrants<'_> {
             hosts,
             publish,
             state_paths,
+            server_requests,
             tools,
             parts,
         } = self;
@@ -148,6 +153,7 @@ impl WrittenGrants<'_> {
             + hosts.len()
             + publish.len()
             + state_paths.len()
+            + server_requests.len()
             + tools.len()
             + parts.len()
     }

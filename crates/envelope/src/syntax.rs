@@ -14,6 +14,7 @@ use crate::document::Versioned;
 use crate::floor::Floor;
 use crate::parts::PartTable;
 use crate::path_entry::PathEntry;
+use crate::server_request::ServerRequest;
 use crate::tools::syntax::ToolTable;
 
 /// A string, with its place in the file.
@@ -116,6 +117,8 @@ pub(crate) struct CallsTable {
     pub(crate) reserved: Option<Spanned<bool>>,
     /// The tools that may not be called, whatever lists them. Takes globs.
     pub(crate) deny: Vec<Text>,
+    /// What a server behind the gateway may ask of the client.
+    pub(crate) server_requests: Vec<Spanned<ServerRequest>>,
 }
 
 #[cfg(test)]

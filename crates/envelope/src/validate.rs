@@ -175,6 +175,9 @@ impl<'a> Validator<'a> {
             let written = entry.get_ref().clone();
             grants.state_paths.push(StatePath { written, path: base.join(path), origin });
         }
+        for request in written.server_requests {
+            grants.server_requests.push((*request.get_ref(), self.origin(request)));
+        }
         for (name, table) in written.parts {
             grants.parts.push(table.declare(name, self.document)?);
         }

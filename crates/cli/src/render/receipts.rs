@@ -13,7 +13,7 @@ use super::words::{counted, some_of};
 /// The most bytes of a list's line that say what was asked, or what came of it.
 const WIDEST_DETAIL: usize = 160;
 /// The fields of `asked` that are shown as bare words, unless there is a command.
-const SUBJECT_FIELDS: [&str; 6] = ["tool", "undone", "file", "host", "port", "part"];
+const SUBJECT_FIELDS: [&str; 7] = ["tool", "undone", "file", "host", "port", "part", "method"];
 /// The fields of `asked` that are shown with the flag that sets each, unless there is a command.
 const FLAG_FIELDS: [(&str, &str); 3] =
     [("stage", "--name"), ("state", "--state"), ("reason", "--reason")];

@@ -37,7 +37,7 @@ pub struct Guard {
     workspace: Workspace,
     envelope: CurrentEnvelope,
     /// The front end, as the receipts name it.
-    via: String,
+    pub(super) via: String,
     /// If this is the guard of a run's broker: that run's receipt.
     during: Option<u64>,
     cancellations: Cancellations,
@@ -48,7 +48,7 @@ pub struct Guard {
 pub struct Admitted {
     /// The parameters as they were checked, which are the ones to use.
     pub params: Map<String, Value>,
-    intent: Intent,
+    pub(super) intent: Intent,
 }
 
 /// Whether a call counts towards its tool's rates.
@@ -175,12 +175,12 @@ impl Guard {
 
     /// Judges a call that a server will carry out. Tell [`Self::finish`] what came of it.
     pub fn admit(&self, call: &Call) -> Result<Admitted, Error> {
-        self.delegate(call, Durability::Synced)
+        self.delegate(call, Executor::Server, Durability::Synced)
     }
 
     /// Judges a call that an agent will carry out, unseen. Its receipt is not synced.
     pub fn check(&self, call: &Call) -> Result<(), Error> {
-        self.delegate(call, Durability::Cached)?;
+        self.delegate(call, Executor::Other, Durability::Cached)?;
         Ok(())
     }
 
@@ -304,13 +304,18 @@ impl Guard {
     }
 
     /// Judges a call that somebody else carries out, and writes its intent.
-    fn delegate(&self, call: &Call, durability: Durability) -> Result<Admitted, Error> {
+    fn delegate(
+        &self,
+        call: &Call,
+        executor: Executor,
+        durability: Durability,
+    ) -> Result<Admitted, Error> {
         let (envelope, request) = self.read_envelope_for(call);
         let request = CallRequest { delegated: true, ..request };
         let refuse = |error| self.refuse(&request, error);
 
         let _switches = self.workspace.watch_switches().map_err(refuse)?;
-        let allowed = self.judge(call, &envelope, Executor::Other).map_err(refuse)?;
+        let allowed = self.judge(call, &envelope, executor).map_err(refuse)?;
         self.check_rates(call, &allowed, Counting::Counted).map_err(refuse)?;
 
         let mut intent = AllowedCall::new(request.clone(), allowed.rule);

@@ -36,6 +36,8 @@ mod recovery;
 mod replay;
 mod report;
 mod request;
+mod server_calls;
+mod server_requests;
 pub(crate) mod state_paths;
 mod targets;
 mod tool;

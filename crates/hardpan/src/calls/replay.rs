@@ -103,7 +103,11 @@ impl Replayer<'_> {
     fn judge(&mut self, logged: &LoggedCall, receipt: &Receipt) -> Result<(), Error> {
         let LoggedCall { call, unseen } = logged;
         let is_delegated = receipt.fields["delegated"] == true;
-        let executor = if is_delegated { Executor::Other } else { Executor::Hardpan };
+        let executor = match is_delegated {
+            true if receipt.fields["via"] == "gateway" => Executor::Server,
+            true => Executor::Other,
+            false => Executor::Hardpan,
+        };
 
         let allowed = verdict::judge(self.workspace, self.envelope, call, unseen, executor)?;
         Ok(self.check_and_count(&call.tool, &allowed.rates, receipt)?)

@@ -23,7 +23,9 @@ use crate::{Error, Workspace};
 pub(super) enum Executor {
     /// hardpan runs the tool's command, if it has one.
     Hardpan,
-    /// An MCP server or an agent does it.
+    /// An MCP server does it, and would choose the value of a parameter that is left out.
+    Server,
+    /// An agent does it.
     Other,
 }
 
@@ -92,7 +94,7 @@ pub(super) fn judge<'a>(
             });
         }
     };
-    if executor == Executor::Other && tool.command().is_some() {
+    if executor != Executor::Hardpan && tool.command().is_some() {
         return Err(only_hardpan_may_run(&tool).into());
     }
 
@@ -103,6 +105,9 @@ pub(super) fn judge<'a>(
         base: call.folder.as_deref().unwrap_or(workspace.path()),
     };
     let params = tool.check(arguments, &workspace.host)?;
+    if executor == Executor::Server {
+        tool.require_bounded(arguments)?;
+    }
     let command = tool.arguments(&params, state.as_ref().map(|state| state.path.as_path()))?;
 
     Ok(Allowed {

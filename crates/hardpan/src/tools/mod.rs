@@ -6,6 +6,7 @@
 mod arguments;
 mod bounds;
 mod command;
+mod defaults;
 mod portable_pattern;
 mod schema;
 #[cfg(test)]

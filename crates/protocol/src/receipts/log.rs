@@ -17,6 +17,7 @@ use super::gate::{GateOutcome, GateRequest, LegOutcome, LegRequest};
 use super::halt::{HaltRequest, ResumeRequest};
 use super::part::{CapabilityRequest, PartOutcome, PartRequest};
 use super::run::{ConnectRequest, RunOutcome, RunRequest};
+use super::server::ServerRequest;
 use super::{Concluded, ErrorOutcome, Judged, Kind};
 
 /// One record in the log.
@@ -73,6 +74,8 @@ pub enum Body {
     RecoveredOutcome(Concluded<RecoveredOutcome>),
     /// The outcome of a call that somebody else carried out.
     DelegatedOutcome(Concluded<DelegatedOutcome>),
+    /// The verdict on a request that an MCP server makes of its client.
+    Server(Judged<ServerRequest>),
     /// A gate's intent or refusal.
     Gate(Judged<GateRequest>),
     /// A gate's outcome.

@@ -17,6 +17,7 @@ pub mod log;
 pub mod output;
 pub mod part;
 pub mod run;
+pub mod server;
 
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -52,6 +53,8 @@ pub enum Kind {
     Exec,
     /// A guarded tool call.
     Call,
+    /// A request that an MCP server makes of its client.
+    Server,
     /// A gate as a whole.
     Gate,
     /// A run's first contact with a host and port.
