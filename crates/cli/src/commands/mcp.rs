@@ -9,11 +9,8 @@ use hardpan::run::{Destination, End, Run, require_outside_a_run};
 use hardpan_serve::mcp;
 
 use super::flags::EnvelopeFlags;
+use super::server_name::stage_for;
 use crate::render;
-
-/// The words of a command line that say nothing about which server it starts.
-const LAUNCHERS: [&str; 12] =
-    ["npx", "node", "bunx", "bun", "uvx", "uv", "run", "python", "python3", "sh", "bash", "env"];
 
 #[derive(Args)]
 pub(crate) struct Arguments {
@@ -42,7 +39,15 @@ pub(super) fn execute(arguments: Arguments) -> Result<u8, Error> {
     }
 
     let (workspace, paths) = super::workspace()?;
-    let stage = arguments.name.unwrap_or_else(|| stage_for(&arguments.server));
+    let claimed;
+    let stage = match arguments.name {
+        Some(name) => name,
+        None => {
+            let wanted = stage_for(&arguments.server);
+            claimed = workspace.claim_server_stage(&wanted, &arguments.server)?;
+            claimed.name.clone()
+        }
+    };
     let mut server = Run::new(arguments.server);
     server.pipes = super::pipes::named_in(&server.command);
     server.flags = flags;
@@ -59,21 +64,4 @@ pub(super) fn execute(arguments: Arguments) -> Result<u8, Error> {
 fn print_server_error(line: &[u8]) {
     // If stderr cannot be written, there is nowhere left to say so.
     let _ = writeln!(stderr(), "{}", render::escaped(line));
-}
-
-/// The name of a server's stage, such as `mcp-server-git` for `uvx mcp-server-git`.
-fn stage_for(command: &[OsString]) -> String {
-    format!("mcp-{:.40}", server_name(command).unwrap_or("server"))
-}
-
-/// The first word of a command that is neither an option nor a launcher, without its folder, and without
-/// its extension or version.
-fn server_name(command: &[OsString]) -> Option<&str> {
-    let mut file_names = command.iter().filter_map(|word| word.to_str()?.rsplit('/').next());
-    let program = file_names.find(|name| !name.starts_with('-') && !LAUNCHERS.contains(name))?;
-
-    let ends_name =
-        |character: char| !character.is_ascii_alphanumeric() && !"-_".contains(character);
-    let name = program.trim_start_matches("mcp-").split(ends_name).next()?;
-    if name.is_empty() { None } else { Some(name) }
 }

@@ -27,6 +27,7 @@ mod receipts;
 mod report_file;
 pub(crate) mod run;
 mod run_flags;
+mod server_name;
 mod start;
 mod status;
 mod stop;
