@@ -10,9 +10,13 @@ const BYTE_ORDER_MARK: &str = "\u{feff}";
 /// Parses one value. It refuses a repeated key, of which parsers keep different ones, and nesting past 128
 /// levels.
 pub(crate) fn parse(bytes: &[u8]) -> serde_json::Result<Value> {
-    let bytes = bytes.strip_prefix(BYTE_ORDER_MARK.as_bytes()).unwrap_or(bytes);
-    let StrictValue(value) = serde_json::from_slice(bytes)?;
+    let StrictValue(value) = serde_json::from_slice(without_byte_order_mark(bytes))?;
     Ok(value)
+}
+
+/// Some programs put the mark before all that they write, and JSON has no place for it.
+pub(crate) fn without_byte_order_mark(bytes: &[u8]) -> &[u8] {
+    bytes.strip_prefix(BYTE_ORDER_MARK.as_bytes()).unwrap_or(bytes)
 }
 
 /// A value in which no object repeats a key.

@@ -151,7 +151,7 @@ pub fn log() {
     let short = Fixture::new();
     let long = Fixture::new();
     // A denied call is the quickest way to a receipt.
-    let request = json!({ "id": 1, "method": "tools/call", "params": { "name": "unlisted", "arguments": {} } });
+    let request = json!({ "jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": { "name": "unlisted", "arguments": {} } });
     let fill = |fixture: &Fixture, count| {
         fixture.shell(&format!("yes '{request}' | head -n {count} | hardpan mcp -- cat; sync"))
     };

@@ -1,5 +1,5 @@
 // Usage: mcp-client.js current|handshake CALLS COMMAND...
-// Makes the calls with the official client, and prints the tools and the results as JSON.
+// Makes the calls with the official client, and prints the tools and the results or errors as JSON.
 const [revision, calls, command, ...args] = process.argv.slice(2);
 const isCurrent = revision === "current";
 const { Client } = await import(isCurrent ? "@modelcontextprotocol/client" : "@modelcontextprotocol/sdk/client/index.js");
@@ -10,7 +10,8 @@ await client.connect(new StdioClientTransport({ command, args, env: process.env 
 const { tools } = await client.listTools();
 const results = [];
 for (const [name, values] of JSON.parse(calls)) {
-  results.push(await client.callTool({ name, arguments: values }));
+  const failure = ({ code, message }) => ({ code, message });
+  results.push(await client.callTool({ name, arguments: values }).catch(failure));
 }
 await client.close();
 console.log(JSON.stringify({ tools, results }));

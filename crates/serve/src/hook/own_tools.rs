@@ -5,7 +5,7 @@
 use hardpan::Error;
 use hardpan::calls::{Call, Guard};
 
-use crate::mcp::SCRIPT_TOOL;
+use crate::mcp::{Asked, Names, SCRIPT_TOOL};
 
 /// What Claude Code and Codex, and what Gemini CLI, put before the tools of a server called `hardpan`.
 const PREFIXES: [&str; 2] = ["mcp__hardpan__", "mcp_hardpan_"];
@@ -25,7 +25,10 @@ pub(super) fn check(guard: &Guard, call: &Call) -> Result<(), Error> {
     if name == SCRIPT_TOOL {
         return Ok(());
     }
+    // The agent uses the names that the server has listed.
+    let asked = Asked { tool: name.to_owned(), arguments: call.params.clone() };
+    let asked = Names::default().restore(guard, asked)?;
     // The server counts the call towards its rates, so it is not counted here.
-    guard.dry_run(&guard.call_from(name, call.params.clone()))?;
+    guard.dry_run(&guard.call_from(&asked.tool, asked.arguments))?;
     Ok(())
 }

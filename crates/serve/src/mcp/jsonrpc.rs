@@ -1,13 +1,13 @@
-//! JSON-RPC 2.0 messages. One from a client is taken apart, and only its parts are ever passed on.
+//! JSON-RPC 2.0 messages. Each is taken apart, and only its parts are ever passed on.
 
-use hardpan::Error;
-use hardpan::calls::Guard;
 use hardpan::protocol::to_value;
 use serde::Serialize;
+use serde::de::IgnoredAny;
 use serde_json::{Map, Value};
 
-use super::wire::TooLong;
-use crate::{LARGEST_MESSAGE, strict_json};
+use super::id::{Id, LONGEST_ID};
+use super::outline::Members;
+use crate::strict_json;
 
 pub(super) const PARSE_ERROR: i32 = -32700;
 pub(super) const INVALID_REQUEST: i32 = -32600;
@@ -15,51 +15,47 @@ pub(super) const METHOD_NOT_FOUND: i32 = -32601;
 pub(super) const INVALID_PARAMS: i32 = -32602;
 pub(super) const INTERNAL_ERROR: i32 = -32603;
 
-/// The most bytes of an id that is a string. An id is remembered until its request is answered.
-const LONGEST_ID: usize = 1024;
+/// The method of the notification that cancels a request.
+const CANCELLED: &str = "notifications/cancelled";
+/// The key in `_meta` under which a request of the current revision has the client's capabilities.
+pub(super) const CLIENT_CAPABILITIES: &str = "io.modelcontextprotocol/clientCapabilities";
 
-/// Any message.
-#[derive(Serialize)]
-#[serde(untagged)]
+/// A client's message.
 pub(super) enum Message {
     Request(Request),
     Notification(Notification),
-    /// From a client, this answers a server's own request.
     Response(Response),
 }
 
 /// A message that expects a response.
-#[derive(Serialize)]
 pub(super) struct Request {
-    jsonrpc: Version,
-    pub(super) id: Value,
+    pub(super) id: Id,
     pub(super) method: String,
     pub(super) params: Map<String, Value>,
+    /// How many bytes it came in.
+    pub(super) size: usize,
 }
 
 /// A message that gets no response.
-#[derive(Serialize)]
 pub(super) struct Notification {
-    jsonrpc: Version,
     pub(super) method: String,
-    /// An empty object if the message had none.
-    params: Value,
+    pub(super) params: Map<String, Value>,
+    /// The request that it cancels, if it is a cancellation.
+    pub(super) cancels: Option<Id>,
+    /// How many bytes it came in.
+    pub(super) size: usize,
 }
 
-/// The answer to the request with this id.
-#[derive(Serialize)]
+/// A client's answer to a request of the server's own.
 pub(super) struct Response {
-    jsonrpc: Version,
-    id: Value,
-    #[serde(flatten)]
-    body: ResponseBody,
+    pub(super) id: Id,
+    pub(super) answer: Answer,
 }
 
-#[derive(Serialize)]
-#[serde(rename_all = "lowercase")]
-enum ResponseBody {
-    Result(Value),
-    Error(Value),
+/// What a response says, as JSON text.
+pub(super) enum Answer {
+    Result(Vec<u8>),
+    Error(Vec<u8>),
 }
 
 /// The `error` of a response.
@@ -71,133 +67,161 @@ pub(super) struct ErrorObject<'a> {
     pub(super) data: Option<Value>,
 }
 
-#[derive(Serialize)]
-enum Version {
-    #[serde(rename = "2.0")]
-    Two,
-}
-
-/// Why a line is no message.
-struct Malformed {
-    /// The line's id if it has a usable one, and otherwise null.
-    id: Value,
-    code: i32,
-    reason: String,
+/// Why some text is no message.
+pub(super) struct Malformed {
+    /// The id of the request that it was meant to be, if that can be told.
+    pub(super) id: Option<Id>,
+    pub(super) code: i32,
+    pub(super) reason: String,
 }
 
 impl Malformed {
-    fn without_id(code: i32, reason: String) -> Self {
-        Self { id: Value::Null, code, reason }
+    /// Refuses the message that has these members as an invalid request.
+    pub(super) fn invalid(members: &Members, reason: impl Into<String>) -> Self {
+        // A response has one of the server's ids. The client would take an error under that id for the
+        // answer to a request of its own.
+        let is_response = !members.has("method") && (members.has("result") || members.has("error"));
+        let id = if is_response { None } else { members.get("id").and_then(Id::read) };
+        Self { id, code: INVALID_REQUEST, reason: reason.into() }
+    }
+}
+
+/// Checks only that `text` is JSON, of any depth.
+pub(super) fn check_syntax(text: &[u8]) -> Result<(), Malformed> {
+    match serde_json::from_slice(text) {
+        Ok(IgnoredAny) => Ok(()),
+        Err(error) => {
+            let reason = format!("the message is not JSON: {error}");
+            Err(Malformed { id: None, code: PARSE_ERROR, reason })
+        }
     }
 }
 
 impl Message {
-    /// Reads a client's line. The error is the response to send. It has a receipt, since the message may
-    /// have been a call.
-    pub(super) fn read(line: Result<Vec<u8>, TooLong>, guard: &Guard) -> Result<Self, Response> {
-        parse_object(line).and_then(Self::from_fields).map_err(|malformed| {
-            let error = Error::refused(malformed.reason, "send one plain request to a line");
-            let error = guard.reject(error);
-            Response::error(&malformed.id, malformed.code, &error.to_string())
-        })
-    }
+    /// Reads text that has passed [`check_syntax`].
+    pub(super) fn parse(json: &[u8]) -> Result<Self, Malformed> {
+        let members = Members::of(json);
+        let invalid = |reason: &str| Malformed::invalid(&members, reason);
 
-    fn from_fields(mut fields: Map<String, Value>) -> Result<Self, Malformed> {
-        let jsonrpc = Version::Two;
-        let id = fields.remove("id");
-        let method = fields.remove("method");
-        let params = match fields.remove("params") {
-            None | Some(Value::Null) => Map::new().into(),
-            Some(params) => params,
+        let mut fields = match strict_json::parse(json) {
+            Ok(Value::Object(fields)) => fields,
+            Ok(_) => return Err(invalid("a message has to be an object")),
+            Err(error) => return Err(invalid(&format!("the message is not plain JSON: {error}"))),
+        };
+        if fields.get("jsonrpc").is_none_or(|version| version != "2.0") {
+            return Err(invalid("`jsonrpc` has to be \"2.0\""));
+        }
+
+        let id = members.get("id").and_then(Id::read);
+        if members.has("id") && id.as_ref().is_none_or(Id::is_too_long) {
+            let reason = format!("an id is a string or a number, of at most {LONGEST_ID} bytes");
+            return Err(invalid(&reason));
+        }
+
+        let method = match fields.remove("method") {
+            Some(Value::String(method)) => method,
+            Some(_) => return Err(invalid("`method` has to be a string")),
+            None => {
+                let response = id.zip(Answer::among(&members));
+                let response = response.map(|(id, answer)| Self::Response(Response { id, answer }));
+                return response.ok_or_else(|| invalid("the message has no `method`"));
+            }
         };
 
-        match (id, method, params) {
-            (None, Some(Value::String(method)), params) => {
-                Ok(Self::Notification(Notification { jsonrpc, method, params }))
+        let size = json.len();
+        let Some(id) = id else {
+            // Nobody can be told that a notification's parameters are wrong, so it just has none.
+            let params = params_of(fields.remove("params")).unwrap_or_default();
+            let cancels = cancelled_by(&method, members.get("params"));
+            return Ok(Self::Notification(Notification { method, params, cancels, size }));
+        };
+        match params_of(fields.remove("params")) {
+            Ok(params) => Ok(Self::Request(Request { id, method, params, size })),
+            Err(code) => {
+                let reason = "`params` and its `_meta` have to be objects";
+                Err(Malformed { code, ..invalid(reason) })
             }
-            (Some(id), Some(Value::String(method)), Value::Object(params)) if is_usable_id(&id) => {
-                Ok(Self::Request(Request { jsonrpc, id, method, params }))
-            }
-            (Some(id), None, _) if let Some(body) = ResponseBody::of(&fields) => {
-                Ok(Self::Response(Response { jsonrpc, id, body }))
-            }
-            (id, _, _) => Err(Malformed {
-                id: id.filter(is_usable_id).unwrap_or(Value::Null),
-                code: INVALID_REQUEST,
-                reason: "the message is no request, notification or response".to_owned(),
-            }),
         }
     }
 }
 
-fn parse_object(line: Result<Vec<u8>, TooLong>) -> Result<Map<String, Value>, Malformed> {
-    let Ok(line) = line else {
-        let reason = format!("a message may have at most {LARGEST_MESSAGE} bytes");
-        return Err(Malformed::without_id(INVALID_REQUEST, reason));
-    };
-    match strict_json::parse(&line) {
-        Ok(Value::Object(fields)) => Ok(fields),
-        Ok(_) => {
-            let reason = "a message has to be one object, not a batch".to_owned();
-            Err(Malformed::without_id(INVALID_REQUEST, reason))
-        }
-        Err(error) => {
-            let reason = format!("the message is not plain JSON: {error}");
-            Err(Malformed::without_id(PARSE_ERROR, reason))
-        }
+/// The error is the code to answer with.
+fn params_of(params: Option<Value>) -> Result<Map<String, Value>, i32> {
+    match params {
+        None | Some(Value::Null) => Ok(Map::new()),
+        Some(Value::Object(params)) => match params.get("_meta") {
+            None | Some(Value::Null | Value::Object(_)) => Ok(params),
+            Some(_) => Err(INVALID_PARAMS),
+        },
+        // JSON-RPC allows an array, and MCP does not.
+        Some(Value::Array(_)) => Err(INVALID_PARAMS),
+        Some(_) => Err(INVALID_REQUEST),
     }
 }
 
-fn is_usable_id(id: &Value) -> bool {
-    id.is_i64() || id.as_str().is_some_and(|id| id.len() <= LONGEST_ID)
-}
-
-/// What a request is remembered by. As JSON, the id `1` differs from the id `"1"`.
-pub(super) fn key_of(id: &Value) -> String {
-    id.to_string()
-}
-
-impl ResponseBody {
-    /// `None` if these fields are not those of a response.
-    fn of(fields: &Map<String, Value>) -> Option<Self> {
-        if let Some(result) = fields.get("result") {
-            return Some(Self::Result(result.clone()));
-        }
-        fields.get("error").cloned().map(Self::Error)
+/// The request that a notification cancels, if it is a cancellation.
+pub(super) fn cancelled_by(method: &str, params: Option<&[u8]>) -> Option<Id> {
+    if method != CANCELLED {
+        return None;
     }
-}
-
-impl Response {
-    /// Says that the request with this id has failed.
-    pub(super) fn error(id: &Value, code: i32, message: &str) -> Self {
-        Self::from_error(id, &ErrorObject { code, message, data: None })
-    }
-
-    pub(super) fn from_error(id: &Value, error: &ErrorObject) -> Self {
-        Self { jsonrpc: Version::Two, id: id.clone(), body: ResponseBody::Error(to_value(error)) }
-    }
+    Id::read(Members::of(params?).get("requestId")?)
 }
 
 impl Request {
-    /// The revision of MCP that the request says it is in. One from a revision with a handshake does not say.
-    pub(super) fn revision(&self) -> Option<&Value> {
-        self.params.get("_meta")?.get("io.modelcontextprotocol/protocolVersion")
+    /// The value of `key` in the request's `_meta`.
+    pub(super) fn meta(&self, key: &str) -> Option<&Value> {
+        self.params.get("_meta")?.get(key)
     }
 
-    /// The response with this result, in the request's own revision.
-    pub(super) fn respond(&self, result: &impl Serialize) -> Response {
-        let mut result = to_value(result);
-        if self.revision().is_some() {
-            result["resultType"] = "complete".into();
-        }
-        Response { jsonrpc: Version::Two, id: self.id.clone(), body: ResponseBody::Result(result) }
+    /// The revision of MCP that the request says it is in. One from a revision with a handshake does not say.
+    pub(super) fn revision(&self) -> Option<&Value> {
+        self.meta("io.modelcontextprotocol/protocolVersion")
     }
 }
 
-impl Notification {
-    /// The [key](key_of) of the request that this cancels, if it is a cancellation.
-    pub(super) fn cancelled_request(&self) -> Option<String> {
-        let is_cancellation = self.method == "notifications/cancelled";
-        is_cancellation.then(|| key_of(&self.params["requestId"]))
+impl Answer {
+    /// The answer in a message with these members, if it is a response.
+    pub(super) fn among(members: &Members) -> Option<Self> {
+        if let Some(result) = members.get("result") {
+            return Some(Self::Result(result.to_vec()));
+        }
+        members.get("error").map(|error| Self::Error(error.to_vec()))
     }
+
+    pub(super) fn error(code: i32, message: &str) -> Self {
+        Self::Error(to_json(&ErrorObject { code, message, data: None }))
+    }
+
+    /// The result or the error.
+    pub(super) fn json(&self) -> &[u8] {
+        match self {
+            Self::Result(json) | Self::Error(json) => json,
+        }
+    }
+
+    /// The response to the request with this id, or to one whose id cannot be told.
+    pub(super) fn line(&self, id: Option<&Id>) -> Vec<u8> {
+        let id = id.map_or("null".to_owned(), Id::to_string);
+        let key = match self {
+            Self::Result(_) => "result",
+            Self::Error(_) => "error",
+        };
+        let start = format!(r#"{{"id":{id},"jsonrpc":"2.0","{key}":"#);
+        [start.as_bytes(), self.json(), b"}"].concat()
+    }
+}
+
+/// A request, or a notification if there is no `id`. `params` is JSON text.
+pub(super) fn request_line(id: Option<&Id>, method: &str, params: Option<&[u8]>) -> Vec<u8> {
+    let id = id.map(|id| format!(r#""id":{id},"#)).unwrap_or_default();
+    let method = Value::from(method);
+    let start = format!(r#"{{{id}"jsonrpc":"2.0","method":{method}"#);
+    match params {
+        Some(params) => [start.as_bytes(), br#","params":"#, params, b"}"].concat(),
+        None => [start.as_bytes(), b"}"].concat(),
+    }
+}
+
+pub(super) fn to_json(value: &impl Serialize) -> Vec<u8> {
+    to_value(value).to_string().into_bytes()
 }

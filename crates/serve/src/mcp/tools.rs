@@ -1,53 +1,72 @@
-//! MCP's messages about tools: how one is listed, what a call asks, and what it answers.
+//! MCP's messages about tools: what a call asks, and what it answers.
 
-use hardpan::calls::{Call, Called, Guard, Tool};
+use hardpan::calls::Called;
 use hardpan::run::Captured;
 use hardpan::{Error, ErrorKind};
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-use super::jsonrpc::{INVALID_PARAMS, Request, Response};
+use super::client::Reply;
+use super::jsonrpc::{INTERNAL_ERROR, INVALID_PARAMS, Request};
+use super::{MOST_WAITING, MOST_WAITING_BYTES};
 
-/// One entry of the result of `tools/list`.
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-pub(super) struct ListedTool {
-    pub(super) name: String,
-    pub(super) description: String,
-    pub(super) input_schema: Value,
+/// The key of the rule that denies a tool which the envelope does not list.
+const UNLISTED_RULE: &str = "tools";
+
+/// The tool and the arguments of a call.
+pub(crate) struct Asked {
+    pub(crate) tool: String,
+    pub(crate) arguments: Map<String, Value>,
 }
 
-impl ListedTool {
-    /// Lists one of the envelope's tools. Its description also tells the model of its rates.
-    pub(super) fn of(tool: &Tool) -> Self {
-        let mut sentences = Vec::from_iter(tool.description.clone());
-        for rate in &tool.max_calls {
-            sentences.push(format!("Calls are limited to {rate}."));
+impl Asked {
+    /// Takes the name and the arguments out of a `tools/call`.
+    pub(super) fn take_from(request: &mut Request) -> Result<Self, Error> {
+        let name = request.params.remove("name");
+        let arguments = match request.params.remove("arguments") {
+            None | Some(Value::Null) => Map::new().into(),
+            Some(arguments) => arguments,
+        };
+        if let Some(Value::String(tool)) = name
+            && let Value::Object(arguments) = arguments
+        {
+            return Ok(Self { tool, arguments });
         }
-        Self {
-            name: tool.name.clone(),
-            description: sentences.join(" "),
-            input_schema: tool.schema.clone(),
-        }
+
+        let reason = "a call needs a `name`, and `arguments` that are an object";
+        Err(Error::refused(reason, "correct the request"))
     }
 }
 
-/// Takes the name and the arguments out of a `tools/call`. The error is the response to send.
-pub(super) fn take_call(request: &mut Request, guard: &Guard) -> Result<Call, Response> {
-    let name = request.params.remove("name");
-    let arguments = match request.params.remove("arguments") {
-        None | Some(Value::Null) => Map::new().into(),
-        Some(arguments) => arguments,
-    };
-    if let Some(Value::String(name)) = name
-        && let Value::Object(arguments) = arguments
-    {
-        return Ok(guard.call_from(&name, arguments));
+/// Answers a call that the guard has refused.
+///
+/// That is a tool's error, so that the model sees it and can act on it. Only for an unknown tool does
+/// the specification ask for the protocol's.
+pub(super) fn refuse_call(reply: Reply, error: &Error) {
+    let text = explained("this call", error);
+    if error.rule().is_some_and(|(key, _origin)| key == UNLISTED_RULE) {
+        reply.error(INVALID_PARAMS, &text);
+    } else {
+        reply.result(&ToolResult::new(vec![text], true));
     }
+}
 
-    let reason = "a call needs a `name`, and `arguments` that are an object";
-    let error = guard.reject(Error::refused(reason, "correct the request"));
-    Err(Response::error(&request.id, INVALID_PARAMS, &error.to_string()))
+/// Answers a request that cannot even wait its turn.
+pub(super) fn refuse_for_lack_of_room(reply: Reply) {
+    let mebibytes = MOST_WAITING_BYTES >> 20;
+    let reason = format!("at most {MOST_WAITING} calls, of {mebibytes} MiB in all, can wait");
+    reply.reject(INTERNAL_ERROR, Error::refused(reason, "call again once some are answered"));
+}
+
+/// Why `subject`, such as "this call", was refused, with the rule and a next step.
+pub(super) fn explained(subject: &str, error: &Error) -> String {
+    let verb = if error.kind() == ErrorKind::Denied { "denied" } else { "could not carry out" };
+    let mut lines = vec![format!("hardpan {verb} {subject}: {error}")];
+    if let Some((key, origin)) = error.rule() {
+        lines.push(format!("Rule: {key} ({origin})"));
+    }
+    lines.push(format!("Next: {}", error.hint()));
+    lines.join("\n")
 }
 
 /// The result of `tools/call`.
@@ -70,20 +89,8 @@ impl ToolResult {
         Self { content, is_error }
     }
 
-    /// A refusal as a tool's error rather than the protocol's, so that the model sees it and can act on it.
-    pub(super) fn refused(error: &Error) -> Self {
-        let heading = if error.kind() == ErrorKind::Denied {
-            "hardpan denied this call"
-        } else {
-            "hardpan could not carry out this call"
-        };
-
-        let mut lines = vec![format!("{heading}: {error}")];
-        if let Some((key, origin)) = error.rule() {
-            lines.push(format!("Rule: {key} ({origin})"));
-        }
-        lines.push(format!("Next: {}", error.hint()));
-        Self::new(vec![lines.join("\n")], true)
+    pub(super) fn is_error(&self) -> bool {
+        self.is_error
     }
 
     /// What the model hears of a call that was allowed.
@@ -105,6 +112,9 @@ impl ToolResult {
         }
         if texts.is_empty() {
             texts.push("Done.".to_owned());
+        }
+        for dropped in &action.dropped {
+            texts.push(format!("hardpan: {dropped}"));
         }
         Self::new(texts, action.failure.is_some())
     }

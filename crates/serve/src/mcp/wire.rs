@@ -3,15 +3,13 @@
 use std::io::{BufRead, BufReader, Read, Write};
 use std::sync::Mutex;
 
-use hardpan::protocol::to_value;
-use serde::Serialize;
-
+use super::outline::Skeleton;
 use crate::LARGEST_MESSAGE;
 
 const BUFFER_BYTES: usize = 1 << 16;
 
-/// A line that was too long, and has been skipped to its end.
-pub(super) struct TooLong;
+/// A line that was too long. It has been read to its end, and only its skeleton kept.
+pub(super) struct TooLong(pub(super) Skeleton);
 
 /// The lines of a stream that are not blank, without their line ends.
 ///
@@ -22,6 +20,27 @@ impl<R: Read> LineReader<R> {
     pub(super) fn new(input: R) -> Self {
         Self(BufReader::with_capacity(BUFFER_BYTES, input))
     }
+
+    /// Reads up to a line end, or `most` bytes. Returns `None` at the end of the stream.
+    fn read_up_to(&mut self, most: usize) -> Option<Vec<u8>> {
+        let mut bytes = Vec::new();
+        // An input that cannot be read has ended, as one that was closed has.
+        let length = self.0.by_ref().take(most as u64).read_until(b'\n', &mut bytes).ok()?;
+        (length > 0).then_some(bytes)
+    }
+
+    /// Reads the rest of the line that begins with `start`.
+    fn skim(&mut self, start: &[u8]) -> TooLong {
+        let mut skeleton = Skeleton::default();
+        skeleton.extend(start);
+        while let Some(piece) = self.read_up_to(BUFFER_BYTES) {
+            skeleton.extend(&piece);
+            if piece.ends_with(b"\n") {
+                break;
+            }
+        }
+        TooLong(skeleton)
+    }
 }
 
 impl<R: Read> Iterator for LineReader<R> {
@@ -29,17 +48,9 @@ impl<R: Read> Iterator for LineReader<R> {
 
     fn next(&mut self) -> Option<Self::Item> {
         loop {
-            let mut line = Vec::new();
-            let mut bounded = self.0.by_ref().take(LARGEST_MESSAGE as u64 + 1);
-            // An input that cannot be read has ended, as one that was closed has.
-            let length = bounded.read_until(b'\n', &mut line).ok()?;
-            if length == 0 {
-                return None;
-            }
-
-            if length > LARGEST_MESSAGE && !line.ends_with(b"\n") {
-                self.0.skip_until(b'\n').ok()?;
-                return Some(Err(TooLong));
+            let mut line = self.read_up_to(LARGEST_MESSAGE + 1)?;
+            if line.len() > LARGEST_MESSAGE && !line.ends_with(b"\n") {
+                return Some(Err(self.skim(&line)));
             }
 
             line.truncate(line.trim_ascii_end().len());
@@ -51,20 +62,19 @@ impl<R: Read> Iterator for LineReader<R> {
 }
 
 /// An output that several threads write whole lines to.
-pub(super) struct MessageWriter<W>(Mutex<W>);
+pub(super) struct LineWriter(Mutex<Box<dyn Write + Send>>);
 
-impl<W: Write> MessageWriter<W> {
-    pub(super) fn new(output: W) -> Self {
-        Self(Mutex::new(output))
+impl LineWriter {
+    pub(super) fn new(output: impl Write + Send + 'static) -> Self {
+        Self(Mutex::new(Box::new(output)))
     }
 
-    pub(super) fn send(&self, message: &impl Serialize) {
-        self.send_line(to_value(message).to_string().into_bytes());
-    }
-
-    /// Sends a message that is JSON already, and has no line end.
-    pub(super) fn send_line(&self, mut line: Vec<u8>) {
+    /// Sends a message that is JSON, and has no line end.
+    pub(super) fn send(&self, mut line: Vec<u8>) {
+        // In JSON a carriage return is only padding, but Python would start another message there.
+        line.retain(|&byte| byte != b'\r');
         line.push(b'\n');
+
         let mut output = self.0.lock().expect("writing does not panic");
         // A peer that has gone is noticed when its other stream ends.
         let _ = output.write_all(&line).and_then(|()| output.flush());

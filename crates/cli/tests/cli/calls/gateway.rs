@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use super::mcp_session::Session;
 use crate::fixture::{each_user, peers, with_node};
 
 /// Answers every line, and keeps what it was sent.
@@ -10,6 +11,23 @@ import json, sys
 for line in sys.stdin:
     open("heard/lines", "a").write(line)
     print(json.dumps({"jsonrpc": "2.0", "id": json.loads(line).get("id"), "result": {"capabilities": {"tools": {}, "resources": {}}}}), flush=True)
+"#;
+
+/// A server of the current revision, each of whose calls takes a second round.
+const TWO_ROUNDS: &str = r#"
+import json, sys
+for line in sys.stdin:
+    request = json.loads(line)
+    result = {"resultType": "complete", "ttlMs": 0, "cacheScope": "private"}
+    if request["method"] == "server/discover":
+        result.update(supportedVersions=["2026-07-28"], capabilities={"tools": {}})
+    elif request["method"] == "tools/list":
+        result.update(tools=[{"name": name, "inputSchema": {"type": "object"}} for name in ["greet", "other"]])
+    elif "requestState" in request["params"]:
+        result.update(content=[{"type": "text", "text": request["params"]["requestState"]}])
+    else:
+        result = {"resultType": "input_required", "requestState": "hello"}
+    print(json.dumps({"jsonrpc": "2.0", "id": request["id"], "result": result}), flush=True)
 "#;
 
 #[test]
@@ -41,7 +59,8 @@ fn the_official_filesystem_server_gets_only_allowed_calls_and_its_writes_are_sta
     );
     assert_eq!(tools[1]["inputSchema"]["properties"]["content"]["maxLength"], 50);
     assert_eq!(results[0]["content"][0]["text"], "hello\n");
-    assert_eq!([1, 2, 3].map(|index| results[index]["isError"] == true), [false, true, true]);
+    assert_eq!([1, 2].map(|index| results[index]["isError"] == true), [false, true]);
+    assert_eq!(results[3]["code"], -32602);
     let heard = fixture.read("../heard/lines");
     assert!(heard.matches("tools/call").count() == 2 && !heard.contains("private"), "{heard}");
     assert!(!fixture.has("notes/b"));
@@ -61,20 +80,17 @@ fn the_official_filesystem_server_gets_only_allowed_calls_and_its_writes_are_sta
 }
 
 #[test]
-fn a_client_and_server_of_the_current_revision_work_through_it() {
+fn the_official_client_of_the_current_revision_makes_a_call_of_two_rounds_through_it() {
     let fixture = with_node();
-    fixture.envelope("[tools.greet]");
-    fixture.write(
-        "inner.toml",
-        "[tools.greet]\ncommand = ['true']\n[tools.other]\ncommand = ['true']",
-    );
-    let gateway = "hardpan mcp -- hardpan mcp --envelope inner.toml";
+    fixture.envelope("[tools.greet]\nmax_calls = '1/h'");
+    fixture.write("server.py", TWO_ROUNDS);
+    let calls = json!([["other", {}], ["greet", {}], ["greet", {}]]);
     let (tools, results) =
-        fixture.mcp_client("current", &json!([["other", {}], ["greet", {}]]), gateway);
+        fixture.mcp_client("current", &calls, "hardpan mcp -- python3 server.py");
     assert_eq!(tools.as_array().unwrap().len(), 1);
-    assert!(results[0].to_string().contains("hardpan denied"), "{results}");
-    // The inner hardpan answers, though it cannot start a run inside a run.
-    assert!(results[1].to_string().contains("could not carry out"), "{results}");
+    for (index, text) in ["hardpan denied", "hello", "limit of 1/h"].into_iter().enumerate() {
+        assert!(results[index].to_string().contains(text), "{results}");
+    }
 }
 
 #[test]
@@ -105,13 +121,13 @@ fn no_form_of_a_message_gets_a_forbidden_call_to_the_server() {
             r#"{"jsonrpc":"2.0","method":"tools/call","params":{"name":"forbidden"}}"#.to_owned(),
             r#"{"jsonrpc":"2.0","id":12,"result":{},"Method":"tools/call","Params":{"name":"forbidden"}}"#.to_owned(),
             r#"{"jsonrpc":"2.0","id":13,"method":"initialize","Method":"forbidden"}"#.to_owned(),
-            call(14, r#""name":"ok","Name":"forbidden""#),
+            call(14, r#""name":"ok","Name":"forbidden","arguments":{"n":1}"#),
         ];
         fixture.write("requests", &(lines.join("\n") + "\n"));
         let answers = fixture.mcp_answers("hardpan mcp -- python3 server.py");
         let heard = fixture.read("heard/lines");
         assert!(
-            heard.lines().count() == 3 && !heard.contains("forbidden") && !heard.contains("999"),
+            heard.lines().count() == 2 && !heard.contains("forbidden") && !heard.contains("999"),
             "{heard}"
         );
         let is_refusal =
@@ -120,7 +136,10 @@ fn no_form_of_a_message_gets_a_forbidden_call_to_the_server() {
             Vec::from_iter(answers.iter().map(is_refusal)),
             [&[true; 13][..], &[false; 2]].concat()
         );
-        assert_eq!(answers[13]["result"]["capabilities"], json!({ "tools": {} }));
+        assert_eq!(
+            answers[13]["result"]["capabilities"],
+            json!({ "tools": { "listChanged": true } })
+        );
     }
 }
 
@@ -128,11 +147,11 @@ fn no_form_of_a_message_gets_a_forbidden_call_to_the_server() {
 fn a_halt_ends_the_server_and_answers_what_was_pending() {
     let fixture = with_node();
     fixture.envelope("[tools.t]");
-    let script = r#"mkfifo ../requests; exec 3<> ../requests; echo '{"id":1,"method":"tools/call","params":{"name":"t"}}' >&3
+    let script = r#"mkfifo ../requests; exec 3<> ../requests; echo '{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"t"}}' >&3
         hardpan mcp -- sh -c 'read line; touch heard; sleep 600' < ../requests &
         until hardpan status --name mcp-read 2>&1 | grep -q heard; do sleep 0.01; done; hardpan halt; wait $!"#;
     fixture.attempt(script).expect(3, &["the server has ended", "kill switch"]);
-    assert_eq!(fixture.receipts().last().unwrap()["outcome"]["end"], "unanswered");
+    assert!(fixture.receipts().iter().any(|receipt| receipt["outcome"]["end"] == "unanswered"));
 }
 
 #[test]
@@ -143,4 +162,36 @@ fn an_answer_that_is_too_long_fails_its_request_at_once() {
     fixture
         .attempt(&format!("echo '{ping}' | hardpan mcp -- sh server"))
         .expect(0, &["a message that is too long"]);
+}
+
+#[test]
+fn different_servers_of_one_name_never_share_a_stage() {
+    let fixture = crate::fixture::ordinary();
+    fixture
+        .sh(r#"for each in a b c; do mkdir $each; echo "echo >> by-$each" > $each/index.sh; done
+        hardpan run --name mcp-index -- touch from-before"#);
+    let stages = |servers: &str| {
+        fixture.sh(&format!("for each in {servers}; do hardpan mcp -- sh $each/index.sh; done"));
+        let stages = fixture.json("hardpan status --all --json");
+        let stages = stages["stages"].as_array().unwrap().iter();
+        Vec::from_iter(stages.map(|stage| stage["name"].as_str().unwrap().to_owned()))
+    };
+
+    let names = stages("a b a b");
+    assert!(names.len() == 2 && names[1].starts_with("mcp-index-"), "{names:?}");
+    fixture.sh("hardpan adopt --name mcp-index; ls from-before by-a; fails ls by-b");
+    // The plain name is free again, and the second server still has its own.
+    assert_eq!(stages("b c"), names);
+    fixture.sh(&format!("hardpan adopt --name {}; fails ls by-c", names[1]));
+    assert_eq!(fixture.read("by-b"), "\n\n\n");
+}
+
+#[test]
+fn a_running_server_keeps_its_stage_from_another_even_while_that_is_empty() {
+    let fixture = crate::fixture::ordinary();
+    let mut first = Session::with_puppet(&fixture);
+    first.expect_silence();
+    fixture.sh("mkdir other; echo touch made > other/puppet.sh; hardpan mcp -- sh other/puppet.sh");
+    fixture.sh("hardpan status --all | grep mcp-puppet-");
+    first.end();
 }

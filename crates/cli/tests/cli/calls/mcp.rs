@@ -43,10 +43,9 @@ fn the_official_clients_use_the_envelopes_tools_in_both_revisions() {
         );
         assert_eq!(schema["properties"]["state"]["enum"], json!(["target/crews.json"]));
         assert_eq!(schema["required"], json!(["crew", "hours", "state"]));
-        for (index, text) in
-            ["{\"south\": 3}", "must be at most 12", "deliberately out of reach", "assign, roster"]
-                .into_iter()
-                .enumerate()
+        for (index, text) in ["{\"south\": 3}", "must be at most 12", "deliberately out of reach"]
+            .into_iter()
+            .enumerate()
         {
             assert!(
                 results[index]["content"][0]["text"].as_str().unwrap().contains(text),
@@ -54,6 +53,8 @@ fn the_official_clients_use_the_envelopes_tools_in_both_revisions() {
             );
             assert_eq!(results[index]["isError"], index > 0);
         }
+        assert_eq!(results[3]["code"], -32602);
+        assert!(results[3].to_string().contains("assign, roster"), "{results:#}");
         assert_eq!(fixture.read("target/crews.json").matches("south").count(), 1);
     }
 }
@@ -77,6 +78,10 @@ fn revisions_are_negotiated_and_a_slow_call_blocks_no_other() {
         json!({ "id": 6, "method": "resources/list" }),
         json!({ "id": 7, "method": "tools/list" }),
     ];
+    let requests = requests.map(|mut request| {
+        request["jsonrpc"] = "2.0".into();
+        request
+    });
     fixture.write(
         "requests",
         &format!("\u{feff}{}", requests.map(|request| format!("{request}\r\n")).concat()),

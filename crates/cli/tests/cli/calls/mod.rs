@@ -2,10 +2,16 @@
 
 mod broker;
 mod gateway;
+mod gateway_bounds;
+mod gateway_requests;
 mod halt;
 mod hook;
 mod kills;
 mod mcp;
+mod mcp_messages;
+mod mcp_names;
+mod mcp_session;
+mod mcp_turns;
 mod races;
 mod receipts;
 mod restrictions;

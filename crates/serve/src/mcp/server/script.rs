@@ -7,11 +7,11 @@ use hardpan::calls::{Call, Guard, Tool};
 use hardpan::parts::{Note, Part, PartReport};
 use serde_json::Value;
 
-use super::tools::{ListedTool, ToolResult};
+use super::results::ListedTool;
 use super::typescript;
+use crate::mcp::SCRIPT_TOOL;
+use crate::mcp::tools::ToolResult;
 
-/// The name of the tool, and of its entry under `[parts]`.
-pub(crate) const NAME: &str = "run_script";
 const INPUT_SCHEMA: &str = r#"{
     "type": "object",
     "properties": { "code": { "type": "string" } },
@@ -21,7 +21,7 @@ const INPUT_SCHEMA: &str = r#"{
 
 /// Whether the envelope has an entry for scripts.
 pub(super) fn is_listed(guard: &Guard) -> Result<bool, Error> {
-    Ok(guard.scope_of(&Part::new(NAME, ""))?.is_listed)
+    Ok(guard.scope_of(&Part::new(SCRIPT_TOOL, ""))?.is_listed)
 }
 
 /// Lists `run_script`. Its description declares those of `tools` that a script may call.
@@ -38,7 +38,7 @@ pub(super) fn describe(guard: &Guard, tools: &[Tool]) -> Result<ListedTool, Erro
         scope.time
     );
     let input_schema = serde_json::from_str(INPUT_SCHEMA).expect("the schema is JSON");
-    Ok(ListedTool { name: NAME.to_owned(), description, input_schema })
+    Ok(ListedTool { name: SCRIPT_TOOL.to_owned(), description, input_schema })
 }
 
 /// Runs the script in a call of `run_script`. An error means that it did not start.
@@ -68,7 +68,7 @@ pub(super) fn run(guard: &Guard, call: &Call) -> Result<ToolResult, Error> {
 
 /// A script stands in for the client, who could call each of the tools directly.
 fn part_for(code: &str) -> Result<Part, Error> {
-    let mut part = Part::read(NAME, code.as_bytes())?;
+    let mut part = Part::read(SCRIPT_TOOL, code.as_bytes())?;
     part.stands_in = true;
     Ok(part)
 }

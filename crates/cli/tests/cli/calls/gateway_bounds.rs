@@ -1,0 +1,72 @@
+//! The envelope's bounds beside a server's own schema and defaults.
+
+use serde_json::json;
+
+use super::mcp_session::{Session, call, expect_refusal, list};
+use crate::fixture::{Fixture, ordinary};
+
+/// Three tools whose optional `n` is at most 10. The server's default is above that, unsaid, and within it.
+fn with_defaults() -> Fixture {
+    let fixture = ordinary();
+    let bounds = "params.n = { type = 'number', min = 0, max = 10, optional = true }
+        params.free = { type = 'string', optional = true }";
+    fixture.envelope(&format!(
+        "[tools.high]\n{bounds}\n[tools.unsaid]\n{bounds}\n[tools.low]\n{bounds}"
+    ));
+
+    let tool = |name, n| json!({ "name": name, "inputSchema": { "properties": { "n": n } } });
+    let tools = [
+        tool("high", json!({ "type": "integer", "minimum": 2, "maximum": 500, "default": 100 })),
+        tool("unsaid", json!({})),
+        tool("low", json!({ "default": 5 })),
+    ];
+    fixture.write("tools.json", &json!(tools).to_string());
+    fixture
+}
+
+#[test]
+fn a_servers_default_evades_no_bound_whether_or_not_the_client_has_listed_the_tools() {
+    let fixture = with_defaults();
+    let mut session = Session::with_puppet(&fixture);
+    for (id, arguments) in [json!({}), json!({ "n": null })].into_iter().enumerate() {
+        assert_eq!(
+            session.pass(call(id, "low", arguments.clone()))["params"]["arguments"],
+            json!({ "n": 5 })
+        );
+        expect_refusal(&session.ask(call(9, "high", arguments.clone())), "`n` must be given");
+        expect_refusal(&session.ask(call(9, "unsaid", arguments)), "`n` must be given");
+        session.ask(list());
+    }
+    session.pass(call(9, "high", json!({ "n": 10 })));
+    session.end();
+    fixture.attempt("hardpan receipts replay --envelope hardpan.toml").expect(0, &["0 of 7 calls"]);
+}
+
+#[test]
+fn the_listed_schema_is_what_both_allow_under_the_envelope_as_it_is_now() {
+    let fixture = with_defaults();
+    let mut session = Session::with_puppet(&fixture);
+    let high = session.ask(list())["result"].take();
+    let schema = &high["tools"][0]["inputSchema"];
+    assert_eq!(
+        schema["properties"]["n"],
+        json!({ "type": "integer", "minimum": 2, "maximum": 10 })
+    );
+    assert!(schema["required"] == json!(["n"]) && high["ttlMs"] == 0, "{high}");
+
+    session.pass(json!({ "id": 1, "method": "initialize" }));
+    session.have_server_send(json!({ "id": 1, "result": { "capabilities": { "tools": {} } } }));
+    let last_page = json!({ "id": 2, "method": "tools/list", "params": { "cursor": "2" } });
+    let low = session.ask(last_page)["result"]["tools"][0]["inputSchema"].take();
+    assert!(low["required"] == json!([]) && low["properties"]["n"]["default"] == 5, "{low}");
+
+    fixture.envelope(&format!("calls.deny = ['high']\n{}", fixture.read("hardpan.toml")));
+    assert_eq!(session.next()["method"], "notifications/tools/list_changed");
+    expect_refusal(&session.ask(call(3, "high", json!({ "n": 3 }))), "calls.deny");
+    assert_eq!(session.ask(list())["result"]["tools"], json!([]));
+
+    fixture.sh("echo '[' >> hardpan.toml");
+    assert_eq!(session.next()["method"], "notifications/tools/list_changed");
+    expect_refusal(&session.ask(call(4, "low", json!({ "n": 3 }))), "could not carry out");
+    assert_eq!(session.ask(list())["error"]["code"], -32603);
+}
