@@ -47,7 +47,7 @@ enum Job {
     },
     /// Check the chain, and name the first bad receipt
     Verify {
-        /// A hash from an earlier check. This catches a tail that was cut since
+        /// A hash from an earlier check. This catches a log that was rewritten since
         #[arg(long, value_name = "HASH")]
         head: Option<Hash>,
         /// The last hash in the files that you have moved away
@@ -59,6 +59,9 @@ enum Job {
         /// The proposed envelope
         #[arg(long, value_name = "FILE")]
         envelope: PathBuf,
+        /// The last hash in the files that you have moved away
+        #[arg(long, value_name = "HASH")]
+        after: Option<Hash>,
     },
 }
 
@@ -67,7 +70,7 @@ pub(super) fn execute(arguments: Arguments) -> Result<u8, Error> {
         Job::List(which) => list(&which, arguments.json),
         Job::Show { receipt } => show(&receipt, arguments.json),
         Job::Verify { head, after } => verify(after, head, arguments.json),
-        Job::Replay { envelope } => replay(envelope, arguments.json),
+        Job::Replay { envelope, after } => replay(envelope, after, arguments.json),
     }
 }
 
@@ -157,17 +160,17 @@ fn verification_of(chain: &Result<Link, Break>) -> Verification {
     }
 }
 
-/// Exits with 1 if any call would be judged differently.
-fn replay(envelope: PathBuf, is_json: bool) -> Result<u8, Error> {
+/// Exits with 1 if any call would be judged differently, or could not be judged.
+fn replay(envelope: PathBuf, after: Option<Hash>, is_json: bool) -> Result<u8, Error> {
     let (workspace, _paths) = super::workspace()?;
     let mut flags = Flags::default();
     flags.envelope = Some(envelope);
-    let replay = workspace.replay(&flags)?;
+    let replay = workspace.replay_after(&flags, after)?;
 
     if is_json {
         json::print(&replay)?;
     } else {
         Output::print(render::receipts::replay(&replay))?;
     }
-    Ok(if replay.differences.is_empty() { 0 } else { 1 })
+    Ok(if replay.is_unchanged() { 0 } else { 1 })
 }

@@ -146,10 +146,16 @@ pub(crate) fn replay(replay: &Replay) -> Vec<String> {
     }
 
     let calls = counted(replay.calls, "call");
-    lines.push(format!("{} of {calls} would be judged differently", replay.differences.len()));
+    // To say that none would differ takes a verdict on each.
+    if !replay.differences.is_empty() || replay.is_unchanged() {
+        lines.push(format!("{} of {calls} would be judged differently", replay.differences.len()));
+    }
     if !replay.uncertain.is_empty() {
+        let count = replay.uncertain.len();
         let numbers = some_of(replay.uncertain.iter().map(u64::to_string));
-        lines.push(format!("these could depend on a value that was not logged: {numbers}"));
+        lines.push(format!(
+            "{count} of {calls} could not be judged without a value that was not logged: {numbers}"
+        ));
     }
     lines
 }

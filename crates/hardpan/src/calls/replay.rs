@@ -8,7 +8,7 @@ use hardpan_envelope::{Denial, Envelope, Flags, Rate};
 use super::receipt::LoggedCall;
 use super::verdict::{self, Executor};
 use super::{rate, state_paths};
-use crate::receipts::Receipt;
+use crate::receipts::{Hash, Receipt};
 use crate::tools::Tool;
 use crate::{Error, Workspace, halt};
 
@@ -25,6 +25,13 @@ pub struct Replay {
     pub uncertain: Vec<u64>,
 }
 
+impl Replay {
+    /// Whether every call could be judged, and would get the verdict that it had.
+    pub fn is_unchanged(&self) -> bool {
+        self.differences.is_empty() && self.uncertain.is_empty()
+    }
+}
+
 /// A past call that would get the other verdict.
 #[derive(Debug)]
 #[non_exhaustive]
@@ -38,8 +45,15 @@ pub struct Difference {
 impl Workspace {
     /// Judges this workspace's past calls under the envelope that `flags` give, and carries none out.
     ///
-    /// It judges by today's files and links, and takes every rate from the receipts' own times.
+    /// It judges by today's files and links, and takes every rate from the receipts' own times. It
+    /// fails if the chain of receipts is broken, since the calls in it may not be those that were made.
     pub fn replay(&self, flags: &Flags) -> Result<Replay, Error> {
+        self.replay_after(flags, None)
+    }
+
+    /// Does what [`Self::replay`] does. If the log's older files were moved away, `after` is the last hash
+    /// in them.
+    pub fn replay_after(&self, flags: &Flags, after: Option<Hash>) -> Result<Replay, Error> {
         let envelope = self.load_envelope(flags)?;
         state_paths::require_safe_list(self, &envelope)?;
 
@@ -50,8 +64,7 @@ impl Workspace {
             replay: Replay::default(),
         };
         let mut failure = None;
-        // A damaged line is no call. Finding those is the job of `verify`.
-        let _damaged_lines = self.receipts().each(|receipt| {
+        self.receipts().each_verified(after, |receipt| {
             if let Err(error) = replayer.take(receipt) {
                 failure = Some(error);
             }

@@ -83,10 +83,33 @@ impl Receipts {
         }
     }
 
+    /// Shows `visit` each receipt, as [`Self::each`] does, and fails unless their chain is intact. If older
+    /// files were moved away, `after` is the last hash in them.
+    pub(crate) fn each_verified(
+        &self,
+        after: Option<Hash>,
+        mut visit: impl FnMut(Receipt),
+    ) -> Result<(), Error> {
+        let mut has_damaged_line = false;
+        let chain = self.0.verify_each(after, None, |line| match Receipt::parse(line) {
+            Some(receipt) => visit(receipt),
+            None => has_damaged_line = true,
+        })?;
+
+        let fault = match chain {
+            Err(broken) => format!("receipt {} {}", broken.number, broken.fault),
+            Ok(_last) if has_damaged_line => "one of its lines is not a receipt".to_owned(),
+            Ok(_last) => return Ok(()),
+        };
+        let hint =
+            "see `hardpan receipts verify`; if you have moved older files away, add `--after HASH`";
+        Err(Error::refused(format!("the chain of receipts is broken: {fault}"), hint))
+    }
+
     /// Follows the chain, and returns its last link or its first break.
     ///
     /// If older files were moved away, `after` is the last hash in them. If there is a `head`, some receipt
-    /// has to have that hash, which catches a tail that was cut since it was noted.
+    /// has to have that hash, which catches a log that was rewritten since it was noted.
     pub fn verify(
         &self,
         after: Option<Hash>,

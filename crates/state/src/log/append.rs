@@ -5,6 +5,7 @@ use std::io::{self, BufRead, BufReader, ErrorKind, Write};
 use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::path::Path;
 
+use super::last::LastReceipt;
 use super::line::{Line, Link};
 use super::{CURRENT, LARGEST_RECORD, LONGEST_LINE, Log};
 use crate::error::{Error, failed};
@@ -40,7 +41,7 @@ enum AppendError {
 
 /// The end of the current file, where the next record goes.
 struct Tail {
-    /// The record that the next one follows, which may be in a closed file.
+    /// The last record that is in the log, which may be in a closed file.
     last: Link,
     /// The length of the current file.
     length: u64,
@@ -79,14 +80,18 @@ impl Log {
                 continue;
             }
 
-            let line = tail.last.next_line(fields);
+            let last_receipt = LastReceipt::open(&self.last_receipt)?;
+            let (link, line) = last_receipt.link_to_follow(tail.last)?.next_record(fields);
             if let Err(error) = file.write_all(line.as_bytes()) {
                 // If the torn line cannot be cut off now, the next writer does that.
                 let _ = file.set_len(tail.length);
                 return Err(error.into());
             }
+            // The record is in the log, so the append has succeeded. If its link cannot be copied now,
+            // the next writer's is.
+            let _ = last_receipt.write(link);
             file.unlock()?;
-            return Ok(Appended { number: tail.last.number + 1, file });
+            return Ok(Appended { number: link.number, file });
         }
     }
 

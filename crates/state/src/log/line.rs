@@ -33,13 +33,15 @@ impl Link {
     /// What the first record follows.
     pub(super) const START: Self = Self { number: 0, hash: Hash::ZERO };
 
-    /// The line of the record after this one, with its newline. `fields` are JSON, without the braces.
-    pub(super) fn next_line(self, fields: &str) -> String {
+    /// The link of the record after this one, and its line with the newline. `fields` are JSON, without
+    /// the braces.
+    pub(super) fn next_record(self, fields: &str) -> (Self, String) {
         let number = self.number + 1;
         let previous = self.hash;
         let hashed = format!("{BEFORE_NUMBER}{number}{BEFORE_PREVIOUS}{previous}\",{fields}");
         let hash = Hash::of(hashed.as_bytes());
-        format!("{hashed}{BEFORE_HASH}{hash}{AFTER_HASH}\n")
+        let line = format!("{hashed}{BEFORE_HASH}{hash}{AFTER_HASH}\n");
+        (Self { number, hash }, line)
     }
 }
 

@@ -4,6 +4,7 @@
 //! its last record. `docs/receipts.md` has the format.
 
 mod append;
+mod last;
 mod line;
 mod read;
 #[cfg(test)]
@@ -31,6 +32,8 @@ const LONGEST_LINE: u64 = LARGEST_RECORD as u64 + 1024;
 #[derive(Clone, Debug)]
 pub struct Log {
     folder: PathBuf,
+    /// The file that says how far the log has come.
+    last_receipt: PathBuf,
     /// The size at which a file is closed.
     full_size: u64,
 }
@@ -38,11 +41,16 @@ pub struct Log {
 impl State {
     /// The log of receipts.
     pub fn log(&self) -> Log {
-        Log { folder: self.path().join("receipts"), full_size: 64 << 20 }
+        Log::in_folder(self.path(), 64 << 20)
     }
 }
 
 impl Log {
+    fn in_folder(state_folder: &Path, full_size: u64) -> Self {
+        let folder = state_folder.join("receipts");
+        Self { folder, last_receipt: state_folder.join("last-receipt"), full_size }
+    }
+
     /// Fails if a later hardpan wrote this line of `file`.
     pub fn check_format(line: &[u8], file: &Path) -> Result<(), Error> {
         match line::later_format(line) {

@@ -6,7 +6,8 @@ use std::ops::ControlFlow;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
-use super::line::{Line, later_format};
+use super::last::LastReceipt;
+use super::line::{Line, Link, later_format};
 use super::{LONGEST_LINE, Log};
 use crate::error::{Error, failed};
 
@@ -24,11 +25,7 @@ impl Log {
         // The current file is opened before the closed ones are listed. If it fills up meanwhile, it is
         // found among those by its inode, and so is neither missed nor read twice.
         let current_path = self.current_path();
-        let current = match File::open(&current_path) {
-            Ok(file) => Some(file),
-            Err(error) if error.kind() == ErrorKind::NotFound => None,
-            Err(error) => return Err(failed("read", &current_path)(error)),
-        };
+        let current = open_if_present(&current_path)?;
         let current_inode = match &current {
             Some(file) => Some(inode_of(file, &current_path)?),
             None => None,
@@ -48,6 +45,25 @@ impl Log {
             Some(file) => each_line_of(file, &current_path, &mut visit),
             None => Ok(None),
         }
+    }
+
+    /// The link of the last record that is known to have been written.
+    pub(super) fn last_written(&self) -> Result<Option<Link>, Error> {
+        // The lock keeps out the writers, half of whose write a read could otherwise see.
+        let current_path = self.current_path();
+        let current = open_if_present(&current_path)?;
+        if let Some(current) = &current {
+            current.lock_shared().map_err(failed("lock", &current_path))?;
+        }
+        LastReceipt::read(&self.last_receipt)
+    }
+}
+
+fn open_if_present(path: &Path) -> Result<Option<File>, Error> {
+    match File::open(path) {
+        Ok(file) => Ok(Some(file)),
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        Err(error) => Err(failed("read", path)(error)),
     }
 }
 

@@ -11,7 +11,7 @@ use crate::hash::Hash;
 
 fn log_of(records: u64, full_size: u64) -> (tempfile::TempDir, Log) {
     let scratch = tempfile::tempdir().unwrap();
-    let log = Log { folder: scratch.path().join("receipts"), full_size };
+    let log = Log::in_folder(scratch.path(), full_size);
     for number in 1..=records {
         assert_eq!(log.append(&format!("\"n\":{number}")).unwrap().number, number);
     }
@@ -59,7 +59,7 @@ fn any_changed_dropped_or_reordered_record_is_the_first_bad_one() {
 #[test]
 fn a_record_that_was_sealed_again_does_not_fit_its_successor() {
     let (_scratch, log) = log_of(2, u64::MAX);
-    let forged = Link::START.next_line("\"n\":9") + &lines(&log)[1];
+    let forged = Link::START.next_record("\"n\":9").1 + &lines(&log)[1];
     fs::write(log.folder.join(CURRENT), forged).unwrap();
     assert_eq!(log.verify(None, None).unwrap().unwrap_err().fault, Fault::Unlinked);
 }
@@ -70,6 +70,8 @@ fn a_write_cut_at_any_byte_leaves_a_chain_that_goes_on() {
     let good = lines(&log);
     for length in 0..good.concat().len() {
         fs::write(log.folder.join(CURRENT), &good.concat()[..length]).unwrap();
+        // A writer that is killed in the middle of its line has not copied its link.
+        fs::remove_file(&log.last_receipt).unwrap();
         let before = log.verify(None, None).unwrap().unwrap().number;
         assert_eq!(before as usize, (length + 1) / good[0].len());
         log.append("\"n\":3").unwrap();
@@ -145,4 +147,37 @@ fn the_first_writers_can_come_at_once() {
         });
         assert_eq!(log.verify(None, None).unwrap().unwrap().number, 4);
     }
+}
+
+#[test]
+fn a_last_record_that_was_sealed_again_is_found_before_and_after_the_next() {
+    let (_scratch, log) = log_of(1, u64::MAX);
+    fs::write(log.folder.join(CURRENT), Link::START.next_record("\"n\":9").1).unwrap();
+    assert_eq!(log.verify(None, None).unwrap().unwrap_err().fault, Fault::Rewritten);
+    log.append("\"n\":2").unwrap();
+    assert_eq!(log.verify(None, None).unwrap().unwrap_err().fault, Fault::Unlinked);
+}
+
+#[test]
+fn a_last_receipt_file_that_is_behind_is_no_break() {
+    let (_scratch, log) = log_of(1, u64::MAX);
+    let behind = fs::read(&log.last_receipt).unwrap();
+    for (number, content) in [(2, &behind[..]), (3, &[]), (4, &behind)] {
+        assert_eq!(log.append("\"n\":0").unwrap().number, number);
+        fs::write(&log.last_receipt, content).unwrap();
+        assert_eq!(log.verify(None, None).unwrap().unwrap().number, number);
+    }
+}
+
+#[test]
+fn a_damaged_last_receipt_file_stops_no_work_and_a_later_one_does() {
+    let (_scratch, log) = log_of(1, u64::MAX);
+    fs::write(&log.last_receipt, [0; 200]).unwrap();
+    assert!(log.verify(None, None).is_err());
+    log.append("\"n\":2").unwrap();
+    assert_eq!(log.verify(None, None).unwrap().unwrap().number, 2);
+
+    fs::write(&log.last_receipt, "last-receipt 2 more").unwrap();
+    assert!(matches!(log.append("\"n\":3"), Err(Error::Format { found, .. }) if found == "2"));
+    assert_eq!(lines(&log).len(), 2);
 }

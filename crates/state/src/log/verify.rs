@@ -42,6 +42,12 @@ pub enum Fault {
     /// No record has the hash that the caller noted earlier.
     #[error("or an earlier one should have the given hash, so the log was cut or rewritten")]
     Cut,
+    /// The log ends before the record with this number, which was written.
+    #[error("is missing: the log had reached receipt {0}, so it was cut or deleted")]
+    Missing(u64),
+    /// The record is sound, but another was written under its number.
+    #[error("is not the one that was written, so the log was rewritten")]
+    Rewritten,
 }
 
 impl Log {
@@ -54,16 +60,36 @@ impl Log {
         after: Option<Hash>,
         head: Option<Hash>,
     ) -> Result<Result<Link, Break>, Error> {
+        self.verify_each(after, head, |_line| {})
+    }
+
+    /// Does what [`Self::verify`] does, and shows `visit` the line of each record before the first break.
+    pub fn verify_each(
+        &self,
+        after: Option<Hash>,
+        head: Option<Hash>,
+        mut visit: impl FnMut(&[u8]),
+    ) -> Result<Result<Link, Break>, Error> {
+        // This is read first, so that a record which is appended meanwhile cannot seem to be missing.
+        let written = self.last_written()?;
+
         let mut last = Link { number: 0, hash: after.unwrap_or(Hash::ZERO) };
+        // If every record was moved away, only `written` still has the number of the last.
+        if let Some(written) = written
+            && written.hash == last.hash
+        {
+            last = written;
+        }
         let mut has_seen_head = head.is_none_or(|head| head == last.hash);
 
         let broken = self.each_line(|line, file, line_number| {
             // Nothing says how many records were moved away, so the first that is left has any number.
             let is_number_known = after.is_none() || last.number > 0;
-            match follow(last, is_number_known, line) {
+            match follow(last, is_number_known, written, line) {
                 Ok(link) => {
                     last = link;
                     has_seen_head |= head == Some(link.hash);
+                    visit(line);
                     ControlFlow::Continue(())
                 }
                 Err(fault) => {
@@ -76,15 +102,27 @@ impl Log {
         if let Some(broken) = broken {
             return Ok(Err(broken));
         }
+        let ends_early = |fault| Break { number: last.number + 1, place: None, fault };
         if !has_seen_head {
-            return Ok(Err(Break { number: last.number + 1, place: None, fault: Fault::Cut }));
+            return Ok(Err(ends_early(Fault::Cut)));
+        }
+        if let Some(written) = written
+            && written.number > last.number
+        {
+            return Ok(Err(ends_early(Fault::Missing(written.number))));
         }
         Ok(Ok(last))
     }
 }
 
-/// The link of `line`, if that is an intact record which follows `last`.
-fn follow(last: Link, is_number_known: bool, line: &[u8]) -> Result<Link, Fault> {
+/// The link of `line`, if that is an intact record which follows `last`, and agrees with what is known
+/// to have been `written`.
+fn follow(
+    last: Link,
+    is_number_known: bool,
+    written: Option<Link>,
+    line: &[u8],
+) -> Result<Link, Fault> {
     let Some(record) = Line::parse(line) else {
         return Err(later_format(line).map_or(Fault::Malformed, Fault::Later));
     };
@@ -96,6 +134,10 @@ fn follow(last: Link, is_number_known: bool, line: &[u8]) -> Result<Link, Fault>
     }
     if record.previous != last.hash {
         return Err(Fault::Unlinked);
+    }
+    if written.is_some_and(|written| written.number == record.link.number && written != record.link)
+    {
+        return Err(Fault::Rewritten);
     }
     Ok(record.link)
 }

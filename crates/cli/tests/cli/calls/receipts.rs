@@ -119,7 +119,7 @@ fn verify_names_the_first_bad_receipt_and_a_head_catches_a_cut_tail() {
             ))
             .expect(1, &[message]);
     }
-    fixture.attempt("hardpan receipts verify").expect(0, &["5 receipts"]);
+    fixture.attempt("hardpan receipts verify").expect(1, &["receipt 6 is missing", "receipt 8"]);
 }
 
 #[test]
@@ -147,7 +147,9 @@ fn replay_lists_the_calls_that_a_proposed_envelope_would_judge_differently() {
     };
     fixture.envelope(&envelope("max = 5", ""));
     fixture.sh("for call in 't n=1' 't n=4' 't n=7' 't n=20' r r 'new x=1' 's key=k'; do hardpan call $call || :; done");
-    fixture.attempt("hardpan receipts replay --envelope hardpan.toml").expect(0, &["0 of 8 calls"]);
+    let unchanged = fixture.attempt("hardpan receipts replay --envelope hardpan.toml");
+    let said = unchanged.expect(1, &["1 of 8 calls could not be judged", ": 10"]).stdout;
+    assert!(!said.contains("differently"), "{said}");
     fixture.write(
         "../proposed.toml",
         &envelope("min = 2, max = 9", "max_calls = '1/h'\n[tools.new]\nparams.x.type = 'integer'"),
@@ -165,4 +167,65 @@ fn replay_lists_the_calls_that_a_proposed_envelope_would_judge_differently() {
         json!([[3, "tools.t.params.n.min"], [5, null], [8, "tools.r.max_calls"], [9, null]])
     );
     assert_eq!(replay["uncertain"], json!([10]));
+}
+
+#[test]
+fn verify_notices_a_deleted_log_and_a_cut_tail_even_after_further_receipts() {
+    let fixture = ordinary();
+    let state = "~/.local/state/hardpan";
+    let start_afresh = format!("rm -rf {state}/receipts {state}/last-receipt");
+    fixture.attempt("hardpan receipts verify").expect(0, &["0 receipts"]);
+    for (damage, first_missing) in [
+        (format!("rm {LOG}"), 1),
+        (format!("rm -r {state}/receipts"), 1),
+        (format!(": > {LOG}"), 1),
+        (format!("sed -i '$d' {LOG}"), 2),
+        (format!("truncate -s -20 {LOG}"), 2),
+    ] {
+        fixture.sh(&format!("{start_afresh}; hardpan run true; hardpan receipts verify; {damage}"));
+        for later in ["true", "hardpan run true"] {
+            let script = format!("{later}; hardpan receipts verify --json");
+            assert_eq!(
+                fixture.attempt(&script).expect_json(1)["number"],
+                first_missing,
+                "{damage}"
+            );
+        }
+    }
+}
+
+#[test]
+fn replay_fails_on_a_log_that_was_edited_or_deleted() {
+    let fixture = ordinary();
+    let envelope =
+        |values: &str| format!("[tools.t]\nparams.v = {{ type = 'string', one_of = [{values}] }}");
+    fixture.envelope(&envelope("'north', 'south'"));
+    fixture.write("../tight.toml", &envelope("'north'"));
+    let replay = "hardpan receipts replay --envelope ../tight.toml";
+    fixture
+        .attempt(&format!("hardpan call t v=south; cp {LOG} ../good; {replay}"))
+        .expect(1, &["1 of 1 call"]);
+    for edit in ["s/south/north/", "3s/^/x/", "3d", "1d", "d"] {
+        for format in ["", "--json"] {
+            let ended =
+                fixture.attempt(&format!("sed '{edit}' ../good > {LOG}; {replay} {format}"));
+            assert_eq!(ended.expect(2, &["chain", "is broken"]).stdout, "");
+        }
+    }
+}
+
+#[test]
+fn verify_and_replay_go_on_after_files_that_were_moved_away() {
+    let fixture = ordinary();
+    fixture.envelope("[tools.t]");
+    let checked = fixture.json("hardpan call t > /dev/null; hardpan receipts verify --json");
+    let after = format!("--after {}", checked["head"]);
+    let replay = "hardpan receipts replay --envelope hardpan.toml";
+
+    fixture.sh(&format!("mv {LOG} ../archive"));
+    assert_eq!(fixture.json(&format!("hardpan receipts verify --json {after}")), checked);
+    fixture
+        .attempt(&format!("hardpan call t; hardpan receipts verify {after}; {replay} {after}"))
+        .expect(0, &["4 receipts is intact", "0 of 1 call"]);
+    fixture.attempt(replay).expect(2, &["--after"]);
 }
