@@ -9,7 +9,7 @@ use hardpan::envelope::Flags;
 use hardpan_serve::hook;
 
 use super::flags::EnvelopeFlags;
-use crate::render::{self, Output};
+use crate::render::{self, json};
 
 /// The only exit code that makes every agent block the call.
 const BLOCK: u8 = 2;
@@ -43,19 +43,28 @@ impl From<Agent> for hook::Agent {
 }
 
 pub(super) fn execute(arguments: Arguments) -> Result<u8, Error> {
+    let flags = arguments.envelope.into();
     match arguments.print_config {
-        Some(agent) => print_config(agent.into()),
-        None => Ok(check(&arguments.envelope.into())),
+        Some(agent) => print_config(agent.into(), &flags),
+        None => Ok(check(&flags)),
     }
 }
 
-fn print_config(agent: hook::Agent) -> Result<u8, Error> {
+fn print_config(agent: hook::Agent, flags: &Flags) -> Result<u8, Error> {
     // Without /proc this program's path is not known, and the agent has to find it on PATH.
     let program = std::env::current_exe().unwrap_or_else(|_| "hardpan".into());
-    let settings = format!("{:#}", agent.settings(&program));
+    let settings = agent.settings(hook::command_line(&program, flags)?);
 
+    for (name, value) in &flags.variables {
+        if value.is_some() {
+            let name = name.display();
+            render::say(format!(
+                "left out the value of {name}, which could be a secret: set it where you start the agent"
+            ));
+        }
+    }
     render::say(agent.instructions());
-    Output::print(settings.lines().map(str::to_owned))
+    json::print_indented(&settings)
 }
 
 /// Judges the call on stdin, and returns the exit code. A call that passes prints nothing, so that the

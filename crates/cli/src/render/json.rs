@@ -16,6 +16,12 @@ pub(crate) fn print(output: &impl Serialize) -> Result<u8, Error> {
     Output::print([line(output)])
 }
 
+/// Prints JSON on several lines, for a person to paste, and returns exit code 0.
+pub(crate) fn print_indented(output: &impl Serialize) -> Result<u8, Error> {
+    let indented = format!("{:#}", protocol::to_value(output));
+    Output::print(indented.lines().map(escaped_json))
+}
+
 fn line(output: &impl Serialize) -> String {
     escaped_json(&protocol::to_value(output).to_string())
 }

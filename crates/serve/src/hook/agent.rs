@@ -1,10 +1,8 @@
 //! The agents that have pre-tool hooks, and the settings that make each call hardpan.
 
 use std::collections::BTreeMap;
-use std::path::Path;
 
 use hardpan::protocol::to_value;
-use hardpan::text::shell_quoted;
 use serde::Serialize;
 use serde_json::Value;
 
@@ -51,10 +49,8 @@ impl Agent {
         }
     }
 
-    /// The settings that make the agent call the program at `hardpan` before every tool.
-    pub fn settings(self, hardpan: &Path) -> Value {
-        // The agents let the tool run on most exit codes but 2, such as that for a missing program.
-        let command = format!("{} hook || exit 2", shell_quoted(&hardpan.to_string_lossy()));
+    /// The settings that make the agent run this [`command_line`](super::command_line()) before every tool.
+    pub fn settings(self, command: String) -> Value {
         let group = HookGroup { matcher: "*", hooks: [Hook::Command { command }] };
         to_value(&Settings { hooks: BTreeMap::from([(self.event_name(), [group])]) })
     }

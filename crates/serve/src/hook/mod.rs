@@ -3,6 +3,7 @@
 //! A hook is a check, not isolation: the agent carries the call out itself, with the user's rights.
 
 mod agent;
+mod command_line;
 mod own_tools;
 mod paths;
 mod table;
@@ -18,6 +19,7 @@ use hardpan::{Error, Workspace};
 use serde_json::Value;
 
 pub use self::agent::Agent;
+pub use self::command_line::command_line;
 use self::paths::PathReader;
 use crate::{LARGEST_MESSAGE, strict_json};
 
@@ -37,7 +39,7 @@ pub fn check(workspace: &Workspace, flags: &Flags, input: impl Read) -> Result<(
     match read_event(input).and_then(|event| call_in(event, workspace)) {
         Ok(call) => own_tools::check(&guard, &call),
         Err(reason) => {
-            Err(guard.reject(Error::refused(reason, "docs/calls.md lists what the hook reads")))
+            Err(guard.reject(Error::refused(reason, "docs/hooks.md lists what the hook reads")))
         }
     }
 }

@@ -200,3 +200,54 @@ fn a_call_for_hardpans_own_server_is_judged_as_that_tool_and_counted_once() {
     check("mcp__other__greet", "you").expect(2, &["not in the envelope"]);
     fixture.attempt("hardpan call greet who=you").expect(0, &["you"]);
 }
+
+/// The command in the settings that `script` prints for Claude Code.
+fn printed_command(fixture: &Fixture, script: &str) -> String {
+    let settings = fixture.json(script);
+    settings["hooks"]["PreToolUse"][0]["hooks"][0]["command"].as_str().unwrap().to_owned()
+}
+
+#[test]
+fn the_printed_settings_judge_by_the_flags_from_any_folder() {
+    let fixture = ordinary().with_repository();
+    fixture.write("../my envelope.toml", "[tools.Bash]\nany_params = true");
+    let command = printed_command(
+        &fixture,
+        "mkdir ../library 'a[1]'; cd 'a[1]'; touch one.key ../../library/a
+        hardpan hook --print-config claude --envelope '../../my envelope.toml' --read ../../library --hide '*.key'",
+    );
+    let check = |tool: &str, path: &str| {
+        let event = event(&fixture, tool, &json!({ "file_path": path }));
+        hook(&fixture, &format!("cd src; {command}"), &event)
+    };
+    check("Bash", "").expect(0, &[]);
+    check("Read", "../library/a").expect(0, &[]);
+    check("Read", "a[1]/one.key").expect(2, &["--hide"]);
+}
+
+#[test]
+fn the_printed_settings_keep_every_flag_as_it_was_but_no_variables_value() {
+    let fixture = ordinary();
+    let odd = "it's $HOME ${CLAUDE_PROJECT_DIR} `id` \\\\ \"\u{202e}\n.";
+    fixture.write("../odd", odd);
+    let print = "hardpan hook --print-config claude --read \"$(cat ../odd)\" --stage /s --write '~/w' --hide '!slip' \
+        --allow-host '*.example.org:81' --publish 80 --profile=-p --env A --env B=dummy-secret --timeout 90.5 --envelope e --floor landlock";
+    let said = fixture.attempt(print).expect(0, &["value of B"]);
+    assert!(!format!("{said:?}").contains("dummy-secret"));
+
+    let command = printed_command(&fixture, print);
+    // The agents replace these in a command's text, whatever its quotes.
+    assert!(!command.contains("$HOME") && !command.contains("${"), "{command}");
+    let flags = command.split_once(" hook ").unwrap().1;
+    let folder = fixture.workspace.display();
+    assert_eq!(
+        fixture.sh(&format!("printf '%s|' {flags}")),
+        format!(
+            "--read|{folder}/{odd}|--stage|/s|--write|~/w|--hide|!slip|--allow-host|*.example.org:81|--publish|80|\
+             --profile=-p|--env|A|--env|B|--timeout|90.5|--envelope|{folder}/e|--floor|landlock|"
+        )
+    );
+    fixture
+        .attempt("hardpan hook --print-config codex --read \"$(printf '\\377')\"")
+        .expect(2, &["not UTF-8"]);
+}
