@@ -14,8 +14,14 @@ pub(crate) fn schemas() -> Vec<Schema> {
 pub struct Halted {
     /// Always true.
     pub halted: bool,
-    /// Whether all running work was seen to be over.
+    /// Whether all work that the halt covers was seen to be over.
     pub ended: bool,
+    /// The absolute paths of the workspaces that it covers, whose work was not seen to be over.
+    pub unended: Vec<String>,
+    /// The absolute paths of the workspaces that it does not cover, in which work goes on.
+    pub running_elsewhere: Vec<String>,
+    /// What kept it from a workspace below or from the default state folder, for a person.
+    pub failures: Vec<String>,
 }
 
 /// What came of resetting a kill switch.
@@ -23,6 +29,9 @@ pub struct Halted {
 pub struct Resumed {
     /// Whether the switch had been thrown.
     pub resumed: bool,
-    /// Whether the switch for every workspace is still thrown.
+    /// Whether a halt is left: that of every workspace, or one in `still_halted`.
     pub halted: bool,
+    /// The absolute paths of the workspaces above or below this one whose own halt is left. With `--all`,
+    /// of any workspace.
+    pub still_halted: Vec<String>,
 }

@@ -3,14 +3,18 @@
 //! Running work keeps the file open, with a shared lock. So it can watch the switch with no way into
 //! the state folder, and whoever throws the switch can tell when that work is gone. The watching is done
 //! by the floor, which polls the open file with `fstat`.
+//!
+//! Work holds no switch of the workspaces above its own, since they may not exist yet. A halt up there
+//! *trips* the switch of each workspace below, which ends the work and says nothing more.
 
-use std::fs::{self, File};
-use std::io::{self, Read};
+use std::fs::{self, File, TryLockError};
+use std::io::{self, ErrorKind, Read};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use hardpan_host::is_absent;
 use rustix::fs::{Mode, OFlags};
 
 use crate::error::{Error, failed};
@@ -18,6 +22,8 @@ use crate::folder::{State, WorkspaceState};
 
 /// The first line of a thrown switch. The reason follows it.
 const HEADER: &str = "# hardpan halt, format 1\n";
+/// All that a tripped switch has in it. Extending an empty file gives the same byte.
+const TRIPPED: &[u8] = b"\0";
 /// The most bytes that are read of a thrown switch.
 const LONGEST_READ: u64 = 4096;
 /// How often a halt looks whether running work has let go of the switch.
@@ -40,6 +46,8 @@ pub struct SwitchHandle(File);
 pub enum Thrown {
     /// Somebody threw it, and gave this reason, which may be empty.
     For(String),
+    /// The halt of a workspace above this one tripped it.
+    Tripped,
     /// It cannot be read, so nobody can tell whether it was thrown.
     Unreadable(io::Error),
 }
@@ -79,32 +87,34 @@ impl Switch {
 
     /// Opens the switch for work to hold while it runs, unless it is thrown.
     pub fn watch(&self) -> Result<SwitchHandle, Thrown> {
-        let file = self.open(OFlags::RDONLY).map_err(Thrown::Unreadable)?;
-        // Only a halt that has found no work holds the lock against this. It has thrown the switch
-        // first, so the check below refuses the work.
-        let _ = file.try_lock_shared();
+        let file = self.open_or_make(OFlags::RDONLY).map_err(Thrown::Unreadable)?;
+        // A halt that looks for work holds the lock against this, for a moment. Where there are no locks
+        // at all, a halt cannot take one either, and says that it has not seen the work end.
+        while file.lock_shared().is_err_and(|error| error.kind() == ErrorKind::Interrupted) {}
 
-        let metadata = file.metadata().map_err(Thrown::Unreadable)?;
-        if !metadata.is_file() || metadata.mode() & 0o400 == 0 {
-            return Err(Thrown::Unreadable(io::Error::other("it is not a readable file")));
-        }
-        if metadata.len() > 0 {
-            let reason = read_reason(file).map_err(Thrown::Unreadable)?;
-            return Err(Thrown::For(reason));
-        }
+        require_clear(&file)?;
         Ok(SwitchHandle(file))
+    }
+
+    /// Why the switch counts as thrown, if it does. Nothing is made or locked.
+    pub fn thrown(&self) -> Option<Thrown> {
+        match self.open(OFlags::RDONLY) {
+            Ok(file) => require_clear(&file).err(),
+            Err(error) if is_absent(&error) => None,
+            Err(error) => Some(Thrown::Unreadable(error)),
+        }
     }
 
     /// Throws the switch. That needs no free space, though on a full disk the reason may be lost.
     pub fn throw(&self, reason: &str) -> Result<(), Error> {
         // Something that is there and cannot be read counts as thrown already.
-        let is_unreadable = matches!(self.watch(), Err(Thrown::Unreadable(_)));
+        let is_unreadable = matches!(self.thrown(), Some(Thrown::Unreadable(_)));
         if is_unreadable && self.path.symlink_metadata().is_ok() {
             return Ok(());
         }
 
         let content = format!("{HEADER}{reason}\n");
-        let file = self.open(OFlags::WRONLY).map_err(failed("open", &self.path))?;
+        let file = self.open_or_make(OFlags::WRONLY).map_err(failed("open", &self.path))?;
         // The size is what throws the switch, and extending a file takes no blocks.
         file.set_len(content.len() as u64).map_err(failed("write", &self.path))?;
         // If this fails, the switch is thrown without its reason.
@@ -112,19 +122,46 @@ impl Switch {
         file.sync_all().map_err(failed("sync", &self.path))
     }
 
-    /// Waits until no work holds the switch. Returns whether that was seen within `timeout`.
-    pub fn wait_for_work(&self, timeout: Duration) -> bool {
-        // Without the file there is no telling who has it open.
-        let Ok(file) = self.open(OFlags::RDONLY) else { return false };
-
-        let start = Instant::now();
-        while file.try_lock().is_err() {
-            if start.elapsed() > timeout {
-                return false;
-            }
-            std::thread::sleep(POLL_INTERVAL);
+    /// Ends the work that holds the switch, for the halt of a workspace above. A switch that is thrown
+    /// stays as it is.
+    ///
+    /// This is not synced: no work outlives a power failure, and the switch above refuses new work.
+    pub fn trip(&self) -> Result<(), Error> {
+        if self.thrown().is_some() {
+            return Ok(());
         }
-        true
+        let file = self.open_or_make(OFlags::WRONLY).map_err(failed("open", &self.path))?;
+        // A write cannot shorten the file, and so cannot undo a halt that has come in meanwhile. On a full
+        // disk, only setting the size works.
+        let written = file.write_all_at(TRIPPED, 0).or_else(|_| file.set_len(TRIPPED.len() as u64));
+        written.map_err(failed("write", &self.path))
+    }
+
+    /// Whether any work holds the switch now.
+    pub fn has_work(&self) -> io::Result<bool> {
+        let file = match self.open(OFlags::RDONLY) {
+            Ok(file) => file,
+            Err(error) if is_absent(&error) => return Ok(false),
+            Err(error) => return Err(error),
+        };
+        match file.try_lock() {
+            // Closing alone would not do, if another thread is starting a process.
+            Ok(()) => file.unlock().map(|()| false),
+            Err(TryLockError::WouldBlock) => Ok(true),
+            Err(TryLockError::Error(error)) => Err(error),
+        }
+    }
+
+    /// Waits until no work holds the switch. Returns whether that was seen by the `deadline`.
+    pub fn wait_for_work(&self, deadline: Instant) -> bool {
+        loop {
+            match self.has_work() {
+                Ok(false) => return true,
+                Ok(true) if Instant::now() < deadline => std::thread::sleep(POLL_INTERVAL),
+                // Without the file's lock there is no telling who has it open.
+                Ok(true) | Err(_) => return false,
+            }
+        }
     }
 
     /// Lets work start again. Work that has not noticed the halt yet still ends, since its file is gone.
@@ -134,30 +171,44 @@ impl Switch {
         removed.map_err(failed("remove", &self.path))
     }
 
-    /// Opens the file, making it if it is missing.
     fn open(&self, access: OFlags) -> io::Result<File> {
         // `NONBLOCK` keeps a FIFO in the switch's place from blocking the open.
-        let flags = access | OFlags::CREATE | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
-        let open = || rustix::fs::open(&self.path, flags, Mode::RUSR | Mode::WUSR);
+        let flags = access | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
+        Ok(rustix::fs::open(&self.path, flags, Mode::RUSR | Mode::WUSR)?.into())
+    }
 
-        let errno = match open() {
-            Ok(file) => return Ok(file.into()),
-            Err(errno) => errno,
-        };
+    /// Opens the file, making it if it is missing.
+    fn open_or_make(&self, access: OFlags) -> io::Result<File> {
+        match self.open(access) {
+            Err(error) if is_absent(&error) => {}
+            opened => return opened,
+        }
 
-        // A workspace's folder is made when it is first needed. If it cannot be, the open's own error
-        // is the one that names the switch.
-        let Some(workspace) = &self.workspace else { return Err(errno.into()) };
-        workspace.make().map_err(|_| errno)?;
-        Ok(open()?.into())
+        // The workspace's record comes before its switch, so that a halt can list every switch that work
+        // may hold.
+        if let Some(workspace) = &self.workspace {
+            workspace.make().map_err(io::Error::other)?;
+        }
+        self.open(access | OFlags::CREATE)
     }
 }
 
-/// The reason in a thrown switch. It is empty if the file has no header, as after a full disk.
-fn read_reason(file: File) -> io::Result<String> {
-    let mut content = Vec::new();
-    file.take(LONGEST_READ).read_to_end(&mut content)?;
+/// Fails with the reason if the open file of a switch counts as thrown.
+fn require_clear(file: &File) -> Result<(), Thrown> {
+    let metadata = file.metadata().map_err(Thrown::Unreadable)?;
+    if !metadata.is_file() || metadata.mode() & 0o400 == 0 {
+        return Err(Thrown::Unreadable(io::Error::other("it is not a readable file")));
+    }
+    if metadata.len() == 0 {
+        return Ok(());
+    }
 
+    let mut content = Vec::new();
+    file.take(LONGEST_READ).read_to_end(&mut content).map_err(Thrown::Unreadable)?;
+    if content == TRIPPED {
+        return Err(Thrown::Tripped);
+    }
+    // After a full disk the file has no header, and so no reason.
     let reason = content.strip_prefix(HEADER.as_bytes()).unwrap_or_default();
-    Ok(String::from_utf8_lossy(reason).trim().to_owned())
+    Err(Thrown::For(String::from_utf8_lossy(reason).trim().to_owned()))
 }

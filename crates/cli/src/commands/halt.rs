@@ -4,7 +4,9 @@ use clap::Args;
 use hardpan::Error;
 use hardpan::halt::KillSwitch;
 use hardpan::protocol::halt::Resumed;
+use hardpan::protocol::path;
 
+use super::FAILED;
 use super::flags::Format;
 use crate::render::{self, Output, json};
 
@@ -42,43 +44,36 @@ impl Switch {
     }
 }
 
+/// Exits with 1 if the halt could not reach all that it covers.
 pub(super) fn halt(arguments: &Halt) -> Result<u8, Error> {
     let switch = arguments.switch.find()?;
     let halted = switch.halt(arguments.reason.as_deref())?;
     if let Some(error) = &halted.unrecorded {
         render::say(format!("the halt has no receipt: {error}"));
     }
+    for error in &halted.failures {
+        render::say(format!("the halt is incomplete: {error}"));
+    }
 
     if arguments.switch.format.json {
-        return json::print(&halted);
-    }
-    let work = if halted.has_ended {
-        "nothing is running"
+        json::print(&halted)?;
     } else {
-        "some hardpan may be suspended, or still taking in its stage"
-    };
-    let line =
-        format!("halted {}; {work} (to go on: {})", switch.covers(), switch.resume_command());
-    Output::print([line])
+        Output::print(render::halt::halted(&switch, &halted))?;
+    }
+    Ok(if halted.failures.is_empty() { 0 } else { FAILED })
 }
 
-/// Exits with 1 if work still cannot start, because every workspace is halted.
+/// Exits with 1 if another halt still refuses work in what the switch covers.
 pub(super) fn resume(arguments: &Switch) -> Result<u8, Error> {
     let switch = arguments.find()?;
     let was_thrown = switch.resume()?;
-    let is_still_halted = KillSwitch::for_all()?.is_thrown();
+    let left = switch.halts_in_force()?;
 
     if arguments.format.json {
-        json::print(&Resumed { resumed: was_thrown, halted: is_still_halted })?;
+        let still_halted = left.workspaces.iter().map(|workspace| path::text(workspace)).collect();
+        json::print(&Resumed { resumed: was_thrown, halted: !left.is_empty(), still_halted })?;
     } else {
-        let line = if is_still_halted {
-            "every workspace is still halted (to go on: hardpan resume --all)".to_owned()
-        } else if was_thrown {
-            format!("lifted the halt of {}", switch.covers())
-        } else {
-            format!("there was no halt of {}", switch.covers())
-        };
-        Output::print([line])?;
+        Output::print(render::halt::resumed(&switch, was_thrown, &left))?;
     }
-    Ok(if is_still_halted { 1 } else { 0 })
+    Ok(if left.is_empty() { 0 } else { FAILED })
 }

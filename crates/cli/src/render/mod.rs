@@ -9,6 +9,7 @@ mod change;
 pub(crate) mod doctor;
 mod escape;
 pub(crate) mod gate;
+pub(crate) mod halt;
 pub(crate) mod json;
 mod junit;
 mod listing;
