@@ -21,6 +21,7 @@ use hardpan_state::{State, Switch, SwitchHandle, Thrown, WorkspaceState};
 use crate::receipts::{Durability, write_intent_to};
 use crate::text::shell_quoted;
 use crate::wake::wake_runs;
+use crate::workspace::users_state;
 use crate::{Error, Workspace};
 
 /// The key of the rule in a denial by a kill switch.
@@ -106,8 +107,8 @@ impl Workspace {
 impl KillSwitch {
     /// The switch for every workspace of this process's user. It needs no workspace.
     pub fn for_all() -> Result<Self, Error> {
+        let state = users_state()?;
         let host = Host::new(Path::new("/"), std::env::vars_os())?;
-        let state = State::open(&host.state_folder())?;
         Ok(Self { host: Arc::new(host), state, workspace: None })
     }
 

@@ -54,7 +54,10 @@ impl Workspace {
     /// Does what [`Self::replay`] does. If the log's older files were moved away, `after` is the last hash
     /// in them.
     pub fn replay_after(&self, flags: &Flags, after: Option<Hash>) -> Result<Replay, Error> {
-        let envelope = self.load_envelope(flags)?;
+        let mut envelope = self.load_envelope(flags)?;
+        // The proposed tools would take the place of the workspace's. Under today's bounds too, no call
+        // could show that the proposal lets it through.
+        envelope.restrictions.calls.bounds.clear();
         state_paths::require_safe_list(self, &envelope)?;
 
         let mut replayer = Replayer {
