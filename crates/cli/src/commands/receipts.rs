@@ -66,11 +66,21 @@ enum Job {
 }
 
 pub(super) fn execute(arguments: Arguments) -> Result<u8, Error> {
+    conclude_killed_calls();
     match arguments.job.unwrap_or(Job::List(arguments.list)) {
         Job::List(which) => list(&which, arguments.json),
         Job::Show { receipt } => show(&receipt, arguments.json),
         Job::Verify { head, after } => verify(after, head, arguments.json),
         Job::Replay { envelope, after } => replay(envelope, after, arguments.json),
+    }
+}
+
+/// Gives this workspace's killed calls their outcomes, so that the log has those before it is read.
+fn conclude_killed_calls() {
+    // The log can be read where there is no workspace, and when its work cannot be recovered.
+    let Ok((workspace, _paths)) = super::workspace() else { return };
+    if let Err(error) = workspace.recover() {
+        render::say(format!("the log may lack the outcome of a killed call: {error}"));
     }
 }
 
