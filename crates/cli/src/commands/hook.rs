@@ -4,8 +4,9 @@ use std::io::stdin;
 use std::panic::catch_unwind;
 
 use clap::{Args, ValueEnum};
-use hardpan::Error;
 use hardpan::envelope::Flags;
+use hardpan::run::is_inside_a_run;
+use hardpan::{Error, ErrorKind};
 use hardpan_serve::hook;
 
 use super::flags::EnvelopeFlags;
@@ -83,5 +84,14 @@ pub(crate) fn check(flags: &Flags) -> u8 {
 
 fn judge(flags: &Flags) -> Result<(), Error> {
     let workspace = hook::workspace()?;
-    hook::check(&workspace, flags, stdin())
+    match hook::check(&workspace, flags, stdin()) {
+        // The usual next step, `hardpan trust`, would not help there.
+        Err(error) if error.kind() == ErrorKind::Untrusted && is_inside_a_run() => {
+            Err(Error::refused(
+                "the hook is inside a run, where it cannot tell whether hardpan.toml is trusted",
+                "the user can take the hook out of the settings that runs get; see docs/hooks.md",
+            ))
+        }
+        verdict => verdict,
+    }
 }

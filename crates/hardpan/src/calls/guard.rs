@@ -1,31 +1,25 @@
-//! The guard, which takes a call from its verdict to its receipts.
+//! The guard, which gives each call its verdict and its receipts. `carry_out` has the calls that it runs.
 
 use std::path::PathBuf;
 use std::time::SystemTime;
 
 use hardpan_envelope::{Envelope, Flags, STATE};
-use hardpan_floor::TerminationDelay;
 use hardpan_protocol::receipts::call::{
     AllowedCall, CallRequest, DelegatedEnd, DelegatedOutcome, NotIsolated,
 };
-use hardpan_stage::Stage;
-use hardpan_state::{OwnedCall, StateLock, SwitchHandle};
+use hardpan_state::SwitchHandle;
 use serde_json::{Map, Value};
 
-use super::cancellation::{Cancellation, Cancellations, wait_unless_thrown};
+use super::cancellation::{Cancellation, Cancellations};
 use super::current_envelope::CurrentEnvelope;
-use super::report::Called;
 use super::request::Call;
 use super::tool::{Tool, tools_in};
-use super::transaction::Transaction;
 use super::verdict::{self, Allowed, Executor};
 use super::{rate, receipt};
 use crate::broker::client;
-use crate::gate::Witness;
 use crate::receipts::convert::envelope_hash;
 use crate::receipts::{Durability, Intent};
-use crate::stages::remove_if_free;
-use crate::{Error, ErrorKind, Workspace};
+use crate::{Error, Workspace};
 
 /// Judges each call by the envelope as it is then. A denial is an [`Error`] of kind
 /// [`Denied`](crate::ErrorKind::Denied), and a failure to judge is one of another kind.
@@ -34,13 +28,13 @@ use crate::{Error, ErrorKind, Workspace};
 /// calls. Those then have the run's envelope, whatever flags the guard was given.
 #[derive(Clone)]
 pub struct Guard {
-    workspace: Workspace,
+    pub(super) workspace: Workspace,
     envelope: CurrentEnvelope,
     /// The front end, as the receipts name it.
     pub(super) via: String,
     /// If this is the guard of a run's broker: that run's receipt.
-    during: Option<u64>,
-    cancellations: Cancellations,
+    pub(super) during: Option<u64>,
+    pub(super) cancellations: Cancellations,
 }
 
 /// Leave for somebody else to carry out a call. Only its arguments were checked.
@@ -53,21 +47,9 @@ pub struct Admitted {
 
 /// Whether a call counts towards its tool's rates.
 #[derive(Clone, Copy, PartialEq)]
-enum Counting {
+pub(super) enum Counting {
     Counted,
     Free,
-}
-
-/// A call that hardpan is about to carry out. Its intent is on the disk.
-struct Begun<'a> {
-    allowed: Allowed<'a>,
-    switches: Vec<SwitchHandle>,
-    /// Keeps other calls away from the state path.
-    _state_lock: Option<StateLock>,
-    state_before: Option<Witness>,
-    /// If the tool has a command: the name of its stage, and the record that outlives a kill.
-    record: Option<(String, OwnedCall)>,
-    intent: Intent,
 }
 
 impl Workspace {
@@ -136,23 +118,6 @@ impl Guard {
         call
     }
 
-    /// Judges a call, and carries it out if its tool has a command.
-    ///
-    /// After an error nothing live has changed, unless its kind is [`ErrorKind::Unfinished`].
-    pub fn call(&self, call: &Call) -> Result<Called, Error> {
-        let _whole_despite_signals = TerminationDelay::begin();
-        if self.workspace.is_in_run {
-            return client::call(call, &|| self.is_cancelled());
-        }
-        loop {
-            let (envelope, request) = self.read_envelope_for(call);
-            let refuse = |error| self.refuse(&request, error);
-            if let Some(begun) = self.begin(call, &envelope, &request).map_err(refuse)? {
-                return self.carry_out(begun);
-            }
-        }
-    }
-
     /// Gives the verdict alone: nothing is run or read, and the call counts towards no rate. Returns
     /// whether the tool has a command.
     pub fn dry_run(&self, call: &Call) -> Result<bool, Error> {
@@ -219,90 +184,6 @@ impl Guard {
         Ok(switches)
     }
 
-    /// Takes every step up to and including the intent, for a call that hardpan carries out. Returns
-    /// `None` if the envelope or a switch has changed while the call waited for its state path.
-    fn begin<'a>(
-        &self,
-        call: &Call,
-        envelope: &'a Result<Envelope, Error>,
-        request: &CallRequest,
-    ) -> Result<Option<Begun<'a>>, Error> {
-        let workspace = &self.workspace;
-        let switches = self.watch_switches()?;
-        let allowed = self.judge(call, envelope, Executor::Hardpan)?;
-
-        let mut state_lock = None;
-        if let Some(path) = allowed.state_path() {
-            let try_lock = || Ok(workspace.state.try_lock_state(path)?);
-            state_lock = try_lock()?;
-            if state_lock.is_none() {
-                state_lock = wait_unless_thrown(&switches, try_lock)?;
-                if state_lock.is_none() || self.envelope()?.content != allowed.envelope.content {
-                    return Ok(None);
-                }
-            }
-            // The last holder may have died in the middle of its adoption.
-            workspace.recover_state(path)?;
-        }
-        self.check_rates(call, &allowed, Counting::Counted)?;
-        workspace.recover()?;
-        let state_before = allowed.witness_state()?;
-
-        let mut intent = AllowedCall::new(request.clone(), allowed.rule.clone());
-        intent.state = Some(state_before.as_ref().map(receipt::state_before));
-        let mut record = None;
-        if allowed.command.is_some() {
-            let stage = Stage::name_for_run();
-            let owned =
-                workspace.state.open_call(&stage, workspace.path(), allowed.state_path())?;
-            intent.stage = Some(stage.clone());
-            record = Some((stage, owned));
-        } else {
-            intent.protections = Some(NotIsolated::default());
-        }
-        let intent = workspace.write_intent(&intent, Durability::Synced)?;
-        Ok(Some(Begun { allowed, switches, _state_lock: state_lock, state_before, record, intent }))
-    }
-
-    /// Runs the tool's command, if it has one, and writes the call's outcome.
-    fn carry_out(&self, begun: Begun) -> Result<Called, Error> {
-        let workspace = &self.workspace;
-        let receipt = begun.intent.number;
-        let (Some(command), Some((stage, owned))) = (&begun.allowed.command, begun.record) else {
-            let state = begun.state_before.map(|before| (before.clone(), before));
-            return Ok(Called::new(receipt, state, None, workspace.json()));
-        };
-
-        let transaction = Transaction {
-            workspace,
-            allowed: &begun.allowed,
-            switches: &begun.switches,
-            cancellations: &self.cancellations,
-            receipt,
-            is_brokered: self.during.is_some(),
-            stage: &stage,
-            state_before: begun.state_before.as_ref(),
-        };
-        let performed = transaction.perform(command);
-
-        // An adoption that broke off needs its stage, and its outcome is not known until it is recovered.
-        let is_unfinished =
-            performed.as_ref().is_err_and(|error| error.kind() == ErrorKind::Unfinished)
-                && workspace.journals().is_interrupted();
-        if !is_unfinished {
-            workspace.write_outcome(&begun.intent, performed.as_ref().map(receipt::outcome));
-            // The call has happened, whatever becomes of this. If it fails, the record stays, and so the
-            // next command tries again and reports why it cannot.
-            if remove_if_free(&workspace.own_state.stages().join(&stage)).unwrap_or(false) {
-                let _ = owned.close();
-            }
-        }
-
-        let performed = performed?;
-        let state = begun.state_before.zip(performed.state_after);
-        Ok(Called::new(receipt, state, Some(performed.action), workspace.json()))
-    }
-
     /// Judges a call that somebody else carries out, and writes its intent.
     fn delegate(
         &self,
@@ -325,7 +206,7 @@ impl Guard {
     }
 
     /// Checks a call's state path, tool and parameters.
-    fn judge<'a>(
+    pub(super) fn judge<'a>(
         &self,
         call: &Call,
         envelope: &'a Result<Envelope, Error>,
@@ -335,7 +216,12 @@ impl Guard {
         verdict::judge(&self.workspace, envelope, call, &[], executor)
     }
 
-    fn check_rates(&self, call: &Call, allowed: &Allowed, counting: Counting) -> Result<(), Error> {
+    pub(super) fn check_rates(
+        &self,
+        call: &Call,
+        allowed: &Allowed,
+        counting: Counting,
+    ) -> Result<(), Error> {
         let Some(times_needed) = rate::times_needed(&allowed.rates) else { return Ok(()) };
 
         // The times stay locked from the check to the count, so two calls cannot share the last place.
@@ -351,7 +237,7 @@ impl Guard {
     }
 
     /// Reads the envelope that `call` is to be judged by, and says what a receipt has of the two.
-    fn read_envelope_for(&self, call: &Call) -> (Result<Envelope, Error>, CallRequest) {
+    pub(super) fn read_envelope_for(&self, call: &Call) -> (Result<Envelope, Error>, CallRequest) {
         let envelope = self.envelope();
         // With no envelope every value counts as secret, and the receipt has the error as its cause.
         let asked = receipt::asked(call, envelope.as_ref().ok());
@@ -371,7 +257,7 @@ impl Guard {
         }
     }
 
-    fn refuse(&self, request: &CallRequest, error: Error) -> Error {
+    pub(super) fn refuse(&self, request: &CallRequest, error: Error) -> Error {
         self.workspace.write_refusal(request, error)
     }
 }

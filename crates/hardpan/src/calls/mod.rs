@@ -27,6 +27,7 @@
 
 mod agent_folders;
 mod cancellation;
+mod carry_out;
 mod current_envelope;
 mod dropped_work;
 mod guard;

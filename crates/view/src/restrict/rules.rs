@@ -1,4 +1,4 @@
-//! Finding the live paths that `hide`, `deny_write` and `hold` name, and applying each rule to them.
+//! Finding the live paths that `hide`, `deny_write`, `hold` and `reserved` name, and applying each rule to them.
 
 use std::path::Path;
 

@@ -200,6 +200,8 @@ fn no_other_command_reports_success_inside_a_run() {
     ] {
         fixture.sh(&format!("{launcher} sh -e each.sh"));
     }
+    let hook = r#"echo '{"tool_name":"checked","tool_input":{}}' | run hardpan hook"#;
+    fixture.attempt(hook).expect(2, &["the hook is inside a run"]);
     fixture.attempt("run hardpan call checked").expect(2, &["`--tools`"]);
     fixture.attempt("hardpan run --tools --floor landlock true").expect(125, &["--tools"]);
     // The variable alone, which a start-up file could set, keeps nobody from the switch.

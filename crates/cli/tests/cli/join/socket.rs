@@ -20,7 +20,8 @@ client = socket.socket(socket.AF_UNIX)
 client.connect('default')
 print('connected')
 if words := sys.argv[2:]:
-    client.send(b''.join(struct.pack('<I', len(word)) + word.encode() for word in words))
+    keys = [os.open('.key', os.O_WRONLY | os.O_CREAT)] if 'WITH_KEY' in os.environ else []
+    socket.send_fds(client, [b''.join(struct.pack('<I', len(word)) + word.encode() for word in words)], keys)
 client.shutdown(socket.SHUT_WR)
 print(client.recv(4096))";
 
@@ -65,10 +66,12 @@ fn a_peer_inside_a_run_is_refused_even_where_it_can_connect() {
         // A run that has another state folder knows nothing of this one, and can be granted it.
         let state = "XDG_STATE_HOME=$TOP/state";
         let run = Started::by(fixture, &format!("{state} hardpan start --json"));
-        let inside = format!("{OLD_LANDLOCK} hardpan run --rm --write $TOP/state -- env {state}");
-        run.attempt(&format!("{inside} hardpan exec touch file")).expect(125, &[REFUSAL]);
-        run.attempt(&format!("{inside} hardpan stop")).expect(2, &[REFUSAL]);
-        run.sh(&format!("{state} hardpan exec test ! -e file"));
+        run.write("client.py", CLIENT);
+        // hardpan itself would not try, since it knows that it is inside a run.
+        let stop = r#"env WITH_KEY=1 python3 client.py $TOP/state/hardpan/workspaces/*/control '{"version":2}' '"Stop"'"#;
+        let inside = format!("{OLD_LANDLOCK} hardpan run --rm --write $TOP/state --");
+        run.attempt(&format!("{inside} {stop}")).expect(0, &[REFUSAL]);
+        run.sh(&format!("{state} hardpan exec true; {stop}; {state} fails hardpan exec true"));
     }
 }
 
