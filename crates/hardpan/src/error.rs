@@ -197,11 +197,12 @@ impl From<hardpan_egress::Error> for Error {
 
 impl From<hardpan_state::Error> for Error {
     fn from(error: hardpan_state::Error) -> Self {
-        use hardpan_state::Error::{Format, Io};
+        use hardpan_state::Error::{Damaged, Format, Io};
 
         let is_lack_of_space = matches!(&error, Io { source, .. } if is_lack_of_space(source));
         let hint = match &error {
             Format { .. } => "update hardpan",
+            Damaged(_) => "the next receipt writes it anew; or remove it, and check again",
             _ if is_lack_of_space => FREE_SPACE,
             _ => "set XDG_STATE_HOME to a folder of your own",
         };

@@ -46,6 +46,8 @@ pub struct Called {
     pub state: Option<State>,
     /// What the tool's command did, if it has one.
     pub action: Option<Action>,
+    /// For a call from inside a run: the paths that it has changed, and that the run does not see yet.
+    pub unseen: Vec<String>,
 }
 
 /// A call's state path, before and after the call.

@@ -53,7 +53,7 @@ pub fn read_live(top: &Path) -> Result<BTreeMap<PathBuf, Seen>> {
 }
 
 /// Hashes the raw bytes, as `sha256sum` does. A stage's own digests skip zeroes and parse indexes.
-fn sha256(live: &Tree, path: &Path, stat: &FileStat) -> io::Result<String> {
+pub(crate) fn sha256(live: &Tree, path: &Path, stat: &FileStat) -> io::Result<String> {
     let mut hasher = Sha256::new();
     match stat.kind {
         Kind::File => {

@@ -19,6 +19,9 @@ pub enum Error {
     /// The state folder is another user's, who could change what is stored there.
     #[error("the state folder {} belongs to another user", .0.display())]
     NotOwned(PathBuf),
+    /// The file that says how far the log has come cannot be understood.
+    #[error("{} is damaged, so nothing says whether the log has been cut", .0.display())]
+    Damaged(PathBuf),
     /// A later version of hardpan wrote a file or the folder.
     #[error("{} has format {found}, which this hardpan does not know", path.display())]
     Format {

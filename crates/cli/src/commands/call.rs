@@ -62,6 +62,9 @@ fn make_call(arguments: Arguments) -> Result<u8, Error> {
         print_or_say(json::print(&called));
     } else if let Some(action) = &called.action {
         print_action(&call.tool, action);
+        for remark in called.remarks() {
+            render::say(remark);
+        }
     } else {
         print_or_say(Output::print([format!("allowed: {}; {ONLY_CHECKED}", call.tool)]));
     }
@@ -117,9 +120,6 @@ fn parse_params(pairs: &[String]) -> Result<Map<String, Value>, Error> {
 fn print_action(tool: &str, action: &Action) {
     pass_on(&action.stdout, stdout());
     pass_on(&action.stderr, stderr());
-    for dropped in &action.dropped {
-        render::say(dropped);
-    }
     if let Some(failure) = &action.failure {
         render::say(format!("`{tool}` failed, and nothing live has changed: {failure}"));
     }

@@ -5,6 +5,7 @@ use hardpan::Error;
 use hardpan::halt::KillSwitch;
 use hardpan::protocol::halt::Resumed;
 use hardpan::protocol::path;
+use hardpan::run::require_outside_a_run;
 
 use super::FAILED;
 use super::flags::Format;
@@ -31,6 +32,7 @@ pub(crate) struct Switch {
 impl Switch {
     /// The kill switch that the flags mean.
     fn find(&self) -> Result<KillSwitch, Error> {
+        require_outside_a_run()?;
         if self.all {
             return KillSwitch::for_all();
         }

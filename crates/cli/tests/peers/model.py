@@ -46,11 +46,14 @@ def google(request):
 def step():
     return open(os.environ["TOP"] + "/step").read()
 
+logging = threading.Lock()
+
 class Model(http.server.BaseHTTPRequestHandler):
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         key = self.headers["x-api-key"] or self.headers["x-goog-api-key"] or self.headers["Authorization"]
-        with open(os.environ["TOP"] + "/requests", "a") as requests:
+        # An agent may make two requests at once, and their lines must not mix.
+        with logging, open(os.environ["TOP"] + "/requests", "a") as requests:
             print(key, json.dumps({name: value for name, value in request.items() if name != "tools"}), file=requests)
         self.send_response(200)
         self.send_header("Content-Type", "text/event-stream")

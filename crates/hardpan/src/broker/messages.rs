@@ -75,6 +75,7 @@ pub(super) struct CallResult {
     workspace: String,
     state: Option<StateResult>,
     action: Option<ActionResult>,
+    unseen: Vec<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -218,7 +219,13 @@ impl From<&Called> for CallResult {
             dropped: action.dropped.clone(),
             failure: action.failure.clone(),
         });
-        Self { receipt: called.receipt, workspace: text(&called.json.workspace), state, action }
+        Self {
+            receipt: called.receipt,
+            workspace: text(&called.json.workspace),
+            state,
+            action,
+            unseen: called.unseen.iter().map(text).collect(),
+        }
     }
 }
 
@@ -239,7 +246,8 @@ impl CallResult {
             after,
         });
         let json = Converter { workspace: self.workspace.into() };
-        Ok(Called { receipt: self.receipt, state: None, action, hashes, json })
+        let unseen = self.unseen.into_iter().map(PathBuf::from).collect();
+        Ok(Called { receipt: self.receipt, state: None, action, unseen, hashes, json })
     }
 }
 

@@ -27,12 +27,14 @@ const TIME_TO_RETRY: Duration = Duration::from_millis(50);
 /// An adoption recurses into folders, as deep as a stage's limit on nesting. This is what a main thread has.
 const STACK_SIZE: usize = 8 << 20;
 
+/// Has the run see the live paths that a call has [replaced](Called::replaced). Returns those that it does not.
+type Show = dyn Fn(Vec<(PathBuf, Option<String>)>) -> Vec<PathBuf> + Sync;
+
 /// The broker of one run.
 pub(crate) struct Broker<'a> {
     socket: &'a BrokerSocket,
     guard: Guard,
-    /// Has the run see the live paths that a call has replaced, and returns once it does.
-    show: &'a (dyn Fn(Vec<PathBuf>) + Sync),
+    show: &'a Show,
     connections: Mutex<Connections>,
     changed: Condvar,
 }
@@ -49,11 +51,7 @@ struct Ending<'a>(&'a Broker<'a>);
 
 impl<'a> Broker<'a> {
     /// `socket` has to be mounted in the run by now.
-    pub(crate) fn new(
-        socket: &'a BrokerSocket,
-        guard: Guard,
-        show: &'a (dyn Fn(Vec<PathBuf>) + Sync),
-    ) -> Self {
+    pub(crate) fn new(socket: &'a BrokerSocket, guard: Guard, show: &'a Show) -> Self {
         socket.unlink();
         Self { socket, guard, show, connections: Mutex::default(), changed: Condvar::new() }
     }
@@ -136,12 +134,12 @@ impl<'a> Broker<'a> {
                 Ok((Answer::Allowed { has_command }, None))
             }
             Request::Call(asked) => {
-                let called = while_connected(stream, |cancellation| {
+                let mut called = while_connected(stream, |cancellation| {
                     self.guard.cancelled_by(cancellation).call(&asked.into())
                 })?;
-                let changed = called.changed_paths();
-                if !changed.is_empty() {
-                    (self.show)(changed);
+                let replaced = called.replaced();
+                if !replaced.is_empty() {
+                    called.unseen = (self.show)(replaced);
                 }
                 Ok((Answer::Called(Box::new((&called).into())), Some(called)))
             }

@@ -4,14 +4,12 @@ use std::path::Path;
 
 use hardpan_host::path_of;
 use hardpan_stage::list_home_files;
-use hardpan_view::View;
+use hardpan_view::{Access, View};
 
+use super::report::MOST_NAMED;
 use crate::Error;
-use crate::run::Finished;
+use crate::run::{Finished, has_changed_copy, is_copy_of_system_settings};
 use crate::text::some_of;
-
-/// The most files, and the most processes, that are named.
-const MOST_NAMED: usize = 10;
 
 /// A sentence for each kind of work that ends with its sandbox.
 pub(super) fn dropped_work(
@@ -22,7 +20,9 @@ pub(super) fn dropped_work(
     let mut dropped = Vec::new();
 
     if let Some(private_home) = &finished.home {
-        let is_placed = |path: &Path| view.places.contains_key(&home.join(path));
+        let is_placed = |path: &Path| {
+            is_copy_of_system_settings(path) || is_as_placed(&home.join(path), finished, view)
+        };
         let files = list_home_files(&path_of(private_home), &is_placed)?;
         if !files.is_empty() {
             let names = files.iter().map(|file| format!("~/{}", file.display()));
@@ -37,4 +37,14 @@ pub(super) fn dropped_work(
         dropped.push(format!("the command left {named} running, and that was killed"));
     }
     Ok(dropped)
+}
+
+/// Whether what is at `path` is the floor's doing, and not the command's.
+fn is_as_placed(path: &Path, finished: &Finished, view: &View) -> bool {
+    match view.places.get(path).map(|place| &place.access) {
+        // This is a copy, such as of `~/.gitconfig`, and can be written.
+        Some(Access::Settings(content)) => !has_changed_copy(path, content, view, &finished.tmpfs),
+        Some(_) => true,
+        None => false,
+    }
 }

@@ -1,6 +1,7 @@
 //! The guard, which gives each call its verdict and its receipts. `carry_out` has the calls that it runs.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::SystemTime;
 
 use hardpan_envelope::{Envelope, Flags, STATE};
@@ -35,6 +36,8 @@ pub struct Guard {
     /// If this is the guard of a run's broker: that run's receipt.
     pub(super) during: Option<u64>,
     pub(super) cancellations: Cancellations,
+    /// If this is the guard of a running server: the envelope that its sandbox was made from.
+    pub(super) server_started_under: Option<Arc<Envelope>>,
 }
 
 /// Leave for somebody else to carry out a call. Only its arguments were checked.
@@ -62,6 +65,7 @@ impl Workspace {
             via: via.to_owned(),
             during: None,
             cancellations: Cancellations::default(),
+            server_started_under: None,
         }
     }
 
@@ -197,6 +201,7 @@ impl Guard {
 
         let _switches = self.workspace.watch_switches().map_err(refuse)?;
         let allowed = self.judge(call, &envelope, executor).map_err(refuse)?;
+        self.require_server_within(allowed.envelope).map_err(refuse)?;
         self.check_rates(call, &allowed, Counting::Counted).map_err(refuse)?;
 
         let mut intent = AllowedCall::new(request.clone(), allowed.rule);

@@ -37,6 +37,7 @@ mod recovery;
 mod replay;
 mod report;
 mod request;
+mod running_server;
 mod server_calls;
 mod server_requests;
 mod server_stage;

@@ -6,6 +6,10 @@ use hardpan_floor::{Captured, End};
 
 use crate::gate::Witness;
 use crate::json::Converter;
+use crate::text::some_of;
+
+/// The most paths or processes that one sentence about a call names.
+pub(super) const MOST_NAMED: usize = 10;
 
 /// A call that was allowed. It serialises as `hardpan call --json` prints it.
 #[derive(Debug)]
@@ -17,6 +21,8 @@ pub struct Called {
     pub state: Option<(Witness, Witness)>,
     /// What the tool's command did. If it has none, only the call's arguments were checked.
     pub action: Option<Action>,
+    /// For a call from inside a run: the paths that it has changed, and that the run does not see yet.
+    pub unseen: Vec<PathBuf>,
     /// As much of `state` as the JSON has. This is all that a call from inside a run learns of it.
     pub(crate) hashes: Option<StateHashes>,
     pub(crate) json: Converter,
@@ -60,13 +66,30 @@ impl Called {
             before: before.sha256(),
             after: after.sha256(),
         });
-        Self { receipt, state, action, hashes, json }
+        Self { receipt, state, action, unseen: Vec::new(), hashes, json }
     }
 
-    /// The live paths that the call has changed.
-    pub(crate) fn changed_paths(&self) -> Vec<PathBuf> {
-        let Some((before, after)) = &self.state else { return Vec::new() };
-        before.differences(after).into_iter().map(Path::to_owned).collect()
+    /// The live paths that the call has changed, each with the SHA-256 that it had.
+    pub(crate) fn replaced(&self) -> Vec<(PathBuf, Option<String>)> {
+        // If the call has failed, any difference is somebody else's.
+        let (Some((before, after)), 0) = (&self.state, self.exit_code()) else { return Vec::new() };
+        let with_hash =
+            |path: &Path| (path.to_owned(), before.at(path).map(|old| old.sha256.clone()));
+        before.differences(after).into_iter().map(with_hash).collect()
+    }
+
+    /// What the caller should hear of besides the tool's own output, in sentences.
+    pub fn remarks(&self) -> Vec<String> {
+        let mut remarks =
+            self.action.as_ref().map_or_else(Vec::new, |action| action.dropped.clone());
+        if !self.unseen.is_empty() {
+            let named = some_of(MOST_NAMED, self.json.paths(&self.unseen).into_iter());
+            remarks.push(format!(
+                "the call has succeeded, but this run still sees another version of {named}. \
+                 The run has it open for writing, or has changed it itself"
+            ));
+        }
+        remarks
     }
 
     /// The exit code of `hardpan call`.

@@ -51,6 +51,7 @@ impl Guard {
         let _switches = self.workspace().watch_switches()?;
         let envelope = self.envelope()?;
         let allowed = verdict::judge(self.workspace(), &envelope, call, &[], Executor::Server)?;
+        self.require_server_within(&envelope)?;
         for method in methods {
             self.confirm_server_request(method)?;
         }

@@ -167,10 +167,14 @@ impl Protected<'_> {
         let mut survey = Survey::default();
         sources.survey(path, &mut survey, &mut |_| true);
 
-        let itself = sources.at(path).into_iter();
-        let existing = sources.found_by(&survey).into_iter().map(|(_path, source)| source);
-        let placed = sources.placed_in(path).cloned();
-        let held = itself.chain(existing).chain(placed).find(Source::is_held)?;
+        if let Some(source) = sources.at(path).filter(Source::is_held) {
+            return Some(source.to_string());
+        }
+        let mut existing = sources.found_by(&survey).into_iter();
+        if let Some((found, source)) = existing.find(|(_path, source)| source.is_held()) {
+            return Some(format!("{source} ({})", found.display()));
+        }
+        let held = sources.placed_in(path).find(|source| source.is_held())?;
         Some(held.to_string())
     }
 }

@@ -15,7 +15,7 @@ use hardpan_view::View;
 
 use super::cancellation::{Cancellations, wait_unless_thrown};
 use super::dropped_work::dropped_work;
-use super::report::Action;
+use super::report::{Action, MOST_NAMED};
 use super::verdict::Allowed;
 use crate::gate::Witness;
 use crate::run::{Destination, Executed, First, Job, Report, Run, Streams};
@@ -24,8 +24,6 @@ use crate::{Error, ErrorKind, Workspace};
 
 /// The most bytes that are kept of a command's output, and of its errors.
 pub(super) const MOST_OUTPUT: usize = 4 << 20;
-/// The most paths that a failure names.
-const MOST_NAMED: usize = 10;
 const DEFAULT_TIME_LIMIT: (Duration, Origin) =
     (Duration::from_secs(600), Origin::BuiltIn("a tool has no `time` of its own"));
 
@@ -224,6 +222,14 @@ impl Transaction<'_> {
             && change.is_withheld()
         {
             return Some(format!("changed {}: {}", self.shown(&change.path), mark.reason));
+        }
+
+        // Its config is a permission source, so the list of state paths would be refused from then on.
+        if let ChangeKind::Repository { .. } = change.what {
+            return Some(format!(
+                "made {}, and a state can have no repository",
+                self.shown(&change.path)
+            ));
         }
 
         // A link there would lead the next call to another file.

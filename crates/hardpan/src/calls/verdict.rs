@@ -78,18 +78,25 @@ pub(super) fn judge<'a>(
 
     Tool::check_not_denied(envelope, &call.tool)?;
     let targets_rule = targets::judge(workspace, envelope, &call.targets)?;
+    let arguments = Arguments {
+        params: &call.params,
+        unseen,
+        is_text: call.is_text,
+        base: call.folder.as_deref().unwrap_or(workspace.path()),
+    };
     let tool = match Tool::find(envelope, &call.tool) {
         Ok(tool) => tool,
         Err(not_listed) => {
             // An agent's own tool needs no entry, since all that it would touch is allowed.
             let Some(rule) = targets_rule else { return Err(not_listed.into()) };
+            let rates = Tool::check_unlisted(envelope, &call.tool, arguments, &workspace.host)?;
             return Ok(Allowed {
                 envelope,
                 state,
                 params: Map::new(),
                 command: None,
                 time_limit: None,
-                rates: Vec::new(),
+                rates,
                 rule,
             });
         }
@@ -98,12 +105,6 @@ pub(super) fn judge<'a>(
         return Err(only_hardpan_may_run(&tool).into());
     }
 
-    let arguments = Arguments {
-        params: &call.params,
-        unseen,
-        is_text: call.is_text,
-        base: call.folder.as_deref().unwrap_or(workspace.path()),
-    };
     let params = tool.check(arguments, &workspace.host)?;
     if executor == Executor::Server {
         tool.require_bounded(arguments)?;

@@ -31,6 +31,7 @@ impl From<&Called> for protocol::Called {
             isolated: action.is_some(),
             state,
             action,
+            unseen: called.json.paths(&called.unseen),
         }
     }
 }

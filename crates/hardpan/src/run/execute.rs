@@ -263,7 +263,7 @@ fn run_sandbox(
     let waited = match job.broker {
         Some(socket) => {
             let guard = workspace.guard_for_run(&job.run.flags, job.receipt);
-            let show = |replaced| signal.bring_in(replaced);
+            let show = move |replaced| signal.bring_in(replaced);
             Broker::new(socket, guard, &show).serve_during(wait)
         }
         None => wait(),

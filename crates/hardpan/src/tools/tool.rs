@@ -54,6 +54,21 @@ impl<'a> Tool<'a> {
         Err(Denial::new("calls.deny".to_owned(), origin.clone(), message, hint))
     }
 
+    /// Checks a call of a tool that needs no entry against the workspace's bounds, and returns their rates.
+    pub(crate) fn check_unlisted(
+        envelope: &'a Envelope,
+        name: &str,
+        given: Arguments,
+        host: &Host,
+    ) -> Result<Vec<&'a Rate>, Denial> {
+        let mut rates = Vec::new();
+        for tool in named(&envelope.restrictions.calls.bounds, name) {
+            check_against(tool, given, host)?;
+            rates.extend(&tool.rate);
+        }
+        Ok(rates)
+    }
+
     /// Every tool of the envelope that is not denied, sorted by name.
     pub(crate) fn all(envelope: &'a Envelope) -> impl Iterator<Item = Self> {
         let names: BTreeSet<&str> = envelope.grants.tools.iter().map(|tool| &*tool.name).collect();

@@ -65,6 +65,9 @@ pub(super) fn explained(subject: &str, error: &Error) -> String {
     if let Some((key, origin)) = error.rule() {
         lines.push(format!("Rule: {key} ({origin})"));
     }
+    if let Some(line) = error.line() {
+        lines.push(format!("At: {}:{}", line.file.display(), line.number));
+    }
     lines.push(format!("Next: {}", error.hint()));
     lines.join("\n")
 }
@@ -113,8 +116,8 @@ impl ToolResult {
         if texts.is_empty() {
             texts.push("Done.".to_owned());
         }
-        for dropped in &action.dropped {
-            texts.push(format!("hardpan: {dropped}"));
+        for remark in called.remarks() {
+            texts.push(format!("hardpan: {remark}"));
         }
         Self::new(texts, action.failure.is_some())
     }

@@ -87,7 +87,8 @@ impl Search<'_> {
         for word in words_in(text).filter(|word| !word.contains([':', '*', '?'])) {
             for path in paths_of(word, bases) {
                 let is_program = word.contains('/') && is_executable(&path);
-                if is_program || (has_script_extension(&path) && !path.is_dir()) {
+                let has_ending = has_script_extension(&path) || TABLE.language_of(&path).is_some();
+                if is_program || (has_ending && !path.is_dir()) {
                     self.hold_unless_state(&path, None, folders);
                 }
             }

@@ -67,7 +67,11 @@ pub trait RunView {
     fn forget_names(&self);
 
     /// Returns the live paths that the run's own tool calls have replaced since this was last called.
-    fn take_replaced(&self) -> Vec<PathBuf>;
+    /// Each has the SHA-256 of what was there before, if anything was.
+    fn take_replaced(&self) -> Vec<(PathBuf, Option<String>)>;
+
+    /// Is told that the run has these of those paths now.
+    fn confirm_shown(&self, paths: Vec<PathBuf>);
 
     /// Sleeps for this long, or until there are such paths.
     fn pause(&self, time: Duration);
@@ -127,8 +131,11 @@ pub struct Flow<'a> {
     watches: Watches,
     /// The live paths to look at.
     due: PathMap<Cause>,
-    /// Those of them that a call has replaced. They are whole, and flow in even if they are ignored.
-    called: PathSet,
+    /// Those of them that a call has replaced, each with the hash that it had. They are whole, and flow in
+    /// even if they are ignored.
+    called: PathMap<Option<String>>,
+    /// The ignored trees that the baseline has only for such paths.
+    trees_of_calls: PathSet,
     /// The staged paths to look at.
     written: PathSet,
     /// The live paths that could not be brought in yet.
@@ -250,7 +257,8 @@ impl<'a> Flow<'a> {
             running,
             watches: Watches::default(),
             due: PathMap::default(),
-            called: PathSet::default(),
+            called: PathMap::default(),
+            trees_of_calls: PathSet::default(),
             written: PathSet::default(),
             waiting: PathMap::default(),
             due_repositories: PathSet::default(),

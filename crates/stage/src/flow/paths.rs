@@ -2,6 +2,7 @@
 
 use std::io;
 use std::path::Path;
+use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use super::staged::Staged;
@@ -95,9 +96,11 @@ impl Flow<'_> {
         }
 
         let is_folder = live.map_or_else(|| self.was_folder(path), |live| live.is_folder());
-        if cause != Cause::InRemovedFolder && !self.is_flowed(path, is_folder) {
+        if cause != Cause::InRemovedFolder
+            && let Some(top) = self.unflowed_tree(path, is_folder)
+        {
             if self.called.contains(path) {
-                return self.update_ignored(path, live);
+                return self.update_ignored(path, live, &top);
             }
             return self.refresh_ignored(path, live, cause);
         }
@@ -157,11 +160,15 @@ impl Flow<'_> {
     /// Whether live edits of `path` flow in. Those in an ignored tree do only once the baseline has the
     /// tree: the run then has copies there, which would hide them.
     pub(super) fn is_flowed(&self, path: &Path, is_folder: bool) -> bool {
-        let folder = if is_folder { Some(path) } else { path.parent() };
-        let Some(top) = folder.and_then(|folder| self.ignored.top(folder, true)) else {
-            return true;
-        };
-        self.running.state.baseline().paths.within(&top).next().is_some()
+        self.unflowed_tree(path, is_folder).is_none()
+    }
+
+    /// The top of the ignored tree that `path` is in, unless live edits flow in there.
+    fn unflowed_tree(&self, path: &Path, is_folder: bool) -> Option<Rc<Path>> {
+        let folder = if is_folder { path } else { path.parent()? };
+        let top = self.ignored.top(folder, true)?;
+        let is_in_baseline = self.running.state.baseline().paths.within(&top).next().is_some();
+        (!is_in_baseline || self.trees_of_calls.contains(&top)).then_some(top)
     }
 
     /// Has an overlay show a change at the top of an ignored tree, without copying anything.

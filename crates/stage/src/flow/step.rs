@@ -96,7 +96,7 @@ impl Flow<'_> {
         self.schedule.has_scanned = false;
         self.bring_in_due_paths()?;
         self.bring_in_repositories()?;
-        self.called.retain(|path, ()| self.waiting.contains(path));
+        self.confirm_called_paths();
 
         if self.schedule.forget.is_some_and(|time| time <= Instant::now()) {
             self.schedule.forget = None;
@@ -187,6 +187,7 @@ impl Flow<'_> {
         let decided = paths.filter(|(_, given)| given.standing == Standing::Decided);
         let decided: Vec<_> = decided.map(|(path, _)| path.to_owned()).collect();
         for path in decided {
+            self.trees_of_calls.retain(|top, ()| !path.starts_with(top));
             self.add_due(&path, Cause::Found);
         }
     }

@@ -52,7 +52,7 @@ impl<'a> LastReceipt<'a> {
         match last_receipt.content()? {
             Content::Empty => Ok(None),
             Content::Link(link) => Ok(Some(link)),
-            Content::Damaged => Err(failed("read", path)(io::Error::other("it is damaged"))),
+            Content::Damaged => Err(Error::Damaged(path.to_owned())),
         }
     }
 

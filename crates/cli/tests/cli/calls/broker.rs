@@ -75,6 +75,27 @@ fn the_run_sees_the_new_state_at_once_and_has_not_changed_it_itself() {
 }
 
 #[test]
+fn opening_the_state_for_writing_hides_no_later_call_unless_the_call_says_so() {
+    for fixture in each_staging().map(Fixture::with_repository) {
+        fixture.sh("mkdir target; echo a | tee state > target/state");
+        allow(&fixture, "'state', 'target/state'", "calls.reserved = true");
+        // SQLite opens a database like this, even to read it.
+        let script = "for state in state target/state; do
+                put() { hardpan call put --state $state v=$1 2>&1 | grep -o 'another version' || cat $state; }
+                true 3<> $state; put b; true 3<> $state; put c
+                exec 3<> $state; put b 3<&-; exec 3<&-
+                put c
+            done";
+        let seen = fixture.attempt_run("--tools", script).expect(0, &[]).stdout;
+        assert_eq!(seen, "b\nc\nanother version\nc\n".repeat(2));
+        assert_eq!(fixture.status(), [""; 0]);
+
+        let script = "echo own > state; hardpan call put --state state v=b --json";
+        fixture.attempt_run("--tools", script).expect(0, &[r#""unseen":["state"]"#]);
+    }
+}
+
+#[test]
 fn it_sees_that_too_where_an_older_kernel_has_an_overlay_for_a_read_grant() {
     let fixture = ordinary();
     fixture.sh("mkdir ../shown; echo a > ../shown/state");

@@ -70,3 +70,27 @@ fn the_listed_schema_is_what_both_allow_under_the_envelope_as_it_is_now() {
     expect_refusal(&session.ask(call(4, "low", json!({ "n": 3 }))), "could not carry out");
     assert_eq!(session.ask(list())["error"]["code"], -32603);
 }
+
+#[test]
+fn a_rule_that_cannot_reach_the_running_server_stops_its_calls() {
+    let fixture = ordinary();
+    let tool = "[tools.t]\nany_params = true";
+    fixture.envelope(tool);
+    let mut session = Session::with_puppet(&fixture);
+    let mut call = |id: u8| {
+        session.send_line(&format!(
+            r#"{{"jsonrpc":"2.0","id":{id},"method":"tools/call","params":{{"name":"t"}}}}"#
+        ));
+        session.next().to_string()
+    };
+    assert!(call(1).contains("notifications/heard"));
+
+    fixture.envelope(&format!("files.deny_write = ['old']\n{tool}"));
+    assert!(call(2).contains("notifications/heard"));
+    fixture.envelope(&format!("files.hide = ['key']\n{tool}"));
+    let refused = call(3);
+    assert!(
+        refused.contains("files.hide") && refused.contains("start the server again"),
+        "{refused}"
+    );
+}

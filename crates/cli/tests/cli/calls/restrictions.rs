@@ -130,6 +130,13 @@ fn the_workspaces_bounds_hold_under_another_envelope_and_grant_nothing() {
     assert_eq!(call("put v=b").expect(0, &[]).stdout, "b\n");
     call("put v=b").expect(3, &["tools.put.max_calls"]);
     call("own").expect(3, &["not in the envelope"]);
+
+    // An agent's own file tool needs no entry, and is bounded all the same.
+    let read = r#"echo '{"tool_name":"Read","tool_input":{"file_path":"a"}}' | hardpan hook --envelope ../wide.toml"#;
+    fixture.sh(read);
+    fixture
+        .write("hardpan.toml", "tools.Read.params.file_path = { type = 'path', within = 'docs' }");
+    fixture.attempt(read).expect(2, &["tools.Read.params.file_path.within"]);
 }
 
 #[test]

@@ -76,6 +76,11 @@ fn a_folder_can_be_the_state_but_cannot_gain_a_permission_source() {
     call(&fixture, "target/db", "mkdir -p $1/a; echo 1 > $1/a/b").expect(0, &[]);
     call(&fixture, "target/db", "echo 2 > $1/a/b; touch $1/.envrc").expect(1, &["direnv"]);
     assert_eq!(fixture.read("target/db/a/b"), "1\n");
+
+    allow(&fixture, "'store'", "");
+    call(&fixture, "store", "git init -q $1").expect(1, &["store/.git"]);
+    fixture.sh("mkdir store; touch store/.envrc");
+    call(&fixture, "store", "true").expect(2, &["store/.envrc"]);
 }
 
 #[test]
@@ -150,12 +155,17 @@ fn any_write_to_the_state_during_a_call_fails_it() {
 fn a_write_in_home_and_a_background_process_are_named_as_dropped() {
     let fixture = ordinary();
     allow(&fixture, "'state'", "");
-    let quiet = call(&fixture, "state", "touch /tmp/scratch $1").expect(0, &[]);
+    let quiet = call(&fixture, "state", "touch $(mktemp) $1").expect(0, &[]);
     assert_eq!(quiet.stderr, "");
+    assert_eq!(fixture.sh("hardpan call script --state state --floor landlock 2>&1"), "");
 
-    let script = "mkdir ~/.dispatch; touch ~/.dispatch/outbox; sleep 600 &
+    let script =
+        "mkdir ~/.dispatch; touch ~/.dispatch/outbox; git config --global a.b c; sleep 600 &
         until grep -q sleep /proc/$!/comm; do true; done; echo new > $1";
-    let named = ["wrote ~/.dispatch/outbox, and its home is thrown away", "left sleep running"];
+    let named = [
+        "wrote ~/.dispatch/outbox, ~/.gitconfig, and its home is thrown away",
+        "left sleep running",
+    ];
     call(&fixture, "state", script).expect(0, &named);
     fixture.attempt("hardpan call script --state state --json").expect(0, &named);
     let logged = fixture.receipts().pop().unwrap()["outcome"]["dropped"].to_string();

@@ -12,7 +12,7 @@ const OLD_LANDLOCK: &str =
     "strace -f -o /dev/null -e inject=landlock_create_ruleset:retval=2:when=1..2";
 
 /// Connects to the socket in the folder that it is given, says what follows that, and prints the answer.
-const CLIENT: &str = "import os, socket, struct, sys
+const CLIENT: &str = "import contextlib, os, socket, struct, sys
 os.chdir(sys.argv[1])
 if 'AS_USER' in os.environ:
     os.setuid(int(os.environ['AS_USER']))
@@ -21,7 +21,9 @@ client.connect('default')
 print('connected')
 if words := sys.argv[2:]:
     keys = [os.open('.key', os.O_WRONLY | os.O_CREAT)] if 'WITH_KEY' in os.environ else []
-    socket.send_fds(client, [b''.join(struct.pack('<I', len(word)) + word.encode() for word in words)], keys)
+    # A peer that is refused may be hung up on first, and its answer is there all the same.
+    with contextlib.suppress(BrokenPipeError):
+        socket.send_fds(client, [b''.join(struct.pack('<I', len(word)) + word.encode() for word in words)], keys)
 client.shutdown(socket.SHUT_WR)
 print(client.recv(4096))";
 

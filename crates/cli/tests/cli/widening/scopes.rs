@@ -11,7 +11,7 @@ fn a_workspace_file_that_grants_needs_trust_for_its_exact_content() {
             .expect(125, &["hardpan.toml grants access, and is not trusted", "hardpan trust"]);
         fixture.attempt("hardpan trust --dry-run").expect(1, &["+ read = [\"../one\"]"]);
         fixture
-            .attempt("run --envelope hardpan.toml hardpan trust; run true")
+            .attempt("run --envelope hardpan.toml fails hardpan trust; run true")
             .expect(125, &["is not trusted"]);
         fixture.sh("hardpan trust; run ls ../one; git add .; git commit -qm envelope; git worktree add -q ../linked
             cd ../linked; sed -i 's/$/\\r/' hardpan.toml; run ls ../one");

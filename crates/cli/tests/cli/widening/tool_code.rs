@@ -35,3 +35,17 @@ fn what_a_python_module_could_import_stays_held_and_its_state_can_be_called() {
     let adopted = ["pkg/new.py", "json.py", "pkg/notes.txt"].map(|path| fixture.has(path));
     assert_eq!(adopted, [false, false, true]);
 }
+
+#[test]
+fn a_databases_scripts_are_held_and_the_database_is_not() {
+    let fixture = ordinary();
+    fixture.sh("mkdir sql; touch db sql/read.sql sql/init sql/input.sql sql/other.sql");
+    fixture.envelope(
+        r#"calls.allowed_state_paths = ['db']
+        tools.a.command = ['sqlite3', '{state}', '.read sql/read.sql']
+        tools.b.command = ['sqlite3', '-init', 'sql/init', 'db']
+        tools.c.command = ['sh', '-c', 'sqlite3 ./db < sql/input.sql']"#,
+    );
+    fixture.attempt_run("--adopt", "echo edit | tee db sql/*").expect(123, &[]);
+    assert_eq!(fixture.sh("grep -l edit db sql/*"), "db\nsql/other.sql\n");
+}

@@ -10,4 +10,5 @@ mod private_copy;
 mod settings;
 
 pub(super) use self::logins::Logins;
+pub(crate) use self::private_copy::has_changed_copy;
 pub(super) use self::settings::WrittenSettings;

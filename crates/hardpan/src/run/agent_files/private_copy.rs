@@ -109,6 +109,13 @@ impl Opened {
     }
 }
 
+/// Whether the run has left other `content` in its private copy of a file than it was given.
+pub(crate) fn has_changed_copy(inside: &Path, content: &[u8], view: &View, tmpfs: &Tmpfs) -> bool {
+    let Ok(Some(copy)) = PrivateCopy::of(inside, view, tmpfs) else { return false };
+    // What cannot be read within the old length has been changed.
+    !copy.read(content.len() as u64).is_ok_and(|now| now.as_deref() == Some(content))
+}
+
 /// The paths in the run's private folders that match a `pattern`, and that the view did not put there.
 pub(super) fn new_matches(
     pattern: &AgentPath,

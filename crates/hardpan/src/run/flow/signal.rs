@@ -1,5 +1,6 @@
 //! How other threads wake the flow's, wait for it, and tell it that the run has ended.
 
+use std::collections::BTreeSet;
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::path::PathBuf;
@@ -13,6 +14,9 @@ use rustix::event::{EventfdFlags, eventfd};
 const FLOW_PATIENCE: Duration = Duration::from_secs(10);
 /// How long it waits if a decision is holding them up. That may be waiting for a person.
 const PATIENCE_FOR_DECISIONS: Duration = Duration::from_millis(500);
+
+/// A live path that a call has replaced, and the SHA-256 that it had.
+type Replaced = (PathBuf, Option<String>);
 
 /// What the flow's thread shares with the others.
 #[derive(Default)]
@@ -33,7 +37,9 @@ struct Rounds {
     /// The last that a step has tried to, though another command may have had the stage.
     tried: u64,
     /// The live paths that a call has replaced, and that the flow has yet to hear of.
-    replaced: Vec<PathBuf>,
+    replaced: Vec<Replaced>,
+    /// Those for which a call is waiting, and that the run does not have yet.
+    unshown: BTreeSet<PathBuf>,
 }
 
 impl FlowSignal {
@@ -53,17 +59,30 @@ impl FlowSignal {
         self.catch_up(FLOW_PATIENCE, PATIENCE_FOR_DECISIONS);
     }
 
-    /// Gives the run the paths that one of its calls has `replaced`, and waits until it has them.
-    pub(crate) fn bring_in(&self, replaced: Vec<PathBuf>) {
+    /// Gives the run the paths that one of its calls has `replaced`. Returns those that it cannot be given now.
+    pub(crate) fn bring_in(&self, replaced: Vec<Replaced>) -> Vec<PathBuf> {
+        let mut paths: Vec<_> = replaced.iter().map(|(path, _)| path.clone()).collect();
         let mut rounds = self.lock();
+        rounds.unshown.extend(paths.iter().cloned());
         rounds.replaced.extend(replaced);
         self.changed.notify_all();
         // The flow of a run that can make calls begins at once, if it has not yet.
         self.ask_and_wait(rounds, FLOW_PATIENCE, PATIENCE_FOR_DECISIONS);
+
+        let mut rounds = self.lock();
+        paths.retain(|path| rounds.unshown.remove(path));
+        paths
     }
 
-    pub(super) fn take_replaced(&self) -> Vec<PathBuf> {
+    pub(super) fn take_replaced(&self) -> Vec<Replaced> {
         std::mem::take(&mut self.lock().replaced)
+    }
+
+    pub(super) fn confirm_shown(&self, paths: &[PathBuf]) {
+        let mut rounds = self.lock();
+        for path in paths {
+            rounds.unshown.remove(path);
+        }
     }
 
     /// Sleeps for this long, unless a call is waiting for the flow.

@@ -65,8 +65,12 @@ impl RunView for FlowView {
         }
     }
 
-    fn take_replaced(&self) -> Vec<PathBuf> {
+    fn take_replaced(&self) -> Vec<(PathBuf, Option<String>)> {
         self.signal.take_replaced()
+    }
+
+    fn confirm_shown(&self, paths: Vec<PathBuf>) {
+        self.signal.confirm_shown(&paths);
     }
 
     fn pause(&self, time: Duration) {

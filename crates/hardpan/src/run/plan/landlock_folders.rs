@@ -22,6 +22,16 @@ const SYSTEM_SETTINGS: [(&str, &str); 3] = [
     ("/etc/pip.conf", "PIP_CONFIG_FILE"),
 ];
 
+/// The name in the run's home of its copy of the system's settings that `variable` names.
+fn name_of_copy(variable: &str) -> String {
+    format!(".{variable}")
+}
+
+/// Whether this path, relative to the run's home, is such a copy.
+pub(crate) fn is_copy_of_system_settings(path: &Path) -> bool {
+    SYSTEM_SETTINGS.iter().any(|(_file, variable)| path == Path::new(&name_of_copy(variable)))
+}
+
 /// Which words of a command are known to be paths if they look like one.
 #[derive(Clone, Copy)]
 pub(super) enum PathArguments {
@@ -88,7 +98,7 @@ impl<'a> OwnFolders<'a> {
         set_variable(command, "HOME", &self.home);
         for (file, variable) in SYSTEM_SETTINGS {
             if let Access::Settings(content) = &self.view.place_of(Path::new(file)).1.access {
-                let copy = self.home.join(format!(".{variable}"));
+                let copy = self.home.join(name_of_copy(variable));
                 fs::write(&copy, content)?;
                 set_variable(command, variable, &copy);
             }

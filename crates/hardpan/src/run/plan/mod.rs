@@ -17,6 +17,7 @@ use hardpan_view::{Access, View};
 
 pub(super) use self::commands::JoinedCommands;
 use self::commands::command_of;
+pub(crate) use self::landlock_folders::is_copy_of_system_settings;
 use self::landlock_folders::{OwnFolders, PathArguments};
 use self::namespaces::Layers;
 pub(super) use self::namespaces::draft_nodes;

@@ -21,5 +21,6 @@ mod stamps;
 mod tightener;
 mod watch;
 
+pub(crate) use self::restart::pending_rules;
 pub(super) use self::tightener::Tightener;
 pub(super) use self::watch::EnvelopeWatch;

@@ -7,7 +7,7 @@ use hardpan_envelope::{Envelope, Floor, Grant, Origin, Restriction, Rule};
 use crate::run::envelope_notes::PendingRule;
 
 /// The ways in which `now` is tighter than `started`, and a run that began under `started` is not.
-pub(super) fn pending_rules(
+pub(crate) fn pending_rules(
     started: &Envelope,
     now: &Envelope,
     workspace: &Path,

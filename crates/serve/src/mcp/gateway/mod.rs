@@ -42,7 +42,8 @@ pub fn gateway(
     output: impl Write + Send + 'static,
     on_stderr: impl FnMut(&[u8]) + Send,
 ) -> Result<Report, Error> {
-    let session = Arc::new(Session::new(workspace.guard(&server.flags, "gateway"), output)?);
+    let guard = workspace.guard(&server.flags, "gateway").for_running_server()?;
+    let session = Arc::new(Session::new(guard, output)?);
 
     let (server_stdin, to_server) = pipe()?;
     let (from_server, server_stdout) = pipe()?;
