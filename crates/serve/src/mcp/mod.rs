@@ -1,7 +1,7 @@
 //! The Model Context Protocol over standard streams, in its current revision and those with a handshake.
 //!
 //! [`serve`] offers the envelope's own tools. [`gateway()`] stands in front of an existing server, and
-//! passes on only the calls that the envelope allows. Both read their client through [`client`].
+//! passes on only the calls that the envelope allows. Both read their client through `client`.
 
 mod client;
 mod gateway;
