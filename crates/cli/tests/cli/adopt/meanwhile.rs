@@ -1,7 +1,7 @@
 //! What the user does in git, during a run or between two, is never reverted.
 
 use super::git::{COMMIT, log, repositories};
-use crate::fixture::{Ended, Fixture, each_staging, ordinary};
+use crate::fixture::{Ended, Fixture, MAKE_OBJECT_FOLDERS, each_staging, ordinary};
 
 const MINE: &str = "sed -i '20s/.*/mine/' numbers; git commit -qam mine";
 const AGENT: &str = "sed -i '1s/.*/agent/' numbers";
@@ -59,8 +59,9 @@ fn an_outdated_file_is_caught_in_the_index_a_stash_and_another_branch() {
 #[test]
 fn a_commit_during_a_run_is_not_reverted_by_an_older_index() {
     for fixture in repositories() {
-        let paused =
-            fixture.pause_run_without_flow("echo r > r; git add r", "git commit -qm agent");
+        // The user's commit has an id that depends on the time, and may go into any of these folders.
+        let first = format!("echo r > r; git add r; {MAKE_OBJECT_FOLDERS}");
+        let paused = fixture.pause_run_without_flow(&first, "git commit -qm agent");
         fixture.sh(MINE);
         paused.resume().expect(0, &[]);
         let conflict = fixture.attempt("hardpan adopt").expect(1, &["conflict in .git"]);

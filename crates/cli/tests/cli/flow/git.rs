@@ -1,7 +1,7 @@
 //! The user's commits and branch switches.
 
 use super::LISTING;
-use crate::fixture::{Fixture, Started, each_staging};
+use crate::fixture::{Fixture, MAKE_OBJECT_FOLDERS, Started, each_staging};
 
 const STATE: &str =
     "git symbolic-ref -q HEAD || :; git rev-parse HEAD; git for-each-ref; git stash list
@@ -66,6 +66,15 @@ fn the_run_commits_on_top_of_a_live_commit_and_may_even_take_that_back() {
         }
         assert_eq!(run.sh("git log -4 --format=%s"), "run2\nuser2\nrun1\nuser1\n");
         assert_eq!(run.status(), [""; 0]);
+    }
+}
+
+#[test]
+fn a_commit_arrives_in_folders_of_objects_that_the_run_has_made_first() {
+    for run in each_run() {
+        run.exec(MAKE_OBJECT_FOLDERS);
+        run.sh("echo user > src/one; git commit -qam user");
+        run.sees_as_live(STATE);
     }
 }
 
