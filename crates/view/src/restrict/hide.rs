@@ -30,6 +30,7 @@ impl Builder<'_> {
         for path in matches.found {
             self.hide_path(path, &pattern.origin)?;
         }
+        self.remove_missing_places(pattern);
         Ok(())
     }
 

@@ -44,6 +44,13 @@ impl Builder<'_> {
         Ok(())
     }
 
+    /// Removes each place that is still writable once `pattern` has been applied to its matches. Such a
+    /// place is one that the host lacks, such as a new cache, so no search has found it.
+    pub(super) fn remove_missing_places(&mut self, pattern: &Pattern) {
+        let places = &mut self.view.places;
+        places.retain(|path, place| !(place.access.takes_writes() && pattern.covers(path)));
+    }
+
     /// Replaces each symlink that a rule names by its target, which is where the content is. In the
     /// result, a folder comes before what is in it.
     fn follow_links(&mut self, pattern: &Pattern, named: Expansion) -> Result<Expansion, Error> {

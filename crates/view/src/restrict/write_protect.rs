@@ -33,10 +33,7 @@ impl Builder<'_> {
         for path in matches.found {
             self.write_protect(path, &pattern.origin);
         }
-        // A place that is covered and still writable is one that the host lacks, such as a new cache.
-        self.view
-            .places
-            .retain(|path, place| !(place.access.takes_writes() && pattern.covers(path)));
+        self.remove_missing_places(pattern);
         Ok(())
     }
 

@@ -1,6 +1,6 @@
 //! The private home: toolchains and settings without credentials, and caches.
 
-use crate::fixture::each_user;
+use crate::fixture::{each_user, ordinary};
 
 #[test]
 fn settings_appear_without_their_credentials() {
@@ -66,6 +66,25 @@ fn caches_are_warm_kept_by_adopt_and_dropped_by_discard() {
         fixture.sh("hardpan discard");
         assert_eq!((fixture.run(list), fixture.sh(list)), (cold.to_owned(), cold.to_owned()));
     }
+}
+
+#[test]
+fn a_restriction_beats_the_grant_of_a_cache_that_the_host_lacks() {
+    let fixture = ordinary();
+    let grant = "files.cache = ['~/.cache/tool/new']";
+    fixture.envelope(grant);
+    fixture.run("echo kept > ~/.cache/tool/new/earlier");
+    let look = "cat ~/.cache/tool/new/earlier";
+    let write = "mkdir -p ~/.cache/tool/new; touch ~/.cache/tool/new/later";
+
+    for key in ["hide", "deny_write"] {
+        for path in ["~/.cache/tool", "~/.cache/tool/new", "~/.cache/*/n*"] {
+            fixture.envelope(&format!("{grant}\nfiles.{key} = ['{path}']"));
+            fixture.attempt_run("", &format!("{write}; {look}")).expect(1, &["No such file"]);
+        }
+    }
+    fixture.envelope(grant);
+    assert_eq!(fixture.run(&format!("{look}; ls ~/.cache/tool/new")), "kept\nearlier\n");
 }
 
 #[test]
