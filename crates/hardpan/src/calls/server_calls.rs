@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 
 use super::guard::{Admitted, Guard};
 use super::request::Call;
-use super::verdict::{self, Executor};
+use super::verdict::Executor;
 use crate::Error;
 use crate::tools::Tool;
 
@@ -49,11 +49,11 @@ impl Guard {
     /// Returns the parameters as they were checked.
     fn judge_round(&self, call: &Call, methods: &[String]) -> Result<Map<String, Value>, Error> {
         let _switches = self.workspace().watch_switches()?;
-        let envelope = self.envelope()?;
-        let allowed = verdict::judge(self.workspace(), &envelope, call, &[], Executor::Server)?;
-        self.require_server_within(&envelope)?;
+        let envelope = self.envelope();
+        let allowed = self.judge(call, &envelope, Executor::Server)?;
+        self.require_server_within(allowed.envelope)?;
         for method in methods {
-            self.confirm_server_request(method)?;
+            self.confirm_under(&envelope, method)?;
         }
         Ok(allowed.params)
     }

@@ -61,12 +61,20 @@ impl Guard {
 
     /// Judges a request again, now that the client has answered it. Only a refusal gets a receipt.
     pub fn confirm_server_request(&self, method: &str) -> Result<(), Error> {
+        self.confirm_under(&self.envelope(), method)
+    }
+
+    /// Does that under an `envelope` that has been read already.
+    pub(super) fn confirm_under(
+        &self,
+        envelope: &Result<Envelope, Error>,
+        method: &str,
+    ) -> Result<(), Error> {
         if method == PING {
             return Ok(());
         }
-        let envelope = self.envelope();
-        if let Err(error) = self.judge_server_request(method, &envelope) {
-            let request = self.server_request(method, &envelope, None);
+        if let Err(error) = self.judge_server_request(method, envelope) {
+            let request = self.server_request(method, envelope, None);
             return Err(self.workspace().write_refusal(&request, error));
         }
         Ok(())

@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use hardpan_envelope::{Envelope, Origin, Redirect};
 use hardpan_floor::End;
+use hardpan_stage::Error::{InUse, Moved, PartlyRolledBack, Unfinished};
 use hardpan_stage::{Adoption, Change, ChangeKind, Kind, Obstacle, Options, Review, Stage};
 use hardpan_state::{Lock, SwitchHandle};
 use hardpan_view::View;
@@ -195,7 +196,6 @@ impl Transaction<'_> {
             }
         };
 
-        use hardpan_stage::Error::{InUse, Moved, PartlyRolledBack, Unfinished};
         match self.workspace.journals().adopt_if(review, &selection, options, check) {
             Err(Moved(path) | InUse(path, _)) => Ok(Err(self.was_overtaken(&path))),
             Err(error @ (Unfinished(_) | PartlyRolledBack { .. })) => {

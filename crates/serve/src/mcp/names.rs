@@ -170,7 +170,9 @@ impl Names {
     /// its receipt.
     pub(crate) fn restore(&mut self, guard: &Guard, asked: Asked) -> Result<Asked, Error> {
         // The client need not have listed the tools. If they cannot be read, judging the call says so.
-        if let Ok(tools) = guard.tools() {
+        if !self.knows(&asked)
+            && let Ok(tools) = guard.tools()
+        {
             self.learn(&tools);
         }
 
@@ -196,6 +198,13 @@ impl Names {
             arguments.insert(name, value);
         }
         Ok(Asked { tool, arguments })
+    }
+
+    /// Whether each name in a call has its meaning already, which no later envelope can change.
+    fn knows(&self, asked: &Asked) -> bool {
+        let Some(tool) = self.tools.name_by_alias.get(&asked.tool) else { return false };
+        let Some(table) = self.parameters.get(tool) else { return false };
+        asked.arguments.keys().all(|alias| table.name_by_alias.contains_key(alias))
     }
 
     /// The receipt of a call of a mistyped tool knows a secret only by the envelope's name for it.
