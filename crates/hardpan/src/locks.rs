@@ -57,16 +57,17 @@ impl Workspace {
     }
 
     fn recover_with_lock(&self) -> Result<(), Error> {
-        if let Some(recovered) = self.journals().recover()? {
-            self.notify(Notice::Recovered(recovered.recovery));
-            if !recovered.stayed.is_empty() {
-                self.notify(Notice::StayedChanged(recovered.stayed));
-            }
-            if recovered.is_forfeited {
-                self.notify(Notice::Forfeited(Vec::new()));
-            }
+        let Some(recovered) = self.journals().recover()? else {
+            return self.conclude_abandoned_calls(&[]);
+        };
+        self.notify(Notice::Recovered(recovered.recovery));
+        if !recovered.stayed.is_empty() {
+            self.notify(Notice::StayedChanged(recovered.stayed.clone()));
         }
-        self.conclude_abandoned_calls()
+        if recovered.is_forfeited {
+            self.notify(Notice::Forfeited(Vec::new()));
+        }
+        self.conclude_abandoned_calls(&recovered.stayed)
     }
 
     /// Makes sure that no decision is half done, and concludes the calls whose hardpan was killed.

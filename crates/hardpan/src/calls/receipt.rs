@@ -84,14 +84,10 @@ pub(super) fn outcome(performed: &Performed) -> CallOutcome {
 }
 
 /// What the second receipt says of a call whose hardpan was killed.
-pub(super) fn recovered(is_adopted: bool, state: Option<&Witness>) -> RecoveredOutcome {
+pub(super) fn recovered(failure: Option<String>, state: Option<&Witness>) -> RecoveredOutcome {
     // Only the change of a command that has succeeded is ever adopted.
-    let (end, failure) = if is_adopted {
-        (End::Exited(0), None)
-    } else {
-        (End::Stopped, Some(text("hardpan was killed before it had adopted anything")))
-    };
-    let outcome = RecoveredEnd { end: json::end(end), failure, recovered: true };
+    let end = if failure.is_some() { End::Stopped } else { End::Exited(0) };
+    let outcome = RecoveredEnd { end: json::end(end), failure: failure.map(text), recovered: true };
     RecoveredOutcome { outcome, state: state.map(state_after) }
 }
 

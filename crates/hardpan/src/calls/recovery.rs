@@ -4,7 +4,7 @@
 //! it has one, no command opens that stage. Whoever finds a record with no owner drops the stage, and
 //! writes the outcome. The journal says which that is: an adoption is finished or rolled back first.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
@@ -14,9 +14,11 @@ use hardpan_protocol::receipts::Kind;
 use hardpan_state::{OpenCall, OwnedCall};
 
 use super::receipt;
+use super::report::MOST_NAMED;
 use crate::gate::Witness;
 use crate::receipts::Intent;
 use crate::stages::remove_if_free;
+use crate::text::some_of;
 use crate::{Error, Workspace};
 
 /// How long the sandbox of a killed call is given to die, and so to let go of its stage.
@@ -30,13 +32,14 @@ impl Workspace {
     }
 
     /// Concludes each such call. The caller holds the journals' lock, and no decision is half done.
-    pub(crate) fn conclude_abandoned_calls(&self) -> Result<(), Error> {
+    /// `stayed` are the paths that a rollback has just had to leave at their new version.
+    pub(crate) fn conclude_abandoned_calls(&self, stayed: &[PathBuf]) -> Result<(), Error> {
         for (call, owned) in self.abandoned_calls()? {
             if let Some(intent) = self.intent_without_outcome(&call)? {
-                let is_adopted = self.journals().has_adoption_from(&call.stage)?;
+                let failure = self.failure_of_killed(&call, stayed)?;
                 // The outcome is true without the hash, and a state that cannot be read has none.
                 let state = call.state.as_deref().and_then(|path| Witness::of(path).ok());
-                self.write_outcome(&intent, Ok(receipt::recovered(is_adopted, state.as_ref())));
+                self.write_outcome(&intent, Ok(receipt::recovered(failure, state.as_ref())));
             }
             if self.drop_stage_when_free(&call.stage)? {
                 owned.close()?;
@@ -67,6 +70,28 @@ impl Workspace {
             }
         }
         Ok(abandoned)
+    }
+
+    /// Says what has become of a killed call's change, unless all of that is live.
+    fn failure_of_killed(
+        &self,
+        call: &OpenCall,
+        stayed: &[PathBuf],
+    ) -> Result<Option<String>, Error> {
+        if self.journals().has_adoption_from(&call.stage)? {
+            return Ok(None);
+        }
+        let is_own = |path: &&PathBuf| call.state.as_ref().is_some_and(|own| path.starts_with(own));
+        let shown = |path: &PathBuf| self.shorten(path).display().to_string();
+        let kept: Vec<String> = stayed.iter().filter(is_own).map(shown).collect();
+        if kept.is_empty() {
+            return Ok(Some("hardpan was killed before it had adopted anything".to_owned()));
+        }
+        let named = some_of(MOST_NAMED, kept.into_iter());
+        Ok(Some(format!(
+            "hardpan was killed in the adoption. That was taken back, except in what had been \
+             edited or opened since: {named}"
+        )))
     }
 
     /// Finds a call's intent in the log, unless it has none, or has an outcome too.

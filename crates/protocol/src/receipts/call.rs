@@ -197,7 +197,7 @@ pub struct RecoveredEnd {
     /// `exited` with 0 if the call's change was adopted, and otherwise `stopped`.
     #[serde(flatten)]
     pub end: End,
-    /// Why the call failed, if it did. Then nothing live has changed.
+    /// Why the call failed, if it did. Then nothing live has changed, but for the paths that this names.
     pub failure: Option<Text>,
     /// Always true.
     pub recovered: bool,

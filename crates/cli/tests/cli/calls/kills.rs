@@ -128,3 +128,21 @@ fn a_call_from_another_workspace_first_finishes_what_a_killed_one_has_half_adopt
     assert_eq!(fixture.sh("cat ~/d/*"), fixture.sh("echo $(($(cat ../half) + 1))").repeat(2));
     assert_eq!(fixture.sh("ls -A ~/d"), "a\nb\n");
 }
+
+#[test]
+fn the_log_names_what_a_killed_call_has_left_live_because_edits_stood_in_both_ways() {
+    let fixture = ordinary();
+    fixture.sh("mkdir d; echo old | tee d/a > d/b");
+    fixture.write("tool.sh", "echo new | tee d/a > d/b");
+    fixture.envelope(&format!("calls.allowed_state_paths = ['d']\n{SCRIPTED}"));
+
+    // The edit of d/b keeps the adoption from being finished, and that of d/a from being taken back.
+    fixture.sh(
+        "fails strace -o ../trace -e renameat2 -e inject=renameat2:signal=KILL:when=2 hardpan call script --state d
+        echo mine | tee -a d/a >> d/b",
+    );
+    fixture.attempt("hardpan status").expect(0, &["d/a keeps the new version"]);
+    assert_eq!(fixture.sh("cat d/a d/b"), "new\nmine\nold\nmine\n");
+    let failure = last_outcome(&fixture)["failure"].to_string();
+    assert!(failure.contains("d/a") && !failure.contains("d/b"), "{failure}");
+}
