@@ -32,7 +32,7 @@ impl Search<'_> {
         if word == STATE_PLACEHOLDER {
             self.found.extend(self.state_paths.iter().cloned());
         }
-        for path in paths_of(word, folders) {
+        for path in self.paths_with_state(word, folders) {
             match language {
                 // Python and Node can run a folder.
                 Some(language) if path.is_dir() => self.hold_library(&path, language),
@@ -49,7 +49,7 @@ impl Search<'_> {
     /// Holds the first word of a command in shell code. That may also be a line of a here-document, or
     /// the file in `(…) > file`, so only one that can be executed is certainly run.
     pub(super) fn hold_program(&mut self, word: &str, folders: &[PathBuf]) {
-        for path in paths_of(word, folders) {
+        for path in self.paths_with_state(word, folders) {
             if is_executable(&path) {
                 self.hold_script(&path, None, folders);
                 self.hold_virtual_environment(&path);
@@ -121,6 +121,16 @@ impl Search<'_> {
     ) {
         if !self.overlaps_state(path) {
             self.hold_script(path, language, folders);
+        }
+    }
+
+    /// Does what [`paths_of`] does, and knows that `{state}/name` is in one of the state paths.
+    fn paths_with_state(&self, word: &str, folders: &[PathBuf]) -> Vec<PathBuf> {
+        match word.split_once('/') {
+            Some((STATE_PLACEHOLDER, rest)) => {
+                paths_of(rest.trim_start_matches('/'), &self.state_paths)
+            }
+            Some(_) | None => paths_of(word, folders),
         }
     }
 

@@ -141,6 +141,7 @@ fn a_tools_code_is_held_however_it_is_started_and_its_data_is_not() {
         ("sh|-c|cat ./s ./notes; wc -l < data/rows; (echo) > ./s", "", "notes data/rows"),
         ("sh|-c|n=$(cat ./s); case $n in */*) ls $(pwd)/;; esac", "", "notes data/rows"),
         ("sh|-c|echo $(( $(cat ./s) + 1 )) $(cat notes) > ./s", "", "notes"),
+        ("sh|-c|echo $(date) > $1/a|sh|{state}", "", "store/a data/a"),
         ("sh|-c|tail -n +2 steps/a.sh ¦ sh; cp steps/b.sh /tmp", "steps/a.sh steps/b.sh", "notes"),
         ("some-tool|./later|--language|python|./s", "", "later/s"),
         ("grep|-c|a|pkg/mod.py|./x", "", "pkg/mod.py x"),
@@ -165,6 +166,13 @@ fn a_state_path_that_is_run_is_still_a_source() {
         let sources = project.sources(command);
         assert!(project.refused_state_paths(&sources).contains(&"s"), "{command}");
     }
+}
+
+#[test]
+fn a_script_in_a_state_folder_is_a_source_however_deep_that_folder_is() {
+    let project = Project::new();
+    let sources = project.sources("sh|{state}/job");
+    assert!(project.is_held(&sources, "later/s/job") && !project.is_held(&sources, "data/job"));
 }
 
 #[test]
