@@ -74,6 +74,7 @@ impl Notices {
                 say(format!(
                     "the run will not see a call change {file}, which is granted by itself"
                 ));
+                say_more("  after such a call, whatever the run writes to it is lost");
                 say_more("  next: grant its folder instead");
             }
             Notice::Outdated(files) => say(format!(

@@ -86,7 +86,7 @@ impl Called {
             let named = some_of(MOST_NAMED, self.json.paths(&self.unseen).into_iter());
             remarks.push(format!(
                 "the call has succeeded, but this run still sees another version of {named}. \
-                 The run has it open for writing, or has changed it itself"
+                 That happens if the run has it open for writing, or has changed it or removed its folder"
             ));
         }
         remarks

@@ -49,6 +49,11 @@ impl Flow<'_> {
         self.called.retain(|path, _| self.waiting.contains(path));
     }
 
+    /// Keeps `path` from being confirmed, if it is one of those.
+    pub(super) fn mark_unshown(&mut self, path: &Path) {
+        self.called.remove(path);
+    }
+
     /// Gives the run the `live` version of a path that a call has replaced in the ignored tree `top`.
     pub(super) fn update_ignored(
         &mut self,

@@ -320,6 +320,7 @@ impl<'a> Flow<'a> {
 
     /// Tells the user, once, that the run does not see `path` as it should.
     fn note(&mut self, path: &Path, message: impl Into<String>) -> Result<()> {
+        self.mark_unshown(path);
         let note = FlowNote { path: path.to_owned(), message: message.into() };
         let notes = &self.running.state.baseline().notes;
         if notes.contains(&note) || notes.len() >= MOST_NOTES {

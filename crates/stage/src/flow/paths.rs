@@ -139,7 +139,10 @@ impl Flow<'_> {
         let has_folder = path.parent().is_some_and(|folder| self.view.has_folder(folder));
         match live {
             // The run has deleted that folder, and the review shows what it would take along.
-            Some(_) if !has_folder => Ok(()),
+            Some(_) if !has_folder => {
+                self.mark_unshown(path);
+                Ok(())
+            }
             Some(live) if live.is_folder() => self.update_folder(path, live, cause),
             live => self.update_file(path, live, cause),
         }

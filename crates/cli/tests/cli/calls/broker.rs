@@ -96,6 +96,31 @@ fn opening_the_state_for_writing_hides_no_later_call_unless_the_call_says_so() {
 }
 
 #[test]
+fn a_call_says_so_if_the_run_has_removed_the_folder_of_its_state() {
+    for fixture in each_staging().map(Fixture::with_repository) {
+        fixture.sh("mkdir target; echo a | tee src/state > target/state");
+        allow(&fixture, "'src/state', 'target/state'", "");
+        for folder in ["src", "target"] {
+            let script = format!(
+                "rm -r {folder}; hardpan call put --state {folder}/state v=b --json
+                fails test -e {folder}/state"
+            );
+            let unseen = format!(r#""unseen":["{folder}/state"]"#);
+            fixture.attempt_run("--tools", &script).expect(0, &[&unseen]);
+        }
+    }
+}
+
+#[test]
+fn a_run_is_warned_of_a_state_file_that_it_is_granted_by_itself() {
+    let fixture = ordinary();
+    fixture.sh("echo a > state");
+    allow(&fixture, "'state'", "");
+    let ended = fixture.attempt_run("--tools --write state", "true");
+    ended.expect(0, &["will not see a call change state", "is lost"]);
+}
+
+#[test]
 fn it_sees_that_too_where_an_older_kernel_has_an_overlay_for_a_read_grant() {
     let fixture = ordinary();
     fixture.sh("mkdir ../shown; echo a > ../shown/state");
