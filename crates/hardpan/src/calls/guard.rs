@@ -1,6 +1,5 @@
 //! The guard, which gives each call its verdict and its receipts. `carry_out` has the calls that it runs.
 
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::SystemTime;
 
@@ -112,12 +111,11 @@ impl Guard {
     pub fn call_from(&self, tool: &str, params: Map<String, Value>) -> Call {
         let mut call = Call::new(tool, params);
         // If the envelope or the tool is at fault, judging the call says so.
-        if let Some(Value::String(state)) = call.params.get(STATE)
+        if call.params.contains_key(STATE)
             && let Ok(tools) = self.tools()
             && tools.iter().any(|listed| listed.name == tool && listed.takes_state())
         {
-            call.state = Some(PathBuf::from(state));
-            call.params.remove(STATE);
+            call.take_state_from_params();
         }
         call
     }

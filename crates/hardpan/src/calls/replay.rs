@@ -3,7 +3,7 @@
 use std::collections::{HashMap, VecDeque};
 use std::time::SystemTime;
 
-use hardpan_envelope::{Denial, Envelope, Flags, Rate};
+use hardpan_envelope::{Denial, Envelope, Flags, Rate, STATE};
 
 use super::receipt::LoggedCall;
 use super::verdict::{self, Executor};
@@ -97,7 +97,7 @@ impl Replayer<'_> {
         }
         self.replay.calls += 1;
 
-        let Some(logged) = LoggedCall::restore(&receipt.fields["asked"]) else {
+        let Some(logged) = self.restore(&receipt) else {
             self.replay.uncertain.push(receipt.number);
             return Ok(());
         };
@@ -114,6 +114,25 @@ impl Replayer<'_> {
             self.replay.differences.push(Difference { receipt, denial });
         }
         Ok(())
+    }
+
+    /// The call as this envelope would have read it, unless too little of it was logged.
+    fn restore(&self, receipt: &Receipt) -> Option<LoggedCall> {
+        let mut logged = LoggedCall::restore(&receipt.fields["asked"])?;
+
+        // In JSON arguments, only a tool that was on offer had its state path told from its parameters.
+        let call = &mut logged.call;
+        let was_not_offered =
+            matches!(receipt.fields["rule"].as_str(), Some("tools" | "calls.deny"));
+        let needs_state =
+            Tool::find(self.envelope, &call.tool).is_ok_and(|tool| tool.needs_state());
+        if was_not_offered && needs_state && !call.is_text && call.state.is_none() {
+            if logged.unseen.iter().any(|name| name == STATE) {
+                return None;
+            }
+            call.take_state_from_params();
+        }
+        Some(logged)
     }
 
     fn judge(&mut self, logged: &LoggedCall, receipt: &Receipt) -> Result<(), Error> {

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use hardpan_envelope::HostName;
+use hardpan_envelope::{HostName, STATE};
 use serde_json::{Map, Value};
 
 /// A request to use a tool.
@@ -28,6 +28,14 @@ impl Call {
     /// A call of `tool` with these parameters.
     pub fn new(tool: impl Into<String>, params: Map<String, Value>) -> Self {
         Self { tool: tool.into(), params, ..Self::default() }
+    }
+
+    /// Makes the parameter `state` the state path, if it is text.
+    pub(super) fn take_state_from_params(&mut self) {
+        if let Some(Value::String(state)) = self.params.get(STATE) {
+            self.state = Some(PathBuf::from(state));
+            self.params.remove(STATE);
+        }
     }
 }
 

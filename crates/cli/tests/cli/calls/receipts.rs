@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use super::LOG;
+use super::mcp_session::{Session, call};
 use crate::fixture::{REPOSITORY, each_user, ordinary};
 
 #[test]
@@ -191,6 +192,27 @@ fn verify_notices_a_deleted_log_and_a_cut_tail_even_after_further_receipts() {
                 "{damage}"
             );
         }
+    }
+}
+
+#[test]
+fn replay_finds_the_state_path_in_a_call_over_mcp_of_a_tool_that_was_not_offered() {
+    let tool = "calls.allowed_state_paths = ['s']\ntools.t.command = ['touch', '{state}']";
+    let denied = format!("calls.deny = ['t']\n{tool}");
+    let secret = "tools.t.params.key = { type = 'string', secret = true }";
+    for (before, said) in [
+        (denied.clone(), "1 of 1 call would be judged differently"),
+        (String::new(), "1 of 1 call would be judged differently"),
+        // A parameter that is not declared could be the secret under a mistyped name, and is not logged.
+        (format!("{denied}\n{secret}"), "1 of 1 call could not be judged"),
+    ] {
+        let fixture = ordinary();
+        fixture.envelope(&before);
+        let answer = Session::start(&fixture, "").ask(call(1, "t", json!({ "state": "s" })));
+        assert!(!fixture.has("s"), "{answer}");
+
+        fixture.envelope(tool);
+        fixture.attempt("hardpan receipts replay --envelope hardpan.toml").expect(1, &[said]);
     }
 }
 
