@@ -47,6 +47,8 @@ pub struct KillSwitch {
 pub struct Halted {
     /// Whether all work that the switch covers was seen to be over.
     pub has_ended: bool,
+    /// Whether it has found work going on, and all of that has ended.
+    pub has_stopped_work: bool,
     /// The workspaces that it covers, whose work was not seen to be over.
     pub unended: Vec<PathBuf>,
     /// The workspaces that it does not cover, in which work goes on.
@@ -123,7 +125,9 @@ impl KillSwitch {
     pub fn halt(&self, reason: Option<&str>) -> Result<Halted, Error> {
         // Refusing a long reason would refuse the halt.
         let reason = reason.map(|reason| &reason[..reason.floor_char_boundary(LONGEST_REASON)]);
-        self.switch_in(&self.state).throw(reason.unwrap_or_default())?;
+        let switch = self.switch_in(&self.state);
+        let mut had_work = has_work(&switch);
+        switch.throw(reason.unwrap_or_default())?;
 
         // From here on, what fails in one place must not keep the halt from the others.
         let mut halted = Halted::default();
@@ -144,6 +148,7 @@ impl KillSwitch {
         let (covered, others): (Vec<_>, Vec<_>) =
             workspaces.into_iter().partition(|workspace| self.includes(workspace.workspace()));
         for workspace in &covered {
+            had_work |= has_work(&workspace.switch());
             if let Err(error) = self.interrupt(workspace) {
                 halted.failures.push(error);
             }
@@ -162,9 +167,8 @@ impl KillSwitch {
         let is_released = states.iter().all(|state| self.switch_in(state).wait_for_work(deadline));
         halted.unended = paths_where(&covered, |switch| !self.has_ended_in(switch, deadline));
         halted.has_ended = is_released && halted.unended.is_empty() && halted.failures.is_empty();
-        // A switch that cannot be read counts as thrown, so no work goes on under it.
-        halted.running_elsewhere =
-            paths_where(&others, |switch| switch.has_work().unwrap_or(false));
+        halted.has_stopped_work = had_work && halted.has_ended;
+        halted.running_elsewhere = paths_where(&others, has_work);
         Ok(halted)
     }
 
@@ -361,6 +365,11 @@ fn denial(switch: &Switch, thrown: &Thrown, covered: &str, command: &str) -> Den
     };
     let hint = format!("only the user can lift that, with `{command}`");
     Denial::new(RULE.to_owned(), Origin::BuiltIn("the kill switch"), message, hint)
+}
+
+/// A switch that cannot be read counts as thrown, so no work goes on under it.
+fn has_work(switch: &Switch) -> bool {
+    switch.has_work().unwrap_or(false)
 }
 
 /// The paths of the `workspaces` whose switch passes the `test`, sorted, and each once.

@@ -16,6 +16,8 @@ pub struct Halted {
     pub halted: bool,
     /// Whether all work that the halt covers was seen to be over.
     pub ended: bool,
+    /// Whether it has found work going on, and all of that has ended.
+    pub stopped: bool,
     /// The absolute paths of the workspaces that it covers, whose work was not seen to be over.
     pub unended: Vec<String>,
     /// The absolute paths of the workspaces that it does not cover, in which work goes on.

@@ -12,6 +12,7 @@ impl From<&Halted> for protocol::Halted {
         Self {
             halted: true,
             ended: halted.has_ended,
+            stopped: halted.has_stopped_work,
             unended: halted.unended.iter().map(|path| text(path)).collect(),
             running_elsewhere: halted.running_elsewhere.iter().map(|path| text(path)).collect(),
             failures: halted.failures.iter().map(ToString::to_string).collect(),

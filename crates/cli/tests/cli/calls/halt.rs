@@ -19,7 +19,9 @@ fn a_halt_ends_runs_keeps_their_stages_and_refuses_new_work() {
             fixture.pause_run(flags, &format!("echo work > file; {}", spinner(&fixture)), "")
         });
         wait_until("the run's process shows", || fixture.attempt(IS_RUNNING).code == 0);
-        fixture.attempt("hardpan halt --reason 'lunch break'").expect(0, &["nothing is running"]);
+        let halt = "hardpan halt --reason 'lunch break'";
+        fixture.attempt(halt).expect(0, &["nothing is running", "stopped the work"]);
+        assert_eq!(fixture.json(&format!("{halt} --json"))["stopped"], false);
         assert_ne!(fixture.attempt(IS_RUNNING).code, 0);
         for paused in paused {
             paused.wait().expect(124, &["kill switch"]);
@@ -121,7 +123,7 @@ fn a_halt_stops_a_call_in_a_worktree_below() {
         (cd .worktrees/agent; exec hardpan call script --state state) &
         until grep -qs half ~/.local/state/hardpan/workspaces/*/stages/*/tree/$PWD/.worktrees/agent/state; do sleep 0.01; done
         hardpan halt; wait $!";
-    fixture.attempt(script).expect(3, &["nothing is running", "was halted"]);
+    fixture.attempt(script).expect(3, &["nothing is running", "stopped the work", "was halted"]);
     assert!(!fixture.has(".worktrees/agent/state"));
     fixture.attempt("hardpan resume").expect(0, &["lifted the halt of this workspace"]);
     fixture.sh("cd .worktrees/agent; hardpan run true");
