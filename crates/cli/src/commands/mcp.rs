@@ -4,8 +4,9 @@ use std::ffi::OsString;
 use std::io::{Write, stderr, stdin, stdout};
 
 use clap::Args;
-use hardpan::Error;
+use hardpan::calls::{TerminationDelay, cancel_on_signals};
 use hardpan::run::{Destination, End, Run, require_outside_a_run};
+use hardpan::{Error, ErrorKind};
 use hardpan_serve::mcp;
 
 use super::flags::EnvelopeFlags;
@@ -53,12 +54,25 @@ pub(super) fn execute(arguments: Arguments) -> Result<u8, Error> {
     server.flags = flags;
     server.destination = Destination::Stage(stage);
 
-    let report = mcp::gateway(&workspace, server, stdin(), stdout(), print_server_error)?;
+    // Clients end a server with SIGTERM. Its open calls get their answers and outcomes first.
+    cancel_on_signals()?;
+    let _delay = TerminationDelay::begin();
+    let report = mcp::gateway(&workspace, server, stdin(), stdout(), print_server_error)
+        .map_err(with_hint_for_server)?;
     render::summary(&report, &paths);
     if report.end == End::Halted {
         return Ok(3);
     }
     Ok(if report.exit_code() == 0 { 0 } else { 1 })
+}
+
+/// The usual hint for a stage that is in use names flags that only `run` has.
+fn with_hint_for_server(error: Error) -> Error {
+    if error.kind() != ErrorKind::Busy {
+        return error;
+    }
+    let hint = "give each copy of the server a stage of its own, with `--name NAME`";
+    Error::refused(error.to_string(), hint)
 }
 
 fn print_server_error(line: &[u8]) {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use hardpan_envelope::{Envelope, Grant, Restriction};
+use hardpan_envelope::Envelope;
 
 use super::guard::Guard;
 use crate::Error;
@@ -23,14 +23,7 @@ impl Guard {
     pub(super) fn require_server_within(&self, now: &Envelope) -> Result<(), Error> {
         let Some(started) = &self.server_started_under else { return Ok(()) };
 
-        let mut pending = pending_rules(started, now, self.workspace.path());
-        // A write that is staged is judged when it is adopted, by the rules of then.
-        if started.grants.files.iter().all(|rule| rule.key != Grant::Write) {
-            let at_adoption =
-                [Restriction::DenyWrite, Restriction::Reserved].map(Restriction::rule);
-            pending.retain(|each| !at_adoption.contains(&each.rule));
-        }
-        match pending.first() {
+        match pending_rules(started, now, self.workspace.path()).first() {
             Some(rule) => Err(Error::refused(
                 format!(
                     "the envelope has been tightened since the server started: {}",

@@ -144,14 +144,23 @@ fn no_form_of_a_message_gets_a_forbidden_call_to_the_server() {
 }
 
 #[test]
-fn a_halt_ends_the_server_and_answers_what_was_pending() {
-    let fixture = with_node();
-    fixture.envelope("[tools.t]");
+fn a_halt_or_a_signal_ends_the_server_and_answers_what_was_pending() {
     let script = r#"mkfifo ../requests; exec 3<> ../requests; echo '{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"t"}}' >&3
         hardpan mcp -- sh -c 'read line; touch heard; sleep 600' < ../requests &
-        until hardpan status --name mcp-read 2>&1 | grep -q heard; do sleep 0.01; done; hardpan halt; wait $!"#;
-    fixture.attempt(script).expect(3, &["the server has ended", "kill switch"]);
-    assert!(fixture.receipts().iter().any(|receipt| receipt["outcome"]["end"] == "unanswered"));
+        until hardpan status --name mcp-read 2>&1 | grep -q heard; do sleep 0.01; done"#;
+    for (ending, code, said, end) in [
+        ("hardpan halt", 3, "kill switch", "halted"),
+        ("kill $!", 143, "1 change staged", "stopped"),
+    ] {
+        let fixture = crate::fixture::ordinary();
+        fixture.envelope("[tools.t]");
+        let ended = fixture.attempt(&format!("{script}; {ending}; wait $!"));
+        ended.expect(code, &["the server has ended", said]);
+        let receipts = fixture.receipts();
+        for end in ["unanswered", end] {
+            assert!(receipts.iter().any(|receipt| receipt["outcome"]["end"] == end), "{end}");
+        }
+    }
 }
 
 #[test]
@@ -193,5 +202,8 @@ fn a_running_server_keeps_its_stage_from_another_even_while_that_is_empty() {
     first.expect_silence();
     fixture.sh("mkdir other; echo touch made > other/puppet.sh; hardpan mcp -- sh other/puppet.sh");
     fixture.sh("hardpan status --all | grep mcp-puppet-");
+
+    let again = fixture.attempt("hardpan mcp --name mcp-puppet -- true");
+    assert!(!again.expect(2, &["in use", "`--name NAME`"]).stderr.contains("--rm"));
     first.end();
 }

@@ -85,12 +85,9 @@ fn a_rule_that_cannot_reach_the_running_server_stops_its_calls() {
     };
     assert!(call(1).contains("notifications/heard"));
 
-    fixture.envelope(&format!("files.deny_write = ['old']\n{tool}"));
-    assert!(call(2).contains("notifications/heard"));
-    fixture.envelope(&format!("files.hide = ['key']\n{tool}"));
-    let refused = call(3);
-    assert!(
-        refused.contains("files.hide") && refused.contains("start the server again"),
-        "{refused}"
-    );
+    for (id, key) in [(2, "files.deny_write"), (3, "files.hide")] {
+        fixture.envelope(&format!("{key} = ['old']\n{tool}"));
+        let refused = call(id);
+        assert!(refused.contains(key) && refused.contains("start the server again"), "{refused}");
+    }
 }

@@ -22,8 +22,10 @@ mod traffic;
 use std::io::{self, PipeReader, PipeWriter, Read, Write};
 use std::sync::Arc;
 use std::thread;
+use std::time::Duration;
 
-use hardpan::run::{Report, Run, Streams};
+use hardpan::calls::Guard;
+use hardpan::run::{Destination, Report, Run, Streams};
 use hardpan::{Error, Workspace};
 use serde_json::Value;
 
@@ -33,8 +35,13 @@ use super::list_watch;
 use super::periodic::every;
 use super::wire::LineReader;
 
+/// How often the gateway looks whether a signal has asked it to end.
+const SIGNAL_PERIOD: Duration = Duration::from_millis(200);
+
 /// Runs `server` for the client at `input` and `output`. It returns when the server ends, which that should
 /// once `input` does. Each line of the server's standard error goes to `on_stderr`.
+///
+/// A [signal that is caught](hardpan::calls::cancel_on_signals) stops a server that has a named stage.
 pub fn gateway(
     workspace: &Workspace,
     mut server: Run,
@@ -61,9 +68,12 @@ pub fn gateway(
         shared.traffic.end_input();
     });
 
+    let destination = server.destination.clone();
     let Session { guard, client, list_watch, .. } = &*session;
     let report = thread::scope(|scope| {
         let _watch = every(scope, list_watch::PERIOD, || list_watch.check(guard, client));
+        let _stop =
+            every(scope, SIGNAL_PERIOD, || stop_if_cancelled(workspace, guard, &destination));
         scope.spawn(|| to_server::relay(&session, to_server));
         scope.spawn(|| from_server::relay(&session, from_server));
         scope.spawn(|| relay_errors(errors_from_server, on_stderr));
@@ -74,6 +84,15 @@ pub fn gateway(
     });
     session.rounds().abandon_all(guard);
     report
+}
+
+fn stop_if_cancelled(workspace: &Workspace, guard: &Guard, destination: &Destination) {
+    if let Destination::Stage(stage) = destination
+        && guard.is_cancelled()
+    {
+        // If the run has not begun yet, the next look tries again. Its own report has the result.
+        let _ = workspace.stop(stage);
+    }
 }
 
 /// The revision that the client asks for holds until the server has answered, which a batch may not wait for.
