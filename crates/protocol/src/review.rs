@@ -191,4 +191,6 @@ pub struct Undone {
     pub kept: Vec<String>,
     /// The old versions that had to be left beside the live files.
     pub left: Vec<String>,
+    /// If the change was a guarded call's: the number of that call's first receipt.
+    pub call: Option<u64>,
 }

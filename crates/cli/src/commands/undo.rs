@@ -32,6 +32,7 @@ pub(super) fn execute(arguments: &Arguments) -> Result<u8, Error> {
         format!("stage {}", undone.stage)
     };
     let mut lines = vec![format!("undid the {decision}; {changes} back in {stage}")];
+    lines.extend(undone.call.as_ref().map(render::receipts::undone_call));
     lines.extend(render::left_beside(&undone.left, &paths));
     for path in &undone.kept {
         lines.push(format!(

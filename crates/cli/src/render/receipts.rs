@@ -160,6 +160,17 @@ pub(crate) fn replay(replay: &Replay) -> Vec<String> {
     lines
 }
 
+/// Says which call an undo has taken back, given its first receipt.
+pub(crate) fn undone_call(receipt: &Receipt) -> String {
+    let asked = &receipt.fields["asked"];
+    let tool = plain(&asked["tool"]);
+    let state = plain(&asked["state"]);
+    let number = receipt.number;
+    format!(
+        "  that was a call of `{tool}` on {state} (receipt {number}). To have it back, call again"
+    )
+}
+
 /// A string without its quotes, and anything else as JSON.
 fn plain(value: &Value) -> String {
     match value {

@@ -11,12 +11,13 @@ use std::time::{Duration, Instant};
 
 use hardpan_host::Host;
 use hardpan_protocol::receipts::Kind;
+use hardpan_stage::Stage;
 use hardpan_state::{OpenCall, OwnedCall};
 
 use super::receipt;
 use super::report::MOST_NAMED;
 use crate::gate::Witness;
-use crate::receipts::Intent;
+use crate::receipts::{Intent, Receipt};
 use crate::stages::remove_if_free;
 use crate::text::some_of;
 use crate::{Error, Workspace};
@@ -35,7 +36,10 @@ impl Workspace {
     /// `stayed` are the paths that a rollback has just had to leave at their new version.
     pub(crate) fn conclude_abandoned_calls(&self, stayed: &[PathBuf]) -> Result<(), Error> {
         for (call, owned) in self.abandoned_calls()? {
-            if let Some(intent) = self.intent_without_outcome(&call)? {
+            if let Some((intent, has_outcome)) = self.call_with_stage(&call.stage)?
+                && !has_outcome
+            {
+                let intent = Intent::in_log(Kind::Call, intent.number);
                 let failure = self.failure_of_killed(&call, stayed)?;
                 // The outcome is true without the hash, and a state that cannot be read has none.
                 let state = call.state.as_deref().and_then(|path| Witness::of(path).ok());
@@ -94,18 +98,21 @@ impl Workspace {
         )))
     }
 
-    /// Finds a call's intent in the log, unless it has none, or has an outcome too.
-    fn intent_without_outcome(&self, call: &OpenCall) -> Result<Option<Intent>, Error> {
-        let mut number = None;
+    /// Finds the intent of the call that had this `stage`, and says whether the log has its outcome.
+    pub(crate) fn call_with_stage(&self, stage: &str) -> Result<Option<(Receipt, bool)>, Error> {
+        if !Stage::is_named_for_run(stage) {
+            return Ok(None);
+        }
+        let mut found: Option<(Receipt, bool)> = None;
         // A damaged line is nobody's intent.
         let _damaged_lines = self.receipts().each(|receipt| {
-            if receipt.fields["kind"] == "call" && receipt.fields["stage"] == call.stage {
-                number = Some(receipt.number);
-            } else if number.is_some() && receipt.fields["of"].as_u64() == number {
-                number = None;
+            if receipt.fields["kind"] == "call" && receipt.fields["stage"] == stage {
+                found = Some((receipt, false));
+            } else if let Some((intent, has_outcome)) = &mut found {
+                *has_outcome |= receipt.fields["of"] == intent.number;
             }
         })?;
-        Ok(number.map(|number| Intent::in_log(Kind::Call, number)))
+        Ok(found)
     }
 
     /// Removes a stage. Returns `false` if a process still has it.

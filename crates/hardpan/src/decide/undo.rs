@@ -10,6 +10,7 @@ use super::access::StageAccess;
 use crate::error::Error;
 use crate::json::Converter;
 use crate::notice::Notice;
+use crate::receipts::Receipt;
 use crate::stages::remove_locked;
 use crate::workspace::Workspace;
 
@@ -29,6 +30,8 @@ pub struct Undone {
     pub kept: Vec<PathBuf>,
     /// Whether that run is still going. It adopts nothing more.
     pub has_stopped_sync: bool,
+    /// If the change was a guarded call's: the first receipt of that call.
+    pub call: Option<Receipt>,
     pub(crate) json: Converter,
 }
 
@@ -47,6 +50,7 @@ impl Workspace {
             return self.undo_synced_run(part.run);
         }
 
+        let call = self.call_with_stage(&last.stage)?.map(|(intent, _has_outcome)| intent);
         let (opened, _access) = self.access_stage(&last.stage)?;
         let stage = opened.into_writable()?;
         let undone =
@@ -57,7 +61,7 @@ impl Workspace {
         let changes = last.changes;
         let left = self.with_decision_receipts(asked, undo, |_| receipt::Undone { changes })?;
 
-        Ok(Undone { action: last.action, changes, left, ..self.nothing_undone(&last.stage) })
+        Ok(Undone { action: last.action, changes, left, call, ..self.nothing_undone(&last.stage) })
     }
 
     fn nothing_undone(&self, stage: &str) -> Undone {
@@ -68,6 +72,7 @@ impl Workspace {
             left: Vec::new(),
             kept: Vec::new(),
             has_stopped_sync: false,
+            call: None,
             json: self.json(),
         }
     }

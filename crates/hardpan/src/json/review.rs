@@ -95,6 +95,7 @@ impl From<&Undone> for published::Undone {
             changes: undone.changes,
             kept: undone.json.paths(&undone.kept),
             left: undone.json.paths(&undone.left),
+            call: undone.call.as_ref().map(|call| call.number),
         }
     }
 }

@@ -9,6 +9,10 @@ use serde_json::{Map, Value};
 
 use super::bounds::Breach;
 
+/// How a caller gives a state path.
+pub(super) const STATE_HINT: &str =
+    "give one of `allowed_state_paths`: with `--state`, or over MCP as the text `state`";
+
 /// The kernel's limit on one argument, less room for the rest of the word.
 const LONGEST_VALUE: usize = 120_000;
 
@@ -24,7 +28,7 @@ pub(super) fn fill(
             format!("tools.{}.command", tool.name),
             tool.origin.clone(),
             format!("`{}` needs a state path", tool.name),
-            "give one of `allowed_state_paths`".to_owned(),
+            STATE_HINT.to_owned(),
         ));
     }
 

@@ -45,8 +45,30 @@ fn a_call_that_fails_or_strays_changes_nothing_live() {
         );
         call(&fixture, "state", "echo new > /tmp/draft; cp /tmp/draft draft; mv draft $1; cat; echo said; echo warned >&2").expect(0, &["said", "warned"]);
         assert_eq!(fixture.read("state"), "new\n");
-        fixture.sh("hardpan undo");
+        fixture
+            .attempt("hardpan undo")
+            .expect(0, &["that was a call of `script` on state (receipt"]);
         assert_eq!(fixture.read("state"), "old\n");
+    }
+}
+
+#[test]
+fn undo_gives_the_receipt_of_a_call_and_none_for_a_run() {
+    let fixture = ordinary();
+    allow(&fixture, "'state'", "");
+    fixture.write("tool.sh", "echo new > $1");
+    let called =
+        fixture.json("hardpan run --adopt touch notes; hardpan call script --state state --json");
+    assert_eq!(fixture.json("hardpan undo --json")["call"], called["receipt"]);
+    assert!(fixture.json("hardpan undo --json")["call"].is_null());
+}
+
+#[test]
+fn a_call_without_its_state_path_is_told_how_to_give_one() {
+    let fixture = ordinary();
+    allow(&fixture, "'state'", "");
+    for mistake in ["", "state=state"] {
+        fixture.attempt(&format!("hardpan call script {mistake}")).expect(3, &["`--state`"]);
     }
 }
 
