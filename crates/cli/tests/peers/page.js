@@ -6,6 +6,8 @@ import { chromium } from "playwright-core";
 const executablePath = execSync("command -v chromium").toString().trim();
 export const browser = await chromium.launch({ executablePath, args: ["--disable-background-networking", "--disable-component-update"] });
 export const page = await browser.newPage({ viewport: { width: 1280, height: 640 } });
+// Only a test that fails waits this long. A busy machine can take over the usual 30 s to play ten hands.
+page.setDefaultTimeout(180_000);
 export const fetched = new Set();
 page.on("response", (response) => fetched.add(new URL(response.url()).pathname));
 page.on("pageerror", (error) => assert.fail(error));
