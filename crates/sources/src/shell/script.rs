@@ -135,13 +135,14 @@ impl<'a> Scanner<'a> {
     /// The simple commands in the `text` of the script at `file`, with their words expanded. A command
     /// comes once for each value of its variables. A word that cannot be expanded stays as it is.
     pub(crate) fn expanded_commands(&mut self, file: &Path, text: &[u8]) -> Vec<Vec<Word>> {
+        let text = with_folder_variables(text)
+            .replace("$(git rev-parse --show-toplevel)", "${PWD}")
+            .replace("$(pwd)", "${PWD}");
         // This learns the script's variables.
-        self.scan(file, file, text);
+        self.scan(file, file, &text);
 
-        let text =
-            with_folder_variables(text).replace("$(git rev-parse --show-toplevel)", "${PWD}");
         let mut commands = Vec::new();
-        for command in split_commands(&text.replace("$(pwd)", "${PWD}")) {
+        for command in split_commands(&text) {
             let values: Vec<_> = command.iter().map(|word| self.variables.expand(word)).collect();
             let variants = values.iter().map(Vec::len).max().unwrap_or(0).max(1);
             for variant in 0..variants {

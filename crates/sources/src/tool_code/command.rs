@@ -261,13 +261,16 @@ impl Search<'_> {
     }
 }
 
-/// Whether a command is an interpreter with no code of its own, which so runs its standard input.
-pub(super) fn runs_its_input(words: &[String]) -> bool {
-    let Some((program, arguments)) = words.split_first() else { return false };
-    let Some(launcher) = TABLE.launcher(program) else { return false };
+/// If a command is an interpreter with no code of its own, and so runs its standard input: its language.
+pub(super) fn language_of_input(words: &[String]) -> Option<&'static str> {
+    let (program, arguments) = words.split_first()?;
+    let launcher = TABLE.launcher(program)?;
     let invocation = Invocation::parse(launcher, arguments);
-    let has_script = invocation.operands.iter().any(|word| word != "-" && word != "/dev/stdin");
-    invocation.operand == Operand::Script && !invocation.has_code_in_option() && !has_script
+    let has_script =
+        invocation.operands.first().is_some_and(|word| word != "-" && word != "/dev/stdin");
+    let runs_its_input =
+        invocation.operand == Operand::Script && !invocation.has_code_in_option() && !has_script;
+    runs_its_input.then(|| launcher.language())
 }
 
 fn is_interpreter(word: &str) -> bool {

@@ -16,6 +16,7 @@ mod manifests;
 mod paths;
 mod python;
 mod quoted;
+mod recipes;
 mod shell_code;
 mod table;
 #[cfg(test)]

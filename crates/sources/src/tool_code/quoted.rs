@@ -1,5 +1,6 @@
 //! Finding the modules and scripts that code names in quotes, in any language.
 
+use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
 use super::paths::paths_of;
@@ -12,6 +13,7 @@ impl Search<'_> {
         let bases = code.bases();
         for line in code.text.lines() {
             for (before, quoted) in quoted_in(line) {
+                let quoted = &*without_computed_folder(quoted);
                 if loaders.iter().any(|loader| loader == last_word(before)) {
                     self.load_module(quoted, code.language, &bases, code.folders);
                 } else {
@@ -81,6 +83,15 @@ fn quoted_in(line: &str) -> Vec<(&str, &str)> {
         found.extend(pieces.windows(3).map(|window| (window[0], window[1])));
     }
     found
+}
+
+/// Makes a path such as `$FindBin::Bin/lib` or `${__dirname}/a.js` relative. Its variable is most likely
+/// the script's folder or the working one.
+fn without_computed_folder(path: &str) -> Cow<'_, str> {
+    match path.split_once('/') {
+        Some((folder, rest)) if folder.starts_with('$') => format!("./{rest}").into(),
+        Some(_) | None => path.into(),
+    }
 }
 
 /// The name at the end of `require(` or `import x from `.

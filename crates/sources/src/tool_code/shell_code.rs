@@ -1,10 +1,10 @@
-//! Finding the commands in shell code, and in the recipes of a Makefile or a justfile.
+//! Finding the commands in shell code.
 
 use std::path::{Path, PathBuf};
 use std::slice;
 
-use super::command::runs_its_input;
-use super::paths::{paths_of, with_folder};
+use super::command::language_of_input;
+use super::paths::with_folder;
 use super::{Code, Search};
 use crate::shell::script::Scanner;
 
@@ -13,12 +13,8 @@ const KEYWORDS: [&str; 13] = [
     "if", "then", "elif", "else", "while", "until", "do", "{", "!", "export", "local", "declare",
     "readonly",
 ];
-/// The words with which a Makefile or a justfile reads another.
-const INCLUDES: [&str; 4] = ["include", "-include", "sinclude", "import"];
-/// A line of a recipe is not expanded once it is this long, nor by a value that is.
-const MAX_LINE_SIZE: usize = 4096;
-/// How many variables of a Makefile are known.
-const MAX_VARIABLES: usize = 256;
+/// How far into a command an interpreter is looked for, past the words of a wrapper.
+const MAX_WRAPPER_WORDS: usize = 16;
 
 impl Search<'_> {
     /// Finds the code that a line for a shell starts.
@@ -41,6 +37,32 @@ impl Search<'_> {
             }
             self.command(words, &folders);
             self.read_quoted_substitutions(words, code, &folders);
+        }
+        self.read_here_documents(code, &folders);
+    }
+
+    /// Reads each here-document that is run in another language, as in `python3 - <<END`. The lexer takes
+    /// the lines of any other for commands.
+    fn read_here_documents(&mut self, code: &Code, folders: &[PathBuf]) {
+        let mut lines = code.text.lines();
+        while let Some(line) = lines.next() {
+            let Some((command, rest)) = line.split_once("<<") else { continue };
+            let Some(marker) = rest.trim_start_matches('-').split_whitespace().next() else {
+                continue;
+            };
+            let commands = self.commands_in(&Code { text: command, ..*code });
+            let words = commands.last().map_or(&[][..], Vec::as_slice);
+            // The interpreter may come after a wrapper, such as `exec` or `uv run`.
+            let mut tails = (0..words.len().min(MAX_WRAPPER_WORDS)).map(|start| &words[start..]);
+            let Some(language) = tails.find_map(language_of_input) else { continue };
+
+            if language != "shell" && !marker.starts_with('<') && self.take_step() {
+                let marker = marker.trim_matches(['\'', '"', '\\']);
+                let body: Vec<_> =
+                    lines.by_ref().take_while(|line| line.trim() != marker).collect();
+                let text = &body.join("\n");
+                self.read_code(&Code { text, language, file: None, arguments: &[], folders });
+            }
         }
     }
 
@@ -89,34 +111,6 @@ impl Search<'_> {
             }
         }
     }
-
-    /// Reads every recipe, since one target can lead to any other.
-    pub(super) fn read_recipes(&mut self, code: &Code) {
-        let text = code.text.replace("\\\n", " ");
-        let variables: Vec<_> =
-            text.lines().filter_map(recipe_variable).take(MAX_VARIABLES).collect();
-
-        let mut script = String::new();
-        for line in text.lines() {
-            let line = with_recipe_variables(line, &variables);
-            let mut words = line.split_whitespace();
-            if line.starts_with([' ', '\t']) {
-                script.push_str(line.trim_start_matches([' ', '\t', '@', '-', '+']));
-            } else if words.next().is_some_and(|word| INCLUDES.contains(&word)) {
-                for file in words.map(|word| word.trim_matches(['\'', '"'])) {
-                    for path in paths_of(file, code.folders) {
-                        self.hold_script(&path, Some(code.language), code.folders);
-                    }
-                }
-            } else if let Some((_, command)) = line.split_once("$(shell ") {
-                script.push_str(command);
-            } else if let Some((_rule, command)) = line.split_once(';') {
-                script.push_str(command.trim_start_matches([' ', '@', '-', '+']));
-            }
-            script.push('\n');
-        }
-        self.read_command_line(&script, code.folders);
-    }
 }
 
 /// Whether what the command at `index` prints is run, as in `cat x | sh` or `eval $(cat x)`.
@@ -128,29 +122,5 @@ fn is_output_run(commands: &[Vec<String>], index: usize) -> bool {
         [.., last] => *last == ["eval", "$"],
         [] => false,
     };
-    is_substituted || commands.get(index + 1).is_some_and(|next| runs_its_input(next))
-}
-
-/// The name and the value in a line such as `PYTHON ?= python3`.
-fn recipe_variable(line: &str) -> Option<(&str, &str)> {
-    let (name, value) = line.split_once('=')?;
-    let name = name.trim_end_matches([':', '?', ' ']);
-    let is_name = name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_');
-    is_name.then(|| (name, value.trim().trim_matches('"')))
-}
-
-fn with_recipe_variables(line: &str, variables: &[(&str, &str)]) -> String {
-    let mut line = line.replace("$(MAKE)", "make").replace("$(CURDIR)", ".");
-    // The last come first, since a value can use the variables before it.
-    for (name, value) in variables.iter().rev() {
-        if !line.contains(name) {
-            continue;
-        }
-        for (opening, closing) in [("$(", ")"), ("${", "}"), ("{{", "}}")] {
-            if line.len() < MAX_LINE_SIZE && value.len() < MAX_LINE_SIZE {
-                line = line.replace(&format!("{opening}{name}{closing}"), value);
-            }
-        }
-    }
-    line.replace("$$", "$")
+    is_substituted || commands.get(index + 1).is_some_and(|next| language_of_input(next).is_some())
 }

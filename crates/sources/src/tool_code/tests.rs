@@ -9,7 +9,7 @@ use hardpan_host::Host;
 use crate::{Source, Sources, Workspace};
 
 /// The project that every command is tried in. A file that starts with `#!` is executable.
-const FILES: [(&str, &str); 26] = [
+const FILES: [(&str, &str); 30] = [
     ("s", ""),
     ("notes", ""),
     ("data/rows", ""),
@@ -39,6 +39,10 @@ const FILES: [(&str, &str); 26] = [
     ),
     ("loop.sh", ". ./loop.sh\n"),
     ("heredoc.sh", "python3 - <<END\nopen(\"./s\")\nEND\n"),
+    ("imports.sh", "python3 - \"$@\" <<'END'\nimport pkg\nEND\necho import apart\n"),
+    ("auto/Makefile", "all: ../js/tool.js ../notes\n\tnode $<\nboth: a b\n\tcat $^ | sh\n"),
+    ("pl/tool.pl", "use lib \"$FindBin::Bin/own\";\nuse Book;\n"),
+    ("pl/own/Book.pm", ""),
     ("store/a", ""),
 ];
 const STATE_PATHS: [&str; 4] = ["s", "store", "pkg/state.json", "later/s"];
@@ -142,6 +146,10 @@ fn a_tools_code_is_held_however_it_is_started_and_its_data_is_not() {
         ("sh|-c|n=$(cat ./s); case $n in */*) ls $(pwd)/;; esac", "", "notes data/rows"),
         ("sh|-c|echo $(( $(cat ./s) + 1 )) $(cat notes) > ./s", "", "notes"),
         ("sh|-c|echo $(date) > $1/a|sh|{state}", "", "store/a data/a"),
+        ("sh|imports.sh", "pkg/mod.py", "apart/unused.py"),
+        ("make|-C|auto", "js/tool.js js/a.js auto/a auto/b", "notes"),
+        ("perl|pl/tool.pl", "pl/own/Book.pm", "notes"),
+        ("sh|-c|top=$(git rev-parse --show-toplevel); . \"$top/lib/common\"", "lib/deep", "x"),
         ("sh|-c|tail -n +2 steps/a.sh ¦ sh; cp steps/b.sh /tmp", "steps/a.sh steps/b.sh", "notes"),
         ("some-tool|./later|--language|python|./s", "", "later/s"),
         ("grep|-c|a|pkg/mod.py|./x", "", "pkg/mod.py x"),
