@@ -7,6 +7,7 @@ use hardpan_protocol::receipts::part::CapabilityRequest;
 use hardpan_state::SwitchHandle;
 use serde_json::{Map, Value};
 
+use super::scope::{check_not_denied, has_entry, scope_in};
 use super::source::Part;
 use crate::calls::{Action, Guard};
 use crate::receipts::convert::text;
@@ -16,6 +17,8 @@ use crate::{Error, halt};
 pub(super) struct PartHost<'a> {
     pub(super) guard: &'a Guard,
     pub(super) part: Part,
+    /// Whether the envelope had an entry for the part when that started.
+    pub(super) had_entry: bool,
     pub(super) switches: Vec<SwitchHandle>,
     /// Hears each note, after any receipt of it is written.
     pub(super) listener: Box<dyn FnMut(Note) + 'a>,
@@ -26,7 +29,13 @@ pub(super) struct PartHost<'a> {
 impl PartHost<'_> {
     /// What the envelope lets the part do, as that is now.
     pub(super) fn current_scope(&self) -> Result<Scope, Error> {
-        self.guard.scope_of(&self.part)
+        let envelope = self.guard.envelope()?;
+        // One that stands in for a caller would otherwise have every tool, for want of an entry.
+        let has_lost_entry = self.had_entry && !has_entry(&envelope, &self.part);
+        if has_lost_entry || check_not_denied(&envelope, &self.part).is_err() {
+            return Ok(Scope::unlisted(&self.part.name));
+        }
+        Ok(scope_in(&envelope, &self.part))
     }
 }
 

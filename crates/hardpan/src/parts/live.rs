@@ -15,7 +15,7 @@ use serde_json::{Map, Value};
 
 use super::host::PartHost;
 use super::report::PartReport;
-use super::scope::{scope_in, within};
+use super::scope::{check_not_denied, has_entry, scope_in, within};
 use super::source::Part;
 use super::state::{StoredState, to_json};
 use super::worker;
@@ -24,7 +24,6 @@ use crate::calls::Guard;
 use crate::inside::require_outside_a_run;
 use crate::receipts::convert::{envelope_hash, sha256, text, texts};
 use crate::receipts::{Durability, Intent};
-use crate::tools::Tool;
 
 /// A part that lives on between events, each of which has the whole of its limits. Dropping this ends it.
 pub struct LivePart<'a> {
@@ -73,10 +72,7 @@ impl Guard {
         let refuse = |error| workspace.write_refusal(&request, error);
         let switches = self.watch_switches().map_err(refuse)?;
         let envelope = &self.envelope().map_err(refuse)?;
-        // One that stands in for a caller is offered to that as a tool.
-        if part.stands_in {
-            Tool::check_not_denied(envelope, &part.name).map_err(|denial| refuse(denial.into()))?;
-        }
+        check_not_denied(envelope, part).map_err(|denial| refuse(denial.into()))?;
 
         let scope = scope_in(envelope, part);
         let (worker, socket) = worker::start(&scope)?;
@@ -98,6 +94,7 @@ impl Guard {
             host: PartHost {
                 guard: self,
                 part: part.clone(),
+                had_entry: has_entry(envelope, part),
                 switches,
                 listener,
                 receipt: intent.number,

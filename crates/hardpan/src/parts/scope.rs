@@ -1,6 +1,6 @@
 //! What the envelope lets a part do.
 
-use hardpan_envelope::Envelope;
+use hardpan_envelope::{Denial, Envelope};
 use hardpan_parts::Scope;
 
 use super::source::Part;
@@ -17,6 +17,15 @@ impl Guard {
         }
         Ok(scope_in(&self.envelope()?, part))
     }
+}
+
+pub(super) fn has_entry(envelope: &Envelope, part: &Part) -> bool {
+    envelope.grants.parts.iter().any(|entry| entry.name == part.name)
+}
+
+/// A part that stands in for a caller is offered to that as a tool, so `deny` can cover it.
+pub(super) fn check_not_denied(envelope: &Envelope, part: &Part) -> Result<(), Denial> {
+    if part.stands_in { Tool::check_not_denied(envelope, &part.name) } else { Ok(()) }
 }
 
 /// Adds up the part's entries in all of the envelope's scopes: it has the keys and tools of each, and the

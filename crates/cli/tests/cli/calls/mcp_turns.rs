@@ -159,6 +159,24 @@ fn a_running_server_obeys_a_tightened_envelope_and_refuses_under_a_broken_one() 
 }
 
 #[test]
+fn a_running_script_loses_its_tools_with_its_entry_or_to_a_deny() {
+    for edit in
+        ["sed -i /run_script/d hardpan.toml", "sed -i \"1i calls.deny = ['run_*']\" hardpan.toml"]
+    {
+        let fixture = appender();
+        fixture.sh("sed -i \"1i parts.run_script.tools = ['add']\" hardpan.toml; hardpan trust");
+        let code = "for (const word of ['slow', 'late']) await tools.add({ state: 's', word })";
+        let mut session = Session::start(&fixture, "");
+        session.send(call(1, "run_script", json!({ "code": code })));
+        wait_for_intent(&fixture);
+
+        fixture.sh(&format!("{edit}; hardpan trust; touch ../gate/open"));
+        expect_refusal(&session.next(), "The calls that it had finished stand");
+        assert_eq!(fixture.read("s"), "slow\n");
+    }
+}
+
+#[test]
 fn the_model_hears_of_work_that_was_dropped() {
     let fixture = ordinary();
     fixture.envelope("[tools.t]\ncommand = ['sh', '-c', 'echo > ~/left-behind']");

@@ -76,8 +76,6 @@ fn part_for(code: &str) -> Result<Part, Error> {
 /// What a script returned, as JSON, or why it failed.
 fn outcome_of(report: &PartReport) -> String {
     let Some(failure) = &report.failure else { return report.result.to_string() };
-    match report.line {
-        Some(line) => format!("The script failed at line {line}: {failure}"),
-        None => format!("The script failed: {failure}"),
-    }
+    let place = report.line.map(|line| format!(" at line {line}")).unwrap_or_default();
+    format!("The script failed{place}: {failure}\nThe calls that it had finished stand.")
 }
