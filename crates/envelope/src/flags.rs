@@ -50,7 +50,7 @@ impl Flags {
     }
 
     /// Whether the caller gives an envelope that grants in place of the workspace's.
-    pub(crate) fn replaces_workspace_grants(&self) -> bool {
+    pub fn replaces_workspace_grants(&self) -> bool {
         self.envelope.is_some() || self.envelope_text.is_some()
     }
 

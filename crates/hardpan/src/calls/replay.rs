@@ -3,7 +3,7 @@
 use std::collections::{HashMap, VecDeque};
 use std::time::SystemTime;
 
-use hardpan_envelope::{Denial, Envelope, Flags, Rate, STATE};
+use hardpan_envelope::{Denial, Envelope, Flags, Rate, STATE, Scope};
 
 use super::receipt::LoggedCall;
 use super::verdict::{self, Executor};
@@ -55,9 +55,13 @@ impl Workspace {
     /// in them.
     pub fn replay_after(&self, flags: &Flags, after: Option<Hash>) -> Result<Replay, Error> {
         let mut envelope = self.load_envelope(flags)?;
-        // The proposed tools would take the place of the workspace's. Under today's bounds too, no call
-        // could show that the proposal lets it through.
-        envelope.restrictions.calls.bounds.clear();
+        // The proposal would take the place of the workspace's file. Under today's bounds and `deny` too,
+        // no call could show that the proposal lets it through.
+        let calls = &mut envelope.restrictions.calls;
+        calls.bounds.clear();
+        if flags.replaces_workspace_grants() {
+            calls.denied.retain(|(_, origin)| origin.scope() != Scope::Workspace);
+        }
         state_paths::require_safe_list(self, &envelope)?;
 
         let mut replayer = Replayer {
@@ -108,7 +112,11 @@ impl Replayer<'_> {
         };
 
         let is_allowed = denial.is_none();
-        if is_allowed && self.could_depend_on_unseen(&logged, &receipt) {
+        let is_uncertain = match &denial {
+            None => self.could_depend_on_unseen(&logged, &receipt),
+            Some(denial) => self.could_depend_on_default(&logged, &receipt, denial),
+        };
+        if is_uncertain {
             self.replay.uncertain.push(receipt.number);
         } else if is_allowed != was_allowed(&receipt) {
             self.replay.differences.push(Difference { receipt, denial });
@@ -170,6 +178,21 @@ impl Replayer<'_> {
             times.pop_front();
         }
         Ok(())
+    }
+
+    /// Whether a call that a server has carried out is denied now only for an optional parameter that it
+    /// left out. The gateway would send the server's default, which no receipt has.
+    fn could_depend_on_default(
+        &self,
+        logged: &LoggedCall,
+        receipt: &Receipt,
+        denial: &Error,
+    ) -> bool {
+        let LoggedCall { call, unseen } = logged;
+        let lacks_a_value = denial.rule().is_some_and(|(rule, _)| rule.ends_with(".optional"));
+        was_allowed(receipt)
+            && lacks_a_value
+            && verdict::judge(self.workspace, self.envelope, call, unseen, Executor::Other).is_ok()
     }
 
     /// Whether a call that passes without its unseen values might have been denied with them.

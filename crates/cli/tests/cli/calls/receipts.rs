@@ -211,9 +211,19 @@ fn replay_finds_the_state_path_in_a_call_over_mcp_of_a_tool_that_was_not_offered
         let answer = Session::start(&fixture, "").ask(call(1, "t", json!({ "state": "s" })));
         assert!(!fixture.has("s"), "{answer}");
 
-        fixture.envelope(tool);
-        fixture.attempt("hardpan receipts replay --envelope hardpan.toml").expect(1, &[said]);
+        fixture.write("../proposed.toml", tool);
+        fixture.attempt("hardpan receipts replay --envelope ../proposed.toml").expect(1, &[said]);
     }
+}
+
+#[test]
+fn replay_keeps_each_deny_that_the_proposal_would_not_replace() {
+    let fixture = ordinary();
+    fixture.write("../hardpan.toml", "calls.deny = ['above']");
+    fixture.envelope("calls.deny = ['own']\n[tools.above]\n[tools.own]");
+    fixture
+        .attempt("fails hardpan call above; fails hardpan call own; hardpan receipts replay --envelope hardpan.toml")
+        .expect(0, &["0 of 2 calls"]);
 }
 
 #[test]
