@@ -86,7 +86,7 @@ fn why_it_was_stopped(report: &Report) {
             }
         }
         End::Halted => say("stopped the command: the kill switch was thrown"),
-        End::Stopped => say("stopped the command, as `hardpan stop` asked"),
+        End::Stopped => say("stopped the command, as it was asked to"),
         _ => {}
     }
 }

@@ -197,7 +197,7 @@ impl Guard {
         let request = CallRequest { delegated: true, ..request };
         let refuse = |error| self.refuse(&request, error);
 
-        let _switches = self.workspace.watch_switches().map_err(refuse)?;
+        let _switches = self.watch_switches().map_err(refuse)?;
         let allowed = self.judge(call, &envelope, executor).map_err(refuse)?;
         self.require_server_within(allowed.envelope).map_err(refuse)?;
         self.check_rates(call, &allowed, Counting::Counted).map_err(refuse)?;

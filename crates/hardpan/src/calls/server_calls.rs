@@ -48,7 +48,7 @@ impl Guard {
 
     /// Returns the parameters as they were checked.
     fn judge_round(&self, call: &Call, methods: &[String]) -> Result<Map<String, Value>, Error> {
-        let _switches = self.workspace().watch_switches()?;
+        let _switches = self.watch_switches()?;
         let envelope = self.envelope();
         let allowed = self.judge(call, &envelope, Executor::Server)?;
         self.require_server_within(allowed.envelope)?;

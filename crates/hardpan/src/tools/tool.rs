@@ -224,6 +224,9 @@ fn takes(tool: &Declaration, name: &str) -> bool {
     if tool.params.contains_key(name) {
         return true;
     }
+    if tool.params.is_empty() {
+        return tool.takes_any_params;
+    }
     // Some servers match names in any case, so `Path` could get round the bounds on `path`.
     let is_respelled = tool.params.keys().any(|known| known.eq_ignore_ascii_case(name));
     tool.takes_any_params && is_name(name) && !is_respelled

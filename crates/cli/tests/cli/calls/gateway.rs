@@ -164,6 +164,22 @@ fn a_halt_or_a_signal_ends_the_server_and_answers_what_was_pending() {
 }
 
 #[test]
+fn after_a_signal_no_call_reaches_a_server_that_outlasts_it() {
+    let fixture = crate::fixture::ordinary();
+    fixture.envelope("[tools.t]");
+    fixture.write("server", "trap 'echo told >&2' TERM; while :; do cat >> heard; done");
+    // The call is sent once the server has been told to end, which gives it one more second.
+    let script = r#"mkfifo ../requests; exec 3<> ../requests
+        hardpan mcp --name own -- sh server < ../requests 2> ../errors 3>&- &
+        until hardpan status --name own 2>&1 | grep -q heard; do sleep 0.01; done; kill $!
+        until grep -q 'told\|stopped' ../errors; do sleep 0.01; done
+        echo '{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"t"}}' >&3
+        wait $! || hardpan adopt --name own"#;
+    fixture.sh(script);
+    assert_eq!(fixture.read("heard"), "");
+}
+
+#[test]
 fn an_answer_that_is_too_long_fails_its_request_at_once() {
     let fixture = crate::fixture::ordinary();
     fixture.write("server", "read request; head -c 17M /dev/zero; echo; read never || true");

@@ -43,6 +43,36 @@ fn a_servers_default_evades_no_bound_whether_or_not_the_client_has_listed_the_to
 }
 
 #[test]
+fn replay_cannot_judge_a_call_whose_verdict_would_rest_on_the_servers_default() {
+    let fixture = with_defaults();
+    let mut session = Session::with_puppet(&fixture);
+    session.pass(call(1, "low", json!({ "n": 1 })));
+    session.end();
+
+    for (bounds, said) in [
+        ("max_length = 9, optional = true", "1 of 1 call could not be judged"),
+        ("max_length = 9", "`free` must be given"),
+    ] {
+        let params = format!("n.type = 'number', free = {{ type = 'string', {bounds} }}");
+        fixture.write("../proposed.toml", &format!("tools.low.params = {{ {params} }}"));
+        fixture.attempt("hardpan receipts replay --envelope ../proposed.toml").expect(1, &[said]);
+    }
+}
+
+#[test]
+fn any_params_takes_any_name_where_there_is_no_bound_to_get_round() {
+    let fixture = ordinary();
+    fixture.envelope(
+        "tools.free.any_params = true
+        tools.bounded = { any_params = true, params.top = { type = 'string', optional = true } }",
+    );
+    let mut session = Session::with_puppet(&fixture);
+    let arguments = json!({ "$top": 1, "größe": 2 });
+    assert_eq!(session.pass(call(1, "free", arguments.clone()))["params"]["arguments"], arguments);
+    expect_refusal(&session.ask(call(2, "bounded", arguments)), "has no parameter");
+}
+
+#[test]
 fn the_listed_schema_is_what_both_allow_under_the_envelope_as_it_is_now() {
     let fixture = with_defaults();
     let mut session = Session::with_puppet(&fixture);
