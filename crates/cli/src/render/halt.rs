@@ -18,8 +18,7 @@ pub(crate) fn halted(switch: &KillSwitch, halted: &Halted) -> Vec<String> {
     let mut lines =
         vec![format!("halted {}; {work} (to go on: {})", switch.covers(), switch.resume_command())];
     if halted.has_stopped_work {
-        lines
-            .push("stopped the work that was going on (to see which: hardpan receipts)".to_owned());
+        lines.push("stopped the work that was going on (see: hardpan receipts)".to_owned());
     }
     for workspace in &halted.unended {
         lines.push(format!("work in {} was not seen to end", workspace.display()));

@@ -208,14 +208,14 @@ fn check_names(tool: &Declaration, given: Arguments) -> Result<(), Denial> {
     };
 
     let known: Vec<&str> = tool.params.keys().map(String::as_str).collect();
-    let hint =
-        if unknown == STATE && tool.command.as_ref().is_some_and(|command| command.uses(STATE)) {
-            command::STATE_HINT.to_owned()
-        } else if known.is_empty() {
-            "call it with none".to_owned()
-        } else {
-            format!("its parameters are: {}", known.join(", "))
-        };
+    let needs_state = tool.command.as_ref().is_some_and(|command| command.uses(STATE));
+    let hint = if unknown == STATE && needs_state {
+        command::STATE_HINT.to_owned()
+    } else if known.is_empty() {
+        "call it with none".to_owned()
+    } else {
+        format!("its parameters are: {}", known.join(", "))
+    };
     let message = format!("`{}` has no parameter `{}`", tool.name, shortened(unknown));
     Err(Denial::new(format!("tools.{}.params", tool.name), tool.origin.clone(), message, hint))
 }

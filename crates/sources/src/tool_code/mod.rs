@@ -6,7 +6,7 @@
 //! 1. `table` has what is known of each program and language, from `data/launchers.toml`.
 //! 2. `command` goes from a command's words to the code that it starts.
 //! 3. `paths` holds a path, and queues a script to be read.
-//! 4. `shell_code`, `python`, `quoted` and `manifests` each read one kind of file for more code.
+//! 4. `shell_code`, `recipes`, `python`, `quoted` and `manifests` each read one kind of file for more code.
 //!
 //! What is certainly run is always held. What only may be run is held unless it is a listed state path,
 //! since holding that would stop every tool.
