@@ -97,7 +97,7 @@ fn stop_ends_a_run_that_has_its_own_command() {
         let fixture = ordinary();
         let first = fixture.pause_run(floor, "touch file", "");
         fixture.sh("hardpan stop; hardpan adopt");
-        first.wait().expect(124, &["`hardpan stop`"]);
+        first.wait().expect(124, &["stopped the command, as it was asked to"]);
         assert!(fixture.has("file"));
     }
 }
