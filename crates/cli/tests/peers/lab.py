@@ -72,7 +72,10 @@ for address in API, OTHER:
 parent = os.pidfd_open(os.getppid())
 if os.fork():
     sys.exit()
-os.closerange(0, 3)
+# If these were only closed, a log or a socket would take their place, and get Python's tracebacks.
+null = os.open(os.devnull, os.O_RDWR)
+for stream in range(3):
+    os.dup2(null, stream)
 for server in servers:
     threading.Thread(target=server.serve_forever, daemon=True).start()
 select.select([parent], [], [])
