@@ -47,7 +47,9 @@ fn killing_the_run_while_edits_flow_in_or_out_loses_nothing() {
         run.exec(&edits("run", 1));
         run.status();
 
-        run.sh(&edits("user", 20));
+        // Without the lock, `sed` could read a file before an adoption, and save over it afterwards.
+        let lock = "$(echo ~/.local/state/hardpan/workspaces/*/journals)/lock";
+        run.sh(&format!("flock {lock} sh -c '{}'", edits("user", 20)));
         let longest = if seed < ROUNDS { 30_000 } else { 250_000 };
         std::thread::sleep(Duration::from_micros(random.u64(..longest)));
         run.signal(Signal::KILL);
