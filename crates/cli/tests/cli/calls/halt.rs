@@ -21,8 +21,8 @@ fn a_halt_ends_runs_keeps_their_stages_and_refuses_new_work() {
         wait_until("the run's process shows", || fixture.attempt(IS_RUNNING).code == 0);
         let halt = "hardpan halt --reason 'lunch break'";
         fixture.attempt(halt).expect(0, &["nothing is running", "stopped the work"]);
-        assert_eq!(fixture.json(&format!("{halt} --json"))["stopped"], false);
         assert_ne!(fixture.attempt(IS_RUNNING).code, 0);
+        assert_eq!(fixture.json(&format!("{halt} --json"))["stopped"], false);
         for paused in paused {
             paused.wait().expect(124, &["kill switch"]);
         }
