@@ -11,7 +11,7 @@ use std::time::Duration;
 use rustix::process::{Pid, Signal, kill_process};
 
 use super::STAGES;
-use crate::fixture::{Fixture, Started, ordinary};
+use crate::fixture::{Fixture, JOURNALS_LOCK, Started, ordinary};
 
 const CALLERS: u64 = 4;
 const CALLS_EACH: u64 = 6;
@@ -64,8 +64,7 @@ fn edit(fixture: &Fixture, random: &mut fastrand::Rng) {
         thread::sleep(Duration::from_millis(random.u64(..500)));
         // An edit in the very moment of a swap can leave an adoption half taken back, and says so. That
         // has tests of its own.
-        let journals = "$(echo ~/.local/state/hardpan/workspaces/*/journals)";
-        fixture.sh(&format!("flock {journals}/lock sh -c 'echo edit-{number} >> d/b'"));
+        fixture.sh(&format!("flock {JOURNALS_LOCK} sh -c 'echo edit-{number} >> d/b'"));
     }
 }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 use fastrand::Rng;
 use rustix::process::Signal;
 
-use crate::fixture::{Fixture, Started, ordinary, wait_until};
+use crate::fixture::{Fixture, JOURNALS_LOCK, Started, ordinary, wait_until};
 
 const ROUNDS: u64 = 12;
 
@@ -48,8 +48,7 @@ fn killing_the_run_while_edits_flow_in_or_out_loses_nothing() {
         run.status();
 
         // Without the lock, `sed` could read a file before an adoption, and save over it afterwards.
-        let lock = "$(echo ~/.local/state/hardpan/workspaces/*/journals)/lock";
-        run.sh(&format!("flock {lock} sh -c '{}'", edits("user", 20)));
+        run.sh(&format!("flock {JOURNALS_LOCK} sh -c '{}'", edits("user", 20)));
         let longest = if seed < ROUNDS { 30_000 } else { 250_000 };
         std::thread::sleep(Duration::from_micros(random.u64(..longest)));
         run.signal(Signal::KILL);
