@@ -23,8 +23,11 @@ impl IgnoreFile {
     /// Reads a live file. A missing one has no rules.
     fn read(path: &Path, ignores_case: bool) -> Self {
         let Ok(content) = read_if_present(path, SMALL_FILE) else { return Self::Unreadable };
-        let content = content.unwrap_or_default();
-        let lines = gix_ignore::parse(&content, false);
+        Self::parse(&content.unwrap_or_default(), ignores_case)
+    }
+
+    fn parse(content: &[u8], ignores_case: bool) -> Self {
+        let lines = gix_ignore::parse(content, false);
         let rules = lines.map(|(pattern, _line, _kind)| Pattern::new(&pattern, ignores_case));
         Self::Rules(rules.collect())
     }
@@ -65,6 +68,11 @@ impl Ignores {
         let files = settings.exclude_files.iter();
         let excludes = files.map(|path| IgnoreFile::read(path, ignores_case)).collect();
         Self { top: top.to_owned(), excludes, by_folder: HashMap::new(), ignores_case }
+    }
+
+    /// Goes by this `content` for the `.gitignore` in `folder`, and not by the live file.
+    pub fn replace_gitignore(&mut self, folder: &Path, content: &[u8]) {
+        self.by_folder.insert(folder.to_owned(), IgnoreFile::parse(content, self.ignores_case));
     }
 
     /// Whether a rule ignores `path` itself. Ask for the folders above it first: what is in an ignored

@@ -12,7 +12,7 @@
 //! | `text` and `eol` in `.gitattributes` | [`LineEndings`] |
 //! | The index | [`Index`] |
 //! | Refs and reflogs | [`refs`] and [`reflog`], or [`reftable`] |
-//! | Commits, trees and blobs | [`Objects`] |
+//! | Commits, trees and blobs | [`Objects`], and [`NewObjects`] to make more |
 //!
 //! A parser that returns `None` means that git would refuse the input too.
 
@@ -28,6 +28,7 @@ mod line_endings;
 mod objects;
 mod pattern;
 mod pointer;
+mod preferences;
 pub mod reflog;
 pub mod refs;
 pub mod reftable;
@@ -41,6 +42,7 @@ pub use in_effect::{SettingInEffect, settings_in_effect};
 pub use index::Index;
 pub use layout::{Repository, common_folder, has_git_shape, hash_of, is_bare};
 pub use line_endings::{Conversion, LineEndings};
-pub use objects::{Fault, Objects, blob_id};
+pub use objects::{Fault, NewObjects, Objects, blob_id, is_safe_in_tree};
+pub use preferences::{Identities, identities, pager};
 pub use tree_entry::TreeEntry;
 pub use worktree_settings::WorktreeSettings;

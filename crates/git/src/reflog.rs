@@ -2,6 +2,8 @@
 //!
 //! A line is `<old id> <new id> <name> <<email>> <time> <zone>\t<message>`.
 
+use std::collections::HashSet;
+
 use bstr::ByteSlice;
 
 use crate::ObjectId;
@@ -93,6 +95,15 @@ pub fn chained<'a>(lines: impl IntoIterator<Item = &'a [u8]>) -> Vec<u8> {
         log.push(b'\n');
         previous = Some(new);
     }
+    log
+}
+
+/// Appends to `log` each line of `other` that it lacks.
+pub fn with_lines_of(mut log: Vec<u8>, other: &[u8]) -> Vec<u8> {
+    let known: HashSet<&[u8]> = log.lines_with_terminator().collect();
+    let new: Vec<&[u8]> =
+        other.lines_with_terminator().filter(|line| !known.contains(line)).collect();
+    log.extend(new.concat());
     log
 }
 

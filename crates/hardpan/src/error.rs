@@ -96,7 +96,7 @@ impl Error {
     }
 
     /// Whether a full disk stopped something before it had changed any live file.
-    pub(crate) fn is_lack_of_space(&self) -> bool {
+    pub fn is_lack_of_space(&self) -> bool {
         self.is_lack_of_space
     }
 
@@ -218,6 +218,14 @@ impl From<hardpan_stage::Error> for Error {
         let (kind, hint) = match &error {
             Cause::Io { source, .. } => (Refused, hint_for_file(source)),
             Cause::Format { .. } => (Refused, "update hardpan, or move that file's folder away"),
+            Cause::Damaged(_) => (Refused, "use another checkpoint; `hardpan log` lists them"),
+            Cause::NoBranch(_) => {
+                (Refused, "remove the cause and try again; the stage is as it was")
+            }
+            Cause::HeldCommits(_) => (
+                Conflict,
+                "review that with `hardpan diff`, and name its path to take it along; or take it out of the commits in a run",
+            ),
             Cause::NotStaged(_) => (Refused, "`hardpan status` lists what is"),
             Cause::RootGone(_) => (Refused, "adopt or discard that change first"),
             Cause::Unfinished(_) => (

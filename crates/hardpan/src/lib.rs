@@ -25,6 +25,8 @@
 //! | Say what it may do | [`Flags`](envelope::Flags), [`Workspace::init`] | [`envelope`] |
 //! | See what it wrote | [`Workspace::review`] | [`review`] |
 //! | Adopt or discard that | [`Workspace::decide`], [`Workspace::undo`] | [`decide`] |
+//! | Go back, or try two ways | [`Workspace::checkpoint`], [`Workspace::restore`], [`Workspace::fork`] | [`history`] |
+//! | Open it in an editor | [`Workspace::export`] | [`export`] |
 //! | Replay its commits on yours | [`Workspace::rebase`] | [`rebase`] |
 //! | List stages, and free old ones | [`Workspace::stages`], [`Workspace::clean`] | [`stages`] |
 //! | Approve a project's envelope | [`Workspace::untrusted`], [`Workspace::trust`] | [`trust`] |
@@ -43,10 +45,12 @@ pub mod audit;
 pub mod calls;
 pub mod decide;
 pub mod envelope;
+pub mod export;
 pub mod gate;
 mod git_directory;
 mod git_pointer;
 pub mod halt;
+pub mod history;
 pub mod host_support;
 mod ignore_rules;
 pub mod json;
@@ -70,6 +74,7 @@ mod released;
 #[cfg(test)]
 mod scratch;
 mod socket_file;
+mod temporary;
 mod tools;
 mod wake;
 mod workspace;

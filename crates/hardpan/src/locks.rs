@@ -1,13 +1,17 @@
 //! Finding, locking and opening a workspace's stages.
 //!
-//! There are two kinds of lock. The journals' lock lets one decision happen at a time, and is waited
-//! for. A stage's lock is held by the run or the decision that is using it, and is never waited for,
-//! so holding one while waiting for the other cannot deadlock. While a run has a stage, a decision takes
-//! the lock of its flow in place of the stage's, and always after the journals'.
+//! A command that decides on a stage takes three locks, in this order:
+//!
+//! 1. The stage's *turn*, which keeps other decisions on that stage waiting.
+//! 2. The journals' lock, which lets one decision be carried out at a time. It is let go of while a person
+//!    is being asked, or files are only being copied, so that other stages are not held up.
+//! 3. The stage's own lock, or if a run has that, the lock of its flow.
+//!
+//! A stage's own lock is never waited for, so a run can hold it and wait for the journals'.
 
 use std::path::{Path, PathBuf};
 
-use hardpan_stage::{Journals, Stage};
+use hardpan_stage::{Folders, Journals, Stage, Timeline, decision_on, wait_for};
 use hardpan_state::Lock;
 
 use crate::DEFAULT_STAGE;
@@ -17,6 +21,14 @@ use crate::text::name_flag;
 use crate::workspace::Workspace;
 
 const LONGEST_STAGE_NAME: usize = 64;
+
+/// The folder in a stage's own that has the lock of its turn.
+const TURN: &str = "turn";
+
+/// Keeps each other decision on one stage waiting, until it is dropped.
+pub(crate) struct Turn {
+    _lock: Option<Lock>,
+}
 
 /// A stage that was opened on a disk that may be full.
 pub(crate) struct OpenedStage {
@@ -37,13 +49,39 @@ impl OpenedStage {
 
 impl Workspace {
     pub(crate) fn journals(&self) -> Journals {
-        Journals::new(self.own_state.journals(), self.own_state.stages(), self.project.clone())
+        Journals::new(self.timeline())
+    }
+
+    pub(crate) fn timeline(&self) -> Timeline {
+        let state = &self.own_state;
+        let folders = Folders {
+            history: state.history(),
+            journals: state.journals(),
+            stages: state.stages(),
+        };
+        Timeline::new(folders, self.project.clone())
+    }
+
+    /// Waits for any other decision on the stage `name`.
+    pub(crate) fn wait_for_turn(&self, name: &str) -> Result<Turn, Error> {
+        self.own_state.make()?;
+        let folder = self.stage_folder(name)?.join(TURN);
+        let announce = || self.notify(Notice::Waiting(decision_on(name)));
+        match wait_for(|| Lock::try_on(&folder), &announce).map_err(Error::from) {
+            Ok(lock) => Ok(Turn { _lock: Some(lock) }),
+            // A discard is the way out of a full disk. Nobody else has a lock whose file cannot be made,
+            // and the stage's own lock keeps it safe.
+            Err(error) if error.is_lack_of_space() => Ok(Turn { _lock: None }),
+            Err(error) => Err(error),
+        }
     }
 
     /// Waits for any other decision, and finishes or rolls back one that was interrupted.
     pub(crate) fn lock_journals(&self) -> Result<Lock, Error> {
         self.own_state.make()?;
-        let lock = Lock::wait_on(&self.own_state.journals())?;
+        let what = "another command's adoption, discard or undo in this workspace";
+        let announce = || self.notify(Notice::Waiting(what.to_owned()));
+        let lock = wait_for(|| Lock::try_on(&self.own_state.journals()), &announce)?;
         self.recover_with_lock()?;
         Ok(lock)
     }

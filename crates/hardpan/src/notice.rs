@@ -3,8 +3,7 @@
 use std::path::PathBuf;
 
 use hardpan_envelope::Origin;
-use hardpan_stage::FlowNote;
-use hardpan_stage::Recovery;
+use hardpan_stage::{Cause, FlowNote, Recovery};
 use hardpan_view::Reference;
 
 use crate::error::Error;
@@ -77,7 +76,7 @@ pub enum Notice {
     EarlierChangesWait,
     /// These changes were not discarded, because the run is in the middle of writing them.
     MidWrite(Vec<PathBuf>),
-    /// An undo came too late for the run, so what it brought back was moved.
+    /// An undo or a restore came too late for the run, so what it brought back was moved.
     ReturnedElsewhere {
         /// The stage that has it now.
         stage: String,
@@ -117,6 +116,15 @@ pub enum Notice {
     StatusOutdated(Error),
     /// The run goes on without a control socket, for this reason, so nothing can join or stop it.
     NotJoinable(Error),
+    /// A checkpoint that hardpan takes by itself, for this cause, could not be taken.
+    NoCheckpoint(Cause, Error),
+    /// Old checkpoints could not be freed. That is tried again.
+    NotThinned(Error),
+    /// A checkpoint has been adopted, and the stage's later changes to those files could not be given
+    /// their new bases. They are all still staged, and may be in conflict.
+    BasesOutdated(Error),
+    /// The call is waiting for this, which has a lock that it needs.
+    Waiting(String),
     /// The first number of files, legs or cards are done, out of the second.
     Progress(usize, usize),
 }

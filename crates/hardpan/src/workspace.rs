@@ -139,8 +139,9 @@ impl Workspace {
             workspace: working_tree.path.clone(),
             repository: working_tree.repository.clone(),
             host: host.clone(),
-            ignored_by_envelope: Box::new(move |named| rules.globs(named)),
+            ignored_by_envelope: Arc::new(move |named| rules.globs(named)),
             has_writers: hardpan_floor::has_writers,
+            on_wait: Arc::new(|_| {}),
         });
 
         let listener = Arc::new(drop);
@@ -158,7 +159,11 @@ impl Workspace {
 
     /// Sends notices to `listener`. Without one, they are dropped.
     pub fn on_notice(self, listener: impl Fn(Notice) + Send + Sync + 'static) -> Self {
-        Self { listener: Arc::new(listener), ..self }
+        let listener = Arc::new(listener);
+        let of_waits = listener.clone();
+        let on_wait = Arc::new(move |what: &str| of_waits(Notice::Waiting(what.to_owned())));
+        let project = Arc::new(Project { on_wait, ..Project::clone(&self.project) });
+        Self { listener, project, ..self }
     }
 
     /// Returns the workspace's top folder, with symlinks resolved.
@@ -174,6 +179,12 @@ impl Workspace {
     /// Returns the caller's home, with symlinks resolved.
     pub fn home(&self) -> &Path {
         &self.host.home
+    }
+
+    /// Returns the shell command that the user's git would page the output of its `command` with, such as
+    /// `diff`. It is empty if there is to be no pager, and `None` if nothing names one. Only live settings count.
+    pub fn pager(&self, command: &str) -> Option<OsString> {
+        hardpan_git::pager(&self.host, self.working_tree.repository.as_ref(), command)
     }
 
     /// Merges every scope's envelope with `flags`, whether or not the workspace's is trusted.

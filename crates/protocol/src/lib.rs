@@ -17,6 +17,7 @@ pub mod change;
 pub mod error;
 pub mod gate;
 pub mod halt;
+pub mod history;
 pub mod joining;
 pub mod network;
 pub mod parts;
@@ -69,6 +70,7 @@ pub fn schemas() -> Vec<Schema> {
         calls::schemas(),
         gate::schemas(),
         halt::schemas(),
+        history::schemas(),
         joining::schemas(),
         parts::schemas(),
         prove::schemas(),

@@ -32,6 +32,8 @@ pub struct Status {
     pub needs_restart: Vec<PendingRule>,
     /// What keeps that run from following its envelope's files, for a person.
     pub envelope_problems: Vec<String>,
+    /// The names of the workspace's other stages that have changes or a run.
+    pub other_stages: Vec<String>,
 }
 
 /// A tighter rule that cannot reach a run that is going.
@@ -139,6 +141,21 @@ pub struct Adoption {
     pub unfinished: Vec<Unfinished>,
     /// The old versions that had to be left beside the live files.
     pub left: Vec<String>,
+    /// The new branch, if the changes went there. They are then still staged too.
+    pub branch: Option<Branch>,
+    /// The adoption's number in the log. It has none if it changed nothing, as in a dry run.
+    pub number: Option<u64>,
+}
+
+/// A branch that an adoption has made.
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+pub struct Branch {
+    /// Its name.
+    pub name: String,
+    /// The id of its last commit.
+    pub commit: String,
+    /// How many commits it has that the live `HEAD` lacks.
+    pub commits: usize,
 }
 
 /// A path at which adoption met a conflict.
@@ -181,8 +198,10 @@ pub struct Discarded {
 /// What an undo did.
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct Undone {
-    /// What was taken back: `adoption` or `discard`.
+    /// What was taken back: `adoption`, `discard` or `restore`.
     pub undone: String,
+    /// That decision's number in the log.
+    pub number: u64,
     /// The name of the stage that the changes are back in.
     pub stage: String,
     /// How many changes are back in it.

@@ -36,6 +36,8 @@ pub struct StageSummary {
 pub struct Cleaned {
     /// How many journals were freed.
     pub journals: usize,
+    /// How many checkpoints were freed.
+    pub checkpoints: usize,
     /// How many kept homes were freed.
     pub homes: usize,
     /// The names of the stages that were freed.

@@ -24,6 +24,15 @@ pub enum Error {
         /// What is wrong with the record.
         reason: String,
     },
+    /// An object of a checkpoint is not what its name says.
+    #[error("{} is damaged, and a checkpoint needs it", .0.display())]
+    Damaged(PathBuf),
+    /// The stage cannot be put on a new branch, for this reason.
+    #[error("cannot make the branch: {0}")]
+    NoBranch(String),
+    /// The commits for a new branch are held, for this reason.
+    #[error("cannot make the branch, since the staged repository is held: {0}")]
+    HeldCommits(String),
     /// No change is staged at or below this path.
     #[error("nothing is staged at {}", .0.display())]
     NotStaged(PathBuf),

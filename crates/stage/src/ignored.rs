@@ -16,7 +16,8 @@ use hardpan_git::{
 use hardpan_host::Host;
 use hardpan_host::glob::Glob;
 
-use crate::path_map::PathSet;
+use crate::manifest::Manifest;
+use crate::path_map::{PathSet, is_below};
 use crate::project::Project;
 
 /// The workspace, or a live repository in a staged folder. Its rules and index are read on first use.
@@ -135,6 +136,25 @@ impl<'a> Ignored<'a> {
             Status::Ignored(top) => Some(top),
             Status::Outside | Status::Included(_) | Status::Tracked(_) => None,
         }
+    }
+
+    /// Whether `folder` is ignored, and the folder above it is not.
+    pub(crate) fn is_top(&self, folder: &Path) -> bool {
+        self.top(folder, true).is_some_and(|top| *top == *folder)
+    }
+
+    /// Lists the outermost ignored folders that `manifest` has staged.
+    pub(crate) fn staged_trees(&self, manifest: &Manifest) -> PathSet {
+        let mut trees = PathSet::default();
+        let mut last = None;
+        for (path, entry) in manifest.entries.iter() {
+            let is_in_last = last.is_some_and(|top| is_below(path, top));
+            if !is_in_last && entry.is_staged_folder() && self.is_top(path) {
+                trees.insert(path, ());
+                last = Some(path);
+            }
+        }
+        trees
     }
 
     /// Returns the working tree that `path` belongs to, unless it is in an ignored folder.

@@ -18,12 +18,13 @@ impl Stage {
     /// unfinished there is finished first.
     pub fn open(folder: &Path, project: Arc<Project>) -> Result<Self> {
         let mut stage = Self::read(folder, project)?;
+        stage.finish_incoming()?;
         if let Some(start) = Start::load(&stage)? {
             stage.record_run(&start, None, &|| Value::Null)?;
         } else if may_exist(&folder.join(UNSWEPT)) {
             stage.sweep()?;
         }
-        stage.returned_to = stage.close_checkpoint()?;
+        stage.returned_to = stage.close_private_copy()?;
         stage.take_back()?;
 
         let is_migrated = git::migrate(&mut stage)?;

@@ -122,6 +122,14 @@ impl<T> PathMap<T> {
         self.0.remove(&path as &dyn PathBytes)
     }
 
+    /// Removes `top` and what is in it.
+    pub(crate) fn remove_within(&mut self, top: &Path) {
+        let paths: Vec<PathBuf> = self.within(top).map(|(path, _)| path.to_owned()).collect();
+        for path in paths {
+            self.remove(&path);
+        }
+    }
+
     pub(crate) fn retain(&mut self, mut keep: impl FnMut(&Path, &mut T) -> bool) {
         self.0.retain(|key, value| keep(&key.0, value));
     }
@@ -171,6 +179,22 @@ impl<T> PathMap<T> {
 }
 
 impl<T: Clone> PathMap<T> {
+    /// Returns a copy that has nothing at or in these `trees`.
+    pub(crate) fn without(&self, trees: &PathSet) -> Self {
+        let mut tree = None;
+        let mut copy = Self::default();
+        for (path, value) in self.iter() {
+            // What is in a folder comes together, so most paths need no lookup.
+            if !tree.is_some_and(|top| is_below(path, top)) {
+                tree = trees.enclosing(path).map(|(top, ())| top);
+            }
+            if tree.is_none() {
+                copy.insert(path, value.clone());
+            }
+        }
+        copy
+    }
+
     /// Inserts a copy of each value of `other`, in place of any that is at its path.
     pub(crate) fn insert_all(&mut self, other: &Self) {
         for (path, value) in other.iter() {

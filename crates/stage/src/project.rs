@@ -11,9 +11,10 @@ use hardpan_host::Host;
 use hardpan_host::glob::Glob;
 
 /// Finds the envelope's `ignore` rules. It is given the files that a stage's runs had as `--envelope`.
-type IgnoredByEnvelope = Box<dyn Fn(&[&Path]) -> Vec<Glob> + Send + Sync>;
+type IgnoredByEnvelope = Arc<dyn Fn(&[&Path]) -> Vec<Glob> + Send + Sync>;
 
 /// The workspace that a stage belongs to.
+#[derive(Clone)]
 pub struct Project {
     /// The workspace's top folder.
     pub workspace: PathBuf,
@@ -25,6 +26,8 @@ pub struct Project {
     pub ignored_by_envelope: IgnoredByEnvelope,
     /// Asks whether any process has a live file open for writing. An error means that it cannot be told.
     pub has_writers: fn(File) -> io::Result<bool>,
+    /// Is told what a wait for a lock is for, once that has lasted a moment.
+    pub on_wait: Arc<dyn Fn(&str) + Send + Sync>,
 }
 
 impl Project {

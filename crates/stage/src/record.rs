@@ -7,7 +7,7 @@
 use std::fs::{self, File};
 use std::io::{self, BufReader, BufWriter, Write};
 use std::ops::RangeInclusive;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::de::DeserializeOwned;
@@ -74,6 +74,14 @@ pub(crate) fn load<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
     header.check(path)?;
     let content = T::deserialize(&mut values).map_err(|error| unparsed(path, error))?;
     Ok(Some(content))
+}
+
+/// Reads a record that is not synced, and can be made again. One that a power failure has torn is `None`.
+pub(crate) fn load_unsynced<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
+    match load(path) {
+        Err(Error::Format { .. }) if !is_of_unknown_format(path)? => Ok(None),
+        loaded => loaded,
+    }
 }
 
 /// Reads the record at `path`, which has to exist.
@@ -167,6 +175,10 @@ impl TryFrom<String> for Bytes {
         BASE64_STANDARD.decode(text).map(Self)
     }
 }
+
+/// A path, as a value of its own in a record.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct StoredPath(#[serde(with = "path")] pub(crate) PathBuf);
 
 /// For `#[serde(with)]`: stores a path as a string, or as a list of bytes if it is not UTF-8.
 pub(crate) mod path {

@@ -13,8 +13,22 @@ pub(crate) const LARGEST_TEXT: u64 = 8 << 20;
 const MOST_MERGED_LINES: usize = 50_000;
 /// Past this time, a diff is still right, but no longer the shortest.
 const TIME_TO_DIFF: Duration = Duration::from_secs(1);
-/// How many unchanged lines are shown on each side of a change.
-const CONTEXT: usize = 3;
+
+/// How patches show what has changed.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct DiffStyle {
+    /// How many unchanged lines are shown on each side of a change. The default is 3.
+    pub context: usize,
+    /// Whether lines that differ only in white space count as the same. Such a patch is only to be read.
+    pub ignores_space: bool,
+}
+
+impl Default for DiffStyle {
+    fn default() -> Self {
+        Self { context: 3, ignores_space: false }
+    }
+}
 
 /// Whether `content` is text by git's own test: it has no NUL in its first 8,000 bytes.
 pub(crate) fn is_text(content: &[u8]) -> bool {
@@ -47,13 +61,19 @@ impl Hunk {
             hunk.old.end += old_lines.len();
             hunk.new.end += new_lines.len();
             if operation.tag() == DiffTag::Equal {
-                hunk.add_lines(' ', old_lines);
+                hunk.add_lines(' ', new_lines);
             } else {
                 hunk.add_lines('-', old_lines);
                 hunk.add_lines('+', new_lines);
             }
         }
         hunk
+    }
+
+    /// Returns one side's text: that of all lines but those with this `sign`.
+    fn lines_without(&self, sign: char) -> Vec<u8> {
+        let kept = self.lines.iter().filter(|(own, _)| *own != sign);
+        kept.flat_map(|(_, line)| line).copied().collect()
     }
 
     fn add_lines(&mut self, sign: char, lines: &[&[u8]]) {
@@ -85,20 +105,43 @@ fn lines(text: &[u8]) -> Vec<&[u8]> {
 }
 
 /// Finds the hunks that turn `old` into `new`.
-pub(crate) fn hunks(old: &[u8], new: &[u8]) -> Vec<Hunk> {
+pub(crate) fn hunks(old: &[u8], new: &[u8], style: DiffStyle) -> Vec<Hunk> {
     let old = lines(old);
     let new = lines(new);
-    let diff = TextDiff::configure().timeout(TIME_TO_DIFF).diff_slices(&old, &new);
-    diff.grouped_ops(CONTEXT).iter().map(|group| Hunk::of(group, &old, &new)).collect()
+    // No file has more lines than this, and the diff doubles the number.
+    let context = style.context.min(LARGEST_TEXT as usize);
+    let groups_of = |old: &[&[u8]], new: &[&[u8]]| {
+        TextDiff::configure().timeout(TIME_TO_DIFF).diff_slices(old, new).grouped_ops(context)
+    };
+    let groups = if style.ignores_space {
+        let squeezed =
+            [&old, &new].map(|lines| Vec::from_iter(lines.iter().map(|line| without_space(line))));
+        let [old, new] =
+            squeezed.each_ref().map(|lines| Vec::from_iter(lines.iter().map(Vec::as_slice)));
+        groups_of(&old, &new)
+    } else {
+        groups_of(&old, &new)
+    };
+    groups.iter().map(|group| Hunk::of(group, &old, &new)).collect()
+}
+
+fn without_space(line: &[u8]) -> Vec<u8> {
+    line.iter().copied().filter(|byte| !byte.is_ascii_whitespace()).collect()
+}
+
+/// Returns `new` with these of its hunks taken back. They must be in order.
+pub(crate) fn revert(new: &[u8], hunks: &[Hunk]) -> Vec<u8> {
+    let edits = hunks
+        .iter()
+        .map(|hunk| Edit { replaced: hunk.new.clone(), content: hunk.lines_without('+') });
+    apply_edits(&lines(new), edits)
 }
 
 /// Returns `old` with these of its hunks applied. They must be in order.
 pub(crate) fn apply(old: &[u8], hunks: &[Hunk]) -> Vec<u8> {
-    let edits = hunks.iter().map(|hunk| {
-        let kept = hunk.lines.iter().filter(|(sign, _)| *sign != '-');
-        let content = kept.flat_map(|(_, line)| line).copied().collect();
-        Edit { replaced: hunk.old.clone(), content }
-    });
+    let edits = hunks
+        .iter()
+        .map(|hunk| Edit { replaced: hunk.old.clone(), content: hunk.lines_without('-') });
     apply_edits(&lines(old), edits)
 }
 
@@ -164,7 +207,7 @@ mod tests {
         for _ in 0..500 {
             let old = text();
             let new = text();
-            assert_eq!(apply(&old, &hunks(&old, &new)), new);
+            assert_eq!(apply(&old, &hunks(&old, &new, DiffStyle::default())), new);
         }
     }
 

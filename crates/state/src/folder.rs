@@ -152,6 +152,11 @@ impl WorkspaceState {
         self.folder.join("journals")
     }
 
+    /// The folder that has the checkpoints of all stages, and the log of those and of the decisions.
+    pub fn history(&self) -> PathBuf {
+        self.folder.join("history")
+    }
+
     /// The folder that has one folder for each run that left files in its private home.
     pub fn homes(&self) -> PathBuf {
         self.folder.join("homes")

@@ -7,8 +7,8 @@ use hardpan::Error;
 use hardpan::decide::{Adopt, Deciding};
 use hardpan::review::{Change, Level};
 
-use super::adopt_patch;
-use super::flags::{Format, StageName};
+use super::flags::{At, Format, StageName};
+use super::questions;
 use crate::render::{self, Colour, Output, json};
 
 #[derive(Args)]
@@ -16,7 +16,7 @@ pub(crate) struct Arguments {
     /// Only the changes at or below these. A held change needs its own path
     paths: Vec<PathBuf>,
     /// Ask about each file, or each hunk of it
-    #[arg(short, long, conflicts_with = "json")]
+    #[arg(short, long, conflicts_with_all = ["json", "at", "branch"])]
     patch: bool,
     /// Take ignored trees too
     #[arg(long)]
@@ -24,6 +24,17 @@ pub(crate) struct Arguments {
     /// In a conflict, take the staged version
     #[arg(long)]
     force: bool,
+    /// Put the stage's commits on this new branch, with one more for the rest. The working tree stays as it is
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["force", "ignored"])]
+    branch: Option<String>,
+    /// The message of that one more commit
+    #[arg(short, long, requires = "branch")]
+    message: Option<String>,
+    /// Only say what would be done
+    #[arg(short = 'n', long)]
+    dry_run: bool,
+    #[command(flatten)]
+    at: At,
     #[command(flatten)]
     stage: StageName,
     #[command(flatten)]
@@ -34,16 +45,27 @@ pub(crate) struct Arguments {
 
 pub(super) fn execute(arguments: Arguments) -> Result<u8, Error> {
     let (workspace, paths) = super::workspace()?;
-    let mut deciding = workspace.decide(&arguments.stage.name)?;
+    let stage = &arguments.stage.name;
+    let mut deciding = match arguments.at.checkpoint() {
+        Some(checkpoint) => workspace.decide_at(stage, checkpoint)?,
+        None => workspace.decide(stage)?,
+    };
 
     let mut request = Adopt::default();
     request.paths = arguments.paths;
     request.ignored = arguments.ignored;
     request.force = arguments.force;
+    request.branch = arguments.branch;
+    request.message = arguments.message;
+    request.dry_run = arguments.dry_run;
     let is_denied = names_only_denied_changes(&deciding, &request.paths)?;
     if arguments.patch {
         deciding = deciding.with_ignored(&request)?;
-        adopt_patch::ask(&deciding, &mut request, &arguments.colour, &paths)?;
+        let changes = deciding.adoptable(&request)?;
+        let answers = deciding
+            .ask(|review| questions::ask("Adopt", review, changes, &arguments.colour, &paths))?;
+        request.except = answers.except;
+        request.hunks = answers.hunks;
     }
 
     let adoption = deciding.adopt(&request)?;
@@ -52,7 +74,12 @@ pub(super) fn execute(arguments: Arguments) -> Result<u8, Error> {
         json::print(&workspace.json().adoption(&adoption))?;
     } else {
         let mut out = Output::plain(&arguments.colour);
-        for line in render::adoption(&adoption, &arguments.stage.name, &paths) {
+        let lines = if request.dry_run {
+            render::planned_adoption(&adoption, stage, &paths)
+        } else {
+            render::adoption(&adoption, stage, &paths)
+        };
+        for line in lines {
             out.line(line);
         }
         out.finish()?;

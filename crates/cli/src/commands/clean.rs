@@ -1,4 +1,4 @@
-//! `hardpan clean`: frees old journals, abandoned stages and kept homes.
+//! `hardpan clean`: frees old journals and checkpoints, abandoned stages and kept homes.
 
 use clap::Args;
 use hardpan::Error;
@@ -9,7 +9,7 @@ use crate::render::{Output, counted, json};
 
 #[derive(Args)]
 pub(crate) struct Arguments {
-    /// Also free the cache layer and the last journal, after which nothing can be undone
+    /// Also free the cache layer, the last journal and labelled checkpoints, after which nothing can be undone
     #[arg(long)]
     all: bool,
     /// Also free the stages that hardpan named `run-…`, with their changes, whatever their age
@@ -35,6 +35,9 @@ pub(super) fn execute(arguments: &Arguments) -> Result<u8, Error> {
     let stages = counted(cleaned.stages.len(), "abandoned stage");
     let homes = counted(cleaned.homes, "kept home");
     let mut lines = vec![format!("freed {journals}, {stages} and {homes}")];
+    if cleaned.checkpoints > 0 {
+        lines.push(format!("  and {}", counted(cleaned.checkpoints, "checkpoint")));
+    }
     if arguments.stages {
         lines.push(format!("  and {} that runs had left", counted(of_runs.stages.len(), "stage")));
     }

@@ -3,10 +3,11 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use hardpan::Error;
 use hardpan::protocol::review::{Diff, PatchedChange};
+use hardpan::review::{DiffStyle, Review, Side};
+use hardpan::{Error, Workspace};
 
-use super::flags::{Format, StageName};
+use super::flags::{At, Format, StageName};
 use crate::render::{self, Colour, Output, json};
 
 #[derive(Args)]
@@ -16,7 +17,27 @@ pub(crate) struct Arguments {
     /// Show only how many lines each file gains and loses
     #[arg(long, conflicts_with = "json")]
     stat: bool,
-    /// Do not use $PAGER
+    /// Show only the names of the changed files
+    #[arg(long, conflicts_with_all = ["json", "stat"])]
+    name_only: bool,
+    /// Show only their names, each after a letter for what happened
+    #[arg(long, conflicts_with_all = ["json", "stat", "name_only"])]
+    name_status: bool,
+    /// Show this many unchanged lines around each change
+    #[arg(short = 'U', long, value_name = "LINES", default_value_t = DiffStyle::default().context)]
+    unified: usize,
+    /// Pass over changes to white space
+    #[arg(short = 'w', long)]
+    ignore_all_space: bool,
+    /// Show what has changed since this checkpoint
+    #[arg(long, value_name = "CHECKPOINT")]
+    from: Option<String>,
+    /// Show how the stage differs from this one, which is the old side
+    #[arg(long, value_name = "STAGE")]
+    against: Option<String>,
+    #[command(flatten)]
+    at: At,
+    /// Do not use a pager
     #[arg(long)]
     no_pager: bool,
     #[command(flatten)]
@@ -29,7 +50,11 @@ pub(crate) struct Arguments {
 
 pub(super) fn execute(arguments: &Arguments) -> Result<u8, Error> {
     let (workspace, paths) = super::workspace()?;
-    let review = workspace.review(&arguments.stage.name)?;
+    let mut review = open_review(&workspace, arguments)?;
+    let mut style = DiffStyle::default();
+    style.context = arguments.unified;
+    style.ignores_space = arguments.ignore_all_space;
+    review.set_style(style);
     let changes = review.changes(&arguments.paths)?;
 
     if arguments.format.json {
@@ -43,10 +68,17 @@ pub(super) fn execute(arguments: &Arguments) -> Result<u8, Error> {
     }
 
     let is_paged = !arguments.no_pager && !changes.is_empty();
-    let mut out =
-        if is_paged { Output::paged(&arguments.colour) } else { Output::plain(&arguments.colour) };
+    let mut out = if is_paged {
+        Output::paged(&arguments.colour, || workspace.pager("diff"))
+    } else {
+        Output::plain(&arguments.colour)
+    };
     if arguments.stat {
         render::stat(&mut out, &review, &changes, &paths);
+        return out.finish();
+    }
+    if arguments.name_only || arguments.name_status {
+        render::names(&mut out, &changes, arguments.name_status, &paths);
         return out.finish();
     }
     for change in &changes {
@@ -56,4 +88,18 @@ pub(super) fn execute(arguments: &Arguments) -> Result<u8, Error> {
         render::patch(&mut out, &review, change, &paths);
     }
     out.finish()
+}
+
+fn open_review<'a>(workspace: &'a Workspace, arguments: &Arguments) -> Result<Review<'a>, Error> {
+    let stage = &arguments.stage.name;
+    let checkpoint = arguments.at.checkpoint();
+    if arguments.from.is_some() || arguments.against.is_some() {
+        let old_stage = arguments.against.as_ref().unwrap_or(stage);
+        let old = Side { stage: old_stage, checkpoint: arguments.from.as_deref() };
+        return workspace.compare(old, Side { stage, checkpoint });
+    }
+    match checkpoint {
+        Some(checkpoint) => workspace.review_at(stage, checkpoint),
+        None => workspace.review(stage),
+    }
 }

@@ -4,33 +4,49 @@ use std::path::PathBuf;
 
 use clap::Args;
 use hardpan::Error;
+use hardpan::decide::Discard;
 use hardpan::protocol::review::Discarded;
 use hardpan::review::{Change, ChangeKind};
 use hardpan::text::normalized;
 
 use super::flags::{Format, StageName};
-use crate::render::{Output, Paths, counted, json};
+use super::questions;
+use crate::render::{Colour, Output, Paths, counted, json};
 
 #[derive(Args)]
 pub(crate) struct Arguments {
     /// Only the changes at or below these. With none, the cache layer goes too
     paths: Vec<PathBuf>,
+    /// Ask about each file, or each hunk of it
+    #[arg(short, long, conflicts_with = "json")]
+    patch: bool,
     #[command(flatten)]
     stage: StageName,
+    #[command(flatten)]
+    colour: Colour,
     #[command(flatten)]
     format: Format,
 }
 
 pub(super) fn execute(arguments: &Arguments) -> Result<u8, Error> {
     let (workspace, paths) = super::workspace()?;
-    let deciding = workspace.decide(&arguments.stage.name)?;
-    let discarded = deciding.discard(&arguments.paths)?;
-
+    let mut deciding = workspace.decide(&arguments.stage.name)?;
+    let mut request = Discard::default();
+    request.paths.clone_from(&arguments.paths);
+    if arguments.patch {
+        let changes = deciding.review().changes(&request.paths)?;
+        let answers = deciding
+            .ask(|review| questions::ask("Discard", review, changes, &arguments.colour, &paths))?;
+        request.except = answers.except;
+        request.hunks = answers.hunks;
+    }
+    let discarded = deciding.discard_some(&request)?;
     if arguments.format.json {
         return json::print(&Discarded { discarded: workspace.json().changes(&discarded) });
     }
 
     let mut lines = vec![match discarded.len() {
+        0 if !request.except.is_empty() => "discarded nothing".to_owned(),
         0 => "nothing is staged".to_owned(),
         count => format!("discarded {} (undo: hardpan undo)", counted(count, "change")),
     }];

@@ -20,6 +20,20 @@ pub(super) struct StageName {
     pub(super) name: String,
 }
 
+// Whether a command works on a checkpoint in place of the stage as it is now.
+#[derive(Args)]
+pub(super) struct At {
+    /// Take the stage as it was at this checkpoint: a number from `hardpan log`, or a label
+    #[arg(long, value_name = "CHECKPOINT")]
+    at: Option<String>,
+}
+
+impl At {
+    pub(super) fn checkpoint(&self) -> Option<&str> {
+        self.at.as_deref()
+    }
+}
+
 // Whether a command prints for a program or for a person.
 #[derive(Args)]
 pub(super) struct Format {

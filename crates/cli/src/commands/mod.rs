@@ -3,28 +3,33 @@
 //! To add a command, write its file, and add it to [`Command`] and to [`Command::execute`].
 
 mod adopt;
-mod adopt_patch;
 mod audit;
 mod call;
+mod checkpoint;
 mod clean;
 mod diff;
 mod discard;
 mod doctor;
 pub(crate) mod exec;
+mod export;
 mod flags;
+mod fork;
 mod gate;
 mod halt;
 pub(crate) mod hook;
 mod init;
+mod log;
 mod manual;
 mod mcp;
 mod part;
 mod pipes;
 mod prompt;
 mod prove;
+mod questions;
 mod rebase;
 mod receipts;
 mod report_file;
+mod restore;
 pub(crate) mod run;
 mod run_flags;
 mod server_name;
@@ -62,10 +67,20 @@ pub(crate) enum Command {
     Adopt(adopt::Arguments),
     /// Drop staged changes
     Discard(discard::Arguments),
-    /// Take back the last adoption or discard
+    /// Take back an adoption, a discard or a restore
     Undo(undo::Arguments),
     /// Replay the stage's commits on the live branch
     Rebase(rebase::Arguments),
+    /// Record the stage as it is now
+    Checkpoint(checkpoint::Arguments),
+    /// List checkpoints and decisions
+    Log(log::Arguments),
+    /// Take the stage back to a checkpoint
+    Restore(restore::Arguments),
+    /// Copy the stage, to try another way
+    Fork(fork::Arguments),
+    /// Write the workspace out with the staged changes, for an editor or a diff tool
+    Export(export::Arguments),
     /// Show what a run could write, and what that could widen
     Audit(audit::Arguments),
     /// Show what a run can do with a path or a host, and the rule behind that
@@ -95,7 +110,7 @@ pub(crate) enum Command {
     Prove(prove::Arguments),
     /// Say what this host supports, and how to get the rest
     Doctor(doctor::Arguments),
-    /// Free old journals, abandoned stages and kept homes
+    /// Free old journals and checkpoints, abandoned stages and kept homes
     Clean(clean::Arguments),
     /// Print a shell's completion script
     Completions(manual::Completions),
@@ -116,6 +131,11 @@ impl Command {
             Self::Discard(arguments) => discard::execute(&arguments),
             Self::Undo(arguments) => undo::execute(&arguments),
             Self::Rebase(arguments) => rebase::execute(&arguments),
+            Self::Checkpoint(arguments) => checkpoint::execute(&arguments),
+            Self::Log(arguments) => log::execute(&arguments),
+            Self::Restore(arguments) => restore::execute(&arguments),
+            Self::Fork(arguments) => fork::execute(&arguments),
+            Self::Export(arguments) => export::execute(&arguments),
             Self::Audit(arguments) => audit::execute(arguments),
             Self::Why(arguments) => why::execute(arguments),
             Self::Init(arguments) => init::execute(&arguments),

@@ -2,25 +2,31 @@
 
 use std::io::{IsTerminal, stdout};
 use std::path::PathBuf;
-use std::time::Duration;
+use std::time::SystemTime;
 
 use clap::Args;
 use hardpan::protocol::stages::Stages;
+use hardpan::review::Change;
 use hardpan::run::EnvelopeNotes;
 use hardpan::stages::StageSummary;
 use hardpan::{DEFAULT_STAGE, Error, Workspace};
 use indicatif::HumanBytes;
 
-use super::flags::{Format, StageName};
-use crate::render::{self, Colour, Output, Paths, counted, json, say, staged_counts};
+use super::flags::{At, Format, StageName};
+use crate::render::{self, Colour, Output, Paths, ago, json, say, some_of, staged_counts};
 
 #[derive(Args)]
 pub(crate) struct Arguments {
-    /// Only the changes at or below these. Naming an ignored tree lists what is in it
+    /// Only the changes at or below these. Naming a folded folder lists what is in it
     paths: Vec<PathBuf>,
     /// List the workspace's stages instead
-    #[arg(long, conflicts_with_all = ["paths", "name"])]
+    #[arg(long, conflicts_with_all = ["paths", "name", "held", "at"])]
     all: bool,
+    /// List only what is held or denied
+    #[arg(long)]
+    held: bool,
+    #[command(flatten)]
+    at: At,
     #[command(flatten)]
     stage: StageName,
     #[command(flatten)]
@@ -40,7 +46,11 @@ pub(super) fn execute(arguments: &Arguments) -> Result<u8, Error> {
 
 fn list_changes(workspace: &Workspace, arguments: &Arguments, paths: &Paths) -> Result<u8, Error> {
     let name = &arguments.stage.name;
-    let review = match workspace.review(name) {
+    let review = match arguments.at.checkpoint() {
+        Some(checkpoint) => workspace.review_at(name, checkpoint),
+        None => workspace.review(name),
+    };
+    let review = match review {
         Ok(review) => review,
         Err(error) => {
             // A mistake in the envelope stops the review, but not a run that is going.
@@ -50,12 +60,16 @@ fn list_changes(workspace: &Workspace, arguments: &Arguments, paths: &Paths) -> 
             return Err(error);
         }
     };
-    let changes = review.changes(&arguments.paths)?;
+    let mut changes = review.changes(&arguments.paths)?;
+    if arguments.held {
+        changes.retain(Change::is_withheld);
+    }
 
     if arguments.format.json {
         return json::print(&workspace.json().status(&review, &changes));
     }
 
+    let changes = review.fold_new_folders(changes, &arguments.paths);
     let mut out = Output::plain(&arguments.colour);
     render::listing(&mut out, &review, &changes, paths);
     out.finish()?;
@@ -67,7 +81,15 @@ fn list_changes(workspace: &Workspace, arguments: &Arguments, paths: &Paths) -> 
     if review.is_running() {
         say("a run is still writing to this stage");
     } else if changes.is_empty() && stdout().is_terminal() {
-        say(if name == DEFAULT_STAGE { "nothing is staged" } else { "nothing is staged there" });
+        let nothing = if arguments.held { "nothing is held" } else { "nothing is staged" };
+        say(if name == DEFAULT_STAGE { nothing.to_owned() } else { format!("{nothing} there") });
+    }
+    let others = review.other_stages();
+    if !others.is_empty() {
+        say(format!(
+            "other stages have work: {} (to list them: hardpan status --all)",
+            some_of(others.into_iter())
+        ));
     }
     Ok(0)
 }
@@ -103,14 +125,6 @@ fn last_activity(stage: &StageSummary) -> String {
     if stage.is_running {
         return "a run is going".to_owned();
     }
-    // A time in the future means that the clock was set back.
-    let age = stage.changed.and_then(|time| time.elapsed().ok()).unwrap_or(Duration::ZERO);
-
-    for (seconds, unit) in [(86_400, "day"), (3600, "hour"), (60, "minute")] {
-        let count = age.as_secs() / seconds;
-        if count > 0 {
-            return format!("{} ago", counted(count as usize, unit));
-        }
-    }
-    "just now".to_owned()
+    let now = SystemTime::now();
+    ago(stage.changed.unwrap_or(now), now)
 }

@@ -1,7 +1,6 @@
-//! `hardpan undo`: takes back the last adoption or discard.
+//! `hardpan undo`: takes back an adoption, a discard or a restore.
 
 use clap::Args;
-use hardpan::text::decision_noun;
 use hardpan::{DEFAULT_STAGE, Error};
 
 use super::flags::Format;
@@ -9,13 +8,18 @@ use crate::render::{self, Output, counted, json};
 
 #[derive(Args)]
 pub(crate) struct Arguments {
+    /// A decision's number from `hardpan log`. By default it is the workspace's last
+    number: Option<u64>,
     #[command(flatten)]
     format: Format,
 }
 
 pub(super) fn execute(arguments: &Arguments) -> Result<u8, Error> {
     let (workspace, paths) = super::workspace()?;
-    let undone = workspace.undo()?;
+    let undone = match arguments.number {
+        Some(number) => workspace.undo_decision(number)?,
+        None => workspace.undo()?,
+    };
 
     let exit_code = if undone.kept.is_empty() { 0 } else { super::FAILED };
 
@@ -24,14 +28,17 @@ pub(super) fn execute(arguments: &Arguments) -> Result<u8, Error> {
         return Ok(exit_code);
     }
 
-    let decision = decision_noun(undone.action);
+    let decision = undone.noun();
     let changes = counted(undone.changes, "change");
     let stage = if undone.stage == DEFAULT_STAGE {
         "the stage".to_owned()
     } else {
         format!("stage {}", undone.stage)
     };
-    let mut lines = vec![format!("undid the {decision}; {changes} back in {stage}")];
+    let mut lines = vec![match &undone.branch {
+        Some(branch) => format!("undid the {decision}; the branch {branch} is gone again"),
+        None => format!("undid the {decision}; {changes} back in {stage}"),
+    }];
     lines.extend(undone.call.as_ref().map(render::receipts::undone_call));
     lines.extend(render::left_beside(&undone.left, &paths));
     for path in &undone.kept {

@@ -18,11 +18,20 @@ pub(super) fn is_blank(adoption: &Adoption) -> bool {
 
 /// Returns a headline, and a line for each thing that needs attention.
 pub(crate) fn adoption(adoption: &Adoption, stage: &str, paths: &Paths) -> Vec<String> {
+    lines_of(adoption, stage, paths, false)
+}
+
+/// Returns what `hardpan adopt --dry-run` prints: the same, with each change that would be adopted.
+pub(crate) fn planned_adoption(adoption: &Adoption, stage: &str, paths: &Paths) -> Vec<String> {
+    lines_of(adoption, stage, paths, true)
+}
+
+fn lines_of(adoption: &Adoption, stage: &str, paths: &Paths, is_dry_run: bool) -> Vec<String> {
     if is_blank(adoption) {
         return vec!["nothing is staged".to_owned()];
     }
-
     let mut summary = Summary {
+        is_dry_run,
         adoption,
         remaining: Groups::of(&adoption.remaining),
         stage,
@@ -30,9 +39,16 @@ pub(crate) fn adoption(adoption: &Adoption, stage: &str, paths: &Paths) -> Vec<S
         lines: Vec::new(),
     };
     summary.add_headline();
+    if is_dry_run {
+        summary
+            .lines
+            .extend(adoption.adopted.iter().map(|change| format!("  {}", name(change, paths))));
+    }
     summary.add_merges_and_conflicts();
-    summary.add_resolutions();
-    summary.add_next_steps();
+    if !is_dry_run {
+        summary.add_resolutions();
+        summary.add_next_steps();
+    }
     summary.add_remaining();
     summary.lines.extend(left_beside(&adoption.left, paths));
     summary.lines
@@ -46,6 +62,7 @@ pub(crate) fn left_beside(left: &[PathBuf], paths: &Paths) -> Vec<String> {
 
 /// The lines about an adoption, as they are put together.
 struct Summary<'a> {
+    is_dry_run: bool,
     adoption: &'a Adoption,
     remaining: Groups<'a>,
     stage: &'a str,
@@ -55,9 +72,19 @@ struct Summary<'a> {
 
 impl Summary<'_> {
     fn add_headline(&mut self) {
+        let (verb, undo) = if self.is_dry_run {
+            ("would adopt", "")
+        } else {
+            ("adopted", " (undo: hardpan undo)")
+        };
+        if let Some(branch) = &self.adoption.branch {
+            let commits = counted(branch.commits, "commit");
+            self.lines.push(format!("{verb} {commits} to the new branch {}{undo}", branch.name));
+            return;
+        }
         let mut headline = match self.adoption.adopted.len() {
-            0 => "adopted nothing".to_owned(),
-            count => format!("adopted {} (undo: hardpan undo)", counted(count, "change")),
+            0 => format!("{verb} nothing"),
+            count => format!("{verb} {}{undo}", counted(count, "change")),
         };
         let staying = [
             (self.adoption.conflicts.len(), "conflict"),
@@ -76,7 +103,8 @@ impl Summary<'_> {
 
     fn add_merges_and_conflicts(&mut self) {
         for path in &self.adoption.merged {
-            self.lines.push(format!("  merged {} with the live edit", self.paths.show(path)));
+            let verb = if self.is_dry_run { "would merge" } else { "merged" };
+            self.lines.push(format!("  {verb} {} with the live edit", self.paths.show(path)));
         }
         for (path, obstacle) in &self.adoption.conflicts {
             if let Obstacle::Conflict { reason, .. } = obstacle {
@@ -159,10 +187,25 @@ impl Summary<'_> {
 
     /// Names the held, denied and ignored changes that are still staged.
     fn add_remaining(&mut self) {
-        let Groups { held, denied, ignored, .. } = &self.remaining;
+        let Groups { held, denied, ignored, plain } = &self.remaining;
         let flag = name_flag(self.stage);
         let names = |group: &[&Change]| some_of(group.iter().map(|each| name(each, self.paths)));
 
+        if self.adoption.branch.is_some() {
+            let groups = [
+                (held, "held"),
+                (denied, "denied"),
+                (ignored, "ignored"),
+                (plain, "not for git, or not named"),
+            ];
+            for (group, why) in groups.into_iter().filter(|(group, _)| !group.is_empty()) {
+                self.lines.push(format!("  not on the branch, as {why}: {}", names(group)));
+            }
+            self.lines.push(format!(
+                "  the stage keeps all its changes (to empty it: hardpan discard{flag})"
+            ));
+            return;
+        }
         if !held.is_empty() && (self.stage != DEFAULT_STAGE || self.adoption.adopted.is_empty()) {
             self.lines.push(format!(
                 "  held: {}. Review with `hardpan diff{flag}`, and adopt each by its path",

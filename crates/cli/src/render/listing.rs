@@ -54,8 +54,14 @@ fn status_letter(change: &Change, obstacle: Option<&Obstacle>) -> (char, Style) 
     if change.is_ignored {
         return ('I', QUIET);
     }
+    letter_of_kind(change)
+}
+
+fn letter_of_kind(change: &Change) -> (char, Style) {
     match &change.what {
         ChangeKind::Added(_) => ('A', ADDED),
+        // Only a new folder is folded without being ignored or held.
+        ChangeKind::Tree { .. } if !change.is_withheld() => ('A', ADDED),
         ChangeKind::Deleted(_) => ('D', REMOVED),
         ChangeKind::Renamed { .. } => ('R', PLAIN),
         ChangeKind::Repository { .. } => ('G', PLAIN),
@@ -67,7 +73,7 @@ fn status_letter(change: &Change, obstacle: Option<&Obstacle>) -> (char, Style) 
 /// Returns what follows a change's name, such as `+3 -1` or `ignored: 40 files, 2.00 MiB`.
 fn detail(review: &Review, change: &Change) -> String {
     let detail = match folded(change) {
-        Some(text) => text,
+        Some(text) => text + fate_of_tree(change),
         None if change.is_withheld() => String::new(),
         None => file_details(review, change).join(", "),
     };
@@ -78,6 +84,39 @@ fn detail(review: &Review, change: &Change) -> String {
         "ignored".to_owned()
     } else {
         format!("ignored: {detail}")
+    }
+}
+
+/// Says whether a plain adoption takes a folded folder. For a held one, its warning does.
+fn fate_of_tree(change: &Change) -> &'static str {
+    match change.what {
+        ChangeKind::Tree { .. } if change.is_withheld() => "",
+        ChangeKind::Tree { .. } if change.is_ignored => "; `adopt` leaves it",
+        ChangeKind::Tree { .. } => "; `adopt` takes it",
+        _ => "",
+    }
+}
+
+/// Writes the lines of `hardpan diff --name-only`, or `with_letters` those of `--name-status`. As in git,
+/// names are from the top of the workspace, and only files are listed.
+pub(crate) fn names(out: &mut Output, changes: &[Change], with_letters: bool, paths: &Paths) {
+    for change in changes {
+        let is_folder = last_version(change).is_some_and(|stat| stat.kind == Kind::Folder);
+        let is_listed = match change.what {
+            ChangeKind::Repository { .. } => false,
+            ChangeKind::Tree { .. } => change.is_withheld(),
+            _ => !is_folder,
+        };
+        if !is_listed {
+            continue;
+        }
+        if with_letters {
+            out.styled(PLAIN, format!("{}\t", letter_of_kind(change).0));
+            if let ChangeKind::Renamed { from } = &change.what {
+                out.styled(PLAIN, format!("{}\t", paths.show_from_top(from)));
+            }
+        }
+        out.line(paths.show_from_top(&change.path));
     }
 }
 

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use hardpan::Notice;
 use hardpan::decide::Recovery;
+use hardpan::history::Cause;
 use hardpan::review::FlowNote;
 use hardpan::text::{decision_noun, name_flag, shell_quoted};
 use indicatif::{HumanBytes, ProgressBar, ProgressStyle};
@@ -123,7 +124,7 @@ impl Notices {
                 self.names(&files)
             )),
             Notice::ReturnedElsewhere { stage } => say(format!(
-                "what `undo` brought back came too late for the run, and is in stage {stage}"
+                "what was brought back came too late for the run, and is in stage {stage}"
             )),
             Notice::GitDirectoryNotShown(folder) => say(format!(
                 "git will not work: .git names {}, which is not known to belong to this folder; \
@@ -162,6 +163,18 @@ impl Notices {
             }
             Notice::Unrecorded(error) => say(format!("this has no receipt: {error}")),
             Notice::NotJoinable(error) => say(format!("nothing can join this run: {error}")),
+            // The run's own writes will meet the full disk, and its end says so.
+            Notice::NoCheckpoint(Cause::BeforeRun, error) if error.is_lack_of_space() => {}
+            Notice::NoCheckpoint(_, error) if error.is_lack_of_space() => {
+                say("the disk is full, so no checkpoint was taken");
+            }
+            Notice::NoCheckpoint(_, error) => say(format!("no checkpoint was taken: {error}")),
+            Notice::NotThinned(error) => say(format!("cannot free old checkpoints: {error}")),
+            Notice::BasesOutdated(error) => {
+                say(format!("later changes to the adopted files may show as conflicts: {error}"));
+                say_more("  next: `hardpan adopt --force PATH` takes the later version");
+            }
+            Notice::Waiting(what) => say(format!("waiting for {what}")),
             Notice::Progress(done, all) => self.progress(done, all),
             // `Notice` is non-exhaustive. A new one needs its words here.
             _ => {}

@@ -1,6 +1,7 @@
 //! Standard output, with colour and a pager where they fit.
 
 use std::env;
+use std::ffi::OsString;
 use std::io::{self, BufWriter, IsTerminal, Write};
 use std::process::{Child, Command, Stdio};
 
@@ -47,11 +48,12 @@ impl Output {
         output
     }
 
-    /// Writes through a pager if stdout is a terminal, and otherwise straight to stdout.
-    pub(crate) fn paged(colour: &Colour) -> Self {
+    /// Writes through a pager if stdout is a terminal, and otherwise straight to stdout. `chosen` gives
+    /// the user's pager, if they have named one.
+    pub(crate) fn paged(colour: &Colour, chosen: impl FnOnce() -> Option<OsString>) -> Self {
         let mut output = Self::plain(colour);
         if io::stdout().is_terminal()
-            && let Some(mut pager) = start_pager()
+            && let Some(mut pager) = start_pager(chosen())
         {
             let input = pager.stdin.take().expect("the pager's input is a pipe");
             output.sink = BufWriter::new(Box::new(input));
@@ -139,9 +141,9 @@ fn environment_allows_colour() -> bool {
     !is_refused && !is_dumb
 }
 
-/// Starts `$PAGER`, or `less` if that is unset. An empty `$PAGER` means none.
-fn start_pager() -> Option<Child> {
-    let mut command = match env::var_os("PAGER") {
+/// Starts the `chosen` pager, or else `less`. An empty one means none.
+fn start_pager(chosen: Option<OsString>) -> Option<Child> {
+    let mut command = match chosen {
         Some(pager) if pager.is_empty() => return None,
         Some(pager) => {
             let mut shell = Command::new("/bin/sh");
@@ -161,7 +163,7 @@ fn wait_for_pager(mut pager: Child) -> Result<(), Error> {
     let status = pager.wait();
     // These are the shell's codes for a program that cannot be executed or found.
     if status.is_ok_and(|status| matches!(status.code(), Some(126 | 127))) {
-        let hint = "correct PAGER, or use `--no-pager`";
+        let hint = "correct GIT_PAGER, git's core.pager or PAGER, or use `--no-pager`";
         return Err(Error::refused("the pager did not start", hint));
     }
     Ok(())

@@ -34,8 +34,12 @@ impl Paths {
         } else {
             path.to_owned()
         };
-        // A tab is harmless in a file's content, but in a name it would pass for spaces.
-        escaped(shown.as_os_str().as_bytes()).replace('\t', "\\t")
+        escaped_name(&shown)
+    }
+
+    /// Returns `path` from the top of the workspace, or else in full, escaped.
+    pub(super) fn show_from_top(&self, path: &Path) -> String {
+        escaped_name(path.strip_prefix(&self.workspace).unwrap_or(path))
     }
 
     fn relative_to_current_folder(&self, path: &Path) -> PathBuf {
@@ -60,4 +64,9 @@ impl Paths {
             other => other.to_string(),
         }
     }
+}
+
+fn escaped_name(path: &Path) -> String {
+    // A tab is harmless in a file's content, but in a name it would pass for spaces.
+    escaped(path.as_os_str().as_bytes()).replace('\t', "\\t")
 }

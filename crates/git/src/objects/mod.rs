@@ -1,7 +1,7 @@
 //! A repository's live objects together with its staged ones.
 //!
 //! This file finds an object by its id. `commits` walks history, `trees` compares commits, and
-//! `fsck` checks staged objects before they go live.
+//! `fsck` checks staged objects before they go live. `write` makes new ones.
 //!
 //! Staged objects are hostile input. A lookup does not tell one that is damaged from one that is
 //! missing: both give `None`. That is safe because nothing is adopted before it has passed
@@ -12,6 +12,7 @@ mod fsck;
 mod headers;
 mod loose;
 mod trees;
+mod write;
 
 use std::cell::RefCell;
 use std::fs::File;
@@ -24,6 +25,7 @@ use gix_pack::cache::lru::MemoryCappedHashmap;
 use hardpan_host::path_of;
 
 use self::loose::LooseObject;
+pub use self::write::{NewObjects, is_safe_in_tree};
 use crate::{Hash, ObjectId};
 
 /// The largest staged object that is read into memory. Loose blobs are checked as a stream, and

@@ -79,7 +79,7 @@ impl Objects<'_> {
         Ok(())
     }
 
-    fn entries_of(&self, tree: Option<ObjectId>) -> Result<Entries, Fault> {
+    pub(super) fn entries_of(&self, tree: Option<ObjectId>) -> Result<Entries, Fault> {
         let Some(id) = tree else { return Ok(Entries::new()) };
         // A partial clone lacks trees on purpose, which must not hide the others.
         let Some(object) = self.find(&id) else { return Ok(Entries::new()) };

@@ -183,7 +183,7 @@ impl Transaction<'_> {
 
         let with_ignored = true;
         let selection = review.adoptable(review.everything(), with_ignored);
-        let options = Options { force: false, keeps_times: true, sync: None };
+        let options = Options { keeps_times: true, ..Options::default() };
         // The plan has noted each file that it will replace, and the swap checks those again. So no write
         // can fall between this check and the swap unseen.
         let check = |planned: &Adoption| {

@@ -4,7 +4,7 @@
 //! is adopted is exactly what was reviewed. Each decision goes through a journal, which the next
 //! command finishes or rolls back if hardpan is killed, and has a receipt before and after.
 //!
-//! If a run has the stage, the decision is made on a checkpoint: a copy of the changes that no process of
+//! If a run has the stage, the decision is made on a private copy of the changes, which no process of
 //! the run can reach. The run goes on, and sees the result as soon as the call returns.
 //!
 //! ```no_run
@@ -20,12 +20,14 @@
 //! ```
 
 mod access;
+mod at;
 mod deciding;
 mod full_disk;
 mod recorded;
 mod undo;
 
-pub use hardpan_stage::{Action as Decision, Adoption, Recovery, Resolution};
+pub use hardpan_stage::{Action as Decision, Adoption, Branch, Recovery, Resolution};
 
-pub use self::deciding::{Adopt, Deciding};
+pub(crate) use self::access::StageAccess;
+pub use self::deciding::{Adopt, Deciding, Discard};
 pub use self::undo::Undone;

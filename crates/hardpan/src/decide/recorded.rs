@@ -28,13 +28,19 @@ impl Workspace {
         options: Options,
         named: &[PathBuf],
     ) -> Result<Adoption, Error> {
-        let stage = review.stage().name();
-        let asked = AdoptAsked { stage: stage.clone(), paths: texts(named), force: options.force };
-
+        let asked = adopt_asked(&review, &options, named);
         let progress = |done, all| self.notify(Notice::Progress(done, all));
-        let adopt = || Ok(self.journals().adopt(review, selection, options, &progress)?);
+        self.record_adoption(asked, || self.journals().adopt(review, selection, options, &progress))
+    }
 
-        let result = self.with_decision_receipts(asked, adopt, adoption_receipt);
+    /// Calls `adopt` between the receipts of what was `asked`.
+    pub(super) fn record_adoption(
+        &self,
+        asked: AdoptAsked,
+        adopt: impl FnOnce() -> Result<Adoption, hardpan_stage::Error>,
+    ) -> Result<Adoption, Error> {
+        let stage = asked.stage.clone();
+        let result = self.with_decision_receipts(asked, || Ok(adopt()?), adoption_receipt);
         result.map_err(|error| error.with_work_in(&stage))
     }
 
@@ -68,10 +74,22 @@ impl Workspace {
     }
 }
 
+/// The receipt of an adoption from a stage as it stands, to the live files.
+pub(super) fn adopt_asked(review: &Review, options: &Options, named: &[PathBuf]) -> AdoptAsked {
+    let stage = review.stage().name();
+    AdoptAsked { stage, paths: texts(named), force: options.force, checkpoint: None, branch: None }
+}
+
 fn adoption_receipt(adoption: &Adoption) -> Adopted {
+    // What a branch has is named by its commit, and is not in the live files.
+    let describe = |change: &Change| match adoption.branch {
+        Some(_) => AdoptedPath::Unhashed { path: text(&change.path) },
+        None => adopted_path(change),
+    };
     let withheld = adoption.remaining.iter().filter(|change| change.is_withheld());
     Adopted {
-        adopted: List::of(&adoption.adopted, adopted_path),
+        adopted: List::of(&adoption.adopted, describe),
+        commit: adoption.branch.as_ref().map(|branch| branch.commit.clone()),
         conflicts: texts(adoption.conflicts.iter().map(|(path, _)| path)),
         withheld: List::of(withheld, |change| Withheld {
             path: text(&change.path),

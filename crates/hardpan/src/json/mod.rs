@@ -36,6 +36,7 @@ mod converter;
 mod error;
 mod gate;
 mod halt;
+mod history;
 mod joining;
 mod outcome;
 mod parts;

@@ -6,7 +6,7 @@ use hardpan_stage::{Adoption, Change, ChangeKind, Commit, Obstacle};
 use super::converter::Converter;
 use crate::decide::Undone;
 use crate::review::Review;
-use crate::text::{decision_noun, resolution_command};
+use crate::text::resolution_command;
 
 impl Converter {
     /// Converts some of a review's changes to what `hardpan status --json` prints.
@@ -28,6 +28,7 @@ impl Converter {
             flow_notes: flow_notes.collect(),
             needs_restart: needs_restart.collect(),
             envelope_problems: notes.problems,
+            other_stages: review.other_stages(),
         }
     }
 
@@ -72,6 +73,12 @@ impl Converter {
             resolutions: resolutions.collect(),
             unfinished: unfinished.collect(),
             left: self.paths(&adoption.left),
+            branch: adoption.branch.as_ref().map(|branch| published::Branch {
+                name: branch.name.clone(),
+                commit: branch.commit.clone(),
+                commits: branch.commits,
+            }),
+            number: adoption.number,
         }
     }
 }
@@ -90,7 +97,8 @@ serialize_as!(Undone => published::Undone);
 impl From<&Undone> for published::Undone {
     fn from(undone: &Undone) -> Self {
         Self {
-            undone: decision_noun(undone.action).to_owned(),
+            undone: undone.noun().to_owned(),
+            number: undone.number,
             stage: undone.stage.clone(),
             changes: undone.changes,
             kept: undone.json.paths(&undone.kept),

@@ -25,6 +25,7 @@ impl From<&Cleaned> for published::Cleaned {
     fn from(cleaned: &Cleaned) -> Self {
         Self {
             journals: cleaned.journals,
+            checkpoints: cleaned.checkpoints,
             homes: cleaned.homes,
             stages: cleaned.stages.clone(),
             workspaces: cleaned.json.paths(&cleaned.workspaces),

@@ -7,6 +7,8 @@ use hardpan_envelope::{Envelope, Origin};
 use hardpan_protocol::error::Rule;
 use hardpan_protocol::receipts::Cause;
 use hardpan_protocol::receipts::bounded::{LONGEST_TEXT, List, Text};
+use hardpan_protocol::receipts::decision::AtCheckpoint;
+use hardpan_stage::Checkpoint;
 use hardpan_state::Hash;
 
 use crate::Error;
@@ -33,6 +35,11 @@ pub(crate) fn sha256(bytes: impl AsRef<[u8]>) -> String {
 /// The hash by which a receipt names the envelope that it was judged under.
 pub(crate) fn envelope_hash(envelope: &Envelope) -> String {
     sha256(&envelope.content)
+}
+
+/// What a receipt says of the checkpoint that a decision is about.
+pub(crate) fn at_checkpoint(number: u64, checkpoint: &Checkpoint) -> AtCheckpoint {
+    AtCheckpoint { number, digest: checkpoint.digest() }
 }
 
 /// The rule with this key, which was written at `origin`.

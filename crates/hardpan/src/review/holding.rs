@@ -188,6 +188,16 @@ impl Workspace {
         Ok(Review::new(stage, &|change| rules.mark(change))?)
     }
 
+    /// Returns the restrictions of `envelope`, with those that a stage's changes were made under.
+    pub(crate) fn narrowing_for(
+        &self,
+        stage: &Stage,
+        envelope: &Envelope,
+    ) -> Result<Narrowing, Error> {
+        let stored = StoredRules::read(stage.rules(), stage.folder())?;
+        Ok(envelope.narrowing().and(stored.narrowing()))
+    }
+
     /// Returns the rules that a stage stores before a run starts, in case hardpan is killed.
     pub(crate) fn rules_at_start(&self, envelope: &Envelope) -> Value {
         StoredRules::record_given(envelope, &self.host, &self.working_tree)

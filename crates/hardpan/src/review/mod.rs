@@ -16,6 +16,7 @@
 //! # Ok::<(), hardpan::Error>(())
 //! ```
 
+mod compare;
 mod holding;
 
 use std::path::{Path, PathBuf};
@@ -23,13 +24,15 @@ use std::path::{Path, PathBuf};
 use hardpan_envelope::Flags;
 pub use hardpan_protocol::review::LineCounts;
 pub use hardpan_stage::{
-    Change, ChangeKind, Commit, FileStat, FlowNote, History, Hunk, Kind, Level, Mark, Obstacle,
-    Patch,
+    Change, ChangeKind, Commit, DiffStyle, FileStat, FlowNote, History, Hunk, Kind, Level, Mark,
+    Obstacle, Patch,
 };
 use hardpan_stage::{Selection, Stage};
 
+pub use self::compare::Side;
 use crate::error::Error;
 use crate::run::EnvelopeNotes;
+use crate::temporary::Temporary;
 use crate::text::normalized;
 use crate::workspace::Workspace;
 
@@ -39,6 +42,8 @@ use crate::workspace::Workspace;
 pub struct Review<'a> {
     pub(crate) workspace: &'a Workspace,
     pub(crate) inner: hardpan_stage::Review,
+    /// The folder that has the files, if they have been written out for this review.
+    _temporary: Option<Temporary>,
 }
 
 impl Workspace {
@@ -51,11 +56,33 @@ impl Workspace {
         }
         let stage = self.open_stage_for_reading(&folder)?;
         let inner = self.judge(stage, &Flags::default())?;
-        Ok(Review { workspace: self, inner })
+        Ok(Review::new(self, inner))
     }
 }
 
-impl Review<'_> {
+impl<'a> Review<'a> {
+    pub(crate) fn new(workspace: &'a Workspace, inner: hardpan_stage::Review) -> Self {
+        Self { workspace, inner, _temporary: None }
+    }
+
+    /// Sets how the patches that follow are made.
+    pub fn set_style(&mut self, style: DiffStyle) {
+        self.inner.set_style(style);
+    }
+
+    /// Lists the workspace's other stages that have changes or a run.
+    pub fn other_stages(&self) -> Vec<String> {
+        let Workspace { state, own_state, .. } = self.workspace;
+        // This is only a pointer. If they cannot be listed, `Workspace::stages` says why.
+        let mut names = own_state.stage_names().unwrap_or_default();
+        names.retain(|name| {
+            *name != self.stage_name()
+                && Stage::may_have_changes(&own_state.stages().join(name))
+                && !state.has_open_call(name)
+        });
+        names
+    }
+
     /// Returns the name of the stage.
     pub fn stage_name(&self) -> String {
         self.inner.stage().name()
@@ -83,8 +110,17 @@ impl Review<'_> {
     ///
     /// An ignored tree is one change unless it is named.
     pub fn changes(&self, paths: &[PathBuf]) -> Result<Vec<Change>, Error> {
+        if self.inner.is_comparison() {
+            return Ok(self.inner.differences(&self.staged_paths(paths)));
+        }
         let selection = self.select(paths)?;
         Ok(self.inner.changes(&selection))
+    }
+
+    /// Folds each new folder among `changes` that is large or ignores itself into one change, for a
+    /// listing. Held changes, conflicts and renames stay as they are, and so does a folder that is `named`.
+    pub fn fold_new_folders(&self, changes: Vec<Change>, named: &[PathBuf]) -> Vec<Change> {
+        self.inner.fold_new_folders(changes, &self.staged_paths(named))
     }
 
     /// Returns what stands in the way of adopting a change, if anything does.

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use hardpan_floor::End;
-use hardpan_stage::{Adoption, Options, Review, Selection, Stage};
+use hardpan_stage::{Adoption, Cause, Options, Review, Selection, Stage};
 
 use super::flow::Synced;
 use super::job::{Job, LockedStage};
@@ -26,10 +26,10 @@ impl Workspace {
         let Some((mut stage, _lock)) = stage else {
             return Ok(());
         };
-        // A decision in mid-run may have been killed, and its checkpoint is needed to recover it.
-        if stage.has_checkpoint() {
+        // A decision in mid-run may have been killed, and its private copy is needed to recover it.
+        if stage.has_private_copy() {
             self.recover()?;
-            if let Some(other) = stage.close_checkpoint()? {
+            if let Some(other) = stage.close_private_copy()? {
                 self.notify(Notice::ReturnedElsewhere { stage: other });
             }
         }
@@ -39,18 +39,28 @@ impl Workspace {
             self.notify(Notice::Replaced { stage: other });
             self.remove_oldest_leftovers()?;
         }
+        // An adopted run has no earlier state to go back to, and its journal keeps what it wrote.
+        let has_history = job.run.destination != Destination::Adopted;
+        if has_history && report.is_some() {
+            self.checkpoint_unasked(&stage, Cause::AfterRun, &job.run.command);
+        }
         let is_empty = match report {
             Some(report) => self.review_run(job, stage, report)?,
             None => stage.is_empty(),
         };
 
-        // Only this destination has a stage that was made for the one run.
-        if job.run.destination != Destination::Adopted {
+        // Only an adopted run has a stage that was made for it alone.
+        if has_history {
+            self.thin_history();
             return Ok(());
         }
+        let folder = self.own_state.stages().join(job.name);
         if is_empty {
-            return remove_locked(&self.own_state.stages().join(job.name));
+            remove_locked(&folder)?;
+            self.thin_history();
+            return Ok(());
         }
+        self.checkpoint_unasked(&self.open_stage(&folder)?, Cause::AfterRun, &job.run.command);
         self.remove_oldest_leftovers()
     }
 
@@ -80,7 +90,8 @@ impl Workspace {
         let _journals = self.lock_journals()?;
         let review = self.judge_run(job, stage)?;
         let selection = review.adoptable(review.everything(), true);
-        let options = Options { keeps_times: true, ..Options::default() };
+        let options =
+            Options { keeps_times: true, command: job.run.command.clone(), ..Options::default() };
         let adoption = self.adopt(review, &selection, options, &[])?;
 
         let is_empty = leaves_nothing(&adoption);

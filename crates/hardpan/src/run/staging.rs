@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use hardpan_envelope::Flags;
-use hardpan_stage::{Review, Stage};
+use hardpan_stage::{Cause, Review, Stage};
 use hardpan_state::Lock;
 use hardpan_view::View;
 
@@ -29,6 +29,7 @@ impl Workspace {
         match &run.destination {
             Destination::Stage(name) | Destination::Synced(name) => {
                 let (stage, lock) = self.lock_stage(name)?;
+                self.checkpoint_unasked(&stage, Cause::BeforeRun, &[]);
                 let stage = self.bring_up_to_date(stage, &run.flags, view)?;
                 if matches!(run.destination, Destination::Synced(_)) && !stage.is_empty() {
                     self.notify(Notice::EarlierChangesWait);

@@ -24,6 +24,8 @@ const ABANDONED_AFTER: Duration = Duration::from_secs(30 * 24 * 60 * 60);
 pub struct Cleaned {
     /// How many journals were freed.
     pub journals: usize,
+    /// How many checkpoints were freed.
+    pub checkpoints: usize,
     /// The names of the freed stages, without the empty ones that [`Workspace::clean`] frees.
     pub stages: Vec<String>,
     /// How many private homes were freed.
@@ -36,19 +38,22 @@ pub struct Cleaned {
 }
 
 impl Workspace {
-    /// Frees all journals but the last, the private homes that were kept, the stages that are empty or
+    /// Frees all journals but the last, each checkpoint that has no label and is not its stage's last,
+    /// the private homes that were kept, the stages that are empty or
     /// have not changed for 30 days, and everything of workspaces that no longer exist and have no
     /// changes staged.
     ///
-    /// With `everything`, it also frees the last journal and the cache layer. It never frees the backup of an
+    /// With `everything`, it also frees the last journal, all checkpoints and the cache layer. It never frees the backup of an
     /// unfenced leg that has yet to be restored, nor for a week what a restore after a kill has displaced.
     pub fn clean(&self, everything: bool) -> Result<Cleaned, Error> {
         let _journals = self.lock_journals()?;
         let mut cleaned = Cleaned { json: self.json(), ..Cleaned::default() };
 
         let journals_to_keep = if everything { 0 } else { 1 };
+        self.timeline().keep_numbers()?;
         cleaned.journals = self.journals().prune(journals_to_keep)?;
         cleaned.stages = self.remove_empty_and_abandoned_stages()?;
+        cleaned.checkpoints = self.timeline().clean(everything)?;
         for home in children(&self.own_state.homes())? {
             let is_removed = remove_home(&home);
             cleaned.homes += usize::from(is_removed);

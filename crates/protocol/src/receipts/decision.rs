@@ -1,4 +1,4 @@
-//! The receipts of what the user decides: to adopt, discard, undo, trust or revoke trust.
+//! The receipts of what the user decides: to adopt, discard, restore, undo, trust or revoke trust.
 
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -56,6 +56,21 @@ pub struct AdoptAsked {
     pub paths: List<Text>,
     /// Whether the staged version is to win a conflict.
     pub force: bool,
+    /// The checkpoint that is adopted. Absent if it is the stage as it stands.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub checkpoint: Option<AtCheckpoint>,
+    /// The new branch that the changes go to. Absent if they go to the live files.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub branch: Option<Text>,
+}
+
+/// The checkpoint that a decision is about.
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+pub struct AtCheckpoint {
+    /// Its number in the workspace's log.
+    pub number: u64,
+    /// The SHA-256 that covers its paths, content and rules.
+    pub digest: String,
 }
 
 impl Decision for AdoptAsked {
@@ -72,6 +87,9 @@ pub struct Adopted {
     pub conflicts: List<Text>,
     /// The changes that were left staged because they are held or denied.
     pub withheld: List<Withheld>,
+    /// The id of the new branch's last commit. Absent if the changes went to the live files.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub commit: Option<String>,
 }
 
 /// A path that an adoption changed.
@@ -122,7 +140,30 @@ pub struct Discarded {
     pub discarded: List<Text>,
 }
 
-/// A decision to take back the last adoption or discard.
+/// A decision to take a stage back to a checkpoint.
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+pub struct RestoreAsked {
+    /// The stage's name.
+    pub stage: String,
+    /// The checkpoint.
+    pub checkpoint: AtCheckpoint,
+    /// The paths that were named. With none, the whole stage is meant.
+    pub paths: List<Text>,
+}
+
+impl Decision for RestoreAsked {
+    const KIND: Kind = Kind::Restore;
+    type Done = Restored;
+}
+
+/// What a restore did.
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+pub struct Restored {
+    /// The paths that were changed in the stage.
+    pub changed: List<Text>,
+}
+
+/// A decision to take back an adoption, a discard or a restore.
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct UndoAsked {
     /// The stage that gets the changes back.
@@ -144,6 +185,8 @@ pub enum Undoable {
     Adopt,
     /// A discard.
     Discard,
+    /// A restore.
+    Restore,
 }
 
 /// What an undo did.

@@ -9,8 +9,8 @@ use serde::Serialize;
 
 use super::call::{AllowedCall, CallOutcome, CallRequest, DelegatedOutcome, RecoveredOutcome};
 use super::decision::{
-    AdoptAsked, Adopted, DecisionOutcome, DecisionRequest, DiscardAsked, Discarded, RevokeAsked,
-    Revoked, TrustAsked, Trusted, UndoAsked, Undone,
+    AdoptAsked, Adopted, DecisionOutcome, DecisionRequest, DiscardAsked, Discarded, RestoreAsked,
+    Restored, RevokeAsked, Revoked, TrustAsked, Trusted, UndoAsked, Undone,
 };
 use super::exec::{ExecOutcome, ExecRequest};
 use super::gate::{GateOutcome, GateRequest, LegOutcome, LegRequest};
@@ -98,6 +98,10 @@ pub enum Body {
     Discard(Judged<DecisionRequest<DiscardAsked>>),
     /// A discard's outcome.
     Discarded(Concluded<DecisionOutcome<Discarded>>),
+    /// A restore's intent.
+    Restore(Judged<DecisionRequest<RestoreAsked>>),
+    /// A restore's outcome.
+    Restored(Concluded<DecisionOutcome<Restored>>),
     /// An undo's intent.
     Undo(Judged<DecisionRequest<UndoAsked>>),
     /// An undo's outcome.

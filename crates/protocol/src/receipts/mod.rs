@@ -65,7 +65,9 @@ pub enum Kind {
     Adopt,
     /// A discard.
     Discard,
-    /// The undoing of an adoption or a discard.
+    /// A stage being taken back to a checkpoint.
+    Restore,
+    /// The undoing of an adoption, a discard or a restore.
     Undo,
     /// The approval of a file that grants.
     Trust,

@@ -5,10 +5,11 @@ use std::io;
 use std::path::Path;
 
 use crate::error::{At, Result};
+use crate::lock::HeldLock;
 use crate::stage::FLOW;
 
 /// Keeps the flow, each other decision and the end of the run waiting, until it is dropped.
-pub(crate) struct FlowLock(File);
+pub(crate) struct FlowLock(#[expect(dead_code, reason = "it is only held")] HeldLock);
 
 impl FlowLock {
     /// Makes the `flow` folder of the stage in `folder`, with the lock's file.
@@ -23,26 +24,18 @@ impl FlowLock {
     /// stage has no flow.
     pub(crate) fn try_on(folder: &Path) -> Result<Option<Self>> {
         let Some(file) = open(folder)? else { return Ok(None) };
-        match file.try_lock() {
-            Ok(()) => Ok(Some(Self(file))),
+        match HeldLock::try_on(file) {
+            Ok(lock) => Ok(Some(Self(lock))),
             Err(TryLockError::WouldBlock) => Ok(None),
             Err(TryLockError::Error(error)) => Err(error).at("lock", folder),
         }
     }
 
     /// Waits for the lock of the stage in `folder`. Returns `None` if the stage has no flow.
-    pub(crate) fn wait_on(folder: &Path) -> Result<Option<Self>> {
+    pub(crate) fn wait_on(folder: &Path, announce: &dyn Fn()) -> Result<Option<Self>> {
         let Some(file) = open(folder)? else { return Ok(None) };
-        file.lock().at("lock", folder)?;
-        Ok(Some(Self(file)))
-    }
-}
-
-impl Drop for FlowLock {
-    fn drop(&mut self) {
-        // A process that another thread is starting has a copy of the descriptor for a moment. If this
-        // fails, the lock still ends when the last copy is closed.
-        let _ = self.0.unlock();
+        let lock = HeldLock::wait(file, File::try_lock, announce).at("lock", folder)?;
+        Ok(Some(Self(lock)))
     }
 }
 

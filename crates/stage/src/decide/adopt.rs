@@ -1,5 +1,6 @@
 //! Makes staged changes live.
 
+use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -8,13 +9,14 @@ use super::changeset::{Changeset, Disposition};
 use super::decision::{Action, Decision, SyncPart};
 use super::journal::Journal;
 use super::journals::Journals;
-use super::plan::Desired;
+use super::plan::{Desired, Plan};
 use super::planner::Planner;
 use super::transaction::{Step, Transaction};
 use super::{Progress, draft};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::files::{Copier, Tree};
-use crate::git::{LONGEST_LOCK_WAIT, Resolution};
+use crate::git::{Branch, LONGEST_LOCK_WAIT, NewBranch, Repository, Resolution};
+use crate::history::Summary;
 use crate::obstacle::Obstacle;
 use crate::path_map::PathMap;
 use crate::review::Review;
@@ -23,7 +25,7 @@ use crate::review::selection::Selection;
 use crate::stage::Stage;
 
 /// How to adopt.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Options {
     /// Whether to take the staged version in a conflict.
     pub force: bool,
@@ -32,6 +34,12 @@ pub struct Options {
     pub keeps_times: bool,
     /// Its part in a run that adopts as it goes.
     pub sync: Option<SyncPart>,
+    /// The number of the checkpoint that the stage has been written out from.
+    pub at: Option<u64>,
+    /// The command whose writes these are, for the history.
+    pub command: Vec<OsString>,
+    /// Whether only to say what would be done.
+    pub is_dry_run: bool,
 }
 
 /// What an adoption did.
@@ -56,6 +64,10 @@ pub struct Adoption {
     pub unfinished: Vec<(PathBuf, String)>,
     /// Old versions that had to be left beside the live files.
     pub left: Vec<PathBuf>,
+    /// The new branch, if the changes went there. They are then still staged too.
+    pub branch: Option<Branch>,
+    /// Its number in the workspace's history, if it changed anything.
+    pub number: Option<u64>,
 }
 
 impl Journals {
@@ -70,6 +82,40 @@ impl Journals {
     ) -> Result<Adoption> {
         let planned = Planned::new(review, selection, options)?;
         planned.carry_out(self, progress)
+    }
+
+    /// Puts the stage's commits on a new live branch, with one more for the selected changes. Nothing
+    /// leaves the stage, and `HEAD`, the index and the working tree stay as they are.
+    pub fn adopt_to_branch(
+        &self,
+        mut review: Review,
+        selection: &Selection,
+        options: Options,
+        branch: NewBranch,
+    ) -> Result<Adoption> {
+        let project = review.stage.project.clone();
+        let Some(own) = &project.repository else {
+            return Err(Error::NoBranch("the workspace is in no git repository".to_owned()));
+        };
+        review.repositories.add_live(&own.common_folder);
+        let mut plan = Plan::default();
+        let repository = Repository::new(&review, &own.common_folder);
+        let (branch, items) = repository.plan_branch(&mut plan, selection, branch)?;
+        drop(repository);
+
+        let taken = Selection::from_items(items);
+        // A folder goes with its content, and what else is staged in git's own directory has no place on a branch.
+        let is_left = |&item: &usize| {
+            !taken.has(item) && !review.is_implied(item) && review.items[item].repository.is_none()
+        };
+        let adoption = Adoption {
+            adopted: review.changes(&taken),
+            remaining: review
+                .changes(&Selection::from_items((0..review.items.len()).filter(is_left))),
+            branch: Some(branch),
+            ..Adoption::default()
+        };
+        Planned::from_plan(review, plan, adoption, options)?.carry_out(self, &|_, _| {})
     }
 
     /// Does what [`Self::adopt`] does, unless `check` objects to what that would do.
@@ -106,13 +152,16 @@ struct Planned {
 impl Planned {
     fn new(review: Review, selection: &Selection, options: Options) -> Result<Self> {
         // A run that adopts as it goes tries again by itself, and its flow would stand still meanwhile.
-        let tries_again = options.sync.is_some() && review.stage.is_checkpoint();
+        let tries_again = options.sync.is_some() && review.stage.is_private_copy();
         let lock_wait = if tries_again { Duration::ZERO } else { LONGEST_LOCK_WAIT };
         let mut planner = Planner::new(&review, selection, options.force, lock_wait);
         planner.plan_selection();
         let adoption = report(&review, &planner);
         let plan = planner.plan;
+        Self::from_plan(review, plan, adoption, options)
+    }
 
+    fn from_plan(review: Review, plan: Plan, adoption: Adoption, options: Options) -> Result<Self> {
         let changeset = plan.changeset(&review);
         let mut transaction = plan.transaction(&review.live)?;
         transaction.is_forced = options.force;
@@ -125,7 +174,7 @@ impl Planned {
 
     fn carry_out(self, journals: &Journals, progress: Progress) -> Result<Adoption> {
         let Self { mut adoption, changeset, transaction, desired, mut stage, options } = self;
-        if changeset.is_empty() && transaction.steps.is_empty() {
+        if options.is_dry_run || (changeset.is_empty() && transaction.steps.is_empty()) {
             return Ok(adoption);
         }
 
@@ -133,11 +182,16 @@ impl Planned {
         let mut decision =
             Decision::new(Action::Adopt, &stage, adoption.adopted.len(), changeset.bytes());
         decision.sync = options.sync;
+        decision.at = options.at;
+        decision.branch = adoption.branch.as_ref().map(|branch| branch.name.clone());
+        decision.summary =
+            Summary::of(adoption.adopted.iter().map(|change| &*change.path)).by(&options.command);
 
         let journal = Journal::new(journals, decision, transaction);
         adoption.left = journal.carry_out(&mut stage, &changeset, |transaction, live| {
-            build_drafts(transaction, &staged, live, &desired, options, progress)
+            build_drafts(transaction, &staged, live, &desired, &options, progress)
         })?;
+        adoption.number = journals.last_number()?;
         Ok(adoption)
     }
 }
@@ -172,7 +226,7 @@ fn report(review: &Review, planner: &Planner) -> Adoption {
         saved_branches: plan.resolutions.iter().map(|saved| saved.branch.clone()).collect(),
         resolutions: plan.resolutions.clone(),
         unfinished: planner.unfinished.clone(),
-        left: Vec::new(),
+        ..Adoption::default()
     }
 }
 
@@ -182,7 +236,7 @@ fn build_drafts(
     staged: &Tree,
     live: &Tree,
     desired: &PathMap<Desired>,
-    options: Options,
+    options: &Options,
     progress: Progress,
 ) -> Result<()> {
     let is_replacement: Vec<bool> = transaction.steps.iter().map(Step::has_old_version).collect();
@@ -203,7 +257,7 @@ fn build_drafts(
 }
 
 /// Makes `draft` look as the file at `path` would if it had been written in place.
-fn finish_replacement(live: &Tree, path: &Path, draft: &Path, options: Options) -> io::Result<()> {
+fn finish_replacement(live: &Tree, path: &Path, draft: &Path, options: &Options) -> io::Result<()> {
     draft::inherit_attributes(live, path, draft)?;
     if !options.keeps_times {
         draft::touch(live, path, draft)?;

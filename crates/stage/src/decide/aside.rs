@@ -35,6 +35,12 @@ impl Review {
         paths
     }
 
+    /// Lists the paths that [`Self::set_aside`] would take out.
+    pub fn paths_to_set_aside(&self) -> Vec<PathBuf> {
+        let items = self.items.iter().filter(|item| item.is_set_aside());
+        items.map(|item| item.path.clone()).collect()
+    }
+
     /// Takes out the changes that no later run may obey. They come back with [`Stage::take_back`],
     /// or when the stage is next opened.
     pub fn set_aside(self) -> Result<Stage> {
@@ -70,7 +76,7 @@ impl Review {
 impl Stage {
     /// Lists the paths that are set aside now.
     pub(crate) fn paths_aside(&self) -> Result<Vec<PathBuf>> {
-        match record::load::<Changeset>(&self.folder.join(ASIDE).join(CHANGESET))? {
+        match record::load::<Changeset>(&self.original_folder().join(ASIDE).join(CHANGESET))? {
             Some(changeset) => Ok(changeset.leaving_paths()),
             None => Ok(Vec::new()),
         }

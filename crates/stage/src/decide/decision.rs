@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::history::{Event, Record, Summary};
 use crate::stage::Stage;
 
 /// What was decided about some staged changes.
@@ -33,12 +34,24 @@ pub struct Decision {
     /// Roughly how much space the journal takes.
     #[serde(rename = "bytes")]
     pub bytes: u64,
-    /// Whether it was made on the checkpoint of a run that was going, and not on the stage itself.
+    /// Whether it was made on the private copy of a run that was going, and not on the stage itself.
     #[serde(rename = "at_checkpoint", default, skip_serializing_if = "std::ops::Not::not")]
-    pub(super) is_at_checkpoint: bool,
+    pub(super) is_at_private_copy: bool,
     /// Its part in a run that adopts as it goes.
     #[serde(rename = "sync", default, skip_serializing_if = "Option::is_none")]
     pub sync: Option<SyncPart>,
+    /// Its number in the workspace's history, which its journal has too. Format 1 has none.
+    #[serde(rename = "number", default, skip_serializing_if = "Option::is_none")]
+    pub(super) number: Option<u64>,
+    /// The checkpoint that was adopted, if that was not the stage as it stood.
+    #[serde(rename = "at", default, skip_serializing_if = "Option::is_none")]
+    pub at: Option<u64>,
+    /// The new branch, if the adoption went there.
+    #[serde(rename = "branch", default, skip_serializing_if = "Option::is_none")]
+    pub branch: Option<String>,
+    /// What the history says of it.
+    #[serde(rename = "summary", default)]
+    pub(super) summary: Summary,
 }
 
 /// The part that an adoption has in a run that adopts as it goes. One undo takes back all of that run's.
@@ -55,8 +68,36 @@ pub struct SyncPart {
 impl Decision {
     /// Describes a decision on this many `changes` of `stage`, whose journal takes `bytes`.
     pub(super) fn new(action: Action, stage: &Stage, changes: usize, bytes: u64) -> Self {
-        let is_at_checkpoint = stage.is_checkpoint();
-        Self { action, stage: stage.name(), changes, bytes, is_at_checkpoint, sync: None }
+        let is_at_private_copy = stage.is_private_copy();
+        Self {
+            action,
+            stage: stage.name(),
+            changes,
+            bytes,
+            is_at_private_copy,
+            sync: None,
+            number: None,
+            at: None,
+            branch: None,
+            summary: Summary::default(),
+        }
+    }
+
+    /// Returns the history's line for it. An adoption that takes others back is part of an undo, and has none.
+    pub(super) fn to_record(&self, number: u64) -> Option<Record> {
+        let event = match self.action {
+            Action::Adopt if self.sync.is_some_and(|part| part.is_reversal) => return None,
+            Action::Adopt => Event::Adopt {
+                at: self.at,
+                branch: self.branch.clone(),
+                is_synced: self.sync.is_some(),
+            },
+            Action::Discard => Event::Discard,
+            Action::Undo(undone) => Event::Undo { of: vec![undone] },
+        };
+        let mut summary = self.summary.clone();
+        summary.changes = self.changes;
+        Some(Record::new(number, &self.stage, event, summary))
     }
 }
 

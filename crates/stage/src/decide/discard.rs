@@ -7,13 +7,16 @@ use super::decision::{Action, Decision};
 use super::journal::Journal;
 use super::journals::Journals;
 use super::transaction::Transaction;
-use crate::error::Result;
+use crate::error::{At, Result};
 use crate::git::{Repository, StaysStaged};
+use crate::history::Summary;
 use crate::manifest::{Entry, RefChange};
 use crate::path_map::{PathMap, PathSet};
+use crate::record::Bytes;
 use crate::review::Review;
 use crate::review::change::Change;
 use crate::review::selection::Selection;
+use crate::text::{self, LARGEST_TEXT};
 
 /// What a discard did.
 #[derive(Debug)]
@@ -38,23 +41,47 @@ impl Journals {
             review.entry(item).base.stat.is_none()
                 && review.stage.mid_write.has_below(review.path(item))
         };
-        let selection = &Selection::from_items(ready.into_iter().filter(|item| !stays(item)));
+        let ready = ready.into_iter().filter(|item| !stays(item));
+        let (in_part, whole): (Vec<usize>, Vec<usize>) =
+            ready.partition(|item| selection.hunks.contains_key(item));
+        let trimmed = without_hunks(&review, &in_part, selection)?;
+        let selection = &Selection::from_items(whole);
 
         let mut changeset = dropping(&review, &with_conflict_markers(&review, selection));
         let carriers = record_carried_versions(&review, selection, &mut changeset);
 
+        changeset.add_trimmed(&review.stage.manifest, &trimmed);
         // This can be more than was selected: the folders above a file, or a file in a folder's place.
-        let leaving = review.selection_where(|item| changeset.takes(&item.path));
+        let leaving = review
+            .selection_where(|item| changeset.takes(&item.path) || changeset.trims(&item.path));
         let changes = review.changes(&leaving);
 
         if !changeset.is_empty() {
             let mut stage = review.into_stage();
-            let decision = Decision::new(Action::Discard, &stage, changes.len(), changeset.bytes());
+            let mut decision =
+                Decision::new(Action::Discard, &stage, changes.len(), changeset.bytes());
+            decision.summary = Summary::of(changes.iter().map(|change| &*change.path));
             let journal = Journal::new(self, decision, Transaction::new());
             journal.carry_out(&mut stage, &changeset, |_, _| Ok(()))?;
         }
         Ok(Discard { changes, carriers, mid_write })
     }
+}
+
+/// Returns what each of these files is without the hunks that are selected of it.
+fn without_hunks(
+    review: &Review,
+    items: &[usize],
+    selection: &Selection,
+) -> Result<PathMap<Bytes>> {
+    let mut trimmed = PathMap::default();
+    for &item in items {
+        let path = review.path(item);
+        let staged = review.tree.read_whole(path, LARGEST_TEXT).at("read the staged", path)?;
+        let rest = text::revert(&staged.unwrap_or_default(), &selection.hunks[&item]);
+        trimmed.insert(path, Bytes(rest));
+    }
+    Ok(trimmed)
 }
 
 /// Adds the files that have the conflict markers of a selected repository. Once that is gone, nothing

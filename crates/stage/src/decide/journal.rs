@@ -95,11 +95,12 @@ impl<'a> Journal<'a> {
         changeset: &Changeset,
         build_drafts: impl FnOnce(&mut Transaction, &Tree) -> Result<()>,
     ) -> Result<Vec<PathBuf>> {
-        if stage.is_checkpoint()
+        if stage.is_private_copy()
             && let Some(repository) = &stage.project.repository
         {
             self.transaction.build_in(&self.live()?, &repository.git_folder);
         }
+        self.decision.number = Some(self.journals.timeline.next_number()?);
         if let Err(error) = self.prepare(changeset, build_drafts) {
             return Err(self.abort(error));
         }
@@ -199,15 +200,20 @@ impl<'a> Journal<'a> {
     fn move_changes_out(&self, stage: &mut Stage, changeset: &Changeset) -> Result<()> {
         changeset.take_out(stage, &self.folder())?;
         if self.phase == Phase::Forfeited {
+            self.add_to_history(&self.decision);
             return self.journals.remove(&self.folder());
         }
 
         // Until this rename, recovery would repeat all of the finishing, which is harmless.
-        let number = self.journals.last_number()?.unwrap_or(0) + 1;
+        let number = match self.decision.number {
+            Some(number) => number,
+            None => self.journals.last_number()?.unwrap_or(0) + 1,
+        };
+        let continues_run = self.journals.continues_run(&self.decision)?;
         record::rename(&self.folder(), &self.journals.numbered(number), Durability::Synced)?;
-
+        self.add_to_history(&self.decision);
         // Pruning reads every journal, and such a run can have thousands.
-        if !self.journals.continues_run(number, &self.decision) {
+        if !continues_run {
             self.journals.prune(MOST_JOURNALS)?;
         }
         Ok(())
@@ -227,11 +233,23 @@ impl<'a> Journal<'a> {
         let displaced = undone.join(DISPLACED);
         remove_all(&displaced).at("remove", &displaced)?;
         changeset.put_back(stage, &undone)?;
+        // The changes of a checkpoint come back by way of another stage, which the history need not know.
+        if let Some(Decision { stage, summary, .. }) = self.journals.decision(number)? {
+            self.add_to_history(&Decision { stage, summary, ..self.decision.clone() });
+        }
 
         // With one journal inside the other, a single rename removes both. Otherwise a kill could
         // leave a decision that can be undone twice, or an undo without its changeset.
         record::rename(&undone, &self.folder().join(UNDONE), Durability::Synced)?;
         self.journals.remove(&self.folder())
+    }
+
+    fn add_to_history(&self, decision: &Decision) {
+        if let Some(record) = decision.number.and_then(|number| decision.to_record(number)) {
+            // The decision has been made, and must be finished even on a full disk. Its receipts record it,
+            // and while its journal is kept, the history has the line from there.
+            let _ = self.journals.timeline.add_numbered(&record);
+        }
     }
 
     /// Moves on to `phase`, durably.

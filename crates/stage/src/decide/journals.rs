@@ -1,13 +1,14 @@
 //! The folder that holds a workspace's journals: how they are named, found and pruned.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
+use super::changeset::{CHANGESET, Changeset};
 use super::decision::{Action, Decision};
 use crate::error::{At, Result};
 use crate::files::{may_exist, remove_all};
+use crate::history::{Folders, Record, Timeline};
 use crate::project::Project;
 use crate::record::{self, Durability};
 
@@ -38,12 +39,14 @@ pub struct Journals {
     /// The folder that holds the workspace's stages.
     pub(super) stages: PathBuf,
     pub(super) project: Arc<Project>,
+    pub(super) timeline: Timeline,
 }
 
 impl Journals {
-    /// Refers to the journals in `folder`, which record decisions about the stages in `stages`.
-    pub fn new(folder: PathBuf, stages: PathBuf, project: Arc<Project>) -> Self {
-        Self { folder, stages, project }
+    /// Refers to the journals of the workspace that has this history.
+    pub fn new(timeline: Timeline) -> Self {
+        let Folders { journals, stages, .. } = timeline.folders.clone();
+        Self { folder: journals, stages, project: timeline.project.clone(), timeline }
     }
 
     /// Whether a decision is under way, or was when its hardpan died. No stage may be opened then.
@@ -51,11 +54,38 @@ impl Journals {
         may_exist(&self.pending())
     }
 
-    /// Returns the number of the newest journal and its decision, which `undo` would take back.
-    pub fn last(&self) -> Result<Option<(u64, Decision)>> {
-        let Some(number) = self.last_number()? else { return Ok(None) };
-        let decision = record::load_required(&self.decision_file(number))?;
-        Ok(Some((number, decision)))
+    /// Returns the decision that has this number, if its journal is still kept.
+    pub fn decision(&self, number: u64) -> Result<Option<Decision>> {
+        record::load(&self.decision_file(number))
+    }
+
+    /// Returns the newest decision after the one with this `number` that has concerned `path`.
+    pub fn later_decision_on(&self, path: &Path, number: u64) -> Result<Option<u64>> {
+        for later in self.numbers()?.into_iter().rev().take_while(|&later| later > number) {
+            let changeset: Changeset =
+                record::load_required(&self.numbered(later).join(CHANGESET))?;
+            if changeset.leaving_paths().iter().any(|left| left.starts_with(path)) {
+                return Ok(Some(later));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Reads the workspace's history. A journal that has no line there gets one: it is from before there
+    /// was a history, or its command was killed or had no room. This needs no lock.
+    pub fn records(&self) -> Result<Vec<Record>> {
+        let numbers = self.numbers()?;
+        let mut records = self.timeline.records()?;
+        for number in numbers {
+            if let Err(place) = records.binary_search_by_key(&number, |record| record.number)
+                && let Some(decision) = self.readable_decision(number)
+                && let Some(record) = decision.to_record(number)
+            {
+                let time = self.decision_file(number).metadata().and_then(|file| file.modified());
+                records.insert(place, record.made_at(time.unwrap_or(SystemTime::UNIX_EPOCH)));
+            }
+        }
+        Ok(records)
     }
 
     /// Removes the newest journal, so that `undo` passes over its decision.
@@ -157,10 +187,10 @@ impl Journals {
         count
     }
 
-    /// Whether the journal before `number` is of the same run as the `decision`, which adopts as it goes.
-    pub(super) fn continues_run(&self, number: u64, decision: &Decision) -> bool {
-        let previous = self.readable_decision(number - 1).and_then(|previous| previous.sync);
-        previous.is_some() && previous == decision.sync
+    /// Whether the newest journal is of the same run as the `decision`, which adopts as it goes.
+    pub(super) fn continues_run(&self, decision: &Decision) -> Result<bool> {
+        let previous = self.last_number()?.and_then(|number| self.readable_decision(number)?.sync);
+        Ok(previous.is_some() && previous == decision.sync)
     }
 
     /// The folder of the journal that is being carried out.
@@ -182,17 +212,8 @@ impl Journals {
     }
 
     /// Lists the numbers of the finished journals, the oldest first.
-    fn numbers(&self) -> Result<Vec<u64>> {
-        let mut numbers = Vec::new();
-        for entry in fs::read_dir(&self.folder).at("list", &self.folder)? {
-            let name = entry.at("list", &self.folder)?.file_name();
-            // The other names are those of the lock, and of a pending or spent journal.
-            if let Ok(number) = name.to_string_lossy().parse() {
-                numbers.push(number);
-            }
-        }
-        numbers.sort_unstable();
-        Ok(numbers)
+    pub fn numbers(&self) -> Result<Vec<u64>> {
+        self.timeline.journal_numbers()
     }
 
     /// Removes the journal in the folder `journal`, if there is one.

@@ -1,4 +1,4 @@
-//! Keeps what an undo has put in a checkpoint, if the run could not be given it.
+//! Keeps what an undo has put in a private copy, if the run could not be given it.
 
 use super::changeset::{CHANGESET, Changeset, Disposition};
 use crate::error::{At, Result};
@@ -9,19 +9,19 @@ use crate::run::Decided;
 use crate::stage::{MANIFEST, Stage};
 
 impl Stage {
-    /// Removes the stage's checkpoint. No decision may be under way or half done.
+    /// Removes the stage's private copy. No decision may be under way or half done.
     ///
     /// What an undo has put there comes to this stage. If that has other changes in the way, or a run
     /// still has it, they move to a new stage, whose name is returned.
-    pub fn close_checkpoint(&mut self) -> Result<Option<String>> {
-        if !self.has_checkpoint() {
+    pub fn close_private_copy(&mut self) -> Result<Option<String>> {
+        if !self.has_private_copy() {
             return Ok(None);
         }
         let mut other = None;
         if let Some(decided) = Decided::load(self)? {
             other = self.keep_returned(&decided)?;
         }
-        self.remove_checkpoint()?;
+        self.remove_private_copy()?;
         Ok(other)
     }
 

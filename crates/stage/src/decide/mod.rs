@@ -29,6 +29,7 @@ pub use self::discard::Discard;
 pub use self::journals::Journals;
 pub(crate) use self::plan::{Desired, Plan};
 pub use self::recover::{Recovered, Recovery};
+pub use self::reversal::Since;
 pub(crate) use self::transaction::is_temporary;
 
 /// A callback that is given the number of files that are done, and the number of all files.

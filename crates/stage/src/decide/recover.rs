@@ -88,11 +88,13 @@ impl Journals {
 fn finish_or_forfeit(journal: &mut Journal) -> Result<Vec<PathBuf>> {
     let journals = journal.journals;
     let mut stage_folder = journals.stages.join(&journal.decision.stage);
-    if journal.decision.is_at_checkpoint {
-        stage_folder = Stage::checkpoint_of(&stage_folder);
-        // The stage may have been freed meanwhile, with its checkpoint.
-        std::fs::create_dir_all(&stage_folder).at("make", &stage_folder)?;
+    if journal.decision.at.is_some() {
+        stage_folder = Stage::place_to_adopt_from(&stage_folder);
+    } else if journal.decision.is_at_private_copy {
+        stage_folder = Stage::private_copy_of(&stage_folder);
     }
+    // The stage may have been freed meanwhile, with all that was in its folder.
+    std::fs::create_dir_all(&stage_folder).at("make", &stage_folder)?;
     let changeset: Changeset = record::load_required(&journal.changeset_folder().join(CHANGESET))?;
 
     if journal.phase == Phase::Committed {

@@ -110,7 +110,7 @@ impl Copier<'_> {
 }
 
 /// Copies a file's content without filling in its holes.
-fn copy_content(original: &File, copy: &File) -> io::Result<()> {
+pub(crate) fn copy_content(original: &File, copy: &File) -> io::Result<()> {
     let size = original.metadata()?.len();
     let is_large = size > CHUNK;
 
@@ -131,7 +131,7 @@ fn copy_content(original: &File, copy: &File) -> io::Result<()> {
 }
 
 /// Returns the times that set a file's mtime to that of `stat`, and leave its atime alone.
-fn mtime_of(stat: &FileStat) -> Timestamps {
+pub(crate) fn mtime_of(stat: &FileStat) -> Timestamps {
     Timestamps {
         last_access: Timespec { tv_sec: 0, tv_nsec: fs::UTIME_OMIT },
         last_modification: Timespec {

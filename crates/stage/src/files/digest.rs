@@ -53,6 +53,11 @@ impl Digest {
         if let Some(index) = as_index(path, content) {
             return Self::of_index(&index);
         }
+        Self::of_plain(content)
+    }
+
+    /// Digests `content` byte for byte, even if it is an index.
+    pub(crate) fn of_plain(content: &[u8]) -> Self {
         let mut hasher = Sha256::new_with_prefix((content.len() as u64).to_le_bytes());
         add_blocks(&mut hasher, 0, content);
         Self(hasher.finalize().into())
@@ -66,8 +71,13 @@ impl Digest {
         Self(hasher.finalize().into())
     }
 
-    /// Digests a file that is not an index, without holding it in memory.
-    fn of_file(file: &File, size: u64) -> io::Result<Self> {
+    /// Whether it is one of those that make up one in `count` of all digests.
+    pub(crate) fn is_one_in(self, count: u8) -> bool {
+        self.0[0].is_multiple_of(count)
+    }
+
+    /// Digests a file as [`Self::of_plain`] would, without holding it in memory.
+    pub(crate) fn of_file(file: &File, size: u64) -> io::Result<Self> {
         let mut hasher = Sha256::new_with_prefix(size.to_le_bytes());
         each_chunk(file, size, |offset, chunk| {
             add_blocks(&mut hasher, offset, chunk);

@@ -16,7 +16,7 @@ mod unsynced;
 use std::path::Path;
 
 pub(crate) use self::compare::{TreeFile, could_be_same, is_same, merge_modes};
-pub(crate) use self::copy::{Copier, Linking, rebased};
+pub(crate) use self::copy::{Copier, Linking, copy_content, mtime_of, rebased};
 pub(crate) use self::digest::{Digest, as_joined_index, is_named_as_index};
 pub use self::remove::remove_all;
 pub use self::stat::{FileStat, Kind};

@@ -19,7 +19,7 @@ use super::{Cause, Flow, Reach, Setback, Tried};
 use crate::baseline::{Given, Standing};
 use crate::clock;
 use crate::error::Result;
-use crate::files::{Digest, FileStat, Kind, as_joined_index};
+use crate::files::{Digest, FileStat, Kind};
 use crate::git::{self, RefFile, RefFlow, RepositoryRecord, Role};
 use crate::manifest::Base;
 use crate::path_map::PathSet;
@@ -185,6 +185,10 @@ impl Flow<'_> {
         let mut indexes = PathSet::default();
         for checkout in &checkouts {
             let index = checkout.git_folder.join("index");
+            // A restore can bring back commits that leave the index as the live one is.
+            if has_returned && self.is_decided(&index) {
+                self.bring_in_index(&index, false)?;
+            }
             let has_followed =
                 has_returned || self.bring_in_index(&index, checkout.has_run_moved)?;
             if !has_followed && checkout.would_move_run {
@@ -291,9 +295,7 @@ impl Flow<'_> {
         if skipped.is_empty() || path != repository.git_folder.join("index") {
             return None;
         }
-        let names: Vec<_> =
-            skipped.paths().filter_map(|file| git::name_in(repository, file)).collect();
-        as_joined_index(path, content, &[&self.live])?.with_skipped(&names, true)
+        git::with_skipped(repository, content, &[&self.live, &self.tree], skipped, true)
     }
 
     fn write_ref_files(

@@ -1,12 +1,15 @@
-//! Gives a run the changes that an undo has put back in its checkpoint.
+//! Gives a run the changes that an undo or a restore has put back in its private copy.
 
 use std::path::Path;
 
+use hardpan_host::LARGE_FILE;
+
 use super::replace::{NewVersion, Source};
+use super::staged::RunsVersion;
 use super::{Cause, Flow, Setback, Tried};
 use crate::clock;
 use crate::error::{At, Result};
-use crate::files::{FileStat, Tree, TreeFile, is_same};
+use crate::files::{FileStat, Tree, TreeFile, is_named_as_index, is_same};
 use crate::git::RefFlow;
 use crate::manifest::Entry;
 use crate::overlay;
@@ -22,13 +25,14 @@ impl Flow<'_> {
         }
         let Some(decided) = Decided::load(&self.running.stage)? else { return Ok(()) };
         let copies = decided.after.tree()?;
+        self.make_way_for(&decided)?;
 
         // What a folder had has to go before the folder can, and a new folder comes before what is in it.
         let (made, deleted): (Vec<_>, Vec<_>) =
             decided.returned().into_iter().partition(|(_, entry)| entry.staged.is_some());
-        let mut repositories = PathSet::default();
+        let mut repositories = self.repositories_with_other_refs(&decided);
         let mut is_complete = true;
-        for (path, entry) in deleted.into_iter().rev().chain(made) {
+        for (path, entry) in deleted.into_iter().rev().chain(made.iter().copied()) {
             repositories.extend(self.repository_of(path).map(|folder| (folder, ())));
             let result = self.give_back(path, entry, &decided, &copies);
             is_complete &= self.has_succeeded(result)?;
@@ -38,17 +42,62 @@ impl Flow<'_> {
             is_complete &= self.has_succeeded(result)?;
         }
 
+        // A folder can be locked only once it is filled, and after the folders in it.
+        for (path, entry) in made.into_iter().rev() {
+            if let Some(mode) =
+                entry.staged.filter(FileStat::is_folder).and_then(|folder| folder.locked_mode())
+            {
+                is_complete &= self.view.set_mode(path, mode).is_ok();
+            }
+        }
+
         if is_complete {
-            return self.running.stage.remove_checkpoint();
+            return self.running.stage.remove_private_copy();
         }
         // The run has written one of the paths in the last moments, and neither version may be lost.
-        if let Some(other) = self.running.stage.close_checkpoint()? {
+        if let Some(other) = self.running.stage.close_private_copy()? {
             let message = format!(
-                "not all that `undo` brought back could be given to the run, so it is in the stage `{other}` too"
+                "not all that was brought back could be given to the run, so it is in the stage `{other}` too"
             );
             self.note(&self.project.workspace, message)?;
         }
         Ok(())
+    }
+
+    /// Brings in the live versions of the changes that have left with the same decision. What comes back
+    /// may need their place, or a folder that the run had deleted.
+    fn make_way_for(&mut self, decided: &Decided) -> Result<()> {
+        let returned = PathSet::of(decided.returned().into_iter().map(|(path, _)| path));
+        self.unlock_folders(decided);
+        let others = std::mem::take(&mut self.due);
+        self.add_decided_paths();
+        self.due.retain(|path, _| !returned.contains(path));
+        self.bring_in_due_paths()?;
+        for (path, &cause) in others.iter() {
+            self.add_due(path, cause);
+        }
+        Ok(())
+    }
+
+    /// Opens up the run's locked folders that the decision has replaced, since the flow has no more rights
+    /// than the run.
+    fn unlock_folders(&self, decided: &Decided) {
+        for (path, entry) in decided.before.manifest.entries.iter() {
+            if let Some(folder) = entry.staged.filter(FileStat::is_folder)
+                && self.is_decided(path)
+            {
+                // If this fails, so does what needs it, and the user is told of that.
+                let _ = self.view.unlock(path, &folder);
+            }
+        }
+    }
+
+    /// Lists the repositories in which the decision has given a ref another value of the run's own.
+    fn repositories_with_other_refs(&self, decided: &Decided) -> PathSet {
+        let before = &decided.before.manifest.refs;
+        let changed = decided.after.manifest.refs.iter();
+        let changed = changed.filter(|(path, change)| before.get(path) != Some(change));
+        PathSet::of(changed.filter_map(|(path, _)| self.repository_of(path)))
     }
 
     fn has_succeeded(&self, result: Tried) -> Result<bool> {
@@ -119,17 +168,30 @@ impl Flow<'_> {
         let Some(wanted) = entry.staged else { return Ok(()) };
         self.view.make_parents(path, &self.live)?;
         if !wanted.is_folder() {
-            let stat = FileStat { modified: clock::now(), ..wanted };
-            self.replace(
-                path,
-                &run,
-                &NewVersion { source: Source::Tree(copies), stat, is_in_place: false },
-            )?;
+            self.put_file_in_view(path, &run, wanted, copies)?;
         } else if run.shown.is_none() {
             self.view.make_folder(path, wanted.unlocked_mode())?;
         } else {
             self.view.set_mode(path, wanted.unlocked_mode())?;
         }
+        Ok(())
+    }
+
+    fn put_file_in_view(
+        &mut self,
+        path: &Path,
+        run: &RunsVersion,
+        wanted: FileStat,
+        copies: &Tree,
+    ) -> Tried {
+        // Git trusts each entry that is older than its index, so an index keeps its time.
+        let is_index = is_named_as_index(path) && path.iter().any(|name| name == ".git");
+        let modified = if is_index { wanted.modified } else { clock::now() };
+        let index = if is_index { copies.read(path, LARGE_FILE)? } else { None };
+        let with_skips = index.and_then(|index| self.with_skipped_files(path, &index));
+        let source = with_skips.as_deref().map_or(Source::Tree(copies), Source::Content);
+        let stat = FileStat { modified, ..wanted };
+        self.replace(path, run, &NewVersion { source, stat, is_in_place: false })?;
         Ok(())
     }
 }

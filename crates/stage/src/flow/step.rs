@@ -61,13 +61,13 @@ impl Flow<'_> {
         let Some(has_news) = self.running.try_lock_for_news()? else {
             return Ok(self.blocked());
         };
-        let has_checkpoint = self.running.stage.has_checkpoint();
-        if has_checkpoint && journals.is_interrupted() {
+        let has_private_copy = self.running.stage.has_private_copy();
+        if has_private_copy && journals.is_interrupted() {
             self.running.unlock();
             return Ok(Step { needs_recovery: true, ..self.blocked() });
         }
 
-        let result = self.step_with_lock(has_news, has_checkpoint);
+        let result = self.step_with_lock(has_news, has_private_copy);
         // A folder that is held open would keep an overlay from forgetting it.
         self.forget_folders();
         self.running.unlock();
@@ -80,11 +80,11 @@ impl Flow<'_> {
         Step { is_blocked: true, ..Step::default() }
     }
 
-    fn step_with_lock(&mut self, has_news: bool, has_checkpoint: bool) -> Result<()> {
-        if has_checkpoint {
+    fn step_with_lock(&mut self, has_news: bool, has_private_copy: bool) -> Result<()> {
+        if has_private_copy {
             self.finish_decision()?;
         }
-        if has_news || has_checkpoint {
+        if has_news || has_private_copy {
             self.add_decided_paths();
         }
         self.note_scans()?;
@@ -182,7 +182,7 @@ impl Flow<'_> {
     }
 
     /// Makes each path due that another command has adopted or discarded.
-    fn add_decided_paths(&mut self) {
+    pub(super) fn add_decided_paths(&mut self) {
         let paths = self.running.state.baseline().paths.iter();
         let decided = paths.filter(|(_, given)| given.standing == Standing::Decided);
         let decided: Vec<_> = decided.map(|(path, _)| path.to_owned()).collect();

@@ -34,6 +34,14 @@ impl RepositoryRecord {
         self.damage.is_some()
     }
 
+    /// Keeps in mind the live commits that the runs of an `earlier` record may have missed.
+    pub(crate) fn add_missed_commits_of(&mut self, earlier: &Self) {
+        for (git_folder, checkout) in self.checkouts.iter_mut() {
+            let missed = earlier.checkouts.get(git_folder).map(|earlier| earlier.missed.clone());
+            checkout.missed.extend(missed.unwrap_or_default());
+        }
+    }
+
     pub(crate) fn has_rebased(&self) -> bool {
         !self.rebased.is_empty()
     }

@@ -1,7 +1,7 @@
 //! Reads the files that hold a repository's refs, and keeps them as they were at that moment.
 
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use hardpan_git::reftable::table_names;
 use hardpan_git::{Hash, config, hash_of};
@@ -183,10 +183,7 @@ impl RefFiles {
         // An overlay merges only a folder with a folder, and only if the upper one is not opaque.
         // Anything else, a whiteout included, hides all that the lower layer has there.
         if !stat.is_folder() || is_opaque(upper, path) || self.0.contains(path) {
-            let covered: Vec<PathBuf> = self.0.within(path).map(|(path, _)| path.into()).collect();
-            for path in covered {
-                self.0.remove(&path);
-            }
+            self.0.remove_within(path);
             return Ok(());
         }
 

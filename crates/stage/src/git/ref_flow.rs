@@ -247,7 +247,7 @@ impl RefFlow {
     }
 }
 
-fn holds_refs(common_folder: &Path, format: Format, path: &Path) -> bool {
+pub(super) fn holds_refs(common_folder: &Path, format: Format, path: &Path) -> bool {
     let role = role(common_folder, path);
     if format.is_reftable {
         return role == Role::Reftable;

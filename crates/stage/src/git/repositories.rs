@@ -39,6 +39,15 @@ pub(super) struct GitDirectory {
 }
 
 impl GitDirectory {
+    fn new(common_folder: &Path, presence: Presence) -> Self {
+        Self {
+            common_folder: common_folder.into(),
+            presence,
+            live_format: OnceCell::new(),
+            live_refs: OnceCell::new(),
+        }
+    }
+
     pub(super) fn live_format(&self) -> Result<Format, String> {
         let read = || Format::read_live(&self.common_folder).map_err(|error| error.to_string());
         self.live_format.get_or_init(read).clone()
@@ -54,15 +63,16 @@ impl Repositories {
             if found.is_linked_worktree(path) {
                 continue;
             }
-            let directory = GitDirectory {
-                common_folder: path.into(),
-                presence,
-                live_format: OnceCell::new(),
-                live_refs: OnceCell::new(),
-            };
-            found.0.insert(path, directory);
+            found.0.insert(path, GitDirectory::new(path, presence));
         }
         found
+    }
+
+    /// Adds the live repository at `common_folder`, if the manifest has no change in it.
+    pub(crate) fn add_live(&mut self, common_folder: &Path) {
+        if !self.0.contains(common_folder) {
+            self.0.insert(common_folder, GitDirectory::new(common_folder, Presence::Both));
+        }
     }
 
     /// Which sides have a git directory at `path`, if any does.

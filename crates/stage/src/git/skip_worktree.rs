@@ -62,14 +62,27 @@ pub(crate) fn set_skipped(
         return Ok(());
     };
     let content = source.read(&index_path, LARGE_FILE)?.unwrap_or_default();
-    let Some(index) = as_joined_index(&index_path, &content, &[&live, tree]) else { return Ok(()) };
-
-    let names: Vec<_> = files.paths().filter_map(|file| name_in(repository, file)).collect();
     // A split index that lacks its shared part cannot be rewritten, and is never adopted.
-    let Some(changed) = index.with_skipped(&names, is_skipped) else { return Ok(()) };
-
+    let Some(changed) = with_skipped(repository, &content, &[&live, tree], files, is_skipped)
+    else {
+        return Ok(());
+    };
     tree.make_folders(&repository.git_folder, &live)?;
     replace_index(tree, &index_path, &changed, stat)
+}
+
+/// Returns the index that has this `content`, with the bit set or cleared on these files, or `None` if
+/// that changes nothing or cannot be done. Any of `trees` can have the shared part of a split index.
+pub(crate) fn with_skipped(
+    repository: &Repository,
+    content: &[u8],
+    trees: &[&Tree],
+    files: &PathSet,
+    is_skipped: bool,
+) -> Option<Vec<u8>> {
+    let index = as_joined_index(&repository.git_folder.join("index"), content, trees)?;
+    let names: Vec<_> = files.paths().filter_map(|file| name_in(repository, file)).collect();
+    index.with_skipped(&names, is_skipped)
 }
 
 /// Replaces the index as git does, by way of `index.lock`. It gets the mode and mtime of `old`.
@@ -93,7 +106,7 @@ pub(crate) fn replace_index(
 }
 
 /// The name that `path` has in the index, or `None` if it is outside the working tree.
-pub(crate) fn name_in<'a>(repository: &Repository, path: &'a Path) -> Option<&'a [u8]> {
+fn name_in<'a>(repository: &Repository, path: &'a Path) -> Option<&'a [u8]> {
     let name = path.strip_prefix(&repository.worktree).ok()?;
     Some(name.as_os_str().as_bytes())
 }

@@ -137,6 +137,41 @@ impl Manifest {
         staged.filter(FileStat::is_file).map(|file| file.size).sum()
     }
 
+    /// Returns the entry at `path`, unless that is only listed for what is in it.
+    pub(crate) fn change_at(&self, path: &Path) -> Option<&Entry> {
+        self.entries.get(path).filter(|entry| !entry.is_unchanged_folder())
+    }
+
+    /// Lists the changes to the refs of the repository at `folder`, without those of its submodules.
+    pub(crate) fn ref_changes_of(&self, folder: &Path) -> Vec<(&Path, &RefChange)> {
+        let is_own = |path: &Path| {
+            self.repositories.enclosing(path).is_some_and(|(owner, _)| owner == folder)
+        };
+        self.refs.below(folder).filter(|(path, _)| is_own(path)).collect()
+    }
+
+    /// Forgets all that is staged at and in `top`.
+    pub(crate) fn remove_tree(&mut self, top: &Path) {
+        self.entries.remove_within(top);
+        self.refs.remove_within(top);
+        self.repositories.remove_within(top);
+    }
+
+    /// Returns a copy that has nothing at or in these `trees`.
+    pub(crate) fn without(&self, trees: &PathSet) -> Self {
+        let mut copy = Self {
+            roots: self.roots.clone(),
+            envelopes: self.envelopes.clone(),
+            rules: self.rules.clone(),
+            entries: self.entries.without(trees),
+            refs: self.refs.without(trees),
+            repositories: self.repositories.without(trees),
+            discarded: self.discarded.clone(),
+        };
+        copy.drop_dead_ends();
+        copy
+    }
+
     /// Whether the nearest entry at or above `path` is a deletion, or anything but a folder. Then a run
     /// sees no live folder at `path`.
     pub(crate) fn hides_folder(&self, path: &Path) -> bool {

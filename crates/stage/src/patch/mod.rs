@@ -10,7 +10,7 @@ use std::path::Path;
 use hardpan_git::Hash;
 
 use crate::files::{FileStat, Kind};
-use crate::text::{self, Hunk, LARGEST_TEXT, is_text};
+use crate::text::{self, DiffStyle, Hunk, LARGEST_TEXT, is_text};
 
 /// Larger files are named, and left out of the patch.
 pub(crate) const LARGEST_SHOWN: u64 = 64 << 20;
@@ -126,19 +126,26 @@ impl<'a> Sides<'a> {
 
 impl Patch {
     /// Makes the patch between two versions of a path, of which at least one exists.
-    pub(crate) fn new(old: Option<&Side>, new: Option<&Side>, hash: Hash) -> Self {
+    pub(crate) fn new(
+        old: Option<&Side>,
+        new: Option<&Side>,
+        hash: Hash,
+        style: DiffStyle,
+    ) -> Self {
         let sides = Sides { old, new };
 
         // `git apply` refuses a patch that changes nothing.
-        let changes_anything =
-            sides.old_content() != sides.new_content() || !sides.has_same_name_and_mode();
+        let hunks = hunks(sides, style);
+        let has_other_lines = hunks.as_ref().is_none_or(|hunks| !hunks.is_empty());
+        let changes_anything = (sides.old_content() != sides.new_content() && has_other_lines)
+            || !sides.has_same_name_and_mode();
         let applies = sides.has_all_content()
             && changes_anything
             && sides.existing().all(Side::has_applicable_name);
         Self {
             header: header::header(sides, hash),
             names: header::names(sides),
-            hunks: hunks(sides),
+            hunks,
             note: note(sides),
             applies,
             new_content: sides.new_content().unwrap_or_default().to_vec(),
@@ -147,10 +154,16 @@ impl Patch {
 
     /// Makes the patch between two blobs of the file `name`, of which at least one exists. It is only
     /// to be read, and not applied.
-    pub(crate) fn of_blobs(name: &[u8], old: Option<Blob>, new: Option<Blob>, hash: Hash) -> Self {
+    pub(crate) fn of_blobs(
+        name: &[u8],
+        old: Option<Blob>,
+        new: Option<Blob>,
+        hash: Hash,
+        style: DiffStyle,
+    ) -> Self {
         let old = old.map(|blob| Side::of_blob(name, blob));
         let new = new.map(|blob| Side::of_blob(name, blob));
-        let patch = Self::new(old.as_ref(), new.as_ref(), hash);
+        let patch = Self::new(old.as_ref(), new.as_ref(), hash, style);
         Self { applies: false, new_content: Vec::new(), ..patch }
     }
 
@@ -169,7 +182,7 @@ impl Patch {
     }
 }
 
-fn hunks(sides: Sides) -> Option<Vec<Hunk>> {
+fn hunks(sides: Sides, style: DiffStyle) -> Option<Vec<Hunk>> {
     // The note says why there is nothing to show.
     if !sides.has_all_content() {
         return Some(Vec::new());
@@ -180,7 +193,7 @@ fn hunks(sides: Sides) -> Option<Vec<Hunk>> {
     if !is_small_text(old) || !is_small_text(new) {
         return None;
     }
-    Some(text::hunks(old, new))
+    Some(text::hunks(old, new, style))
 }
 
 /// Says what git's format cannot.

@@ -13,6 +13,7 @@ use crate::ignored::Ignored;
 use crate::manifest::Entry;
 use crate::mark::{Judge, Level, Mark, Subject};
 use crate::stage::{Stage, StagedView, TREE};
+use crate::text::DiffStyle;
 
 /// The most that the envelope is shown of a file.
 const LARGEST_JUDGED: u64 = 1 << 20;
@@ -21,7 +22,12 @@ impl Review {
     /// Sorts the stage's changes into ignored trees, repositories and the rest, and asks `judge`
     /// about each.
     pub fn new(stage: Stage, judge: Judge) -> Result<Self> {
-        let live = open_live()?.with_stat_cache();
+        Self::over(stage, open_live()?, judge)
+    }
+
+    /// Does what [`Self::new`] does, and takes `live` for the live files.
+    pub(super) fn over(stage: Stage, live: Tree, judge: Judge) -> Result<Self> {
+        let live = live.with_stat_cache();
         // An empty stage has no tree, and nothing will be looked up in it.
         let tree = if stage.is_empty() { Tree::live() } else { Tree::at(&stage.folder.join(TREE)) };
         let tree = tree.at("open", &stage.folder)?;
@@ -43,6 +49,8 @@ impl Review {
             dependencies: OnceCell::new(),
             rebased_bases: OnceCell::new(),
             repository_conflicts: RefCell::default(),
+            style: DiffStyle::default(),
+            compared_repositories: None,
         };
         review.group_databases();
         review.hold_replaced_folders();

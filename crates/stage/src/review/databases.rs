@@ -45,7 +45,7 @@ impl Review {
         }
     }
 
-    /// Whether a run was writing to the item when this checkpoint was taken, or to another file of its
+    /// Whether a run was writing to the item when this private copy was made, or to another file of its
     /// repository or database.
     pub(crate) fn is_in_mid_write(&self, item: usize) -> bool {
         let mid_write = &self.stage.mid_write;

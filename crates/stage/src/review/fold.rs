@@ -125,7 +125,7 @@ impl Review {
     }
 
     /// Counts what these items write and delete. Folders do not count.
-    fn summarise_tree(&self, items: &[usize]) -> ChangeKind {
+    pub(super) fn summarise_tree(&self, items: &[usize]) -> ChangeKind {
         let mut written = 0;
         let mut deleted = 0;
         let mut bytes = 0;

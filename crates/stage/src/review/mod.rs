@@ -9,10 +9,13 @@ mod adoptable;
 mod catch_up;
 pub(crate) mod change;
 mod classify;
+mod compare;
 mod databases;
 mod dependencies;
+pub(crate) mod export;
 mod fold;
 mod holds;
+mod new_folders;
 mod obstacles;
 mod patches;
 mod rebase;
@@ -26,6 +29,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
+use self::change::Change;
 use crate::files::Tree;
 use crate::git::{DependentFile, RebasedBase, Repositories};
 use crate::live_state::LiveState;
@@ -33,6 +37,7 @@ use crate::manifest::Entry;
 use crate::mark::{CarriedPath, Level, Mark};
 use crate::obstacle::Obstacle;
 use crate::stage::{Stage, StagedView};
+use crate::text::DiffStyle;
 
 /// A stage, compared with the live files.
 pub struct Review {
@@ -55,6 +60,9 @@ pub struct Review {
     rebased_bases: OnceCell<HashMap<usize, RebasedBase>>,
     /// The conflict, or the lack of one, of each repository that has been assessed.
     repository_conflicts: RefCell<HashMap<PathBuf, Option<Obstacle>>>,
+    pub(crate) style: DiffStyle,
+    /// If this compares two stages, how their repositories differ.
+    compared_repositories: Option<Vec<Change>>,
 }
 
 /// One staged path that differs from its base.
@@ -147,6 +155,11 @@ impl Review {
     pub(crate) fn live_state(&self, item: usize) -> LiveState {
         let recorded = self.staged().live_state(self.path(item), self.entry(item));
         self.live_state_after_rebase(item, recorded)
+    }
+
+    /// Says why an item has its mark.
+    pub(crate) fn reason_of_mark(&self, item: usize) -> String {
+        self.items[item].mark.as_ref().map(|mark| mark.reason.clone()).unwrap_or_default()
     }
 
     /// Whether the item is a folder that comes or goes only with what is in it.

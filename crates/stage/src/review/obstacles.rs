@@ -22,6 +22,9 @@ pub(crate) struct Merged {
 impl Review {
     /// Says what stands in the way of adopting a change, if anything does.
     pub fn obstacle(&self, change: &Change) -> Option<Obstacle> {
+        if self.is_comparison() {
+            return None;
+        }
         if change.is_repository() {
             return self.repository_conflict(&change.path);
         }
@@ -77,6 +80,12 @@ impl Review {
         // This is only for display. An adoption lists the folder again, and keeps it if that fails.
         let Ok(children) = self.live.children(self.path(item)) else { return false };
         children.iter().any(|child| !self.stage.manifest.entries.contains(child))
+    }
+
+    /// Returns the file that a run would be given at an item's path, if the user has edited that too.
+    pub(super) fn merged_if_edited(&self, item: usize) -> Option<Merged> {
+        let is_edited = self.live_state(item) == LiveState::Conflict(Conflict::Changed);
+        if is_edited { self.merged(item) } else { None }
     }
 
     /// Merges the live and the staged edit of a text file. Returns `None` if they clash, or if one of

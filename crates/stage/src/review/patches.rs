@@ -8,8 +8,14 @@ use super::Review;
 use super::change::Change;
 use crate::git::{Commit, History, Repository};
 use crate::patch::{LARGEST_SHOWN, Patch, Side};
+use crate::text::DiffStyle;
 
 impl Review {
+    /// Sets how the patches that follow are made.
+    pub fn set_style(&mut self, style: DiffStyle) {
+        self.style = style;
+    }
+
     /// Shows a change as a patch against the version that the run started from, or else the live one.
     ///
     /// Changing a path's kind takes two patches. A repository or a folded tree has none.
@@ -26,15 +32,18 @@ impl Review {
         match (old.as_ref(), new.as_ref()) {
             (None, None) => Vec::new(),
             (Some(old), Some(new)) if old.stat.kind != new.stat.kind => {
-                vec![Patch::new(Some(old), None, hash), Patch::new(None, Some(new), hash)]
+                vec![
+                    Patch::new(Some(old), None, hash, self.style),
+                    Patch::new(None, Some(new), hash, self.style),
+                ]
             }
-            (old, new) => vec![Patch::new(old, new, hash)],
+            (old, new) => vec![Patch::new(old, new, hash, self.style)],
         }
     }
 
     /// Lists the commits that a repository's change adds. Any other change has none.
     pub fn commits(&self, change: &Change) -> Vec<Commit> {
-        if !change.is_repository() {
+        if !change.is_repository() || self.is_comparison() {
             return Vec::new();
         }
         Repository::new(self, &change.path).commits()
@@ -42,7 +51,7 @@ impl Review {
 
     /// Shows what a repository's new commits and its index change, beyond what the files' patches show.
     pub fn history(&self, change: &Change) -> History {
-        if !change.is_repository() {
+        if !change.is_repository() || self.is_comparison() {
             return History::default();
         }
         Repository::new(self, &change.path).history()

@@ -2,7 +2,9 @@
 //!
 //! A file that cannot be read is paired with none, and simply stays a deletion or an addition.
 
+use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
+use std::ffi::OsStr;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::path::Path;
 
@@ -11,11 +13,13 @@ use bstr::ByteSlice;
 use super::Review;
 use super::change::{Change, ChangeKind};
 use crate::files::{Digest, FileStat, Tree};
-use crate::text::is_text;
+use crate::text::{LARGEST_TEXT, is_text};
 
-/// Beyond this many files on either side, only unedited files are paired.
-const MOST_COMPARED: usize = 100;
-const LARGEST_COMPARED: u64 = 256 << 10;
+/// Edited files are paired as long as the two sides make no more pairs than this, as under git's
+/// `diff.renameLimit`.
+const MOST_PAIRS: usize = 1000 * 1000;
+/// Files with the same name are paired whatever their number, if they have this much in common.
+const LEAST_SIMILARITY_BY_NAME: usize = 75;
 /// The share of their lines, in percent, that two files must have in common. Git's default is the same.
 const LEAST_SIMILARITY: usize = 50;
 
@@ -66,12 +70,10 @@ impl Review {
         }
 
         let mut pairs = self.pair_identical(&deleted, &added);
-        let targets: HashSet<usize> = pairs.values().copied().collect();
-        deleted.retain(|file| !pairs.contains_key(&file.position));
-        added.retain(|file| !targets.contains(&file.position));
-
-        let comparable = 1..=MOST_COMPARED;
-        if comparable.contains(&deleted.len()) && comparable.contains(&added.len()) {
+        drop_paired(&pairs, &mut deleted, &mut added);
+        pairs.extend(self.pair_by_name(&deleted, &added));
+        drop_paired(&pairs, &mut deleted, &mut added);
+        if (1..=MOST_PAIRS).contains(&(deleted.len() * added.len())) {
             pairs.extend(self.pair_similar(&deleted, &added));
         }
         pairs
@@ -104,33 +106,83 @@ impl Review {
         pairs
     }
 
-    /// Pairs each added text file with the deleted one that shares most of its lines.
+    /// Pairs the files that have only changed their folder, and are each alone with their name.
+    fn pair_by_name(&self, deleted: &[Candidate], added: &[Candidate]) -> Pairs {
+        let sources = by_unique_name(deleted);
+        let mut pairs = Pairs::new();
+        for (name, target) in by_unique_name(added) {
+            if let Some(source) = sources.get(name)
+                && let Some(old) = line_hashes(&self.live, &source.change.path)
+                && let Some(new) = line_hashes(&self.tree, &target.change.path)
+                && similarity(old.intersection(&new).count(), old.len(), new.len())
+                    >= LEAST_SIMILARITY_BY_NAME
+            {
+                pairs.insert(source.position, target.position);
+            }
+        }
+        pairs
+    }
+
+    /// Pairs added text files with the deleted ones that share most of their lines, the closest first.
     fn pair_similar(&self, deleted: &[Candidate], added: &[Candidate]) -> Pairs {
-        let mut sources = Vec::new();
-        for file in deleted {
-            if let Some(lines) = line_hashes(&self.live, &file.change.path) {
-                sources.push((file.position, lines));
+        // Going by lines, and not by pairs of files, most pairs are never looked at.
+        let mut sources_by_line: HashMap<u64, Vec<usize>> = HashMap::new();
+        let mut lengths = Vec::new();
+        for (source, file) in deleted.iter().enumerate() {
+            let lines = line_hashes(&self.live, &file.change.path).unwrap_or_default();
+            lengths.push(lines.len());
+            for line in lines {
+                sources_by_line.entry(line).or_default().push(source);
             }
         }
 
-        let mut pairs = Pairs::new();
+        let mut matches = Vec::new();
         for file in added {
-            let Some(new_lines) = line_hashes(&self.tree, &file.change.path) else { continue };
-            let scores = sources.iter().map(|(_, old_lines)| similarity(old_lines, &new_lines));
-            if let Some((best, score)) = scores.enumerate().max_by_key(|&(_, score)| score)
-                && score >= LEAST_SIMILARITY
-            {
-                let (source, _) = sources.swap_remove(best);
-                pairs.insert(source, file.position);
+            let Some(lines) = line_hashes(&self.tree, &file.change.path) else { continue };
+            let mut shared = vec![0; deleted.len()];
+            for &source in lines.iter().filter_map(|line| sources_by_line.get(line)).flatten() {
+                shared[source] += 1;
+            }
+            for (source, count) in shared.into_iter().enumerate() {
+                let score = similarity(count, lengths[source], lines.len());
+                if score >= LEAST_SIMILARITY {
+                    matches.push((Reverse(score), deleted[source].position, file.position));
+                }
+            }
+        }
+
+        matches.sort_unstable();
+        let mut pairs = Pairs::new();
+        let mut targets = HashSet::new();
+        for (_, source, target) in matches {
+            if !pairs.contains_key(&source) && !targets.contains(&target) {
+                pairs.insert(source, target);
+                targets.insert(target);
             }
         }
         pairs
     }
 }
 
-/// Hashes each line of a small text file. Returns `None` for any other file, and for one with no lines.
+fn drop_paired(pairs: &Pairs, deleted: &mut Vec<Candidate>, added: &mut Vec<Candidate>) {
+    let targets: HashSet<usize> = pairs.values().copied().collect();
+    deleted.retain(|file| !pairs.contains_key(&file.position));
+    added.retain(|file| !targets.contains(&file.position));
+}
+
+/// Returns the files whose last name no other has, by that name.
+fn by_unique_name<'a>(files: &'a [Candidate]) -> HashMap<&'a OsStr, &'a Candidate<'a>> {
+    let mut by_name: HashMap<&OsStr, Option<&Candidate>> = HashMap::new();
+    for file in files {
+        let name = file.change.path.file_name().unwrap_or_default();
+        by_name.entry(name).and_modify(|only| *only = None).or_insert(Some(file));
+    }
+    by_name.into_iter().filter_map(|(name, only)| Some((name, only?))).collect()
+}
+
+/// Hashes each line of a text file. Returns `None` for any other file, and for one with no lines.
 fn line_hashes(tree: &Tree, path: &Path) -> Option<HashSet<u64>> {
-    let content = tree.read_if_readable(path, LARGEST_COMPARED)?;
+    let content = tree.read_if_readable(path, LARGEST_TEXT)?;
     if content.is_empty() || !is_text(&content) {
         return None;
     }
@@ -139,6 +191,6 @@ fn line_hashes(tree: &Tree, path: &Path) -> Option<HashSet<u64>> {
 }
 
 /// Returns the percentage of the larger file's distinct lines that the other has too.
-fn similarity(one: &HashSet<u64>, other: &HashSet<u64>) -> usize {
-    100 * one.intersection(other).count() / one.len().max(other.len())
+fn similarity(shared: usize, one: usize, other: usize) -> usize {
+    100 * shared / one.max(other)
 }

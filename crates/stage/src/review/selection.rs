@@ -15,6 +15,8 @@ pub struct Selection {
     pub(super) items: BTreeSet<usize>,
     /// The paths that the user gave. Naming a path is what releases its hold.
     pub(super) named: PathSet,
+    /// Whether it has only what those paths lead to.
+    is_narrowed: bool,
     /// The items of which only these hunks are selected.
     pub(crate) hunks: HashMap<usize, Vec<Hunk>>,
 }
@@ -41,6 +43,11 @@ impl Selection {
     /// Whether this very path was named.
     pub(crate) fn names(&self, path: &Path) -> bool {
         self.named.contains(path)
+    }
+
+    /// Whether it would have a change at `path`, if there were one.
+    pub(crate) fn is_about(&self, path: &Path) -> bool {
+        !self.is_narrowed || self.named.covers(path)
     }
 
     /// Whether `top` was named, or something in it.
@@ -74,7 +81,8 @@ impl Review {
             return Ok(self.everything());
         }
 
-        let mut selection = Selection { named: PathSet::of(paths), ..Selection::default() };
+        let mut selection =
+            Selection { named: PathSet::of(paths), is_narrowed: true, ..Selection::default() };
         for path in paths {
             let within = self.items_within(path);
             if within.is_empty() {
@@ -98,6 +106,24 @@ impl Review {
                 selection.items.extend([source, target]);
             }
         }
+        Ok(selection)
+    }
+
+    /// Selects what goes on a new branch, before holds are applied: the workspace's repository, and the
+    /// changes at or below `paths`. If those name only held changes, all others come too, since no later
+    /// adoption can add them to the branch.
+    pub fn select_for_branch(&self, paths: &[PathBuf]) -> Result<Selection> {
+        let mut selection = self.select(paths)?;
+        let is_held = |path: &PathBuf| {
+            self.items[self.items_within(path)]
+                .iter()
+                .all(|item| item.is_withheld() || self.stage.manifest.entries.has_below(&item.path))
+        };
+        if paths.iter().all(is_held) {
+            selection = Selection { named: selection.named, ..self.everything() };
+        }
+        let own = self.stage.project.repository.iter().map(|own| &own.common_folder);
+        selection.items.extend(self.items_of_repositories(&PathSet::of(own)).items);
         Ok(selection)
     }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::census::Written;
-use super::checkpoint_record::Decided;
+use super::copy_record::Decided;
 use super::private_writes::PrivateWrite;
 use super::scan::ScanOptions;
 use super::start::Start;
@@ -17,7 +17,7 @@ use crate::files::{Tree, Unsynced, open_live};
 use crate::manifest::Manifest;
 use crate::path_map::PathSet;
 use crate::project::Project;
-use crate::stage::{RUNNING, Stage, TREE};
+use crate::stage::{Outline, RUNNING, Stage, TREE, decision_on};
 use crate::staging_method::StagingMethod;
 
 /// What a run did to its stage.
@@ -71,7 +71,8 @@ impl Stage {
         more_rules: &dyn Fn() -> Value,
     ) -> Result<()> {
         // A decision in mid-run comes to its end first.
-        let flow_lock = FlowLock::wait_on(&self.folder)?;
+        let announce = || (self.project.on_wait)(&decision_on(&self.name()));
+        let flow_lock = FlowLock::wait_on(&self.folder, &announce)?;
         let mut state = RunState::load(self, start)?;
         if flow_lock.is_some()
             && let Some(decided) = Decided::load(self)?
@@ -82,7 +83,8 @@ impl Stage {
 
         self.set_skip_worktree(start, false)?;
         let tree = self.tree()?;
-        let mut manifest = state.scan(self, &tree, ScanOptions { scope: None, census })?;
+        let mut manifest =
+            state.scan(self, &tree, ScanOptions { census, ..ScanOptions::default() })?;
 
         // A run that has changed nothing waits for no disk, and adds none of its rules.
         if manifest == self.manifest || (manifest.entries.is_empty() && self.is_empty()) {
@@ -162,7 +164,7 @@ impl Start {
         let stage = Stage::read(store, project)?;
         let mut census = Vec::new();
         let state = RunState::load(&stage, self)?;
-        let options = ScanOptions { scope: None, census: Some(&mut census) };
+        let options = ScanOptions { census: Some(&mut census), ..ScanOptions::default() };
         state.scan_files(&stage, &stage.tree()?, options)?;
         Ok(census)
     }
@@ -177,7 +179,28 @@ impl RunState {
         tree: &Tree,
         scope: Option<&PathSet>,
     ) -> Result<Manifest> {
-        let mut manifest = self.scan(stage, tree, ScanOptions { scope, census: None })?;
+        self.scan_with_rules(stage, tree, ScanOptions { scope, ..ScanOptions::default() })
+    }
+
+    /// Returns that manifest's outline, without looking into any ignored tree.
+    pub(crate) fn outline_so_far(&self, stage: &Stage, tree: &Tree) -> Result<Outline> {
+        let mut ignored_trees = PathSet::default();
+        let options =
+            ScanOptions { ignored_trees: Some(&mut ignored_trees), ..ScanOptions::default() };
+        let manifest = self.scan_with_rules(stage, tree, options)?;
+        // The scan has not come to those that earlier runs staged in other folders.
+        let mut outline = Outline::of(&manifest, &stage.project);
+        outline.ignored_trees.insert_all(&ignored_trees);
+        Ok(outline)
+    }
+
+    fn scan_with_rules(
+        &self,
+        stage: &Stage,
+        tree: &Tree,
+        options: ScanOptions,
+    ) -> Result<Manifest> {
+        let mut manifest = self.scan(stage, tree, options)?;
         manifest.rules.add_all(&self.start.rules);
         manifest.rules.add_all(&self.baseline().rules);
         Ok(manifest)

@@ -6,8 +6,8 @@
 
 mod begin;
 mod census;
-mod checkpoint_record;
 mod copy;
+mod copy_record;
 mod end;
 mod private_writes;
 mod scan;
@@ -15,7 +15,7 @@ mod start;
 mod state;
 
 pub use self::census::Written;
-pub(crate) use self::checkpoint_record::{CheckpointRecord, Decided};
+pub(crate) use self::copy_record::{CopyRecord, Decided};
 pub use self::end::RunWrites;
 pub use self::private_writes::PrivateWrite;
 pub(crate) use self::scan::LARGEST_DIGESTED;

@@ -1,19 +1,21 @@
 //! A stage that a run is using, as the flow and other commands reach it.
 //!
-//! Nothing is decided on the run's own tree, which a process can write at any moment. `checkpoint`
+//! Nothing is decided on the run's own tree, which a process can write at any moment. `private_copy`
 //! copies the changes to a stage of their own, and that is judged and adopted like any other. The
 //! run's baseline then takes in what the decision did, and the flow brings the run's view in line.
 //!
 //! None of this needs the run's hardpan, which may be suspended. The two take turns under one lock.
 
-mod checkpoint;
 mod mid_write;
+mod private_copy;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use serde_json::Value;
 
+pub(crate) use self::mid_write::WriteCheck;
+pub(crate) use self::private_copy::changed_repositories;
 use crate::baseline::{FlowLock, Update};
 use crate::error::Result;
 use crate::project::Project;
@@ -42,7 +44,29 @@ impl RunningStage {
     /// nothing serves it, or if its run has ended.
     pub fn try_open(folder: &Path, project: Arc<Project>) -> Result<Option<Self>> {
         let Some(lock) = FlowLock::try_on(folder)? else { return Ok(None) };
-        let stage = Stage::read(folder, project)?;
+        Self::open_locked(Stage::read(folder, project)?, lock)
+    }
+
+    /// Does what [`Self::try_open`] does, to take a checkpoint and for nothing else. The stage may lack its
+    /// ignored trees. This also returns `None` while the run has yet to take in a decision.
+    pub fn try_open_for_checkpoint(folder: &Path, project: Arc<Project>) -> Result<Option<Self>> {
+        let Some(lock) = FlowLock::try_on(folder)? else { return Ok(None) };
+        let stage = match Stage::read_outline(folder, project.clone())? {
+            Some((stage, _outline)) => stage,
+            None => Stage::read(folder, project)?,
+        };
+        if stage.has_private_copy() {
+            return Ok(None);
+        }
+        Self::open_locked(stage, lock)
+    }
+
+    /// The folders that the run stages.
+    pub fn roots(&self) -> Vec<PathBuf> {
+        self.state.start.roots.paths().map(Path::to_owned).collect()
+    }
+
+    fn open_locked(stage: Stage, lock: FlowLock) -> Result<Option<Self>> {
         let Some(start) = Start::load(&stage)? else { return Ok(None) };
         let running = Self::new(stage, &start)?;
         Ok(Some(Self { lock: Some(lock), ..running }))
@@ -73,7 +97,7 @@ impl RunningStage {
         self.lock = None;
     }
 
-    /// Takes in what a decision has done to the checkpoint, and removes that. If an undo has brought
+    /// Takes in what a decision has done to the private copy, and removes that. If an undo has brought
     /// changes back, it stays until the flow has given them to the run, and this returns `false`.
     ///
     /// The caller holds the lock, and no decision may be half done.
@@ -84,7 +108,7 @@ impl RunningStage {
                 return Ok(false);
             }
         }
-        self.stage.remove_checkpoint()?;
+        self.stage.remove_private_copy()?;
         Ok(true)
     }
 

@@ -9,7 +9,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use super::{BASES, FLOW, Stage};
-use crate::files::Digest;
+use crate::files::{Digest, may_exist};
 use crate::manifest::{Base, Manifest};
 
 impl Stage {
@@ -81,6 +81,28 @@ impl Stage {
     fn base_files(&self, digest: Digest) -> [PathBuf; 2] {
         [self.folder.join(BASES), self.flow_bases()].map(|folder| folder.join(String::from(digest)))
     }
+}
+
+/// Moves all saved bases from the stage or journal in the folder `from` to the one in `to`.
+pub(crate) fn move_bases(from: &Path, to: &Path) -> io::Result<()> {
+    let from = from.join(BASES);
+    let to = to.join(BASES);
+    if !may_exist(&from) {
+        return Ok(());
+    }
+
+    // This fails with ENOTEMPTY if the other side has bases already. Any other cause comes up again below.
+    let moved_whole = fs::rename(&from, &to);
+    if moved_whole.is_ok() {
+        return Ok(());
+    }
+
+    // A base is named by its content, so one that replaces another loses nothing.
+    for base in fs::read_dir(&from)? {
+        let base = base?;
+        fs::rename(base.path(), to.join(base.file_name()))?;
+    }
+    Ok(())
 }
 
 fn link_into(folder: &Path, digest: Digest, file: &Path) -> io::Result<()> {

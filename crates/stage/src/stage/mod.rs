@@ -6,10 +6,14 @@
 //! | Marker | Meaning | Recovery |
 //! | --- | --- | --- |
 //! | `running` | The tree has changes that the manifest lacks | Scan the tree |
+//! | `incoming` | The stage is to be the one in this folder | Move that in |
 //! | `unswept` | The manifest is right, and the tree may have more | Sweep the tree |
 
 mod bases;
+mod fill;
+mod incoming;
 mod name;
+mod outline;
 mod sweep;
 mod view;
 
@@ -20,7 +24,10 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::SystemTime;
 
-pub use self::name::{DEFAULT_STAGE, name_flag};
+pub(crate) use self::bases::move_bases;
+pub use self::incoming::Incoming;
+pub use self::name::{DEFAULT_STAGE, decision_on, name_flag};
+pub(crate) use self::outline::Outline;
 pub(crate) use self::view::StagedView;
 use crate::clock;
 use crate::error::{At, Result};
@@ -49,8 +56,14 @@ pub(crate) const SNAPSHOT: &str = "snapshot";
 pub(crate) const MODES: &str = "modes";
 /// The folder with the baseline of the run that is going, and the bases that this names.
 pub(crate) const FLOW: &str = "flow";
-/// The folder with the checkpoint of that run which is being decided on.
-pub(crate) const CHECKPOINT: &str = "checkpoint";
+/// The folder with the private copy of that run which is being decided on.
+pub(crate) const PRIVATE_COPY: &str = "checkpoint";
+/// The folder with a checkpoint that is being adopted, written out as a stage.
+const AT: &str = "at";
+/// The folder with the manifest and the content that are about to replace the stage's own.
+const INCOMING: &str = "incoming";
+/// The stage's [`Outline`], if it has ignored trees.
+const OUTLINE: &str = "outline";
 /// An overlay's work folder, which the kernel leaves behind.
 pub(crate) const WORK: &str = "work";
 
@@ -67,7 +80,7 @@ pub struct Stage {
     pub(crate) has_flow_lock: bool,
     /// Whether that run is known to have ended.
     pub(crate) is_idle: bool,
-    /// In a checkpoint, the files and git directories that the run was still writing to.
+    /// In a private copy, the files and git directories that the run was still writing to.
     pub(crate) mid_write: PathSet,
     /// The other stage that [`Self::open`] has made, for what an undo brought back to a killed run.
     pub(crate) returned_to: Option<String>,
@@ -80,8 +93,11 @@ pub struct Stage {
 impl Stage {
     /// Reads the manifest in `folder` as it is, whatever the markers say.
     pub(crate) fn read(folder: &Path, project: Arc<Project>) -> Result<Self> {
-        let manifest = load_manifest(folder)?;
-        Ok(Self {
+        Ok(Self::with_manifest(folder, project, load_manifest(folder)?))
+    }
+
+    fn with_manifest(folder: &Path, project: Arc<Project>, manifest: Manifest) -> Self {
+        Self {
             folder: folder.to_owned(),
             project,
             manifest,
@@ -92,12 +108,14 @@ impl Stage {
             returned_to: None,
             flow_notes: Vec::new(),
             unsaved_bases: Arc::default(),
-        })
+        }
     }
 
     /// Whether a run is using the stage in `folder`, or a hardpan was killed while it did.
     pub fn has_unfinished_work(folder: &Path) -> bool {
-        [RUNNING, UNSWEPT, ASIDE, CHECKPOINT].iter().any(|marker| may_exist(&folder.join(marker)))
+        [RUNNING, UNSWEPT, ASIDE, PRIVATE_COPY, INCOMING]
+            .iter()
+            .any(|marker| may_exist(&folder.join(marker)))
     }
 
     /// Whether the stage in `folder` has changes, or cannot be shown to have none.
@@ -127,15 +145,27 @@ impl Stage {
         folder.join(TREE).join(root.strip_prefix("/").unwrap_or(root))
     }
 
-    /// Returns where the stage in `folder` has its checkpoint. That is a stage too, of the same name.
-    pub(crate) fn checkpoint_of(folder: &Path) -> PathBuf {
-        folder.join(CHECKPOINT).join(folder.file_name().unwrap_or_default())
+    /// Returns where the stage in `folder` has its private copy. That is a stage too, of the same name.
+    pub(crate) fn private_copy_of(folder: &Path) -> PathBuf {
+        folder.join(PRIVATE_COPY).join(folder.file_name().unwrap_or_default())
     }
 
-    /// Whether this is the checkpoint of a run that is going.
-    pub(crate) fn is_checkpoint(&self) -> bool {
+    /// Whether this is the private copy of a run that is going.
+    pub(crate) fn is_private_copy(&self) -> bool {
         let stage = self.folder.ancestors().nth(2);
-        stage.is_some_and(|stage| Self::checkpoint_of(stage) == self.folder)
+        stage.is_some_and(|stage| Self::private_copy_of(stage) == self.folder)
+    }
+
+    /// The folder of the stage that this is the private copy of, or else its own.
+    pub(crate) fn original_folder(&self) -> &Path {
+        let original = self.folder.ancestors().nth(2).filter(|_| self.is_private_copy());
+        original.unwrap_or(&self.folder)
+    }
+
+    /// Returns where a checkpoint of the stage in `folder` is written out to be adopted. That is a stage
+    /// of the same name, which the recovery of its adoption can find.
+    pub fn place_to_adopt_from(folder: &Path) -> PathBuf {
+        folder.join(AT).join(folder.file_name().unwrap_or_default())
     }
 
     /// The ways in which live edits do not reach the run that is going.
@@ -187,9 +217,9 @@ impl Stage {
         changes.map(|(path, _)| path.to_owned()).collect()
     }
 
-    /// Whether a decision in mid-run has left its checkpoint.
-    pub fn has_checkpoint(&self) -> bool {
-        may_exist(&self.folder.join(CHECKPOINT))
+    /// Whether a decision in mid-run has left its private copy.
+    pub fn has_private_copy(&self) -> bool {
+        may_exist(&self.folder.join(PRIVATE_COPY))
     }
 
     /// The folders that its changes are in.
@@ -205,6 +235,12 @@ impl Stage {
     /// The files that its runs were given as `--envelope`.
     pub fn envelopes(&self) -> impl Iterator<Item = &Path> {
         self.manifest.envelopes.paths()
+    }
+
+    /// Has its changes judged by the rules of `other` too.
+    pub fn add_rules_of(&mut self, other: &Self) {
+        self.manifest.rules.add_all(&other.manifest.rules);
+        self.manifest.envelopes.insert_all(&other.manifest.envelopes);
     }
 
     /// The rules that its runs were made under, as they gave them.

@@ -4,7 +4,7 @@ use std::io;
 use std::path::Path;
 
 use super::FLOW;
-use super::{BASES, MODES, SNAPSHOT, Stage, TREE, UNSWEPT, WORK};
+use super::{BASES, MODES, OUTLINE, SNAPSHOT, Stage, TREE, UNSWEPT, WORK};
 use crate::error::{At, Result};
 use crate::files::{Next, Tree, open_live, remove_all};
 use crate::manifest::{Conflict, Manifest};
@@ -14,7 +14,7 @@ impl Stage {
     /// Removes all that the manifest does not list, and all that only a run needs.
     pub(crate) fn sweep(&self) -> Result<()> {
         if self.is_empty() {
-            self.remove_own(&[TREE, BASES])?;
+            self.remove_own(&[TREE, BASES, OUTLINE])?;
         } else {
             self.sweep_tree()?;
         }

@@ -5,6 +5,7 @@ use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
+use std::time::Instant;
 
 use hardpan_envelope::Envelope;
 use hardpan_floor::{Command, End, JoinReport, Joiner, PreparedJoin};
@@ -66,8 +67,10 @@ impl JoinableRun<'_> {
         let allowed = receipt::ExecRequest { during, envelope: envelope.clone(), asked };
         let intent = self.workspace.write_intent(&allowed, Durability::Cached)?;
 
-        let command = self.commands.make(request.command, folder);
+        self.flow.note_joined(&request.command, None);
+        let command = self.commands.make(request.command.clone(), folder);
         let end = self.end_of(&command, join.run(&command, client));
+        self.flow.note_joined(&request.command, Some(Instant::now()));
 
         let outcome = end.as_ref().map(|&end| ExecOutcome { during, outcome: json::end(end) });
         self.workspace.write_outcome(&intent, outcome);

@@ -1,5 +1,6 @@
 //! The thread that brings live edits, and what decisions leave, into a run.
 
+use std::ffi::OsString;
 use std::os::fd::OwnedFd;
 use std::path::PathBuf;
 use std::sync::mpsc::Sender;
@@ -24,6 +25,8 @@ pub(super) struct Inflow {
     pub(super) is_frozen: bool,
     /// Where to tell of the run's writes, if they are adopted as it goes.
     pub(super) writes: Option<Sender<Vec<PathBuf>>>,
+    /// Where to tell of them with their command, if the run's stage gets checkpoints.
+    pub(super) writers: Option<Sender<Vec<OsString>>>,
 }
 
 impl Inflow {
@@ -40,7 +43,7 @@ impl Inflow {
     }
 
     fn serve_until_error(self) -> Result<Option<OwnedFd>, Error> {
-        let Self { workspace, running, start, view, secrets, is_frozen, writes } = self;
+        let Self { workspace, running, start, view, secrets, is_frozen, writes, writers } = self;
         // Root would otherwise bring in the files that the run, which has no capability, cannot read.
         hardpan_floor::drop_thread_capabilities().map_err(|error| {
             Error::refused(format!("cannot give up capabilities: {error}"), "start the run again")
@@ -62,6 +65,11 @@ impl Inflow {
                 return Ok(flow.close());
             }
             let step = flow.step(&journals)?;
+            // The next command to join waits for this step, and must not be taken for the writer.
+            if let Some(writers) = writers.as_ref().filter(|_| !step.written.is_empty()) {
+                // The receiver lasts for as long as this sender does.
+                let _ = writers.send(signal.likely_writer());
+            }
             signal.end_step(asked, !step.is_blocked);
 
             for note in step.notes {

@@ -10,8 +10,10 @@
 //! | `view` | What that thread may touch, and what it has to hide |
 //! | `signal` | How other threads wake it, and wait for it |
 //! | `sync` | The thread that adopts as the run goes |
+//! | `recorder` | The thread that takes a checkpoint when the run pauses |
 
 mod inflow;
+mod recorder;
 mod service;
 mod signal;
 mod sync;

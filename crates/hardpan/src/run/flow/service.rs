@@ -13,6 +13,7 @@ use hardpan_host::path_of;
 use hardpan_stage::{RunningStage, Secrets, Stage, StagingMethod, Start};
 
 use super::inflow::Inflow;
+use super::recorder::Recorder;
 use super::signal::FlowSignal;
 use super::sync::{Synced, Syncer};
 use super::view::{FlowView, masked_in_stage, rule_with_gap};
@@ -46,6 +47,7 @@ pub(crate) struct FlowService<'a> {
     store: Option<OwnedFd>,
     inflow: Option<JoinHandle<Option<OwnedFd>>>,
     syncer: Option<JoinHandle<Synced>>,
+    recorder: Option<JoinHandle<()>>,
     /// The thread that closes the inotify instance, while the run's writes are taken in.
     closer: Option<JoinHandle<()>>,
     synced: Option<Synced>,
@@ -83,7 +85,7 @@ impl<'a> FlowService<'a> {
             plan,
             start,
             begins_at: has_flow.then(|| Instant::now() + delay),
-            signal: Arc::default(),
+            signal: Arc::new(FlowSignal::new(job.run.command.clone())),
             secrets: if has_flow {
                 Secrets::at(masked_in_stage(&plan.view))
             } else {
@@ -92,6 +94,7 @@ impl<'a> FlowService<'a> {
             store: None,
             inflow: None,
             syncer: None,
+            recorder: None,
             closer: None,
             synced,
         }
@@ -148,6 +151,7 @@ impl<'a> FlowService<'a> {
             secrets: std::mem::take(&mut self.secrets),
             is_frozen: self.job.run.is_frozen,
             writes: None,
+            writers: None,
         };
         self.signal.open().map_err(not_started)?;
 
@@ -167,6 +171,19 @@ impl<'a> FlowService<'a> {
                 synced: Synced::new(synced.part.run, synced.earlier.clone()),
             };
             self.syncer = Some(spawn("hardpan-sync", || syncer.serve()).map_err(not_started)?);
+        }
+        if matches!(self.job.run.destination, Destination::Stage(_) | Destination::Synced(_)) {
+            let (sender, writes) = mpsc::channel();
+            inflow.writers = Some(sender);
+            let recorder = Recorder {
+                workspace: self.workspace.clone(),
+                folder: folder.clone(),
+                writes,
+                command: self.job.run.command.clone(),
+                is_frozen: self.job.run.is_frozen,
+            };
+            self.recorder =
+                Some(spawn("hardpan-record", || recorder.serve()).map_err(not_started)?);
         }
         self.inflow = Some(spawn("hardpan-flow", || inflow.serve()).map_err(not_started)?);
         Ok(())
@@ -189,6 +206,9 @@ impl<'a> FlowService<'a> {
         }
         if let Some(syncer) = self.syncer.take() {
             self.synced = Some(join(syncer));
+        }
+        if let Some(recorder) = self.recorder.take() {
+            join(recorder);
         }
     }
 

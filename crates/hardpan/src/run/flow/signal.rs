@@ -1,12 +1,13 @@
 //! How other threads wake the flow's, wait for it, and tell it that the run has ended.
 
 use std::collections::BTreeSet;
+use std::ffi::OsString;
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Condvar, Mutex, MutexGuard, OnceLock};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use rustix::event::{EventfdFlags, eventfd};
 
@@ -14,6 +15,9 @@ use rustix::event::{EventfdFlags, eventfd};
 const FLOW_PATIENCE: Duration = Duration::from_secs(10);
 /// How long it waits if a decision is holding them up. That may be waiting for a person.
 const PATIENCE_FOR_DECISIONS: Duration = Duration::from_millis(500);
+
+/// The flow hears of a joined command's last writes within this time of its end.
+const LAST_WRITES: Duration = Duration::from_millis(500);
 
 /// A live path that a call has replaced, and the SHA-256 that it had.
 type Replaced = (PathBuf, Option<String>);
@@ -26,6 +30,16 @@ pub(crate) struct FlowSignal {
     has_ended: AtomicBool,
     rounds: Mutex<Rounds>,
     changed: Condvar,
+    commands: Mutex<Commands>,
+}
+
+/// The commands that may be writing in the run.
+#[derive(Default)]
+struct Commands {
+    /// The run's own.
+    first: Vec<OsString>,
+    /// The one that joined last, and when it ended.
+    joined: Option<(Vec<OsString>, Option<Instant>)>,
 }
 
 /// Counts the requests to catch up.
@@ -43,6 +57,29 @@ struct Rounds {
 }
 
 impl FlowSignal {
+    /// Makes the signal of a run that begins with this command.
+    pub(super) fn new(first: Vec<OsString>) -> Self {
+        Self { commands: Mutex::new(Commands { first, joined: None }), ..Self::default() }
+    }
+
+    /// Notes that a command has joined the run, or with `ended`, that it has left.
+    pub(crate) fn note_joined(&self, command: &[OsString], ended: Option<Instant>) {
+        self.commands.lock().expect("no holder panics").joined = Some((command.to_vec(), ended));
+    }
+
+    /// The command that has most likely made the latest writes. This is only for the log.
+    pub(super) fn likely_writer(&self) -> Vec<OsString> {
+        let Commands { first, joined } = &*self.commands.lock().expect("no holder panics");
+        match joined {
+            Some((command, ended))
+                if first.is_empty() || ended.is_none_or(|time| time.elapsed() < LAST_WRITES) =>
+            {
+                command.clone()
+            }
+            Some(_) | None => first.clone(),
+        }
+    }
+
     /// Makes the descriptor that wakes the flow's thread.
     pub(super) fn open(&self) -> io::Result<()> {
         let waker = eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK)?;

@@ -1,6 +1,6 @@
 //! The thread that adopts a run's writes as it goes.
 //!
-//! Each time, it does what `hardpan adopt` would: it takes a checkpoint, judges that by today's rules,
+//! Each time, it does what `hardpan adopt` would: it makes a private copy, judges that by today's rules,
 //! and adopts what is neither held nor in conflict. Only the paths that the run has written are looked at.
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -177,9 +177,9 @@ impl Syncer {
         }
 
         let scope: Vec<PathBuf> = due.iter().cloned().collect();
-        let checkpoint = self.running.checkpoint(Some(&scope))?;
-        let envelope = self.workspace.envelope_for_run(&checkpoint, &self.flags, &self.envelope);
-        let review = self.workspace.judge_under(checkpoint, &envelope)?;
+        let private_copy = self.running.private_copy(Some(&scope))?;
+        let envelope = self.workspace.envelope_for_run(&private_copy, &self.flags, &self.envelope);
+        let review = self.workspace.judge_under(private_copy, &envelope)?;
 
         let mut selection = review.adoptable(review.everything(), false);
         review.leave_out(&mut selection, &self.synced.earlier);

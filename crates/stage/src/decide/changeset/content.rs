@@ -2,16 +2,15 @@
 //!
 //! Stages and journals are both in the state folder, so a move is a rename, and takes no space.
 
-use std::fs;
 use std::io::{self, ErrorKind};
 use std::path::Path;
 
 use rustix::fs::RenameFlags;
 
 use super::Changeset;
-use crate::files::{Tree, may_exist, remove_all};
+use crate::files::{Tree, remove_all};
 use crate::path_map::is_below;
-use crate::stage::{BASES, Stage, TREE};
+use crate::stage::{Stage, TREE};
 
 impl Changeset {
     /// Moves the content of the entries that leave from one tree to the other.
@@ -63,26 +62,4 @@ impl Changeset {
         }
         Ok(())
     }
-}
-
-/// Moves all saved bases from the stage or journal in the folder `from` to the one in `to`.
-pub(super) fn move_bases(from: &Path, to: &Path) -> io::Result<()> {
-    let from = from.join(BASES);
-    let to = to.join(BASES);
-    if !may_exist(&from) {
-        return Ok(());
-    }
-
-    // This fails with ENOTEMPTY if the other side has bases already. Any other cause comes up again below.
-    let moved_whole = fs::rename(&from, &to);
-    if moved_whole.is_ok() {
-        return Ok(());
-    }
-
-    // A base is named by its content, so one that replaces another loses nothing.
-    for base in fs::read_dir(&from)? {
-        let base = base?;
-        fs::rename(base.path(), to.join(base.file_name()))?;
-    }
-    Ok(())
 }

@@ -7,6 +7,7 @@
 mod content;
 mod put_back;
 mod take_out;
+mod trimmed;
 
 use std::path::{Path, PathBuf};
 
@@ -15,6 +16,7 @@ use serde::{Deserialize, Serialize};
 use crate::git::{Discarded, RepositoryRecord};
 use crate::manifest::{Entry, Manifest, RefChange};
 use crate::path_map::{PathMap, PathSet};
+use crate::record::Bytes;
 use crate::rules::Rules;
 
 /// The name of a changeset's record, in a journal or in a stage's `aside` folder.
@@ -66,6 +68,9 @@ pub(super) struct Changeset {
     /// Unlike the other fields, this is what the decision adds to the manifest.
     #[serde(rename = "discarded", default)]
     pub(super) discarded: PathMap<Discarded>,
+    /// The files of which only some hunks are discarded, each with what is left of it.
+    #[serde(rename = "trimmed", default, skip_serializing_if = "PathMap::is_empty")]
+    trimmed: PathMap<(Entry, Bytes)>,
 }
 
 impl Changeset {
@@ -97,11 +102,12 @@ impl Changeset {
             refs,
             repositories: records,
             discarded: PathMap::default(),
+            trimmed: PathMap::default(),
         }
     }
 
     pub(super) fn is_empty(&self) -> bool {
-        self.entries.is_empty()
+        self.entries.is_empty() && self.trimmed.is_empty()
     }
 
     /// Whether the entry at `path` leaves the stage.

@@ -4,13 +4,12 @@ use std::fs;
 use std::io;
 use std::path::Path;
 
-use super::content::move_bases;
 use super::{Changeset, Disposition};
 use crate::error::{At, Error, Result};
 use crate::files::{Tree, open_live};
 use crate::manifest::{Base, Entry, Manifest};
 use crate::path_map::{PathMap, PathSet};
-use crate::stage::{Stage, TREE};
+use crate::stage::{Stage, TREE, move_bases};
 
 impl Changeset {
     /// Checks that putting the entries back would overwrite nothing that was staged since.
@@ -57,6 +56,7 @@ impl Changeset {
     pub(in crate::decide) fn put_back(&self, stage: &mut Stage, store: &Path) -> Result<()> {
         let live = open_live()?;
         self.restore_entries(&mut stage.manifest, &live);
+        self.restore_trimmed_entries(&mut stage.manifest);
         self.restore_records(&mut stage.manifest);
         stage.manifest.drop_dead_ends();
 
@@ -64,7 +64,10 @@ impl Changeset {
         // that no entry stands for yet.
         fs::create_dir_all(&stage.folder).at("write to", &stage.folder)?;
         stage.mark_unswept().at("write to", &stage.folder)?;
-        stage.save_manifest()?;
+        // An adoption into a branch has taken nothing out.
+        if !stage.is_empty() {
+            stage.save_manifest()?;
+        }
 
         self.move_content_back(stage, store).at("move changes back to", &stage.folder)?;
         stage.sweep()
@@ -129,6 +132,7 @@ impl Changeset {
             }
         }
 
+        self.move_trimmed_back(&from, &to)?;
         self.move_content(&from, &to, &|_| false)?;
         move_bases(store, &stage.folder)
     }

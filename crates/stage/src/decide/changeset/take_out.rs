@@ -3,12 +3,11 @@
 use std::io;
 use std::path::Path;
 
-use super::content::move_bases;
 use super::{Changeset, Disposition};
 use crate::error::{At, Result};
 use crate::files::{Digest, FileStat, Tree, open_live};
 use crate::manifest::{Entry, Manifest};
-use crate::stage::{Stage, TREE, UNSWEPT};
+use crate::stage::{Stage, TREE, UNSWEPT, move_bases};
 use crate::text::LARGEST_TEXT;
 
 impl Changeset {
@@ -25,6 +24,7 @@ impl Changeset {
         // The content goes before the new manifest is stored. After a kill in the other order, a sweep
         // would delete it from the stage, and `undo` would have nothing to put back.
         self.move_content_out(stage, store).at("move changes out of", &stage.folder)?;
+        self.trim(stage, store).at("discard hunks in", &stage.folder)?;
         stage.commit(UNSWEPT)
     }
 
@@ -58,11 +58,11 @@ impl Changeset {
         let to = Tree::open_or_create(&store.join(TREE))?;
         self.move_content(&from, &to, &|folder| stage.manifest.entries.contains(folder))?;
 
-        // A stage keeps all its bases until it is empty. Then the sweep would delete them. A checkpoint
-        // is deleted in any case.
+        // A stage keeps all its bases until it is empty. Then the sweep would delete them. That may be
+        // the work of a later decision, which need not be undone before this one.
         if stage.is_empty() {
             move_bases(&stage.folder, store)?;
-        } else if stage.is_checkpoint() {
+        } else {
             let entries = self.leaving().map(|(path, entry)| (path, entry.clone())).collect();
             stage.share_bases(&Manifest { entries, ..Manifest::default() }, store)?;
         }

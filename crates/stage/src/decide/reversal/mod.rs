@@ -4,6 +4,7 @@
 //! put back. Each path is taken back one adoption at a time, by merging where the user has edited it. The
 //! result is staged, as if a run had written it, and is then adopted like any other stage.
 
+mod replay;
 mod version;
 
 use std::io;
@@ -11,14 +12,16 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
+pub use self::replay::Since;
 use self::version::Version;
 use super::changeset::{CHANGESET, Changeset};
 use super::discard::dropping;
 use super::journal::{DISPLACED, Phase};
 use super::journals::Journals;
 use super::transaction::Transaction;
+use crate::clock;
 use crate::error::{At, Result};
-use crate::files::{Tree, open_live, rebased};
+use crate::files::{Digest, FileStat, Kind, Tree, open_live, rebased};
 use crate::git::{self, RefReversal, Role};
 use crate::manifest::{Entry, Manifest};
 use crate::path_map::{PathMap, PathSet};
@@ -43,27 +46,21 @@ struct Reversal {
 struct Adopted {
     /// Its journal, as the stage that it would make.
     changes: Stage,
-    /// The index of each of its steps, by path.
-    steps: PathMap<usize>,
+    /// The index of each of its steps, and the digest of what that left, by path.
+    steps: PathMap<(usize, Option<Digest>)>,
 }
 
 impl Journals {
     /// Fills the empty `stage` with the changes that take back the adoptions with these `numbers`.
     /// Returns the paths where that cannot be done without losing later work.
     pub fn stage_reversal(&self, numbers: &[u64], stage: &mut Stage) -> Result<Vec<PathBuf>> {
-        let mut reversal = Reversal {
-            live: open_live()?,
-            versions: PathMap::default(),
-            repositories: PathMap::default(),
-            kept: PathSet::default(),
-            manifest: Manifest::default(),
-        };
+        let mut reversal = Reversal::new()?;
         // An edit from here on is a conflict of the stage's, and is not overwritten.
-        let began = Start::now(&self.project, [], StagingMethod::Overlay);
+        let began = clock::now();
         for &number in numbers.iter().rev() {
             reversal.take_back(&self.read_adopted(number)?)?;
         }
-        reversal.write_to(stage, began.time)?;
+        reversal.write_to(stage, began)?;
         Ok(reversal.kept.paths().map(Path::to_owned).collect())
     }
 
@@ -74,7 +71,10 @@ impl Journals {
             record::load_required(&folder.join(Phase::Committed.file_name()))?;
         let mut changes = Stage::read(&folder, self.project.clone())?;
         changes.manifest = changeset.into_manifest();
-        let steps = transaction.steps.iter().enumerate().map(|(index, step)| (&step.path, index));
+        let steps =
+            transaction.steps.iter().enumerate().map(|(index, step)| {
+                (&step.path, (index, step.new_version.map(|new| new.content)))
+            });
         Ok(Adopted { changes, steps: steps.collect() })
     }
 }
@@ -94,13 +94,19 @@ impl Review {
 
 impl Adopted {
     /// Returns what the adoption put at `path`, and what it replaced. If it left the live path alone, there is neither.
-    fn versions(&self, path: &Path, entry: &Entry) -> io::Result<Option<(Version, Version)>> {
+    /// `now` is what the path has once the later adoptions are taken back.
+    fn versions(
+        &self,
+        path: &Path,
+        entry: &Entry,
+        now: &Version,
+    ) -> io::Result<Option<(Version, Version)>> {
         let folder = &self.changes.folder;
         let mut new = match entry.staged {
             Some(staged) => Version::at(&folder.join(TREE), path)?.or_folder(staged),
             None => Version::Absent,
         };
-        let Some((top, &index)) = self.steps.enclosing(path) else {
+        let Some((top, &(index, left))) = self.steps.enclosing(path) else {
             let is_mode_change =
                 entry.was_folder() && entry.is_staged_folder() && entry.changes_mode();
             return Ok(entry
@@ -114,6 +120,13 @@ impl Adopted {
             &folder.join(DISPLACED),
             &rebased(path, top, &Transaction::path_in_journal(index)),
         )?;
+        // Of a file whose hunks were adopted in part, the journal has only the digest.
+        if new.is_absent() && entry.staged.is_some() {
+            let lone = now.digest(path)?.zip(now.kind_and_mode());
+            let is_as_left =
+                lone.map(|(content, (_, mode))| Digest::of_lone_file(content, mode)) == left;
+            return Ok(is_as_left.then(|| (now.clone(), old)));
+        }
         // If the adoption merged a live edit, what it put there is that merge. The run's difference from
         // the base will not do: after a rebase, it has the user's commits in it.
         if let (Some(base), Some(content)) =
@@ -128,6 +141,16 @@ impl Adopted {
 }
 
 impl Reversal {
+    fn new() -> Result<Self> {
+        Ok(Self {
+            live: open_live()?,
+            versions: PathMap::default(),
+            repositories: PathMap::default(),
+            kept: PathSet::default(),
+            manifest: Manifest::default(),
+        })
+    }
+
     fn take_back(&mut self, adopted: &Adopted) -> Result<()> {
         let manifest = &adopted.changes.manifest;
         self.manifest.roots.insert_all(&manifest.roots);
@@ -149,12 +172,7 @@ impl Reversal {
                 Some(refs) => refs,
                 None => RefReversal::read(&self.live, folder).at("read the refs of", folder)?,
             };
-            let is_own = |path: &Path| {
-                manifest.repositories.enclosing(path).is_some_and(|(owner, _)| owner == folder)
-            };
-            let changes: Vec<_> =
-                manifest.refs.below(folder).filter(|(path, _)| is_own(path)).collect();
-            refs.take_back(&changes, record);
+            refs.take_back(&manifest.ref_changes_of(folder), record);
             if refs.is_stuck() {
                 self.kept.insert(folder, ());
             }
@@ -186,8 +204,8 @@ impl Reversal {
     }
 
     fn take_back_path(&mut self, adopted: &Adopted, path: &Path, entry: &Entry) -> io::Result<()> {
-        let Some((new, old)) = adopted.versions(path, entry)? else { return Ok(()) };
         let now = self.version(path)?;
+        let Some((new, old)) = adopted.versions(path, entry, &now)? else { return Ok(()) };
 
         // A folder that the run made stays for what the user has put in it.
         if now.is_folder() && !old.is_folder() && self.has_content(path)? {
@@ -217,23 +235,43 @@ impl Reversal {
         Ok(self.live.children(folder)?.iter().any(|child| !self.versions.contains(child)))
     }
 
+    /// Adds the files that give the repository at `folder` its new refs.
+    fn add_ref_files(&mut self, folder: &Path) {
+        let Some(refs) = self.repositories.get(folder) else { return };
+        let mode = self.live.stat_if_visible(&folder.join("HEAD")).map_or(0o644, |head| head.mode);
+        for (path, content) in refs.changed_files() {
+            let version =
+                content.map_or(Version::Absent, |content| Version::Content(content, mode));
+            self.versions.insert(path, version);
+        }
+    }
+
+    /// Gives the folders in `tree` that shut out their owner their true modes, the deepest first.
+    fn lock_folders(&self, tree: &Tree) -> Result<()> {
+        let folders = self.versions.paths().flat_map(Path::ancestors);
+        let folders = PathSet::of(folders.filter(|folder| self.manifest.roots.covers(folder)));
+        for folder in folders.paths().rev() {
+            if let Version::Folder(mode) = self.version(folder).at("look at", folder)?
+                && FileStat::with_mode(Kind::Folder, mode).locked_mode().is_some()
+                && tree.has_folder(folder)
+            {
+                tree.set_mode(folder, mode).at("stage", folder)?;
+            }
+        }
+        Ok(())
+    }
+
     /// Stages the versions, as the writes of a run that began at `time`.
     fn write_to(&mut self, stage: &mut Stage, time: i64) -> Result<()> {
-        for (folder, refs) in self.repositories.iter() {
-            let mode =
-                self.live.stat_if_visible(&folder.join("HEAD")).map_or(0o644, |head| head.mode);
-            for (path, content) in refs.changed_files() {
-                self.versions.insert(
-                    path,
-                    content.map_or(Version::Absent, |content| Version::Content(content, mode)),
-                );
-            }
+        for folder in PathSet::of(self.repositories.paths()).paths() {
+            self.add_ref_files(folder);
         }
 
         let mut start =
             Start::now(&stage.project, self.manifest.roots.paths(), StagingMethod::Overlay)
                 .with_rules(Value::Null);
         start.time = time;
+        start.envelopes = self.manifest.envelopes.clone();
         for rules in self.manifest.rules.iter() {
             start = start.with_rules(rules.clone());
         }
@@ -250,6 +288,7 @@ impl Reversal {
                 last_non_folder = Some(path);
             }
         }
+        self.lock_folders(&tree)?;
         stage.end_run(&start, &|| Value::Null)?;
         Ok(())
     }

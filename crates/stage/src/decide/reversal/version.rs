@@ -56,7 +56,12 @@ impl Version {
         matches!(self, Self::Folder(_))
     }
 
-    fn kind_and_mode(&self) -> Option<(Kind, u32)> {
+    /// Whether it is the very file that had this `stat`.
+    pub(super) fn is_file_with(&self, other: &FileStat) -> bool {
+        matches!(self, Self::Stored { stat, .. } if stat.is_same_version(other))
+    }
+
+    pub(super) fn kind_and_mode(&self) -> Option<(Kind, u32)> {
         match self {
             Self::Absent => None,
             Self::Folder(mode) => Some((Kind::Folder, *mode)),
@@ -75,7 +80,7 @@ impl Version {
         }
     }
 
-    fn digest(&self, name: &Path) -> io::Result<Option<Digest>> {
+    pub(super) fn digest(&self, name: &Path) -> io::Result<Option<Digest>> {
         if let Some(content) = self.content(name)? {
             return Ok(Some(Digest::of_bytes(name, &content)));
         }
@@ -137,7 +142,9 @@ impl Version {
             }
             Self::Stored { tree: kept_in, path: kept_at, stat } => {
                 // A build that was made from the other version must not look up to date.
-                let stat = FileStat { modified: clock::now(), ..*stat };
+                // But git trusts each entry that is older than its index.
+                let modified = if is_named_as_index(path) { stat.modified } else { clock::now() };
+                let stat = FileStat { modified, ..*stat };
                 // The end of the run syncs what is a change.
                 let mut unsynced = Unsynced::default();
                 Copier { from: &Tree::at(kept_in)?, to: tree, unsynced: &mut unsynced }

@@ -29,6 +29,7 @@ use serde::{Deserialize, Serialize};
 use crate::files::{Digest, Tree};
 use crate::git::ReftableUndo;
 use crate::path_map::PathMap;
+use crate::record::StoredPath;
 use crate::{clock, record};
 
 const TEMPORARY_PREFIX: &str = ".hardpan-";
@@ -64,9 +65,6 @@ pub(super) struct Transaction {
     #[serde(rename = "drafts_in", default, skip_serializing_if = "Option::is_none")]
     git_folder: Option<StoredPath>,
 }
-
-#[derive(Debug, Serialize, Deserialize)]
-struct StoredPath(#[serde(with = "record::path")] PathBuf);
 
 /// Replaces, adds or removes one path, with all that is in it.
 #[derive(Debug, Serialize, Deserialize)]

@@ -24,8 +24,8 @@ use crate::record;
 use crate::stage::Stage;
 
 impl Journals {
-    /// Takes back the `decision` in the journal `number`, which [`Self::last`] gave, and whose stage
-    /// is `stage`. Returns what had to be left beside the live files.
+    /// Takes back the `decision` in the journal `number`, and puts its changes in
+    /// `stage`. Returns what had to be left beside the live files.
     pub fn undo_journal(
         &self,
         number: u64,
@@ -36,6 +36,7 @@ impl Journals {
         let folder = self.numbered(number);
         let changeset: Changeset = record::load_required(&folder.join(CHANGESET))?;
         changeset.check_put_back(&stage.manifest)?;
+        changeset.check_trimmed(&stage)?;
 
         let mut undo = Undo::load(&folder)?;
         let live = open_live()?.with_stat_cache();

@@ -1,11 +1,9 @@
 //! Plans what adopting a repository's staged state does to the live files. Nothing is written here.
 
-use std::collections::HashSet;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::time::Duration;
 
-use bstr::ByteSlice;
 use hardpan_git::reftable::Table;
 use hardpan_git::{Index, reflog, refs};
 
@@ -71,7 +69,7 @@ impl Repository<'_> {
     }
 
     /// The checks that even `--force` does not override.
-    fn check_safe_to_write(
+    pub(super) fn check_safe_to_write(
         &self,
         assessment: &Assessment,
         lock_wait: Duration,
@@ -176,15 +174,7 @@ impl Repository<'_> {
     fn merge_reflog(&self, plan: &mut Plan, file: GitFile) {
         let Some(staged) = self.staged_file(file.path) else { return };
         let live = self.live_file(file.path).unwrap_or_default();
-        let live_lines: HashSet<_> = live.lines_with_terminator().collect();
-
-        let mut merged = live.clone();
-        for line in staged.lines_with_terminator() {
-            if !live_lines.contains(line) {
-                merged.extend(line);
-            }
-        }
-        self.write_file(plan, file.path, merged);
+        self.write_file(plan, file.path, reflog::with_lines_of(live, &staged));
     }
 
     /// Takes the ref changes out of the stage, and adds those that go live to `edits`.
@@ -209,7 +199,7 @@ impl Repository<'_> {
         edits.set_reflogs(self.common_folder, &self.record.reflogs, self.live_refs());
     }
 
-    fn write_refs(&self, plan: &mut Plan, edits: &RefEdits) {
+    pub(super) fn write_refs(&self, plan: &mut Plan, edits: &RefEdits) {
         if self.format.is_reftable {
             self.write_tables(plan, edits);
         } else {

@@ -171,7 +171,7 @@ impl Repository<'_> {
         }
         let old = old.map(|entry| self.read_blob(entry, bytes_left));
         let new = new.map(|entry| self.read_blob(entry, bytes_left));
-        Some(Patch::of_blobs(name, old, new, self.format.hash))
+        Some(Patch::of_blobs(name, old, new, self.format.hash, self.review.style))
     }
 
     /// Reads one side of a patch, and takes its size off `bytes_left`.

@@ -1,6 +1,7 @@
 //! Says in a few words what a stage does to a repository, such as `main: 2 new commits`.
 
-use std::path::Path;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
 
 use hardpan_git::ObjectId;
 use hardpan_git::refs::Target;
@@ -10,7 +11,113 @@ use crate::git::layout::{Role, STASH};
 use crate::git::repositories::Presence;
 use crate::manifest::RefChange;
 
+/// More refs of one kind than this are counted, unless they lose work or gain commits.
+const MOST_LISTED: usize = 5;
+
+/// The kinds of change to a ref, from those that matter most.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Rank {
+    /// A branch is deleted, or no longer has a commit that it had.
+    LosesWork,
+    /// A branch or a `HEAD` has moved, or the stash has.
+    Moves,
+    NewBranch,
+    /// A tag or a note has moved, or is deleted.
+    ChangesOther,
+    NewTag,
+    NewOther,
+}
+
+impl Rank {
+    /// What many such refs are counted as.
+    fn noun(self) -> Option<&'static str> {
+        match self {
+            Self::LosesWork | Self::Moves => None,
+            Self::NewBranch => Some("new branches"),
+            Self::ChangesOther => Some("tags or other refs changed or deleted"),
+            Self::NewTag => Some("new tags"),
+            Self::NewOther => Some("other new refs"),
+        }
+    }
+}
+
 impl Repository<'_> {
+    /// One phrase for each way in which two stages have the repository differently. A stage that does not
+    /// change it is `None`.
+    pub(crate) fn events_between(old: Option<&Self>, new: Option<&Self>) -> Vec<String> {
+        let Some(either) = new.or(old) else { return Vec::new() };
+        let is_live = either.review.live.has_folder(either.common_folder);
+        let exists =
+            |side: Option<&Self>| side.map_or(is_live, |side| side.presence() != Presence::Deleted);
+        match (exists(old), exists(new)) {
+            (true, true) => {}
+            (false, true) => return vec!["new repository".to_owned()],
+            (true, false) => return vec!["repository deleted".to_owned()],
+            (false, false) => return Vec::new(),
+        }
+
+        let [before, after] =
+            [old, new].map(|side| side.map(Self::staged_values).unwrap_or_default());
+        let mut events = Vec::new();
+        for path in BTreeSet::from_iter(before.keys().chain(after.keys())) {
+            let [from, to] = [&before, &after].map(|side| match side.get(path) {
+                Some(staged) => staged.as_ref(),
+                None => either.live_refs().get(path),
+            });
+            if from != to && either.can_hold_work(path) {
+                events.push(format!(
+                    "{}: {} -> {}",
+                    either.short_name(path),
+                    describe_value(from),
+                    describe_value(to)
+                ));
+            }
+        }
+        if events.len() > 2 * MOST_LISTED {
+            let more = events.split_off(2 * MOST_LISTED).len();
+            events.push(counted(more, "more ref"));
+        }
+
+        let path = either.own_git_folder().join("index");
+        let index = |side: Option<&Self>| {
+            side.map_or_else(|| either.live_index(&path), |side| side.staged_index(&path))
+        };
+        if events.is_empty() && index(old) != index(new) {
+            events.push("index changed".to_owned());
+        }
+        events
+    }
+
+    /// The value of each ref that the stage changes.
+    fn staged_values(&self) -> BTreeMap<PathBuf, Option<Vec<u8>>> {
+        if self.presence() == Presence::New {
+            // Refs that cannot be read hold the repository, with that reason.
+            let refs = self.refs_of_new_repository().unwrap_or_default();
+            return refs.paths().map(|path| (path.to_owned(), refs.get(path).cloned())).collect();
+        }
+        self.ref_changes().map(|(path, change)| (path.to_owned(), change.staged.clone())).collect()
+    }
+
+    fn rank(&self, path: &Path, change: &RefChange) -> Rank {
+        let is_new = change.base.is_none();
+        if !self.is_local(path) {
+            let is_tag = path.starts_with(self.common_folder.join("refs/tags"));
+            return match (is_new, is_tag) {
+                (false, _) => Rank::ChangesOther,
+                (true, true) => Rank::NewTag,
+                (true, false) => Rank::NewOther,
+            };
+        }
+        if !self.is_branch(path) {
+            return Rank::Moves;
+        }
+        match (change.base_object(), change.staged_object()) {
+            _ if is_new => Rank::NewBranch,
+            (Some(base), Some(tip)) if self.objects().contains(tip, base) => Rank::Moves,
+            _ => Rank::LosesWork,
+        }
+    }
+
     /// One phrase for each thing that has happened to the repository. There is at least one.
     pub(crate) fn events(&self) -> Vec<String> {
         let mut events = match self.presence() {
@@ -25,15 +132,25 @@ impl Repository<'_> {
     }
 
     fn events_in_live_repository(&self) -> Vec<String> {
-        let mut events = Vec::new();
-        // A fetch can move thousands of these, so they are only counted.
+        // A fetch can bring thousands of refs, so those of which there are many are only counted.
         let mut remote_refs = 0;
+        let mut by_rank = BTreeMap::<Rank, Vec<String>>::new();
         for (path, change) in self.ref_changes() {
             if self.is_remote(path) {
                 remote_refs += 1;
             } else if !self.is_pseudoref(path) {
-                let name = self.short_name(path);
-                events.push(format!("{name}: {}", self.describe_ref_change(path, change)));
+                let what = self.describe_ref_change(path, change);
+                let event = format!("{}: {what}", self.short_name(path));
+                by_rank.entry(self.rank(path, change)).or_default().push(event);
+            }
+        }
+        let mut events = Vec::new();
+        for (rank, listed) in by_rank {
+            match rank.noun() {
+                Some(noun) if listed.len() > MOST_LISTED => {
+                    events.push(format!("{} {noun}", listed.len()))
+                }
+                Some(_) | None => events.extend(listed),
             }
         }
 
@@ -93,6 +210,18 @@ impl Repository<'_> {
             return counted(added, "new commit");
         }
         with_new_commits(&format!("{} dropped", counted(dropped, "commit")), added)
+    }
+}
+
+/// Names what a ref with this value leads to.
+fn describe_value(value: Option<&Vec<u8>>) -> String {
+    match value.map(|value| Target::parse(value)) {
+        None => "none".to_owned(),
+        Some(None) => "unreadable".to_owned(),
+        Some(Some(Target::Object(id))) => id.to_hex_with_len(7).to_string(),
+        Some(Some(Target::Symbolic(name))) => {
+            String::from_utf8_lossy(&name).trim_start_matches("refs/heads/").to_owned()
+        }
     }
 }
 

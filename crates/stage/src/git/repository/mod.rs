@@ -12,11 +12,13 @@
 //! | Does it conflict with live work? | `conflicts`, which also asks `checkout_conflicts` and `reverts` |
 //! | Is it safe to write? | `live_checks`, `fsck` |
 //! | What does an adoption write? | `adopt` |
+//! | What does one into a new branch write? | `branch` |
 //! | What is the way out of a conflict? | `conflict_branches`, `conflict_commands` |
 //! | What would a rebase do, and what has one changed? | `rebase_plan`, `rebased` |
 //! | Can its index follow the live one before a run? | `catch_up` |
 
 mod adopt;
+mod branch;
 mod catch_up;
 mod checkout_conflicts;
 mod commits;
@@ -46,6 +48,7 @@ use bstr::ByteSlice;
 use hardpan_git::{Conversion, Index, ObjectId, Objects, TreeEntry, blob_id, config};
 use hardpan_host::{LARGE_FILE, SMALL_FILE};
 
+pub use self::branch::{Branch, NewBranch};
 pub use self::commits::{Commit, History};
 pub use self::rebase_plan::{NoRebase, RebasePlan};
 pub(crate) use self::rebased::RebasedBase;

@@ -37,6 +37,8 @@ pub(crate) struct ScanOptions<'a> {
     pub(crate) scope: Option<&'a PathSet>,
     /// The list to fill in with all that the run wrote.
     pub(crate) census: Option<&'a mut Vec<Written>>,
+    /// If there is this list, the ignored folders that are staged are added to it, and not looked into.
+    pub(crate) ignored_trees: Option<&'a mut PathSet>,
 }
 
 impl RunState {
@@ -73,6 +75,7 @@ impl RunState {
             bases: BaseFinder::new(stage, self, tree, &roots)?,
             modes: ModeLog::load(&stage.folder)?,
             census: options.census,
+            ignored_trees: options.ignored_trees,
             manifest,
         };
         for root in start.roots.paths() {
@@ -146,6 +149,7 @@ struct Scan<'a> {
     bases: BaseFinder<'a>,
     modes: ModeLog,
     census: Option<&'a mut Vec<Written>>,
+    ignored_trees: Option<&'a mut PathSet>,
     /// The new manifest, as far as the scan has got.
     manifest: Manifest,
 }
@@ -173,6 +177,13 @@ impl Scan<'_> {
     fn visit(&mut self, path: &Path, staged: Option<FileStat>, parent: Parent) -> Result<()> {
         let visit = Visit { path, staged, live: Live::at(&self.live, path), parent };
         if self.bases.is_untouched_copy(&visit) {
+            return Ok(());
+        }
+        if let Some(trees) = &mut self.ignored_trees
+            && visit.is_staged_folder()
+            && self.bases.ignored.is_top(path)
+        {
+            trees.insert(path, ());
             return Ok(());
         }
 

@@ -1,9 +1,8 @@
-//! The questions of `hardpan adopt --patch`.
+//! The questions of `hardpan adopt --patch` and `hardpan discard --patch`.
 
 use std::io::{IsTerminal, stdin, stdout};
 
 use hardpan::Error;
-use hardpan::decide::{Adopt, Deciding};
 use hardpan::review::{Change, ChangeKind, Hunk, Review};
 
 use super::prompt::{self, Choice};
@@ -19,50 +18,58 @@ enum Answer {
     NoneOfTheRest,
 }
 
-/// Narrows `request` to what the user says yes to. Nothing is adopted before the last answer.
+/// The changes that the user has said no to, and those of which they want only some hunks.
+#[derive(Default)]
+pub(super) struct Answers {
+    pub(super) except: Vec<Change>,
+    pub(super) hunks: Vec<(Change, Vec<Hunk>)>,
+}
+
+/// Shows each of `changes`, and asks whether to do with it what `verb` says, such as "Adopt".
 pub(super) fn ask(
-    deciding: &Deciding,
-    request: &mut Adopt,
+    verb: &str,
+    review: &Review,
+    changes: Vec<Change>,
     colour: &Colour,
     paths: &Paths,
-) -> Result<(), Error> {
+) -> Result<Answers, Error> {
     if !stdin().is_terminal() || !stdout().is_terminal() {
-        let hint = "name the paths to adopt instead";
+        let hint = format!("name the paths to {} instead", verb.to_lowercase());
         return Err(Error::refused("`--patch` needs a terminal", hint));
     }
 
-    let review = deciding.review();
-    let mut changes = deciding.adoptable(request)?.into_iter();
+    let mut answers = Answers::default();
+    let mut changes = changes.into_iter();
     while let Some(change) = changes.next() {
         let mut out = Output::plain(colour);
         render::patch(&mut out, review, &change, paths);
         out.finish()?;
 
         let hunks = separable_hunks(review, &change);
-        match ask_about_change(&paths.show(&change.path), !hunks.is_empty()) {
+        match ask_about_change(verb, &paths.show(&change.path), !hunks.is_empty()) {
             Answer::Yes => {}
-            Answer::No => request.except.push(change),
+            Answer::No => answers.except.push(change),
             Answer::HunkByHunk => {
-                let chosen = ask_about_hunks(&hunks, colour)?;
+                let chosen = ask_about_hunks(verb, &hunks, colour)?;
                 if chosen.is_empty() {
-                    request.except.push(change);
+                    answers.except.push(change);
                 } else if chosen.len() < hunks.len() {
-                    request.hunks.push((change, chosen));
+                    answers.hunks.push((change, chosen));
                 }
             }
             Answer::AllTheRest => break,
             Answer::NoneOfTheRest => {
-                request.except.push(change);
-                request.except.extend(changes);
+                answers.except.push(change);
+                answers.except.extend(changes);
                 break;
             }
         }
     }
-    Ok(())
+    Ok(answers)
 }
 
 /// Returns the hunks of an edited file, if it has several and the live file has not changed since.
-/// Any other change has none that can be adopted alone.
+/// Any other change has none that can be decided on alone.
 fn separable_hunks(review: &Review, change: &Change) -> Vec<Hunk> {
     let is_edit =
         matches!(change.what, ChangeKind::Modified { before, after } if before.kind == after.kind);
@@ -75,7 +82,7 @@ fn separable_hunks(review: &Review, change: &Change) -> Vec<Hunk> {
     }
 }
 
-fn ask_about_change(name: &str, can_be_split: bool) -> Answer {
+fn ask_about_change(verb: &str, name: &str, can_be_split: bool) -> Answer {
     let mut choices = vec![
         Choice { key: "y", label: "yes", answer: Answer::Yes },
         Choice { key: "n", label: "no", answer: Answer::No },
@@ -86,18 +93,18 @@ fn ask_about_change(name: &str, can_be_split: bool) -> Answer {
     choices.push(Choice { key: "a", label: "all the rest", answer: Answer::AllTheRest });
     choices.push(Choice { key: "q", label: "none of the rest", answer: Answer::NoneOfTheRest });
 
-    prompt::choose(&format!("Adopt {name}?"), &choices).unwrap_or(Answer::NoneOfTheRest)
+    prompt::choose(&format!("{verb} {name}?"), &choices).unwrap_or(Answer::NoneOfTheRest)
 }
 
 /// Shows each hunk, and returns those that the user says yes to.
-fn ask_about_hunks(hunks: &[Hunk], colour: &Colour) -> Result<Vec<Hunk>, Error> {
+fn ask_about_hunks(verb: &str, hunks: &[Hunk], colour: &Colour) -> Result<Vec<Hunk>, Error> {
     let mut chosen = Vec::new();
     for (hunk, number) in hunks.iter().zip(1..) {
         let mut out = Output::plain(colour);
         render::hunk(&mut out, hunk);
         out.finish()?;
 
-        let is_wanted = prompt::confirm(&format!("Adopt hunk {number} of {}?", hunks.len()));
+        let is_wanted = prompt::confirm(&format!("{verb} hunk {number} of {}?", hunks.len()));
         if is_wanted {
             chosen.push(hunk.clone());
         }

@@ -1,6 +1,6 @@
-//! Takes into a run's baseline what a decision has done to its checkpoint.
+//! Takes into a run's baseline what a decision has done to its private copy.
 //!
-//! A decision changes the checkpoint as it would any stage. Comparing the checkpoint with the record of
+//! A decision changes the private copy as it would any stage. Comparing the private copy with the record of
 //! how it was made then shows which changes have left, and which an undo has brought back. So whoever
 //! takes the lock next can do this, if the command that decided was killed.
 
@@ -16,11 +16,11 @@ use crate::manifest::{Base, Entry, Manifest};
 use crate::overlay;
 use crate::path_map::PathMap;
 use crate::record::{self, Durability};
-use crate::stage::{CHECKPOINT, Stage};
+use crate::stage::{PRIVATE_COPY, Stage};
 
-/// A checkpoint as it was made. No decision begins before this is stored.
+/// A private copy as it was made. No decision begins before this is stored.
 #[derive(Default, Serialize, Deserialize)]
-pub(crate) struct CheckpointRecord {
+pub(crate) struct CopyRecord {
     #[serde(rename = "manifest")]
     pub(crate) manifest: Manifest,
     /// The digest of each file that was copied.
@@ -28,13 +28,13 @@ pub(crate) struct CheckpointRecord {
     pub(crate) digests: PathMap<Digest>,
 }
 
-/// A checkpoint that a decision is done with.
+/// A private copy that a decision is done with.
 pub(crate) struct Decided {
-    pub(crate) before: CheckpointRecord,
+    pub(crate) before: CopyRecord,
     pub(crate) after: Stage,
 }
 
-impl CheckpointRecord {
+impl CopyRecord {
     pub(crate) fn load(stage: &Stage) -> Result<Option<Self>> {
         record::load(&record_file(stage))
     }
@@ -45,10 +45,10 @@ impl CheckpointRecord {
 }
 
 impl Stage {
-    /// Removes the stage's checkpoint, if it has one.
-    pub(crate) fn remove_checkpoint(&self) -> Result<()> {
-        // The record goes first. Beside half a checkpoint, it would say that the rest was decided on.
-        let folder = self.folder.join(CHECKPOINT);
+    /// Removes the stage's private copy, if it has one.
+    pub(crate) fn remove_private_copy(&self) -> Result<()> {
+        // The record goes first. Beside half a private copy, it would say that the rest was decided on.
+        let folder = self.folder.join(PRIVATE_COPY);
         remove_all(&record_file(self)).at("remove", &folder)?;
         remove_all(&folder).at("remove", &folder)
     }
@@ -56,33 +56,39 @@ impl Stage {
 
 fn record_file(stage: &Stage) -> PathBuf {
     // No stage has a name that starts with a dot.
-    stage.folder.join(CHECKPOINT).join(".before")
+    stage.folder.join(PRIVATE_COPY).join(".before")
 }
 
-/// Returns the change that `manifest` has at `path`.
-fn change_at<'a>(manifest: &'a Manifest, path: &Path) -> Option<&'a Entry> {
-    manifest.entries.get(path).filter(|entry| !entry.is_unchanged_folder())
+/// Whether two entries have other versions staged. Of a folder, only the mode counts.
+fn has_other_version(before: &Entry, after: &Entry) -> bool {
+    match (before.staged, after.staged) {
+        (Some(old), Some(new)) if old.is_folder() => !old.looks_like(&new),
+        (Some(old), Some(new)) => !old.is_same_version(&new),
+        (old, new) => old.is_some() != new.is_some(),
+    }
 }
 
 impl Decided {
-    /// Reads the checkpoint of `stage`, if it has one that was finished. No decision may be under way.
+    /// Reads the private copy of `stage`, if it has one that was finished. No decision may be under way.
     pub(crate) fn load(stage: &Stage) -> Result<Option<Self>> {
-        let Some(before) = CheckpointRecord::load(stage)? else { return Ok(None) };
-        let after = Stage::read(&Stage::checkpoint_of(&stage.folder), stage.project.clone())?;
+        let Some(before) = CopyRecord::load(stage)? else { return Ok(None) };
+        let after = Stage::read(&Stage::private_copy_of(&stage.folder), stage.project.clone())?;
         Ok(Some(Self { before, after }))
     }
 
-    /// Lists the changes that an undo has brought back, which the run has yet to be given.
+    /// Lists the changes that an undo or a restore has brought back, which the run has yet to be given.
     pub(crate) fn returned(&self) -> Vec<(&Path, &Entry)> {
         let is_new = |&(path, entry): &(&Path, &Entry)| {
-            !entry.is_unchanged_folder() && change_at(&self.before.manifest, path).is_none()
+            let before = self.before.manifest.change_at(path);
+            !entry.is_unchanged_folder()
+                && before.is_none_or(|before| has_other_version(before, entry))
         };
         self.after.manifest.entries.iter().filter(is_new).collect()
     }
 }
 
 impl RunState {
-    /// Records that what has left the checkpoint is no change of the run's any more. Doing so twice is
+    /// Records that what has left the private copy is no change of the run's any more. Doing so twice is
     /// harmless. The caller holds the flow's lock.
     pub(crate) fn take_in_decision(&mut self, stage: &Stage, decided: &Decided) -> Result<()> {
         let tree = stage.tree()?;
@@ -91,8 +97,12 @@ impl RunState {
             if before.is_unchanged_folder() {
                 continue;
             }
-            match change_at(&decided.after.manifest, path) {
+            match decided.after.manifest.change_at(path) {
                 None => self.take_in_departure(path, before, decided, &tree, &live)?,
+                // The run's version gives way to another, which the flow will bring.
+                Some(after) if has_other_version(before, after) => {
+                    self.take_in_departure(path, before, decided, &tree, &live)?;
+                }
                 // Some of its hunks have been adopted, or that has been undone.
                 Some(after) if after.base != before.base => {
                     self.take_over_base(stage, path, after, decided)?;
@@ -141,7 +151,7 @@ impl RunState {
         self.log.add(Update::Decided(path.to_owned(), write))
     }
 
-    /// Gives `path` the base that its `entry` has in the checkpoint.
+    /// Gives `path` the base that its `entry` has in the private copy.
     pub(crate) fn take_over_base(
         &mut self,
         stage: &Stage,

@@ -1,4 +1,4 @@
-//! Copies a running stage's changes to a checkpoint, which no process of the run can reach.
+//! Copies a running stage's changes to a private copy, which no process of the run can reach.
 //!
 //! The run is not frozen, since a shell in it would notice. Each file is copied, and then checked for
 //! writes meanwhile. One that fails the check is listed as in mid-write, and no decision takes it.
@@ -15,7 +15,7 @@ use crate::git::{self, RefFlow, Repositories};
 use crate::ignored::Ignored;
 use crate::manifest::{Entry, Manifest};
 use crate::path_map::PathSet;
-use crate::run::{CheckpointRecord, LARGEST_DIGESTED};
+use crate::run::{CopyRecord, LARGEST_DIGESTED};
 use crate::stage::{Stage, StagedView};
 use crate::text::LARGEST_TEXT;
 
@@ -23,11 +23,11 @@ use crate::text::LARGEST_TEXT;
 const MOST_SCANS: usize = 3;
 
 impl RunningStage {
-    /// Takes a checkpoint. The caller holds the lock, and no decision may be half done.
+    /// Makes a private copy. The caller holds the lock, and no decision may be half done.
     ///
     /// With a `scope`, it has only the changes at or in those paths, and those of repositories. The
     /// content of ignored trees is left for [`Self::copy_ignored`], since most decisions never need it.
-    pub fn checkpoint(&mut self, scope: Option<&[PathBuf]>) -> Result<Stage> {
+    pub fn private_copy(&mut self, scope: Option<&[PathBuf]>) -> Result<Stage> {
         let is_free = self.finish_decision()?;
         if !is_free {
             return Err(Error::NotReturned);
@@ -48,33 +48,36 @@ impl RunningStage {
             std::thread::sleep(TICK);
         };
 
-        let mut checkpoint =
-            Stage::read(&Stage::checkpoint_of(&self.stage.folder), project.clone())?;
-        checkpoint.manifest = manifest;
-        checkpoint.mid_write = in_ignored_trees(&checkpoint);
-        let others =
-            checkpoint.manifest.entries.paths().filter(|path| !checkpoint.mid_write.contains(path));
+        let mut private_copy =
+            Stage::read(&Stage::private_copy_of(&self.stage.folder), project.clone())?;
+        private_copy.manifest = manifest;
+        private_copy.mid_write = in_ignored_trees(&private_copy);
+        let others = private_copy
+            .manifest
+            .entries
+            .paths()
+            .filter(|path| !private_copy.mid_write.contains(path));
         let others = PathSet::of(others);
 
-        let mut record = CheckpointRecord::default();
-        self.copy_files(&mut checkpoint, &others, &check, &mut record)?;
+        let mut record = CopyRecord::default();
+        self.copy_files(&mut private_copy, &others, &check, &mut record)?;
         for folder in repositories.paths() {
-            self.settle_repository(&mut checkpoint, folder, &tree, &check)?;
+            self.settle_repository(&mut private_copy, folder, &tree, &check)?;
         }
-        self.finish_copy(&checkpoint, record)?;
-        Ok(checkpoint)
+        self.finish_copy(&private_copy, record)?;
+        Ok(private_copy)
     }
 
-    /// Adds to a checkpoint the content of its ignored trees: all that is at or in `paths`. With
+    /// Adds to a private copy the content of its ignored trees: all that is at or in `paths`. With
     /// `needs_naming`, a path counts only if it is such a tree, or is in one. Returns whether there was any.
     pub fn copy_ignored(
         &mut self,
-        checkpoint: &mut Stage,
+        private_copy: &mut Stage,
         paths: &[PathBuf],
         needs_naming: bool,
     ) -> Result<bool> {
-        let copies = checkpoint.tree()?;
-        let mut wanted = in_ignored_trees(checkpoint);
+        let copies = private_copy.tree()?;
+        let mut wanted = in_ignored_trees(private_copy);
         let mut named = PathSet::of(paths);
         if needs_naming {
             named.retain(|path, ()| wanted.contains(path));
@@ -82,7 +85,7 @@ impl RunningStage {
         // The folders above a named path come or go with it.
         wanted.retain(|path, ()| {
             let is_named = named.covers(path) || named.has_below(path);
-            is_named && checkpoint.mid_write.contains(path) && !copies.has_file(path)
+            is_named && private_copy.mid_write.contains(path) && !copies.has_file(path)
         });
         if wanted.is_empty() {
             return Ok(false);
@@ -91,9 +94,9 @@ impl RunningStage {
         let tree = self.stage.tree()?;
         let project = self.stage.project.clone();
         let check = WriteCheck::from_now(&project, &tree);
-        let mut record = CheckpointRecord::load(&self.stage)?.unwrap_or_default();
-        checkpoint.mid_write.retain(|path, ()| !wanted.contains(path));
-        self.copy_files(checkpoint, &wanted, &check, &mut record)?;
+        let mut record = CopyRecord::load(&self.stage)?.unwrap_or_default();
+        private_copy.mid_write.retain(|path, ()| !wanted.contains(path));
+        self.copy_files(private_copy, &wanted, &check, &mut record)?;
         record.save(&self.stage)?;
         Ok(true)
     }
@@ -121,25 +124,25 @@ impl RunningStage {
         Ok(manifest)
     }
 
-    /// Copies these `paths` of the checkpoint's manifest, and lists those that were written meanwhile.
+    /// Copies these `paths` of the private copy's manifest, and lists those that were written meanwhile.
     fn copy_files(
         &self,
-        checkpoint: &mut Stage,
+        private_copy: &mut Stage,
         paths: &PathSet,
         check: &WriteCheck,
-        record: &mut CheckpointRecord,
+        record: &mut CopyRecord,
     ) -> Result<()> {
         let tree = self.stage.tree()?;
-        let copies = checkpoint.tree()?;
+        let copies = private_copy.tree()?;
         let mut unsynced = Unsynced::default();
         let mut copier = Copier { from: &tree, to: &copies, unsynced: &mut unsynced };
 
         for path in paths.paths() {
-            let entry = checkpoint.manifest.entries.get(path).expect("each path has an entry");
+            let entry = private_copy.manifest.entries.get(path).expect("each path has an entry");
             let Some(staged) = entry.staged else { continue };
             // A small file is copied in any case, to show whether it is the target of a rename.
             if staged.size > LARGEST_TEXT && check.is_file_in_mid_write(path, entry) {
-                checkpoint.mid_write.insert(path, ());
+                private_copy.mid_write.insert(path, ());
                 continue;
             }
             match copy(&mut copier, path, &staged) {
@@ -149,48 +152,48 @@ impl RunningStage {
                     return Err(error).at("copy the staged", path);
                 }
                 // The run has removed, replaced or locked it since the scan.
-                Err(_) => checkpoint.mid_write.insert(path, ()),
+                Err(_) => private_copy.mid_write.insert(path, ()),
             }
         }
 
         // This comes after all of the copying, so that a database's files are of one moment.
         for path in paths.paths() {
-            let entry = checkpoint.manifest.entries.get(path).expect("each path has an entry");
+            let entry = private_copy.manifest.entries.get(path).expect("each path has an entry");
             if check.is_file_in_mid_write(path, entry) {
-                checkpoint.mid_write.insert(path, ());
+                private_copy.mid_write.insert(path, ());
             }
         }
-        unsynced.sync().at("sync", &checkpoint.folder)
+        unsynced.sync().at("sync", &private_copy.folder)
     }
 
     /// Lists a repository as in mid-write, or else records its refs as what the run goes on from.
     fn settle_repository(
         &mut self,
-        checkpoint: &mut Stage,
+        private_copy: &mut Stage,
         folder: &Path,
         tree: &Tree,
         check: &WriteCheck,
     ) -> Result<()> {
         // These are read before the check, which then vouches for them too.
         let refs = RefFlow::read(&self.state.start, tree, &open_live()?, folder);
-        if checkpoint.mid_write.has_below(folder) || check.is_repository_in_mid_write(folder) {
-            checkpoint.mid_write.insert(folder, ());
+        if private_copy.mid_write.has_below(folder) || check.is_repository_in_mid_write(folder) {
+            private_copy.mid_write.insert(folder, ());
             return Ok(());
         }
 
         // A repository whose refs cannot be read is not adopted, and the review says why.
         if let Ok(Some(refs)) = refs {
             let mut git = self.state.git(&self.stage);
-            refs.record_scan(&checkpoint.manifest, &mut git);
+            refs.record_scan(&private_copy.manifest, &mut git);
             self.state.set_git(&self.stage, git)?;
         }
         Ok(())
     }
 
     /// Makes the copied files a stage, and keeps what the flow will need of them.
-    fn finish_copy(&self, checkpoint: &Stage, mut record: CheckpointRecord) -> Result<()> {
-        let folder = &checkpoint.folder;
-        let manifest = &checkpoint.manifest;
+    fn finish_copy(&self, private_copy: &Stage, mut record: CopyRecord) -> Result<()> {
+        let folder = &private_copy.folder;
+        let manifest = &private_copy.manifest;
         for (path, &digest) in record.digests.iter() {
             // If the run goes on editing a file that is discarded, this is what the flow merges from.
             let staged = manifest.entries.get(path).and_then(|entry| entry.staged);
@@ -205,10 +208,10 @@ impl RunningStage {
 
         // Only the run's own index is to skip the files that are hidden or set aside.
         let skipped = &self.state.start.skipped;
-        git::set_skipped(checkpoint, &checkpoint.tree()?, skipped, false)
+        git::set_skipped(private_copy, &private_copy.tree()?, skipped, false)
             .at("write the index in", folder)?;
 
-        checkpoint.save_manifest()?;
+        private_copy.save_manifest()?;
         record.manifest = manifest.clone();
         record.save(&self.stage)
     }
@@ -230,7 +233,7 @@ fn copy(copier: &mut Copier, path: &Path, staged: &FileStat) -> io::Result<Optio
     Digest::of(copier.to, path, &copied).map(Some)
 }
 
-fn changed_repositories(manifest: &Manifest, tree: &Tree) -> Result<PathSet> {
+pub(crate) fn changed_repositories(manifest: &Manifest, tree: &Tree) -> Result<PathSet> {
     let staged = StagedView { manifest, tree, live: &open_live()? };
     Ok(PathSet::of(Repositories::find(&staged).common_folders()))
 }

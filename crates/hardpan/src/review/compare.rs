@@ -1,0 +1,46 @@
+//! Looking at a checkpoint, and at how two states differ.
+
+use hardpan_envelope::Flags;
+
+use super::Review;
+use crate::error::Error;
+use crate::history::Reading;
+use crate::workspace::Workspace;
+
+/// A stage, as it is now or as it was.
+#[derive(Clone, Copy, Debug)]
+pub struct Side<'a> {
+    /// The stage's name.
+    pub stage: &'a str,
+    /// The number or the label of one of its checkpoints. Without one, the stage is meant as it is now.
+    pub checkpoint: Option<&'a str>,
+}
+
+impl Workspace {
+    /// Looks at what [`Self::decide_at`] would adopt.
+    pub fn review_at(&self, stage: &str, checkpoint: &str) -> Result<Review<'_>, Error> {
+        self.review_side(Side { stage, checkpoint: Some(checkpoint) }, Reading::AsAdopted)
+    }
+
+    /// Shows what turns the files that a run sees with `old` into those that it sees with `new`.
+    ///
+    /// The user's own edits count on both sides, and ignored trees on neither. No change of the result has
+    /// an obstacle, and a repository's only says which refs differ.
+    pub fn compare(&self, old: Side, new: Side) -> Result<Review<'_>, Error> {
+        let old = self.review_side(old, Reading::AsSeen)?;
+        let new = self.review_side(new, Reading::AsSeen)?;
+        let temporary = self.temporary()?;
+        let inner = new.inner.compared_with(&old.inner, &temporary.for_stage(&new.stage_name()))?;
+        Ok(Review { workspace: self, inner, _temporary: Some(temporary) })
+    }
+
+    fn review_side(&self, side: Side, reading: Reading) -> Result<Review<'_>, Error> {
+        let Some(checkpoint) = side.checkpoint else { return self.review(side.stage) };
+        let named = self.find_checkpoint(side.stage, checkpoint)?;
+        let temporary = self.temporary()?;
+        let written =
+            self.write_out(&named, reading, &temporary.for_stage(side.stage), &temporary)?;
+        let inner = self.judge(written.stage, &Flags::default())?;
+        Ok(Review { workspace: self, inner, _temporary: Some(temporary) })
+    }
+}
