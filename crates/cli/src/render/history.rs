@@ -109,7 +109,7 @@ pub(crate) fn left_out(lead: &str, left_out: &[LeftOut], paths: &Paths) -> Vec<S
     let reasons = [
         (Omission::Ignored, "no checkpoint has an ignored tree"),
         (Omission::TooLarge, "too large for an automatic checkpoint, or nested too deep"),
-        (Omission::MidWrite, "a run was writing there"),
+        (Omission::MidWrite, "a run was writing there, or had it locked"),
         (Omission::SetAside, "an agent's held settings are kept from a run that is going"),
         (Omission::NotStaged, "the run that is going does not stage that folder"),
     ];

@@ -9,6 +9,7 @@ mod fixture;
 mod flow;
 mod formats;
 mod gate;
+mod history;
 mod hosts;
 mod join;
 mod machine;

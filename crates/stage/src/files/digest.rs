@@ -29,6 +29,11 @@ pub(crate) fn is_named_as_index(path: &Path) -> bool {
     path.ends_with("index")
 }
 
+/// Whether `path` has that name, and is in a `.git` folder.
+pub(crate) fn is_gits_index(path: &Path) -> bool {
+    is_named_as_index(path) && path.iter().any(|name| name == ".git")
+}
+
 /// Parses `content` as a git index, if `path` is named like one and it is one.
 fn as_index(path: &Path, content: &[u8]) -> Option<Index> {
     if !is_named_as_index(path) || !content.starts_with(b"DIRC") {

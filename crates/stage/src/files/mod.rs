@@ -17,7 +17,7 @@ use std::path::Path;
 
 pub(crate) use self::compare::{TreeFile, could_be_same, is_same, merge_modes};
 pub(crate) use self::copy::{Copier, Linking, copy_content, mtime_of, rebased};
-pub(crate) use self::digest::{Digest, as_joined_index, is_named_as_index};
+pub(crate) use self::digest::{Digest, as_joined_index, is_gits_index, is_named_as_index};
 pub use self::remove::remove_all;
 pub use self::stat::{FileStat, Kind};
 pub(crate) use self::tree::{Next, Tree, is_too_deep, open_live};

@@ -142,6 +142,9 @@ pub struct Flow<'a> {
     waiting: PathMap<Cause>,
     /// The repositories to look at.
     due_repositories: PathSet,
+    /// The repositories in which a decision has taken back a deletion. The run may have deleted objects
+    /// and refs with it, and no stage lists those.
+    undeleted_repositories: PathSet,
     /// The paths in each repository that wait for its refs.
     repositories: PathMap<PathSet>,
     /// How often in a row a repository has waited for other live edits.
@@ -262,6 +265,7 @@ impl<'a> Flow<'a> {
             written: PathSet::default(),
             waiting: PathMap::default(),
             due_repositories: PathSet::default(),
+            undeleted_repositories: PathSet::default(),
             repositories: PathMap::default(),
             postponements: 0,
             current_repository: None,

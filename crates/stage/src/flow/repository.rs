@@ -51,6 +51,17 @@ impl Flow<'_> {
         self.due_repositories.insert(folder, ());
     }
 
+    /// Notes the repository that the decided `path` is in, if the run had deleted that and is to have it again.
+    pub(super) fn note_if_undeleted(&mut self, path: &Path) {
+        let was_deleted = self.given(path).is_some_and(|given| given.base.stat.is_none());
+        if let Some(folder) =
+            self.repository_of(path).filter(|_| was_deleted && self.live.has(path))
+        {
+            self.undeleted_repositories.insert(folder, ());
+            self.add_due_repository(folder, None);
+        }
+    }
+
     /// Whether `path` is one of git's files that is not to be brought in now. Most are noted for later.
     pub(super) fn waits_for_refs(
         &mut self,
@@ -107,7 +118,7 @@ impl Flow<'_> {
     }
 
     /// Gives the run each live object that it lacks, and removes its own caches of what objects there are.
-    /// It is about to lose its own objects, among which may be a pack of the live ones.
+    /// It has deleted them, or is about to lose its own objects, among which may be a pack of the live ones.
     fn restore_live_objects(&mut self, folder: &Path) -> Tried {
         let objects = folder.join("objects");
         let mut missing = Vec::new();
@@ -166,6 +177,10 @@ impl Flow<'_> {
         let Some(refs) = RefFlow::read(self.start(), &self.tree, &self.live, folder)? else {
             return Ok(());
         };
+        let is_undeleted =
+            self.undeleted_repositories.contains(folder) && self.view.has_folder(folder);
+        // Without `HEAD` the run has no repository, and so nothing of its own that could be recorded.
+        let has_returned = has_returned || (is_undeleted && !self.view.has(&folder.join("HEAD")));
         if !has_returned {
             self.check_git_at_rest(folder, &refs)?;
             self.record_own_changes(folder, &refs)?;
@@ -177,7 +192,7 @@ impl Flow<'_> {
         let is_discarded_object = |path| {
             git::role(folder, path) == Role::Object && self.is_decided(path) && !self.live.has(path)
         };
-        if waiting.paths().any(is_discarded_object) {
+        if has_returned || is_undeleted || waiting.paths().any(is_discarded_object) {
             self.restore_live_objects(folder)?;
         }
 
@@ -211,6 +226,7 @@ impl Flow<'_> {
         }
 
         self.forget_passing_refs(&waiting, &refs)?;
+        self.undeleted_repositories.remove(folder);
 
         self.current_repository = Some(Current { common_folder: folder.to_owned(), refs, indexes });
         let result = self.bring_in_rest(folder, &waiting, &followed);

@@ -9,7 +9,7 @@ use super::staged::RunsVersion;
 use super::{Cause, Flow, Setback, Tried};
 use crate::clock;
 use crate::error::{At, Result};
-use crate::files::{FileStat, Tree, TreeFile, is_named_as_index, is_same};
+use crate::files::{FileStat, Tree, TreeFile, is_gits_index, is_same};
 use crate::git::RefFlow;
 use crate::manifest::Entry;
 use crate::overlay;
@@ -143,6 +143,8 @@ impl Flow<'_> {
         let is_shown_folder = run.shown.is_some_and(|shown| shown.is_folder());
         if let (Some(wanted), Some(staged)) = (entry.staged, run.staged.stat())
             && !wanted.is_folder()
+            // Two indexes with the same entries can name other trees, whose objects may be about to go.
+            && !is_gits_index(path)
             && let Some(copy) = copies.stat(path)?
         {
             let copy = TreeFile { tree: copies, stat: FileStat { mode: wanted.mode, ..copy } };
@@ -185,7 +187,7 @@ impl Flow<'_> {
         copies: &Tree,
     ) -> Tried {
         // Git trusts each entry that is older than its index, so an index keeps its time.
-        let is_index = is_named_as_index(path) && path.iter().any(|name| name == ".git");
+        let is_index = is_gits_index(path);
         let modified = if is_index { wanted.modified } else { clock::now() };
         let index = if is_index { copies.read(path, LARGE_FILE)? } else { None };
         let with_skips = index.and_then(|index| self.with_skipped_files(path, &index));

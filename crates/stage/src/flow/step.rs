@@ -188,6 +188,7 @@ impl Flow<'_> {
         let decided: Vec<_> = decided.map(|(path, _)| path.to_owned()).collect();
         for path in decided {
             self.trees_of_calls.retain(|top, ()| !path.starts_with(top));
+            self.note_if_undeleted(&path);
             self.add_due(&path, Cause::Found);
         }
     }

@@ -73,6 +73,14 @@ impl RefFlow {
         let format = Format::read_live(common_folder)?;
         let live_files = RefFiles::read_live(live, common_folder, format)?;
         let seen_files = snapshot.live.as_seen_by_run(tree, start.method, common_folder, format)?;
+        // A run that has removed its reftables has no refs, until a decision gives them back.
+        let has_refs =
+            !format.is_reftable || seen_files.get(&common_folder.join(TABLE_LIST)).is_some();
+        let seen = if has_refs {
+            Refs::parse(&seen_files, common_folder, format)?
+        } else {
+            Refs::none(common_folder)
+        };
         Ok(Some(Self {
             common_folder: common_folder.to_owned(),
             format,
@@ -80,7 +88,7 @@ impl RefFlow {
             given_files: snapshot.live.clone(),
             live: Refs::parse(&live_files, common_folder, format)?,
             live_files,
-            seen: Refs::parse(&seen_files, common_folder, format)?,
+            seen,
             seen_files,
         }))
     }

@@ -50,6 +50,10 @@ pub(super) struct Refs {
 }
 
 impl Refs {
+    pub(super) fn none(common_folder: &Path) -> Self {
+        Self { common_folder: common_folder.to_owned(), ..Self::default() }
+    }
+
     pub(super) fn read_live(live: &Tree, common_folder: &Path, format: Format) -> io::Result<Self> {
         let files = RefFiles::read_live(live, common_folder, format)?;
         Self::parse(&files, common_folder, format)

@@ -11,7 +11,7 @@ use std::path::Path;
 
 pub use self::restore::{Restore, RestoreScope, RunLimits};
 use crate::error::Result;
-use crate::files::{FileStat, Tree, TreeFile, is_same, open_live};
+use crate::files::{FileStat, Tree, TreeFile, is_gits_index, is_same, open_live};
 use crate::live_state::LiveState;
 use crate::manifest::{Entry, Manifest};
 use crate::path_map::{PathMap, PathSet};
@@ -97,7 +97,8 @@ impl<'a> Replacement<'a> {
         for &path in &taken {
             match source.change_at(path) {
                 None => drop(manifest.entries.remove(path)),
-                Some(entry) if self.shows_the_same(path) => {
+                // Two indexes with the same entries can name other trees, whose objects may be about to go.
+                Some(entry) if self.shows_the_same(path) && !is_gits_index(path) => {
                     manifest.entries.insert(path, self.with_better_base(path, entry));
                 }
                 Some(entry) => {

@@ -82,7 +82,8 @@ impl Stage {
         let is_taken = |path: &Path| wanted.has(path) && !staying.covers(path);
         let mut replaced = replacement.plan(&is_taken);
         replacement.drop_emptied_folders(&mut replaced, &changed);
-        let changed = changed.paths().filter(|path| !changed.has_below(path));
+        let is_named = |path: &&Path| repositories.contains(path) || !changed.has_below(path);
+        let changed = changed.paths().filter(is_named);
         let changed = changed.map(Path::to_owned).collect();
         let skipped = skipped.iter().map(|(path, &why)| (path.to_owned(), why)).collect();
         Ok(Restore { source, replaced, changed, skipped })

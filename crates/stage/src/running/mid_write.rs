@@ -1,6 +1,6 @@
 //! Tells whether a run is in the middle of writing a file or a repository.
 //!
-//! This is no boundary. Whatever a run does meanwhile, a private copy's copy is what is judged and
+//! This is no boundary. Whatever a run does meanwhile, the private copy is what is judged and
 //! adopted. It only keeps half a file, or half a commit, from going live.
 
 use std::io;

@@ -2,27 +2,8 @@
 //!
 //! strace injects the faults, so the program under test is the one that users run.
 
+use crate::fixture::faults::{CHANGING, NEEDING_SPACE, has_fault};
 use crate::fixture::{Fixture, Snapshot, each_user, ordinary};
-
-/// Every call that changes a file. A `?` allows for those that an architecture lacks.
-const CHANGING: [&str; 15] = [
-    "?rename",
-    "?renameat",
-    "renameat2",
-    "unlinkat",
-    "?mkdir",
-    "mkdirat",
-    "symlinkat",
-    "linkat",
-    "?chmod",
-    "fchmodat",
-    "fchmod",
-    "write",
-    "pwrite64",
-    "fsync",
-    "utimensat",
-];
-const NEEDING_SPACE: [&str; 6] = ["?mkdir", "mkdirat", "symlinkat", "linkat", "write", "pwrite64"];
 
 const BEFORE: &str =
     "mkdir gone locked; echo old > edited; echo old > gone/file; echo old > kind; chmod 555 locked";
@@ -91,12 +72,7 @@ impl Trial {
                         .content()
                         .assert_is(if is_new { &self.old } else { &self.new }, &context);
                 }
-                let trace = fixture.read("../trace");
-                if !trace.contains("killed by SIGKILL")
-                    && !trace
-                        .lines()
-                        .any(|line| line.contains("INJECTED") && !line.contains("EINVAL"))
-                {
+                if !has_fault(&fixture.read("../trace")) {
                     break;
                 }
                 outcomes[usize::from(is_new)] += 1;

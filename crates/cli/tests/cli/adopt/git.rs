@@ -354,3 +354,16 @@ fn packing_the_refs_or_making_another_does_not_block_an_undo() {
         fixture.attempt("hardpan undo").expect(1, &["has changed since it was adopted"]);
     }
 }
+
+#[test]
+fn a_folder_that_one_run_locks_and_the_next_deletes_is_no_missed_live_work() {
+    let fixture = ordinary();
+    // The folder has to be older than the first commit.
+    fixture.sh("mkdir old; echo 1 > old/file; sleep 1.1");
+    let fixture = fixture.with_repository();
+    fixture.run("chmod 700 old");
+    fixture.run("git rm -rq old");
+    fixture.run("git commit -qm gone");
+    fixture.attempt("hardpan adopt").expect(0, &["adopted"]);
+    assert_eq!(fixture.sh("git status --short; git log -1 --format=%s"), "gone\n");
+}

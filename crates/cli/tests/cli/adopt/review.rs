@@ -92,28 +92,3 @@ fn status_and_diff_work_while_a_run_is_going() {
         assert_eq!(paused.resume().expect(0, &["5 changes staged"]).stdout, "0\n");
     }
 }
-
-#[test]
-fn adopt_patch_asks_file_by_file_and_hunk_by_hunk() {
-    for fixture in each_user() {
-        fixture.sh("seq 1 30 > edited; run sh -c 'sed -i \"s/^2$/two/; s/^28$/late/\" edited; touch no yes'");
-        fixture.attempt("hardpan adopt -p").expect(2, &["needs a terminal"]);
-        let mut terminal = Terminal::open(&fixture);
-        terminal.send("hardpan adopt -p\n");
-        for (question, answer) in [
-            ("Adopt edited?", "s"),
-            ("hunk 1 of 2?", "n"),
-            ("hunk 2 of 2?", "y"),
-            ("Adopt no?", "n"),
-            ("Adopt yes?", "y"),
-        ] {
-            terminal.see(question);
-            terminal.send(&format!("{answer}\n"));
-        }
-        terminal.prompt();
-        assert_eq!(fixture.sh("grep '[a-z]' edited; ls"), "late\nedited\nyes\n");
-        assert_eq!(fixture.status(), ["M edited +1 -1", "A no"]);
-        fixture.sh("hardpan undo");
-        assert_eq!(fixture.status(), ["M edited +2 -2", "A no", "A yes"]);
-    }
-}

@@ -11,6 +11,7 @@ use std::time::Duration;
 use rustix::process::{Pid, Signal, kill_process};
 
 use super::STAGES;
+use crate::fixture::operations::seeds;
 use crate::fixture::{Fixture, JOURNALS_LOCK, Started, ordinary};
 
 const CALLERS: u64 = 4;
@@ -102,7 +103,7 @@ fn logged_successes(fixture: &Fixture) -> Vec<(String, u64)> {
 
 #[test]
 fn the_state_is_that_of_the_calls_that_succeeded_in_the_order_of_their_receipts() {
-    let seeds = std::env::var("HARDPAN_SEEDS").map_or(2, |seeds| seeds.parse().unwrap());
+    let seeds = seeds(2);
     for seed in 0..seeds {
         eprintln!("seed {seed}");
         let fixture = ordinary();

@@ -3,6 +3,7 @@
 use fastrand::Rng;
 
 use super::PLANT;
+use crate::fixture::operations::seeds;
 use crate::fixture::{Fixture, each_staging, ordinary};
 
 const SEEDS: u64 = 16;
@@ -227,7 +228,7 @@ fn check(seed: u64) {
 /// `HARDPAN_SEEDS` asks for a longer search.
 #[test]
 fn what_was_held_for_a_run_or_for_the_adoption_is_not_adopted_unnamed() {
-    let count = std::env::var("HARDPAN_SEEDS").map_or(SEEDS, |count| count.parse().unwrap());
+    let count = seeds(SEEDS);
     for seed in 0..count {
         check(seed);
     }

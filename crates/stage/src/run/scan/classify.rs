@@ -79,8 +79,10 @@ impl BaseFinder<'_> {
         let is_change =
             is_folder_away || self.is_change(visit, &entry, is_first || is_given, is_ignored)?;
 
+        // A staged folder has no history, and needs one once it is deleted or replaced.
+        let was_folder = self.earlier(path).is_some_and(Entry::is_staged_folder);
+        let lacks_history = is_first || ((is_given || was_folder) && entry.base.commit.is_none());
         // Ignored trees are large, and are not merged.
-        let lacks_history = is_first || (is_given && entry.base.commit.is_none());
         if is_change && lacks_history && !is_ignored {
             self.add_history(path, &mut entry, live)?;
         }
