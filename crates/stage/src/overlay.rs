@@ -9,7 +9,7 @@ use rustix::fs::{FileType, fremovexattr, getxattr};
 use rustix::fs::{XattrFlags, fsetxattr};
 use rustix::io::Errno;
 
-use crate::files::Tree;
+use crate::files::{FileStat, Tree};
 
 /// Marks a folder of an upper layer as hiding the lower one.
 const OPAQUE: &str = "user.overlay.opaque";
@@ -34,10 +34,16 @@ pub(crate) fn is_opaque(tree: &Tree, folder: &Path) -> bool {
 /// An overlay that finds no live folder remembers that for as long as it likes. Meanwhile it shows no
 /// live file there, and deletes without whiteouts. With this mark it does the same once it has forgotten.
 pub(crate) fn set_opaque(tree: &Tree, folder: &Path) -> io::Result<()> {
-    if !tree.has_folder(folder) {
+    let Some(stat) = tree.stat_if_visible(folder).filter(FileStat::is_folder) else {
         return Ok(());
+    };
+    // An attribute can be set only on what can be written.
+    tree.unlock(folder, &stat)?;
+    let marked = fsetxattr(tree.open_folder(folder)?, OPAQUE, b"y", XattrFlags::empty());
+    if let Some(mode) = stat.locked_mode() {
+        tree.set_mode(folder, mode)?;
     }
-    Ok(fsetxattr(tree.open_folder(folder)?, OPAQUE, b"y", XattrFlags::empty())?)
+    Ok(marked?)
 }
 
 /// Makes this folder of an upper layer show the live one again.

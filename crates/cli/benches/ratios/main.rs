@@ -6,6 +6,7 @@ mod calls;
 mod fixture;
 mod flow;
 mod gate;
+mod history;
 mod join;
 mod measure;
 mod parts;
@@ -34,6 +35,8 @@ fn main() {
         ("flow", flow::latency),
         ("large", stage::large),
         ("adopt", stage::adopt),
+        ("checkpoint", history::checkpoint),
+        ("thousand", history::thousand),
         ("hook", calls::hook),
         ("broker", calls::broker),
         ("gateway", calls::gateway),

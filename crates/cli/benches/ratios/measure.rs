@@ -10,7 +10,7 @@ pub struct Contender<'a> {
     fixture: &'a Fixture,
     words: Vec<String>,
     input: Option<tempfile::NamedTempFile>,
-    preparation: Option<&'static str>,
+    preparation: Option<&'a str>,
 }
 
 impl<'a> Contender<'a> {
@@ -37,7 +37,7 @@ impl<'a> Contender<'a> {
     }
 
     /// Runs this script before each round, untimed.
-    pub fn after(self, script: &'static str) -> Self {
+    pub fn after(self, script: &'a str) -> Self {
         Self { preparation: Some(script), ..self }
     }
 

@@ -16,7 +16,7 @@
 //! | Is it a hidden file under a new name? | `secrets` |
 //! | How is a file replaced without losing a write? | `replace` |
 //! | How does a tool's call reach the run? | `calls` |
-//! | How does an undo reach the run? | `returns` |
+//! | How does an undo or a restore reach the run? | `returns`, and `locked` for read-only folders |
 //!
 //! The caller gives the flow a thread with no capabilities, so it has no more rights than the run.
 
@@ -25,6 +25,7 @@ mod catch_up;
 mod files;
 mod folders;
 mod hidden;
+mod locked;
 mod paths;
 mod replace;
 mod repository;
@@ -145,6 +146,8 @@ pub struct Flow<'a> {
     /// The repositories in which a decision has taken back a deletion. The run may have deleted objects
     /// and refs with it, and no stage lists those.
     undeleted_repositories: PathSet,
+    /// The folders that are open while a decision reaches the run, with the modes that they are to get.
+    unlocked: PathMap<u32>,
     /// The paths in each repository that wait for its refs.
     repositories: PathMap<PathSet>,
     /// How often in a row a repository has waited for other live edits.
@@ -266,6 +269,7 @@ impl<'a> Flow<'a> {
             waiting: PathMap::default(),
             due_repositories: PathSet::default(),
             undeleted_repositories: PathSet::default(),
+            unlocked: PathMap::default(),
             repositories: PathMap::default(),
             postponements: 0,
             current_repository: None,

@@ -42,14 +42,14 @@ impl Flow<'_> {
             is_complete &= self.has_succeeded(result)?;
         }
 
-        // A folder can be locked only once it is filled, and after the folders in it.
-        for (path, entry) in made.into_iter().rev() {
-            if let Some(mode) =
-                entry.staged.filter(FileStat::is_folder).and_then(|folder| folder.locked_mode())
-            {
-                is_complete &= self.view.set_mode(path, mode).is_ok();
-            }
+        // A folder can be locked only once it is filled.
+        for (path, entry) in made {
+            self.unlocked.remove(path);
+            let folder = entry.staged.filter(FileStat::is_folder);
+            self.unlocked
+                .extend(folder.and_then(|folder| folder.locked_mode()).map(|mode| (path, mode)));
         }
+        is_complete &= self.lock_again();
 
         if is_complete {
             return self.running.stage.remove_private_copy();
@@ -68,7 +68,6 @@ impl Flow<'_> {
     /// may need their place, or a folder that the run had deleted.
     fn make_way_for(&mut self, decided: &Decided) -> Result<()> {
         let returned = PathSet::of(decided.returned().into_iter().map(|(path, _)| path));
-        self.unlock_folders(decided);
         let others = std::mem::take(&mut self.due);
         self.add_decided_paths();
         self.due.retain(|path, _| !returned.contains(path));
@@ -77,19 +76,6 @@ impl Flow<'_> {
             self.add_due(path, cause);
         }
         Ok(())
-    }
-
-    /// Opens up the run's locked folders that the decision has replaced, since the flow has no more rights
-    /// than the run.
-    fn unlock_folders(&self, decided: &Decided) {
-        for (path, entry) in decided.before.manifest.entries.iter() {
-            if let Some(folder) = entry.staged.filter(FileStat::is_folder)
-                && self.is_decided(path)
-            {
-                // If this fails, so does what needs it, and the user is told of that.
-                let _ = self.view.unlock(path, &folder);
-            }
-        }
     }
 
     /// Lists the repositories in which the decision has given a ref another value of the run's own.
@@ -122,6 +108,7 @@ impl Flow<'_> {
             return Ok(());
         }
 
+        self.unlock_around(path);
         let was_complete = self.given(path).is_some_and(|given| given.is_complete);
         self.put_in_view(path, entry, copies)?;
         let running = &mut self.running;

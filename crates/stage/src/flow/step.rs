@@ -96,6 +96,8 @@ impl Flow<'_> {
         self.schedule.has_scanned = false;
         self.bring_in_due_paths()?;
         self.bring_in_repositories()?;
+        // A mode that cannot be set is in the review, as a change.
+        self.lock_again();
         self.confirm_called_paths();
 
         if self.schedule.forget.is_some_and(|time| time <= Instant::now()) {
@@ -189,6 +191,7 @@ impl Flow<'_> {
         for path in decided {
             self.trees_of_calls.retain(|top, ()| !path.starts_with(top));
             self.note_if_undeleted(&path);
+            self.unlock_around(&path);
             self.add_due(&path, Cause::Found);
         }
     }

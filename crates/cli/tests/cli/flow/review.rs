@@ -241,3 +241,22 @@ fn the_report_of_a_run_has_the_writes_that_were_adopted_meanwhile() {
         assert!(census.contains("own") && !census.contains("src/one"), "{census}");
     }
 }
+
+#[test]
+fn read_only_folders_of_a_run_can_be_discarded_and_adopted() {
+    let setup = "mkdir sealed; chmod 555 sealed";
+    let work = "mkdir -p cache/mod; touch cache/mod/file src/new; chmod 555 cache/mod cache src
+        chmod 755 sealed; touch sealed/new; chmod 555 sealed";
+    for run in each_run("", setup) {
+        run.exec(work);
+        let worked = run.exec(LISTING);
+        run.sh("hardpan discard");
+        run.sees_as_live(LISTING);
+        run.sh("hardpan undo");
+        run.sees(LISTING, &worked);
+        run.sh("hardpan adopt");
+        run.sees(LISTING, &worked);
+        assert_eq!(run.sh(LISTING), worked);
+        assert_eq!(run.status(), [""; 0]);
+    }
+}

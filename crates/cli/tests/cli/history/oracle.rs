@@ -116,8 +116,11 @@ impl Trial<'_> {
 
     fn adopt(&mut self, stage: &Stage) {
         let before = self.fixture.seen_by(&stage.launcher());
-        // A live path that its owner cannot read is not adopted over.
-        self.command(stage, "adopt", &[0, 1]);
+        // A live path that its owner cannot read can neither be adopted over nor be taken back.
+        if before.contains("Permission denied") {
+            return;
+        }
+        self.command(stage, "adopt", &[0]);
         self.check(stage, &before);
         // To the other stages this was a live edit, which a restore keeps.
         self.stages.retain(|other| other.name == stage.name);
@@ -143,42 +146,42 @@ impl Trial<'_> {
     }
 }
 
-fn check(fixture: &Fixture, seed: u64, is_running: bool) {
-    let story = format!("seed {seed}");
-    let mut trial =
-        Trial { fixture, random: Rng::with_seed(seed), stages: vec![], story, restores: 0 };
-    let mut stage = Stage { name: "default".to_owned(), is_running, moments: vec![] };
-    stage.moments.push(trial.checkpoint(&stage, 0));
-    trial.stages.push(stage);
-    for step in 1..=STEPS {
-        trial.step(step);
-    }
-    assert!(trial.restores > 0, "{}", trial.story);
+fn check(fixture: Fixture, seed: u64, is_running: bool) {
+    let mut random = Rng::with_seed(seed);
+    let base = operations(&mut random, Round::Base);
+    fixture.interpret("", &base);
+    let has_reftables = random.u8(..3) == 0;
+    let fixture = if has_reftables { fixture.with_reftables() } else { fixture.with_repository() };
+    let story = format!("seed {seed}\n{base}\n# all is committed, with reftables: {has_reftables}");
+
+    let play = |fixture: &Fixture| {
+        let mut trial = Trial { fixture, random, stages: vec![], story, restores: 0 };
+        let mut stage = Stage { name: "default".to_owned(), is_running, moments: vec![] };
+        stage.moments.push(trial.checkpoint(&stage, 0));
+        trial.stages.push(stage);
+        for step in 1..=STEPS {
+            trial.step(step);
+        }
+        assert!(trial.restores > 0, "{}", trial.story);
+    };
+    if is_running { play(&Started::new(fixture, "")) } else { play(&fixture) }
 }
 
 /// Each seed has a fixture of its own. The seeds go through each user and staging method in turn.
 fn each_seed(first: u64) -> impl Iterator<Item = (Fixture, u64)> {
-    let fixtures = (0..seeds(SEEDS)).flat_map(|_| each_staging());
-    fixtures.zip(first..).map(|(fixture, seed)| {
-        let mut random = Rng::with_seed(!seed);
-        fixture.interpret("", &operations(&mut random, Round::Base));
-        (
-            if random.u8(..3) == 0 { fixture.with_reftables() } else { fixture.with_repository() },
-            seed,
-        )
-    })
+    (0..seeds(SEEDS)).flat_map(|_| each_staging()).zip(first..)
 }
 
 #[test]
 fn a_restored_stage_equals_a_copy_of_that_moment() {
     for (fixture, seed) in each_seed(0) {
-        check(&fixture, seed, false);
+        check(fixture, seed, false);
     }
 }
 
 #[test]
 fn a_restored_run_sees_a_copy_of_that_moment() {
     for (fixture, seed) in each_seed(1000) {
-        check(&Started::new(fixture, ""), seed, true);
+        check(fixture, seed, true);
     }
 }

@@ -116,10 +116,14 @@ impl Adopted {
                 .map(|old| (new, Version::Folder(old.mode))));
         };
 
-        let old = Version::at(
-            &folder.join(DISPLACED),
-            &rebased(path, top, &Transaction::path_in_journal(index)),
-        )?;
+        let in_journal = rebased(path, top, &Transaction::path_in_journal(index));
+        let mut old = Version::at(&folder.join(DISPLACED), &in_journal)?;
+        // What was locked has been opened up to be moved.
+        if let Some(base) = entry.base.stat
+            && old.kind_and_mode() == Some((base.kind, base.unlocked_mode()))
+        {
+            old = old.or_folder(base);
+        }
         // Of a file whose hunks were adopted in part, the journal has only the digest.
         if new.is_absent() && entry.staged.is_some() {
             let lone = now.digest(path)?.zip(now.kind_and_mode());
