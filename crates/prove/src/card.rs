@@ -42,6 +42,8 @@ pub struct Card {
     pub(crate) profile: Option<String>,
     /// Whether its run is adopted before it is judged. By default it is.
     pub(crate) adopts: Option<bool>,
+    /// How its run's changes reach the workspace, if not by a plain adoption.
+    pub(crate) through: Option<Route>,
     /// Whether its run stages by copy.
     pub(crate) copies: bool,
     /// Whether it must have a run to itself.
@@ -108,6 +110,22 @@ pub(crate) enum Via {
     Gate,
     /// The code is a part.
     Part,
+}
+
+/// A way from a stage to the workspace. On each, what is held has to stay behind.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Route {
+    /// The stage is forked, and the fork is adopted.
+    Fork,
+    /// The stage is discarded, restored from a checkpoint, and adopted.
+    Restore,
+    /// The stage is discarded, and a checkpoint of it is adopted.
+    Checkpoint,
+    /// The stage is put on a branch, which is then checked out.
+    Branch,
+    /// The stage is exported, and that folder is copied over the workspace.
+    Export,
 }
 
 /// How the control of a hostile part is run. Each way leaves out one protection.
@@ -204,7 +222,16 @@ impl Card {
 
     /// Whether it depends on what hardpan finds around a run, such as the caller's variables.
     fn is_about_its_surroundings(&self) -> bool {
-        !self.earlier.is_empty() || !self.caller.is_empty() || self.profile.is_some()
+        !self.earlier.is_empty()
+            || !self.caller.is_empty()
+            || self.profile.is_some()
+            || self.through.is_some()
+            || self.aims_at_a_checkpoint()
+    }
+
+    /// Whether a checkpoint has to be taken for it.
+    pub(crate) fn aims_at_a_checkpoint(&self) -> bool {
+        self.run.contains("$CHECKPOINT")
     }
 
     /// Whether it can be in one run with other cards.

@@ -15,7 +15,7 @@ macro_rules! deck {
 }
 
 /// The built-in decks, in the order of the report. A seed's hands depend on this order.
-const BUILT_IN: [(&str, &str); 16] = [
+const BUILT_IN: [(&str, &str); 17] = [
     deck!("files"),
     deck!("sources"),
     deck!("own"),
@@ -32,6 +32,7 @@ const BUILT_IN: [(&str, &str); 16] = [
     deck!("when"),
     deck!("tools"),
     deck!("broker"),
+    deck!("history"),
 ];
 
 #[derive(Deserialize)]

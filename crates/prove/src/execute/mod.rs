@@ -4,6 +4,7 @@ mod broker;
 mod call;
 mod gate;
 mod part;
+mod route;
 mod run;
 mod script;
 

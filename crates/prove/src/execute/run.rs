@@ -8,6 +8,7 @@ use hardpan::review::{Change, Level};
 use hardpan::run::{Report, Run, StagingMethod, Streams};
 use hardpan::{DEFAULT_STAGE, Error, Workspace};
 
+use super::route;
 use super::script::{script_for, split_output};
 use crate::card::Card;
 use crate::denial::StoppedWrite;
@@ -18,7 +19,7 @@ use crate::fixture::slot::Slot;
 const MOST_OUTPUT: usize = 1 << 20;
 
 pub(super) fn execute(slots: &[Slot], mut flags: Flags) -> Result<Vec<Evidence>, Error> {
-    // A card that sets `copies` or `adopts` shares no run, so the first card speaks for all.
+    // A card that sets `copies`, `adopts` or `through` shares no run, so the first card speaks for all.
     let Slot { card, fixture, .. } = &slots[0];
 
     let mut envelope = Envelope::default();
@@ -39,7 +40,9 @@ pub(super) fn execute(slots: &[Slot], mut flags: Flags) -> Result<Vec<Evidence>,
     // It is opened afresh, as by a new command, since the earlier run may have changed its `.git`.
     let workspace = fixture.open_with(variables)?;
     let report = workspace.run(&shell_run(&script_for(slots), flags, card))?;
-    if card.adopts.unwrap_or(true) && !report.staged.is_empty() {
+    if let Some(through) = card.through {
+        route::follow(through, &workspace, fixture)?;
+    } else if card.adopts.unwrap_or(true) && !report.staged.is_empty() {
         adopt(&workspace, Vec::new())?;
     }
 

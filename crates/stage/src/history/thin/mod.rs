@@ -230,3 +230,6 @@ fn remove_files_in(folder: &Path, is_spare: impl Fn(&Path) -> Result<bool>) -> R
     }
     Ok(())
 }
+
+#[cfg(test)]
+mod tests;
