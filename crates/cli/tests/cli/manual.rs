@@ -27,6 +27,7 @@ fn the_transcripts_are_real() {
     ordinary().follow("docs/joining.md");
     ordinary().follow("docs/live-edits.md");
     ordinary().with_repository().follow("docs/permission-sources.md");
+    ordinary().with_repository().follow("docs/checkpoints.md");
 }
 
 #[test]
