@@ -282,7 +282,7 @@
     setInterval: timerSetter(true),
     clearTimeout: clearTimer,
     clearInterval: clearTimer,
-    structuredClone: plainCopy,
+    structuredClone: (/** @type {unknown} */ value) => (value === undefined ? value : parse(stringify(value))),
   });
 
   // Turns

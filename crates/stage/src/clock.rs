@@ -1,5 +1,6 @@
 //! The present time, and the present boot of the machine.
 
+use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 /// A little more than the longest tick of the clock that file times come from. Before Linux 6.13, two
@@ -9,6 +10,14 @@ pub(crate) const TICK: Duration = Duration::from_millis(12);
 /// Returns the time since 1970. A clock that is set earlier than that gives zero.
 pub(crate) fn since_1970() -> Duration {
     SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or(Duration::ZERO)
+}
+
+/// Returns the time since 1970, but never the same one twice. Two threads can read the clock in one instant.
+pub(crate) fn unique_since_1970() -> Duration {
+    static LAST: Mutex<Duration> = Mutex::new(Duration::ZERO);
+    let mut last = LAST.lock().unwrap_or_else(PoisonError::into_inner);
+    *last = since_1970().max(*last + Duration::from_nanos(1));
+    *last
 }
 
 /// Returns the present in nanoseconds since 1970, as a file's times are counted.

@@ -260,17 +260,18 @@ impl<'a> Deciding<'a> {
         let staged_paths = self.review.staged_paths(paths);
         let folder = workspace.stage_folder(&self.review.stage_name())?;
 
-        let first_try = match self.lack_of_space {
+        let can_drop_for_good = is_whole && matches!(self.access, StageAccess::Idle(_));
+        let mut lack_of_space = self.lack_of_space;
+        if can_drop_for_good && lack_of_space.is_none() {
+            lack_of_space = self.review.inner.check_room_to_keep(&selection).err().map(Error::from);
+        }
+        let first_try = match lack_of_space {
             Some(error) => Err(error),
             None => workspace.discard(self.review.inner, &selection, paths),
         };
         let discarded = match first_try {
             Ok(discarded) => discarded,
-            Err(error)
-                if error.is_lack_of_space()
-                    && is_whole
-                    && matches!(self.access, StageAccess::Idle(_)) =>
-            {
+            Err(error) if error.is_lack_of_space() && can_drop_for_good => {
                 workspace.discard_on_full_disk(&folder, &staged_paths, error)?
             }
             Err(error) => return Err(error),

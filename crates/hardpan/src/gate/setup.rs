@@ -173,7 +173,9 @@ impl Loaded {
 
 /// Whether a leg needs a mount namespace. Landlock alone can only make a path read-only.
 fn needs_mounts(leg: &Leg) -> bool {
-    leg.fence != Fence::ReadOnly || leg.same_as.is_some() || leg.uses(SCRATCH)
+    // A variable may name the scratch folder for a program that can do without it.
+    let needs_scratch = leg.command.iter().any(|word| word.contains(SCRATCH));
+    leg.fence != Fence::ReadOnly || leg.same_as.is_some() || needs_scratch
 }
 
 /// Each protected path and where it leads, without those that are inside another.

@@ -89,6 +89,7 @@ impl<'a> Restore<'a> {
     }
 
     /// Restores from the backup in `folder`. Each file is first made under the name `draft`.
+    /// A path that fails keeps no other from being put back, and the first error is returned at the end.
     pub(super) fn carry_out(&self, folder: &Path, draft: &str) -> io::Result<()> {
         if self.differences.is_empty() {
             return Ok(());
@@ -97,12 +98,13 @@ impl<'a> Restore<'a> {
         self.keep_displaced(&live, folder)?;
         self.unlock_folders(&live)?;
 
+        let mut outcome = Ok(());
         // A file takes the place of another by a rename. Anything else has to make way first.
         for each in self.replaced().rev() {
             let makes_way =
                 each.before.is_none() || is_folder(each.before) || is_folder(each.after);
             if makes_way && each.after.is_some() {
-                live.remove(each.path)?;
+                outcome = outcome.and(live.remove(each.path));
             }
         }
 
@@ -110,7 +112,7 @@ impl<'a> Restore<'a> {
         let mut unsynced = Unsynced::default();
         for each in self.replaced() {
             if each.before.is_some() {
-                bring_back(&earlier, &live, each, draft, &mut unsynced)?;
+                outcome = outcome.and(bring_back(&earlier, &live, each, draft, &mut unsynced));
             }
             if let Some(parent) = each.path.parent().filter(|parent| live.has_folder(parent)) {
                 // A folder that cannot be listed cannot be synced either.
@@ -119,8 +121,7 @@ impl<'a> Restore<'a> {
                 }
             }
         }
-        self.finish_folders(&live)?;
-        unsynced.sync()
+        outcome.and(self.finish_folders(&live)).and(unsynced.sync())
     }
 
     fn replaced(&self) -> impl DoubleEndedIterator<Item = &Difference<'a>> {
@@ -204,6 +205,8 @@ fn bring_back(
     }
 
     let draft = path.with_file_name(draft);
+    // A file that has failed before this one may have left its draft.
+    live.remove(&draft)?;
     copier.copy_entry(path, &stat, &draft)?;
     if stat.is_file() {
         copy_attributes(earlier, path, live, &draft)?;

@@ -110,7 +110,8 @@ mod tests {
     fn a_decision_keeps_its_stored_names() {
         assert_round_trip::<Decision>(
             r#"{
-                "action": {"undo": 3}, "stage": "default", "changes": 1, "bytes": 2
+                "action": {"undo": 3}, "stage": "default", "changes": 1, "bytes": 2,
+                "number": 4, "at": 2, "branch": "try", "summary": {"changes": 0, "paths": []}
             }"#,
         );
     }

@@ -33,6 +33,19 @@ impl Review {
         Ok(files)
     }
 
+    /// Fails for lack of space if the disk is all but full, and the selected files would mend that. A discard
+    /// that kept them for `undo` might just fit, but would leave no room for the adoption that follows it.
+    pub fn check_room_to_keep(&self, selection: &Selection) -> Result<()> {
+        let folder = &self.stage.folder;
+        let disk = rustix::fs::statvfs(folder).at("look at", folder)?;
+        // A file system with no limit on its size reports that it has no blocks.
+        let is_full = disk.f_blocks != 0 && disk.f_bfree * disk.f_frsize < FIXED_BYTES;
+        if is_full && !self.files_to_empty(selection)?.is_empty() {
+            return Err(rustix::io::Errno::NOSPC).at("write to", folder);
+        }
+        Ok(())
+    }
+
     /// Picks the largest selected files until they free enough room, or none if they cannot.
     fn files_to_empty(&self, selection: &Selection) -> Result<Vec<PathBuf>> {
         let needed_bytes = self.bytes_needed_to_discard();

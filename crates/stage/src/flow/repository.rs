@@ -177,6 +177,11 @@ impl Flow<'_> {
         let Some(refs) = RefFlow::read(self.start(), &self.tree, &self.live, folder)? else {
             return Ok(());
         };
+        // The run has deleted the repository. Its refs must not come back without their objects.
+        let is_wanted_back = has_returned || self.undeleted_repositories.contains(folder);
+        if !is_wanted_back && !self.view.has(&folder.join("HEAD")) {
+            return Ok(());
+        }
         let is_undeleted =
             self.undeleted_repositories.contains(folder) && self.view.has_folder(folder);
         // Without `HEAD` the run has no repository, and so nothing of its own that could be recorded.

@@ -59,7 +59,10 @@ impl Review {
         }
 
         let mut counts = BTreeMap::<&Path, usize>::new();
-        for change in changes.iter().filter(|change| !tops.covers(&change.path)) {
+        // Flagged files are worth reading, so it takes others to make a folder large.
+        for change in
+            changes.iter().filter(|change| change.mark.is_none() && !tops.covers(&change.path))
+        {
             if let Some(outermost) = change.path.ancestors().skip(1).take_while(is_free).last() {
                 *counts.entry(outermost).or_default() += 1;
             }

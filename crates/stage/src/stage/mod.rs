@@ -175,7 +175,7 @@ impl Stage {
 
     /// Makes a name that no other run or stage has, and that sorts by time.
     pub fn name_for_run() -> String {
-        let now = clock::since_1970();
+        let now = clock::unique_since_1970();
         format!("run-{}-{:09}-{}", now.as_secs(), now.subsec_nanos(), std::process::id())
     }
 

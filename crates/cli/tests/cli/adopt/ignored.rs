@@ -8,7 +8,10 @@ const BUILD: &str = "mkdir -p target/debug; echo staged > target/debug/a; echo s
 fn an_ignored_tree_stays_staged_until_it_is_asked_for() {
     for fixture in each_staging().map(Fixture::with_repository) {
         fixture.run(&format!("{BUILD}; echo new > source"));
-        assert_eq!(fixture.status(), ["A source +1", "I target/ ignored: 2 files, 14 B"]);
+        assert_eq!(
+            fixture.status(),
+            ["A source +1", "I target/ ignored: 2 files, 14 B; `adopt` leaves it"]
+        );
         fixture
             .attempt("hardpan adopt .")
             .expect(0, &["adopted 1 change", "left staged, as ignored: target/"]);
@@ -36,10 +39,8 @@ fn only_live_rules_count_and_tracked_files_are_always_reviewed() {
             .iter()
             .map(|line| line.split(' ').take(2).collect::<Vec<_>>().join(" "))
             .collect();
-        assert_eq!(
-            letters,
-            ["I run.log", "A sly/.gitignore", "A sly/code", "I target/other", "M target/tracked"]
-        );
+        assert_eq!(letters, ["I run.log", "A sly/", "I target/other", "M target/tracked"]);
+        assert_eq!(fixture.sh("hardpan adopt >&2; ls sly"), "code\n");
     }
 }
 

@@ -42,6 +42,21 @@ fn each_git_command_outside_reaches_the_run_and_is_no_change_of_its() {
 }
 
 #[test]
+fn a_repository_that_the_run_has_deleted_does_not_get_its_refs_back() {
+    for fixture in each_staging() {
+        let run = Started::new(fixture.with_repository(), "");
+        run.exec("git commit -q --allow-empty -m own; git tag v1");
+        // Once this has arrived, the flow has seen all that the run did before.
+        for (step, script) in ["true", "rm -rf .git"].into_iter().enumerate() {
+            run.exec(script);
+            run.sh(&format!("sleep 0.1; echo {step} > numbers"));
+            run.sees_as_live("cat numbers");
+        }
+        run.exec("test ! -e .git");
+    }
+}
+
+#[test]
 fn the_run_commits_on_top_of_a_live_commit_and_may_even_take_that_back() {
     for run in each_run() {
         run.exec("echo own > own; git add own");

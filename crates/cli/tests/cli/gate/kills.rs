@@ -85,6 +85,20 @@ fn a_file_that_the_leg_removed_comes_back_and_one_that_was_moved_later_does_not(
 }
 
 #[test]
+fn a_file_that_cannot_be_put_back_keeps_no_other_from_it() {
+    let script = format!("echo bad | tee ~/.myapp/data/held/a > {LIVE}");
+    let fixture = ordinary().with_gate(&leg(&script, "unfenced = true"));
+    fixture.sh("echo a > ~/.myapp/data/held/a");
+    let failing =
+        "strace -o /dev/null -P ~/.myapp/data/held -e inject=renameat,renameat2:error=EIO";
+    let both = format!("cat ~/.myapp/data/held/a {LIVE}");
+
+    let after_gate = fixture.sh(&format!("fails {failing} hardpan gate gate.toml >&2; {both}"));
+    assert_eq!(after_gate, "bad\nlive\n");
+    assert_eq!(fixture.sh(&format!("hardpan status >&2; {both}")), "a\nlive\n");
+}
+
+#[test]
 fn no_gate_passes_on_what_another_gates_unfenced_leg_has_written() {
     let fixture = with_waiting_leg(ordinary());
     let script = format!(

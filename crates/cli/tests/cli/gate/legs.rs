@@ -170,3 +170,10 @@ fn legs_can_be_chosen_repeated_and_kept_and_leave_nothing_else_behind() {
         .attempt("hardpan gate gate.toml --filter steady --protect ~/.myapp/data/snapshto.json")
         .expect(1, &["may be mistyped"]);
 }
+
+#[test]
+fn a_variable_that_names_the_scratch_folder_needs_no_namespaces() {
+    let keys = "read_only = true\nenv = { CACHE = '{scratch}/cache' }";
+    let fixture = ordinary().with_gate(&leg("test -n \"$CACHE\"", keys));
+    assert_eq!(fixture.gate("--floor landlock")["legs"][0]["passed"], true);
+}

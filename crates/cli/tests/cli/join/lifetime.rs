@@ -195,9 +195,9 @@ fn commands_leave_no_descriptor_thread_or_process_behind() {
             fs::read_dir(format!("/proc/{pid}/{folder}")).ok().map(Iterator::count)
         };
         let held = || [count(run.pid, "fd"), count(run.pid, "task"), count(run.init_pid(), "fd")];
-        // The second thread is the flow's, and the third waits for a client.
+        // The second thread is the flow's, the third takes checkpoints, and the fourth waits for a client.
         let is_settled =
-            || count(run.pid, "task") == Some(3) && run.processes_named("hardpan-exec").is_empty();
+            || count(run.pid, "task") == Some(4) && run.processes_named("hardpan-exec").is_empty();
         let use_run = |times: usize| {
             for _ in 0..times {
                 run.sh("hardpan exec echo < /etc/passwd");

@@ -34,7 +34,7 @@ fn a_value_that_json_cannot_hold_is_an_error_wherever_it_goes() {
     let source = "const cycle = []; cycle.push(cycle);
         const deep = Array(200).fill().reduce((inner) => [inner], 0);
         const values = [NaN, -Infinity, new Map([[1, 2]]), new Set(), () => {}, Symbol(), 1n, /a/, new Date(NaN), Promise.resolve(), new Uint8Array(1), cycle, deep];
-        const uses = [(a) => parts.teach('a', a), (a) => parts.teach({}, () => ({ a: [a] })), (a) => tools.t({ a }), async (a) => void structuredClone(a)];
+        const uses = [(a) => parts.teach('a', a), (a) => parts.teach({}, () => ({ a: [a] })), (a) => tools.t({ a })];
         const silent = [];
         for (const [index, value] of values.entries()) for (const use of uses) {
             const error = await use(value).then(() => {}, (error) => error);
@@ -42,6 +42,10 @@ fn a_value_that_json_cannot_hold_is_an_error_wherever_it_goes() {
         }
         return [silent, await parts.learn()]";
     assert_eq!(fixture.part(source, "").expect_json(0), json!([[], {}]));
+
+    // A copy stays in the part, so it may lose what JSON does.
+    let copied = fixture.part("return structuredClone([new Map(), NaN])", "");
+    assert_eq!(copied.expect_json(0), json!([{}, null]));
 
     fixture.part("return { total: 0 / 0 }", "").expect(1, &["JSON cannot hold NaN, at `total`"]);
     fixture.part("return () => {}", "").expect(1, &["JSON cannot hold a value of type Function"]);
