@@ -38,15 +38,11 @@ pub fn checkpoint() {
 
     fixture.shell("hardpan start 2>/dev/null");
     let running = format!("hardpan exec sh -c '{EDIT_TEN}'");
-    compare(
-        &format!("{title}, in a run"),
-        ROUNDS,
-        &[
-            stash(),
-            Contender::new(&fixture, "hardpan exec git stash create").after(&running),
-            checkpoint().after(&running),
-        ],
-    );
+    compare(&format!("{title}, in a run"), ROUNDS, &[stash(), checkpoint().after(&running)]);
+
+    // The index has an entry for each of the 200,000, and has to be compared and stored too.
+    let added = format!("hardpan exec sh -c '{EDIT_TEN}; git add d0'");
+    compare(&format!("{title}, after a `git add`"), ROUNDS, &[stash(), checkpoint().after(&added)]);
     fixture.shell("hardpan stop");
 }
 

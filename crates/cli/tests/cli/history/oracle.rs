@@ -120,6 +120,11 @@ impl Trial<'_> {
         if before.contains("Permission denied") {
             return;
         }
+        // If the live index has a file where the live tree has a folder, replacing that is taken for a conflict.
+        let stale = "git diff --cached --name-only -z | xargs -0 sh -c 'for name; do [ ! -d \"$name\" ] || echo folder; done' sh";
+        if !self.fixture.sh(stale).is_empty() {
+            return;
+        }
         self.command(stage, "adopt", &[0]);
         self.check(stage, &before);
         // To the other stages this was a live edit, which a restore keeps.
