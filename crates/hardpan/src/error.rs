@@ -219,6 +219,7 @@ impl From<hardpan_stage::Error> for Error {
             Cause::Io { source, .. } => (Refused, hint_for_file(source)),
             Cause::Format { .. } => (Refused, "update hardpan, or move that file's folder away"),
             Cause::Damaged(_) => (Refused, "use another checkpoint; `hardpan log` lists them"),
+            Cause::BranchName(_) => (Refused, "choose another name"),
             Cause::NoBranch(_) => {
                 (Refused, "remove the cause and try again; the stage is as it was")
             }

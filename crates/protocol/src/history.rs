@@ -112,7 +112,7 @@ pub struct LeftOut {
     /// Where it is.
     #[serde(flatten)]
     pub path: PathFields,
-    /// Why: `ignored`, `too-large`, `mid-write`, `set-aside` or `not-staged`.
+    /// Why: `ignored`, `too-large`, `mid-write`, `set-aside`, `not-staged` or `built-on`.
     pub reason: String,
 }
 

@@ -30,6 +30,9 @@ pub enum Error {
     /// The stage cannot be put on a new branch, for this reason.
     #[error("cannot make the branch: {0}")]
     NoBranch(String),
+    /// A new branch cannot have this name, for this reason.
+    #[error("cannot make the branch: {0}")]
+    BranchName(String),
     /// The commits for a new branch are held, for this reason.
     #[error("cannot make the branch, since the staged repository is held: {0}")]
     HeldCommits(String),

@@ -28,7 +28,12 @@ pub(super) fn execute(arguments: &Arguments) -> Result<u8, Error> {
         json::print(&taken)?;
     } else {
         let number = taken.record.number;
-        let name = arguments.label.as_deref().map_or(number.to_string(), shell_quoted);
+        // A label with a leading dash would be taken for a flag.
+        let name = arguments
+            .label
+            .as_deref()
+            .filter(|label| !label.starts_with('-'))
+            .map_or(number.to_string(), shell_quoted);
         let flag = name_flag(stage);
         let mut lines =
             vec![format!("took checkpoint {number} (to go back: hardpan restore{flag} {name})")];

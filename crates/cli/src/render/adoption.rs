@@ -196,7 +196,7 @@ impl Summary<'_> {
                 (held, "held"),
                 (denied, "denied"),
                 (ignored, "ignored"),
-                (plain, "not for git, or not named"),
+                (plain, "`git add` would skip them, or you named other paths"),
             ];
             for (group, why) in groups.into_iter().filter(|(group, _)| !group.is_empty()) {
                 self.lines.push(format!("  not on the branch, as {why}: {}", names(group)));

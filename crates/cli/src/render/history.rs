@@ -71,7 +71,7 @@ fn describe(record: &Record) -> String {
             text
         }
         Event::Discard => "discard".to_owned(),
-        Event::Restore { checkpoint, .. } => format!("restore {checkpoint}"),
+        Event::Restore { checkpoint, .. } => format!("restore to {checkpoint}"),
         Event::Undo { of } => format!("undo {}", some_of(of.iter().map(u64::to_string))),
         Event::Fork { from, at: None } => format!("fork of {from}"),
         Event::Fork { from, at: Some(at) } => format!("fork of {from} at {at}"),
@@ -82,7 +82,12 @@ fn describe(record: &Record) -> String {
 
 /// Writes the start of a command on one line.
 fn command(words: &[String]) -> Option<String> {
-    let quoted: Vec<_> = words.iter().map(|word| shell_quoted(word)).collect();
+    // This is only to be read, and one pair of quotes reads best.
+    let quote = |word: &String| match shell_quoted(word) {
+        quoted if quoted == *word || word.contains('\'') => quoted,
+        _ => format!("'{word}'"),
+    };
+    let quoted: Vec<_> = words.iter().map(quote).collect();
     let line = quoted.join(" ").split_whitespace().collect::<Vec<_>>().join(" ");
     match line.char_indices().nth(LONGEST_COMMAND) {
         Some((end, _)) => Some(format!("{}…", &line[..end])),
@@ -112,6 +117,7 @@ pub(crate) fn left_out(lead: &str, left_out: &[LeftOut], paths: &Paths) -> Vec<S
         (Omission::MidWrite, "a run was writing there, or had it locked"),
         (Omission::SetAside, "an agent's held settings are kept from a run that is going"),
         (Omission::NotStaged, "the run that is going does not stage that folder"),
+        (Omission::BuiltOn, "you have built on what was adopted there"),
     ];
     let mut lines = Vec::new();
     for (omission, reason) in reasons {

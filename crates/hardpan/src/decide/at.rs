@@ -60,7 +60,8 @@ impl<'a> AtCheckpoint<'a> {
 impl Workspace {
     pub(super) fn replay_changes(&self, stage: &mut Stage, since: Since) -> Result<(), Error> {
         let temporary = self.temporary()?;
-        Ok(self.journals().replay(stage, since, &temporary.scratch())?)
+        self.journals().replay(stage, since, &temporary.scratch())?;
+        Ok(())
     }
 }
 

@@ -311,7 +311,7 @@ fn cannot_be_undone(number: u64, entry: Option<&LogEntry>) -> Error {
             Error::refused(format!("decision {number} has been undone already, by {undo}"), list)
         }
         (Event::Checkpoint(_), _) => Error::refused(
-            format!("{number} is a checkpoint, and no decision"),
+            format!("{number} is a checkpoint, not a decision"),
             format!("`hardpan restore{flag} {number}` goes back to it"),
         ),
         (Event::Undo { .. }, _) => {

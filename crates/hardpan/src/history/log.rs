@@ -45,7 +45,9 @@ impl Workspace {
         log.entries.retain(|LogEntry { record, .. }| {
             let is_unnamed =
                 Stage::is_named_for_run(&record.stage) && record.checkpoint().is_none();
-            own.contains(&record.number) || (stage == DEFAULT_STAGE && is_unnamed)
+            record.stage == stage
+                || own.contains(&record.number)
+                || (stage == DEFAULT_STAGE && is_unnamed)
         });
         Ok(log)
     }

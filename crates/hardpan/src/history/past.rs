@@ -40,22 +40,10 @@ impl Workspace {
             number == Some(entry.record.number) || label == Some(name)
         };
 
-        let mut later = Vec::new();
-        for entry in log.lineage(stage) {
-            match &entry.record.event {
-                Event::Checkpoint(checkpoint) if is_named(entry) => {
-                    later.reverse();
-                    return Ok(Named {
-                        number: entry.record.number,
-                        checkpoint: checkpoint.clone(),
-                        later,
-                    });
-                }
-                Event::Adopt { branch: None, .. } if entry.undone_by.is_none() => {
-                    later.push(entry.clone())
-                }
-                _ => {}
-            }
+        // The stage may have had checkpoints of its own before a fork took its name.
+        let own = log.entries.iter().filter(|entry| entry.record.stage == stage);
+        if let Some(named) = find(log.lineage(stage), is_named).or_else(|| find(own, is_named)) {
+            return Ok(named);
         }
         Err(no_checkpoint(&log, stage, name, log.entries.iter().find(|entry| is_named(entry))))
     }
@@ -72,7 +60,8 @@ impl Workspace {
         let adoptions = named.adoptions(reading, true);
         let since =
             Since { adoptions: &adoptions, undone: None, merges_edits: reading == Reading::AsSeen };
-        self.journals().replay(&mut written.stage, since, &temporary.scratch())?;
+        written.built_on =
+            self.journals().replay(&mut written.stage, since, &temporary.scratch())?;
         Ok(written)
     }
 }
@@ -94,6 +83,28 @@ impl Named {
     }
 }
 
+/// Finds the first checkpoint that `is_named` among `entries`, which has the newest first.
+fn find<'a>(
+    entries: impl Iterator<Item = &'a LogEntry>,
+    is_named: impl Fn(&LogEntry) -> bool,
+) -> Option<Named> {
+    let mut later = Vec::new();
+    for entry in entries {
+        match &entry.record.event {
+            Event::Checkpoint(checkpoint) if is_named(entry) => {
+                later.reverse();
+                let checkpoint = checkpoint.clone();
+                return Some(Named { number: entry.record.number, checkpoint, later });
+            }
+            Event::Adopt { branch: None, .. } if entry.undone_by.is_none() => {
+                later.push(entry.clone())
+            }
+            _ => {}
+        }
+    }
+    None
+}
+
 /// The error for a `name` that no checkpoint of `stage` has. `other` is what else has it.
 fn no_checkpoint(log: &Log, stage: &str, name: &str, other: Option<&LogEntry>) -> Error {
     let list = format!("`hardpan log{}` lists the checkpoints that are kept", name_flag(stage));
@@ -102,7 +113,7 @@ fn no_checkpoint(log: &Log, stage: &str, name: &str, other: Option<&LogEntry>) -
             format!("the checkpoint `{name}` is of the stage `{}`", record.stage),
             format!("add `--name {}`", record.stage),
         ),
-        Some(_) => Error::refused(format!("{name} is a decision, and no checkpoint"), list),
+        Some(_) => Error::refused(format!("{name} is a decision, not a checkpoint"), list),
         None if log.lineage(stage).next().is_none() => Error::refused(
             format!("the stage `{stage}` has no checkpoints"),
             "`hardpan log --all` lists those of all stages",

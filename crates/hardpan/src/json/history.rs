@@ -71,6 +71,7 @@ fn omission(why: Omission) -> &'static str {
         Omission::MidWrite => "mid-write",
         Omission::SetAside => "set-aside",
         Omission::NotStaged => "not-staged",
+        Omission::BuiltOn => "built-on",
         _ => "other",
     }
 }

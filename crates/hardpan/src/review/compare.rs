@@ -25,7 +25,7 @@ impl Workspace {
     /// Shows what turns the files that a run sees with `old` into those that it sees with `new`.
     ///
     /// The user's own edits count on both sides, and ignored trees on neither. No change of the result has
-    /// an obstacle, and a repository's only says which refs differ.
+    /// an obstacle, and a repository's only says which refs differ and which commits are new.
     pub fn compare(&self, old: Side, new: Side) -> Result<Review<'_>, Error> {
         let old = self.review_side(old, Reading::AsSeen)?;
         let new = self.review_side(new, Reading::AsSeen)?;

@@ -71,7 +71,7 @@ pub(crate) use self::reftable_copy::copy_stacks;
 pub(crate) use self::reftable_undo::ReftableUndo;
 pub(crate) use self::repositories::Repositories;
 pub use self::repository::{Branch, Commit, History, NewBranch, NoRebase, RebasePlan};
-pub(crate) use self::repository::{RebasedBase, Repository};
+pub(crate) use self::repository::{RebasedBase, Repository, describe_commits};
 pub use self::resolution::Resolution;
 pub(crate) use self::scan::{migrate, scan_repositories};
 pub(crate) use self::skip_worktree::{replace_index, set_skipped, to_skip, with_skipped};

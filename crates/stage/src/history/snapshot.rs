@@ -55,6 +55,9 @@ pub enum Omission {
     /// It is in a folder that the run which is going does not stage.
     #[serde(rename = "elsewhere")]
     NotStaged,
+    /// A later version has been adopted, and the user's own work builds on that.
+    #[serde(rename = "built-on")]
+    BuiltOn,
 }
 
 /// A path that could not be recorded or restored, and why.

@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io;
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use rustix::fs::FileType;
 
@@ -21,6 +21,8 @@ pub struct WrittenOut {
     pub stage: Stage,
     /// The paths that the checkpoint lacks.
     pub left_out: Vec<LeftOut>,
+    /// The paths at which a replay has found that a later adoption cannot be taken back.
+    pub built_on: Vec<PathBuf>,
 }
 
 impl Timeline {
@@ -47,7 +49,7 @@ impl Timeline {
             None => Err(Error::Damaged(self.object_file(checkpoint.root))),
         })?;
         self.link_bases(&stage).at("keep the bases in", folder)?;
-        Ok(WrittenOut { stage, left_out })
+        Ok(WrittenOut { stage, left_out, built_on: Vec::new() })
     }
 
     fn write_file(

@@ -50,7 +50,7 @@ impl Stage {
         scope: RestoreScope,
         run: Option<&RunLimits>,
     ) -> Result<Restore> {
-        let WrittenOut { stage: source, left_out } = checkpoint;
+        let WrittenOut { stage: source, left_out, built_on } = checkpoint;
         let replacement = Replacement::new(self, &source)?;
         let repositories = replacement.repositories();
         let wanted = Wanted::new(scope, &repositories, &replacement);
@@ -77,6 +77,11 @@ impl Stage {
             if (is_missed && wanted.has(path)) || wanted.is_named_at_or_in(path) {
                 skipped.insert(path, why);
             }
+        }
+
+        if matches!(scope, RestoreScope::Within(_)) {
+            let named = built_on.iter().filter(|path| wanted.has(path));
+            skipped.extend(named.map(|path| (path, Omission::BuiltOn)));
         }
 
         let is_taken = |path: &Path| wanted.has(path) && !staying.covers(path);

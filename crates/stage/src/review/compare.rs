@@ -11,7 +11,7 @@ use super::Review;
 use super::change::{Change, ChangeKind};
 use crate::error::{At, Result};
 use crate::files::{Copier, Digest, FileStat, Tree, TreeFile, Unsynced, is_same};
-use crate::git::Repository;
+use crate::git::{Commit, Repository, describe_commits};
 use crate::manifest::{Base, Entry};
 use crate::mark::{Mark, Subject};
 use crate::path_map::PathMap;
@@ -59,7 +59,7 @@ impl Review {
         let is_wanted =
             |path: &Path| paths.is_empty() || paths.iter().any(|top| path.starts_with(top));
         let mut changes = self.changes(&self.selection_where(|item| is_wanted(&item.path)));
-        let repositories = self.compared_repositories.iter().flatten();
+        let repositories = self.compared_repositories.iter().flatten().map(|(change, _)| change);
         changes.extend(repositories.filter(|change| is_wanted(&change.path)).cloned());
         changes.sort_by(|one, other| one.path.cmp(&other.path));
         changes
@@ -95,24 +95,34 @@ impl Review {
         Ok(tree.stat(path)?.map(|copy| FileStat { mode, ..copy }))
     }
 
-    fn repositories_against(&self, old: &Self) -> Vec<Change> {
+    /// Lists the commits that only the new side of a comparison has in the repository of `change`.
+    pub(super) fn compared_commits(&self, change: &Change) -> Vec<Commit> {
+        let mut repositories = self.compared_repositories.iter().flatten();
+        let found = repositories.find(|(repository, _)| repository.path == change.path);
+        found.map(|(_, commits)| commits.clone()).unwrap_or_default()
+    }
+
+    fn repositories_against(&self, old: &Self) -> Vec<(Change, Vec<Commit>)> {
         let mut changes = Vec::new();
         for folder in old.changed_repositories().union(&self.changed_repositories()) {
             let [before, after] = [old, self].map(|side| {
                 side.changed_repositories().contains(folder).then(|| Repository::new(side, folder))
             });
-            let events = Repository::events_between(before.as_ref(), after.as_ref());
-            if !events.is_empty() {
-                let what = ChangeKind::Repository { events };
-                let path = folder.to_path_buf();
-                changes.push(Change {
-                    path,
-                    what,
-                    is_ignored: false,
-                    mark: None,
-                    items: Vec::new(),
-                });
+            let mut events = Repository::events_between(before.as_ref(), after.as_ref());
+            if events.is_empty() {
+                continue;
             }
+            let [earlier, mut added] =
+                [before, after].map(|side| side.map(|side| side.commits()).unwrap_or_default());
+            let dropped = earlier.iter().filter(|commit| !added.contains(commit)).count();
+            added.retain(|commit| !earlier.contains(commit));
+            if dropped + added.len() > 0 {
+                events.push(describe_commits(dropped, added.len()));
+            }
+            let what = ChangeKind::Repository { events };
+            let path = folder.to_path_buf();
+            let change = Change { path, what, is_ignored: false, mark: None, items: Vec::new() };
+            changes.push((change, added));
         }
         changes
     }

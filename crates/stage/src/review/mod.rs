@@ -31,7 +31,7 @@ use std::rc::Rc;
 
 use self::change::Change;
 use crate::files::Tree;
-use crate::git::{DependentFile, RebasedBase, Repositories};
+use crate::git::{Commit, DependentFile, RebasedBase, Repositories};
 use crate::live_state::LiveState;
 use crate::manifest::Entry;
 use crate::mark::{CarriedPath, Level, Mark};
@@ -61,8 +61,8 @@ pub struct Review {
     /// The conflict, or the lack of one, of each repository that has been assessed.
     repository_conflicts: RefCell<HashMap<PathBuf, Option<Obstacle>>>,
     pub(crate) style: DiffStyle,
-    /// If this compares two stages, how their repositories differ.
-    compared_repositories: Option<Vec<Change>>,
+    /// If this compares two stages, how their repositories differ, with the commits that are new in each.
+    compared_repositories: Option<Vec<(Change, Vec<Commit>)>>,
 }
 
 /// One staged path that differs from its base.

@@ -43,7 +43,10 @@ impl Review {
 
     /// Lists the commits that a repository's change adds. Any other change has none.
     pub fn commits(&self, change: &Change) -> Vec<Commit> {
-        if !change.is_repository() || self.is_comparison() {
+        if self.is_comparison() {
+            return self.compared_commits(change);
+        }
+        if !change.is_repository() {
             return Vec::new();
         }
         Repository::new(self, &change.path).commits()
@@ -51,7 +54,12 @@ impl Review {
 
     /// Shows what a repository's new commits and its index change, beyond what the files' patches show.
     pub fn history(&self, change: &Change) -> History {
-        if !change.is_repository() || self.is_comparison() {
+        if self.is_comparison() {
+            let commits =
+                self.compared_commits(change).into_iter().map(|commit| (commit, Vec::new()));
+            return History { commits: commits.collect(), index: Vec::new() };
+        }
+        if !change.is_repository() {
             return History::default();
         }
         Repository::new(self, &change.path).history()

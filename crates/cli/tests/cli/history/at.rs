@@ -65,3 +65,22 @@ fn adopt_at_overwrites_no_edit_of_the_users() {
     fixture.attempt("hardpan adopt --at one").expect(1, &["src/one"]);
     assert_eq!(fixture.read("src/one"), "user\n");
 }
+
+#[test]
+fn an_edit_of_a_new_file_between_two_adoptions_is_merged() {
+    let fixture = ordinary();
+    fixture.sh("run sh -c 'seq 20 > new'; hardpan checkpoint one; run sh -c 'echo 21 >> new'; hardpan checkpoint two");
+    fixture.sh("hardpan adopt --at one; sed -i s/^3$/mine/ new; hardpan adopt --at two");
+    assert_eq!(fixture.sh("sed -n '3p;$p' new"), "mine\n21\n");
+}
+
+#[test]
+fn diff_from_lists_the_commits_that_have_come_and_counts_those_that_have_gone() {
+    let fixture = ordinary().with_repository();
+    fixture.run("for name in kept lost; do git commit -q --allow-empty -m $name; done");
+    fixture.sh("hardpan checkpoint before");
+    fixture.run("git commit -q --allow-empty --amend -m found");
+    let diff = fixture.attempt("hardpan diff --from before");
+    let diff = diff.expect(0, &["1 commit dropped, 1 new commit", "found"]).stdout;
+    assert!(!diff.contains("kept"), "{diff}");
+}

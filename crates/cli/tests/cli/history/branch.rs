@@ -62,3 +62,21 @@ fn a_branch_that_cannot_be_made_changes_nothing() {
     fixture.attempt("rm ~/.gitconfig; hardpan adopt --branch new").expect(2, &["user.name"]);
     fixture.content().assert_is(&live, "");
 }
+
+#[test]
+fn the_runs_switch_to_a_branch_that_has_gone_further_live_is_a_conflict() {
+    let fixture = ordinary().with_repository();
+    fixture.run("git switch -qc topic; git commit -q --allow-empty -m own; touch uncommitted");
+    fixture.sh("hardpan adopt --branch topic");
+    fixture.attempt("hardpan adopt").expect(1, &["switched to topic, which has moved since"]);
+    assert_eq!(fixture.sh("git branch --show-current; git diff --cached"), "main\n");
+}
+
+#[test]
+fn what_the_commits_carry_is_not_said_to_be_left_out() {
+    let fixture = ordinary().with_repository();
+    fixture.run("touch .envrc new; git add .; git commit -qm both; touch more");
+    let adopted = fixture.sh("hardpan adopt --branch try .git");
+    assert!(!adopted.contains(".envrc") && !adopted.contains("new,"), "{adopted}");
+    fixture.sh("git cat-file -e try:.envrc");
+}

@@ -52,3 +52,11 @@ fn a_fork_overwrites_no_work() {
     fixture.attempt("hardpan fork new --name nowhere").expect(2, &["nowhere"]);
     assert_eq!(fixture.sh("hardpan diff --name-only --name side"), "b\n");
 }
+
+#[test]
+fn a_stage_whose_name_a_fork_has_taken_keeps_its_checkpoints() {
+    let fixture = ordinary();
+    fixture.sh("run --name try touch precious; hardpan checkpoint --name try keep; hardpan discard --name try
+        run touch other; hardpan fork try; hardpan log --name try | grep keep");
+    assert_eq!(fixture.sh("hardpan restore --name try keep >&2; run --name try ls"), "precious\n");
+}

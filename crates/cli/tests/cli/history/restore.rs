@@ -177,3 +177,26 @@ fn a_damaged_checkpoint_is_refused_and_changes_nothing() {
     fixture.attempt("hardpan restore one").expect(2, &["damaged"]);
     assert_eq!(fixture.run("cat a"), "2\n");
 }
+
+#[test]
+fn a_restore_keeps_what_the_user_has_made_of_adopted_work() {
+    for edit in ["git revert --no-edit HEAD", "echo mine >> new/file", "rm -r new"] {
+        let fixture = ordinary().with_repository();
+        fixture.run("mkdir new; seq 20 > new/file; sed -i s/^2$/two/ numbers; rm -r src");
+        fixture.sh("hardpan checkpoint good; hardpan adopt; git add -A; git commit -qm adopted");
+        fixture.sh(edit);
+        fixture.attempt("hardpan restore good").expect(0, &["nothing to restore"]);
+        assert_eq!(fixture.seen(), fixture.seen_by(""), "{edit}");
+    }
+}
+
+#[test]
+fn a_restore_names_the_adopted_work_that_the_user_has_built_on() {
+    let fixture = ordinary().with_repository();
+    fixture.sh("hardpan checkpoint start");
+    fixture.run("sed -i s/^2$/two/ numbers; touch new; git add .; git commit -qm work");
+    fixture.sh("hardpan adopt; sed -i s/two/mine/ numbers; git commit -qam mine");
+    let said = ["restored new", ".git, numbers: you have built on what was adopted"];
+    fixture.attempt("hardpan restore start").expect(1, &said);
+    assert_eq!(fixture.run("sed -n 2p numbers"), "mine\n");
+}

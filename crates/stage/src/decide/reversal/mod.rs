@@ -38,8 +38,22 @@ struct Reversal {
     repositories: PathMap<RefReversal>,
     /// The paths where an adoption stays, because the user's work builds on it.
     kept: PathSet,
+    /// For each path, the oldest of the adoptions that changed it.
+    oldest: PathMap<TakenBack>,
     /// The roots and rules of the adopted changes.
     manifest: Manifest,
+}
+
+/// What one adoption did to one path.
+struct TakenBack {
+    /// What it replaced.
+    old: Version,
+    /// What it put there.
+    new: Version,
+    /// What the user's edits have made of that, with the later adoptions taken back.
+    edited: Version,
+    /// Whether one of those later ones had to stay.
+    has_later_kept: bool,
 }
 
 /// One finished adoption.
@@ -151,6 +165,7 @@ impl Reversal {
             versions: PathMap::default(),
             repositories: PathMap::default(),
             kept: PathSet::default(),
+            oldest: PathMap::default(),
             manifest: Manifest::default(),
         })
     }
@@ -210,6 +225,10 @@ impl Reversal {
     fn take_back_path(&mut self, adopted: &Adopted, path: &Path, entry: &Entry) -> io::Result<()> {
         let now = self.version(path)?;
         let Some((new, old)) = adopted.versions(path, entry, &now)? else { return Ok(()) };
+        let has_later_kept = self.kept.contains(path);
+        let taken_back =
+            TakenBack { old: old.clone(), new: new.clone(), edited: now.clone(), has_later_kept };
+        self.oldest.insert(path, taken_back);
 
         // A folder that the run made stays for what the user has put in it.
         if now.is_folder() && !old.is_folder() && self.has_content(path)? {

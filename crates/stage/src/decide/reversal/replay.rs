@@ -7,12 +7,12 @@
 //! stays as it is, with its old base, and so is a conflict.
 
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use hardpan_git::reflog;
 
 use super::version::Version;
-use super::{Adopted, Reversal};
+use super::{Adopted, Reversal, TakenBack};
 use crate::clock;
 use crate::decide::journals::Journals;
 use crate::error::{At, Result};
@@ -20,7 +20,7 @@ use crate::files::{Digest, remove_all};
 use crate::git::{self, RefReversal, Role};
 use crate::ignored::Ignored;
 use crate::manifest::{Base, Entry};
-use crate::path_map::PathSet;
+use crate::path_map::{PathMap, PathSet};
 use crate::stage::{Stage, TREE};
 
 /// What has happened to the live files since a stage's changes were recorded.
@@ -40,23 +40,29 @@ struct Replay {
     repositories: PathSet,
     /// Those of them in which the user's later work is in the way.
     stuck: PathSet,
+    /// The value that the last adoption of each branch gave it.
+    adopted_branches: PathMap<Option<Vec<u8>>>,
 }
 
 impl Journals {
     /// Replays the changes of `stage` on the live files. `scratch` is a free path in the state folder.
-    pub fn replay(&self, stage: &mut Stage, since: Since, scratch: &Path) -> Result<()> {
+    /// Returns the paths that keep an adoption which the stage lacks, because the user has built on it.
+    pub fn replay(&self, stage: &mut Stage, since: Since, scratch: &Path) -> Result<Vec<PathBuf>> {
         // An edit from here on is a conflict of the stage's, and is not overwritten.
         let began = clock::now();
         let mut replay = Replay {
             reversal: Reversal::new()?,
             repositories: PathSet::default(),
             stuck: PathSet::default(),
+            adopted_branches: PathMap::default(),
         };
         for &number in since.adoptions.iter().rev() {
             replay.take_back(self.read_adopted(number)?)?;
         }
         if let Some(undone) = since.undone {
             replay.add_repositories_of(undone)?;
+            // No change of the stage's leads on from an adopted one, with these in between.
+            replay.reversal.oldest = PathMap::default();
             replay.apply(undone, &|_, _, _| true)?;
         }
         replay.apply(stage, &|replay, path, entry| {
@@ -64,7 +70,8 @@ impl Journals {
                 || (since.merges_edits && replay.is_edited_live(stage, path, entry))
         })?;
 
-        let Replay { mut reversal, mut repositories, stuck } = replay;
+        let built_on = replay.built_on(stage);
+        let Replay { mut reversal, mut repositories, stuck, .. } = replay;
         for folder in stuck.paths() {
             let has_commits = reversal
                 .repositories
@@ -77,7 +84,7 @@ impl Journals {
             }
         }
         if reversal.versions.is_empty() && repositories.is_empty() {
-            return Ok(());
+            return Ok(built_on);
         }
 
         reversal.manifest.roots.insert_all(&stage.manifest.roots);
@@ -95,7 +102,8 @@ impl Journals {
             Some(_) | None => reversal.versions.contains(path),
         };
         stage.replace_where(&replayed, &is_replayed)?;
-        remove_all(scratch).at("remove", scratch)
+        remove_all(scratch).at("remove", scratch)?;
+        Ok(built_on)
     }
 }
 
@@ -127,6 +135,12 @@ impl Replay {
             .repositories
             .retain(|folder, _| git::is_git_directory(&self.reversal.live, folder));
         self.repositories.extend(manifest.repositories.paths().map(|folder| (folder, ())));
+        for (path, change) in manifest.refs.iter() {
+            let is_branch = path.ancestors().any(|folder| folder.ends_with("refs/heads"));
+            if is_branch && !self.adopted_branches.contains(path) {
+                self.adopted_branches.insert(path, change.staged.clone());
+            }
+        }
         adopted.changes.manifest = manifest;
         self.reversal.take_back(&adopted)?;
         for folder in self.repositories.paths() {
@@ -168,6 +182,25 @@ impl Replay {
         Ok(())
     }
 
+    fn built_on(&self, stage: &Stage) -> Vec<PathBuf> {
+        let mut paths =
+            PathSet::of(self.reversal.kept.paths().filter(|path| !self.is_in_git(path)));
+        for (branch, adopted) in self.adopted_branches.iter() {
+            let staged = stage.manifest.refs.get(branch).map(|change| &change.staged);
+            if let Some((folder, ())) = self.stuck.enclosing(branch)
+                && staged != Some(adopted)
+            {
+                paths.insert(folder, ());
+            }
+        }
+        paths.paths().map(Path::to_owned).collect()
+    }
+
+    /// Whether `path` is one of git's own files in a repository that has been adopted into.
+    fn is_in_git(&self, path: &Path) -> bool {
+        self.repositories.enclosing(path).is_some_and(|(folder, ())| is_gits_own(folder, path))
+    }
+
     fn add_repositories_of(&mut self, stage: &Stage) -> Result<()> {
         for folder in stage.manifest.repositories.paths() {
             let refs =
@@ -181,8 +214,8 @@ impl Replay {
     /// Whether what has been taken back so far bears on a change at `path`.
     fn is_touched(&self, path: &Path) -> bool {
         let versions = &self.reversal.versions;
-        let repository = self.repositories.enclosing(path);
-        repository.is_some_and(|(folder, ())| is_gits_own(folder, path))
+        self.is_in_git(path)
+            || self.reversal.oldest.contains(path)
             || versions.covers(path)
             || versions.has_below(path)
     }
@@ -229,6 +262,12 @@ impl Replay {
         for (path, entry) in wanted.into_iter().rev() {
             match self.outcome(stage, path, entry).at("replay the change to", path)? {
                 Outcome::Becomes(version) => self.reversal.versions.insert(path, version),
+                Outcome::LeadsOn(version) => {
+                    self.reversal.versions.insert(path, version);
+                    if self.reversal.oldest.get(path).is_some_and(|oldest| !oldest.has_later_kept) {
+                        self.reversal.kept.remove(path);
+                    }
+                }
                 Outcome::Nothing => {}
                 Outcome::Clashes => {
                     self.reversal.versions.remove(path);
@@ -266,22 +305,59 @@ impl Replay {
             }
         }
 
+        if let Some(version) = self.after_adoption(stage, path, entry, &staged)? {
+            return Ok(Outcome::LeadsOn(version));
+        }
         // The folder has something that the stage has not deleted.
         if now.is_folder() && !staged.is_folder() && self.reversal.has_content(path)? {
             return Ok(Outcome::Clashes);
         }
-        let base = match base_version(stage, path, &entry.base, &now)? {
-            Some(base) => base,
-            // Then only a change that is there already can be made.
-            None => staged.clone(),
-        };
-        Ok(now.without_change(path, &staged, &base)?.map_or(Outcome::Clashes, Outcome::Becomes))
+        let changed = with_change(stage, path, entry, &staged, &now)?;
+        Ok(changed.map_or(Outcome::Clashes, Outcome::Becomes))
     }
+
+    /// If the change at `path` has been adopted, or another version of it has, makes only the difference
+    /// between the two. Taking one back and making the other would undo what the user has made of it since.
+    fn after_adoption(
+        &self,
+        stage: &Stage,
+        path: &Path,
+        entry: &Entry,
+        staged: &Version,
+    ) -> io::Result<Option<Version>> {
+        let oldest = self.reversal.oldest.get(path).filter(|_| !self.is_in_git(path));
+        let Some(TakenBack { old, new, edited, .. }) = oldest else { return Ok(None) };
+        let Some(wanted) = with_change(stage, path, entry, staged, old)? else { return Ok(None) };
+        let version = if wanted.is_same(path, new)? {
+            Some(edited.clone())
+        } else {
+            edited.without_change(path, &wanted, new)?
+        };
+        match version {
+            Some(version) if !version.is_folder() && self.reversal.has_content(path)? => Ok(None),
+            version => Ok(version),
+        }
+    }
+}
+
+/// Returns what the change of `entry`, which leads to `staged`, makes of the version `now`, unless the two clash.
+fn with_change(
+    stage: &Stage,
+    path: &Path,
+    entry: &Entry,
+    staged: &Version,
+    now: &Version,
+) -> io::Result<Option<Version>> {
+    // Without its base, only a change that is there already can be made.
+    let base = base_version(stage, path, &entry.base, now)?;
+    now.without_change(path, staged, base.as_ref().unwrap_or(staged))
 }
 
 /// What one change comes to.
 enum Outcome {
     Becomes(Version),
+    /// It is made on top of its own adoption, which therefore need not be taken back.
+    LeadsOn(Version),
     /// It is made in another way, or is not worth making.
     Nothing,
     Clashes,

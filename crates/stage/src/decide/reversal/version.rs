@@ -90,7 +90,7 @@ impl Version {
         }
     }
 
-    fn is_same(&self, name: &Path, other: &Self) -> io::Result<bool> {
+    pub(super) fn is_same(&self, name: &Path, other: &Self) -> io::Result<bool> {
         Ok(self.kind_and_mode() == other.kind_and_mode()
             && self.digest(name)? == other.digest(name)?)
     }

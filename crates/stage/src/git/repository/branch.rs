@@ -78,7 +78,9 @@ impl Repository<'_> {
         let commit = self.commit(parent, &edits, branch.message, &mut objects)?;
         let tip = commit.or(parent).filter(|&tip| Some(tip) != live_head);
         let Some(tip) = tip else {
-            return Err(Error::NoBranch("nothing is staged that it could have".to_owned()));
+            return Err(Error::NoBranch(
+                "the stage has no commit or file that the live HEAD lacks".to_owned(),
+            ));
         };
 
         self.plan_objects(plan, objects);
@@ -92,6 +94,7 @@ impl Repository<'_> {
             parent.map_or(0, |parent| self.objects().commits_beyond(parent, &known).len());
         if own_commits > 0 {
             files.extend(self.files.iter().map(|file| file.item));
+            files.extend(self.carried_by_commits(live_head, parent));
         }
         let branch = Branch {
             name: branch.name.to_owned(),
@@ -102,12 +105,24 @@ impl Repository<'_> {
         Ok((branch, files))
     }
 
+    /// Lists the items whose paths the commits from `start` to `tip` change, whether or not they were named.
+    fn carried_by_commits(&self, start: Option<ObjectId>, tip: Option<ObjectId>) -> Vec<usize> {
+        let mut items = Vec::new();
+        if let Some(tip) = tip {
+            // A repository whose trees cannot be compared is held.
+            let _ = self.objects().compare(start, tip, |name, _old, _new| {
+                items.extend(self.review.item_at(&self.path_of(name)));
+            });
+        }
+        items
+    }
+
     /// Returns the path of the branch `name`, if git would make such a branch.
     fn free_branch(&self, name: &str) -> Result<PathBuf> {
         let full_name = format!("{BRANCHES}/{name}");
         // `git branch` refuses these too, since a command line could not name them.
         if !refs::is_valid_name(full_name.as_bytes()) || name.starts_with('-') || name == "HEAD" {
-            return Err(Error::NoBranch(format!("`{name}` cannot name a branch")));
+            return Err(Error::BranchName(format!("`{name}` cannot name a branch")));
         }
         let path = self.common_folder.join(full_name);
         // The tree remembers this answer, so the swap notices a branch that is made from here on.
@@ -115,10 +130,10 @@ impl Repository<'_> {
         let live = self.live_refs();
         let is_unborn = live.git_folders().iter().any(|folder| live.is_checked_out(folder, &path));
         if live.get(&path).is_some() || is_unborn {
-            return Err(Error::NoBranch(format!("there is a branch `{name}` already")));
+            return Err(Error::BranchName(format!("there is a branch `{name}` already")));
         }
         if self.is_name_blocked(&path, &|_| false) {
-            return Err(Error::NoBranch(format!("a live branch is in the way of `{name}`")));
+            return Err(Error::BranchName(format!("a live branch is in the way of `{name}`")));
         }
         Ok(path)
     }

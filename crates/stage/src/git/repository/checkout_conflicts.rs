@@ -120,7 +120,18 @@ impl Repository<'_> {
 
         // The staged index and files are those of the commit that the run ended on.
         let ended_on = self.checkout(git_folder)?.final_commit.map(|id| id.0);
-        if !self.has_ref_change(&branch) && live.object_at(&branch) != ended_on {
+        let live_tip = live.object_at(&branch);
+        let has_gone_further =
+            live_tip.zip(ended_on).is_some_and(|(live, own)| self.objects().contains(live, own));
+        let keeps_live_tip = match self.ref_change(&branch) {
+            Some(change) => {
+                has_gone_further
+                    && live_tip != change.base_object()
+                    && !live.is_checked_out(git_folder, &branch)
+            }
+            None => true,
+        };
+        if keeps_live_tip && live_tip != ended_on {
             return Some(format!("the run switched to {name}, which has moved since"));
         }
         None

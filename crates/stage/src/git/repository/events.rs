@@ -206,11 +206,16 @@ impl Repository<'_> {
     fn describe_move(&self, base: ObjectId, tip: ObjectId) -> String {
         let added = self.objects().commits_beyond(tip, &[base]).len();
         let dropped = self.objects().commits_beyond(base, &[tip]).len();
-        if dropped == 0 {
-            return counted(added, "new commit");
-        }
-        with_new_commits(&format!("{} dropped", counted(dropped, "commit")), added)
+        describe_commits(dropped, added)
     }
+}
+
+/// Says how many commits have gone, and how many have come.
+pub(crate) fn describe_commits(dropped: usize, added: usize) -> String {
+    if dropped == 0 {
+        return counted(added, "new commit");
+    }
+    with_new_commits(&format!("{} dropped", counted(dropped, "commit")), added)
 }
 
 /// Names what a ref with this value leads to.

@@ -50,6 +50,7 @@ use hardpan_host::{LARGE_FILE, SMALL_FILE};
 
 pub use self::branch::{Branch, NewBranch};
 pub use self::commits::{Commit, History};
+pub(crate) use self::events::describe_commits;
 pub use self::rebase_plan::{NoRebase, RebasePlan};
 pub(crate) use self::rebased::RebasedBase;
 use super::layout::{
