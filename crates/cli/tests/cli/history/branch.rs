@@ -1,6 +1,6 @@
 //! `hardpan adopt --branch`.
 
-use crate::fixture::{Snapshot, Started, each_staging, ordinary};
+use crate::fixture::{Fixture, Snapshot, Started, each_staging, ordinary};
 
 const WORK: &str = "echo two > src/two; git add src; git commit -qm two
     sed -i s/^3$/three/ numbers; rm src/one; mkdir bin target; echo x > target/x
@@ -8,8 +8,7 @@ const WORK: &str = "echo two > src/two; git add src; git commit -qm two
 
 #[test]
 fn the_branch_has_the_commits_and_the_rest_and_the_checkout_stays() {
-    for fixture in
-        each_staging().map(|it| it.with_repository()).chain([ordinary().with_reftables()])
+    for fixture in each_staging().map(Fixture::with_repository).chain([ordinary().with_reftables()])
     {
         fixture.sh("echo mine >> .gitignore; echo mine > src/mine; git add .gitignore");
         fixture.run(WORK);

@@ -47,7 +47,7 @@ impl JoinableRun<'_> {
     pub(super) fn exec(
         &self,
         join: PreparedJoin,
-        request: ExecRequest,
+        request: &ExecRequest,
         client: OwnedFd,
     ) -> Result<ExecAnswer, Error> {
         let _busy = self.progress.begin_command();

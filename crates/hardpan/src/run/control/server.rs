@@ -231,7 +231,7 @@ fn serve_client(
             let client = descriptor.ok_or_else(|| unreadable("its descriptor did not arrive"));
             // The command is to be held to the rules that its caller has just saved.
             envelope.catch_up();
-            let answer = client.and_then(|client| run.exec(join, exec, client));
+            let answer = client.and_then(|client| run.exec(join, &exec, client));
             connection.answer(answer.as_ref());
         }
         Request::CatchUp => {

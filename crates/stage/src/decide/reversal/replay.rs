@@ -16,7 +16,7 @@ use super::{Adopted, Reversal, TakenBack};
 use crate::clock;
 use crate::decide::journals::Journals;
 use crate::error::{At, Result};
-use crate::files::{Digest, remove_all};
+use crate::files::{Digest, FileStat, remove_all};
 use crate::git::{self, RefReversal, Role};
 use crate::ignored::Ignored;
 use crate::manifest::{Base, Entry};
@@ -224,7 +224,7 @@ impl Replay {
     fn is_edited_live(&self, stage: &Stage, path: &Path, entry: &Entry) -> bool {
         let is_in_git =
             path.iter().any(|name| name == ".git") || stage.manifest.repositories.covers(path);
-        let live = self.reversal.live.stat_if_visible(path).filter(|live| live.is_file());
+        let live = self.reversal.live.stat_if_visible(path).filter(FileStat::is_file);
         entry.is_staged_file()
             && !is_in_git
             && entry.base.digest.is_some()
