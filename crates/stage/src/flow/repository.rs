@@ -11,6 +11,7 @@ use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use hardpan_git::has_git_shape;
 use hardpan_host::LARGE_FILE;
 
 use super::replace::{NewVersion, Source};
@@ -177,9 +178,8 @@ impl Flow<'_> {
         let Some(refs) = RefFlow::read(self.start(), &self.tree, &self.live, folder)? else {
             return Ok(());
         };
-        // The run has deleted the repository. Its refs must not come back without their objects.
-        let is_wanted_back = has_returned || self.undeleted_repositories.contains(folder);
-        if !is_wanted_back && !self.view.has(&folder.join("HEAD")) {
+        // Its refs must not come back without their objects.
+        if !has_returned && self.is_deleted_by_run(folder) {
             return Ok(());
         }
         let is_undeleted =
@@ -239,6 +239,13 @@ impl Flow<'_> {
         Ok(result?)
     }
 
+    /// Whether the run has deleted the repository, or has begun to, and no decision has given it back.
+    fn is_deleted_by_run(&self, folder: &Path) -> bool {
+        self.view.forget();
+        !self.undeleted_repositories.contains(folder)
+            && !has_git_shape(|name| self.view.has(&folder.join(name)))
+    }
+
     /// Checks that the live refs that were read are a state that git has left, with all their objects in.
     fn check_git_at_rest(&mut self, folder: &Path, refs: &RefFlow) -> Tried {
         let git = self.running.state.git(&self.running.stage);
@@ -268,10 +275,11 @@ impl Flow<'_> {
         let scope = PathSet::of([folder]);
         let scanned = running.state.manifest_so_far(&running.stage, &self.tree, Some(&scope))?;
         let is_damaged = scanned.repositories.get(folder).is_some_and(RepositoryRecord::is_damaged);
-        if is_damaged || refs.has_run_moved_since(&self.tree)? {
+        if is_damaged || self.is_deleted_by_run(folder) || refs.has_run_moved_since(&self.tree)? {
             return Err(Setback::Busy);
         }
 
+        let running = &mut self.running;
         let mut git = running.state.git(&running.stage);
         refs.record_scan(&scanned, &mut git);
         Ok(running.state.set_git(&running.stage, git)?)

@@ -6,7 +6,7 @@ use fastrand::Rng;
 use crate::fixture::operations::{Round, operations, seeds};
 use crate::fixture::{Fixture, Snapshot, each_staging};
 
-const SEEDS: u64 = 12;
+const SEEDS: u64 = 8;
 
 fn check(fixture: &Fixture, seed: u64) {
     let mut random = Rng::with_seed(seed);

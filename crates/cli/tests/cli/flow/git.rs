@@ -47,7 +47,9 @@ fn a_repository_that_the_run_has_deleted_does_not_get_its_refs_back() {
         let run = Started::new(fixture.with_repository(), "");
         run.exec("git commit -q --allow-empty -m own; git tag v1");
         // Once this has arrived, the flow has seen all that the run did before.
-        for (step, script) in ["true", "rm -rf .git"].into_iter().enumerate() {
+        for (step, script) in
+            ["true", "rm -rf .git/refs", "test ! -e .git/refs; rm -rf .git"].into_iter().enumerate()
+        {
             run.exec(script);
             run.sh(&format!("sleep 0.1; echo {step} > numbers"));
             run.sees_as_live("cat numbers");
