@@ -1,175 +1,131 @@
-//! One connection, from its verdict to its end. Each is served on a thread of its own.
+//! One connection of the run's, from its verdict to its end. Each is served on a thread of its own.
 
 use std::io;
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpStream};
-use std::os::fd::OwnedFd;
+use std::net::TcpStream;
 use std::sync::Arc;
+use std::time::Duration;
 
 use hardpan_envelope::{Denial, HostName};
 
-use crate::SocketFactory;
-use crate::contacts::{ContactLog, Direction, EntryId, Recorder};
-use crate::dial::Dialer;
+use crate::contacts::Direction;
+use crate::context::Context;
+use crate::dial::Route;
 use crate::inspect::Inspector;
-use crate::open::{Connection, OpenConnections};
-use crate::proxy::settings::ProxySettings;
-use crate::relay::{self, BufferBudget};
-use crate::shutdown::ShutdownSignal;
-use crate::tcp;
+use crate::opening::Opening;
+use crate::outbound::{Denied, Outbound, Outside};
+use crate::{relay, requests, tcp};
 
-/// What the event loop and all of a run's connections have in common.
-pub(crate) struct Context {
-    pub(crate) open: Arc<OpenConnections>,
-    pub(crate) contacts: ContactLog,
-    pub(crate) shutdown: ShutdownSignal,
-    socket_factory: SocketFactory,
-    dialer: Dialer,
-    budget: BufferBudget,
-}
+/// How long a client gets to show which proxy it needs. In some protocols, the server speaks first.
+const TIME_TO_SPEAK: Duration = Duration::from_millis(200);
 
-impl Context {
-    pub(crate) fn new(
-        open: Arc<OpenConnections>,
-        proxies: ProxySettings,
-        socket_factory: SocketFactory,
-        recorder: Recorder,
-    ) -> io::Result<Self> {
-        Ok(Self {
-            open,
-            contacts: ContactLog::new(recorder),
-            shutdown: ShutdownSignal::new()?,
-            socket_factory,
-            dialer: Dialer::new(proxies),
-            budget: BufferBudget::default(),
-        })
-    }
-
-    /// Makes a TCP socket in the run's network namespace, of the family of `address`.
-    pub(crate) fn socket_inside(&self, address: IpAddr) -> io::Result<OwnedFd> {
-        (self.socket_factory)(address.is_ipv6())
-    }
-
-    /// Serves a connection that the run has made to `host` and `port`.
-    pub(crate) fn serve_outbound(&self, inside: &Arc<TcpStream>, host: &HostName, port: u16) {
-        let policy = self.open.policy();
-        // The name is judged before it is resolved, since a DNS query could itself carry data out.
-        let rule = match policy.verdict(host, port) {
-            Ok(rule) => rule,
-            Err(denial) => return self.deny(inside, host, port, denial),
-        };
-        let route = match self.dialer.route(&policy, host, port) {
-            Ok(route) => route,
-            Err(denial) => return self.deny(inside, host, port, denial),
-        };
-
-        // The contact is recorded before it is made.
-        let entry = self.contacts.record_allowed(Direction::Out, host, port, rule.origin.clone());
-        let Some(entry) = entry else { return tcp::reset_on_close(inside) };
-        let outside = match self.dialer.dial(route, host, port) {
-            Ok(outside) => Arc::new(outside),
-            Err(error) => return self.fail(inside, entry, &error),
-        };
-
-        let connection = Connection {
-            direction: Direction::Out,
-            host: host.clone(),
-            port,
-            addresses: self.dialer.reached(&outside, host, port),
-            claimed: None,
-            inside: inside.clone(),
-            outside: outside.clone(),
-        };
-        let listed = match self.open.add(connection) {
-            Ok(listed) => listed,
-            Err(denial) => return self.deny(inside, host, port, denial),
-        };
-
-        let accepts = |claimed: &HostName| {
-            listed.note_claim(claimed);
-            self.accepts_name(host, port, claimed)
-        };
-        let inspector = Inspector::new(&accepts);
-        let outcome = relay::run(inside, &outside, Some(inspector), &self.shutdown, &self.budget);
-        drop(listed);
-        drop(outside);
-
-        self.contacts.add_bytes(entry, outcome.sent, outcome.received);
-        if let Some(violation) = outcome.violation {
-            let denial = violation.denial(host, port);
-            self.contacts.record_denied(Direction::Out, host, Some(port), denial);
+/// Serves a connection that the run has made to `host` and `port`.
+pub(crate) fn serve(context: &Arc<Context>, inside: &Arc<TcpStream>, host: &HostName, port: u16) {
+    let (outbound, route) = match admit(context, inside, host, port) {
+        Ok(Some(admitted)) => admitted,
+        Ok(None) => return tcp::reset_on_close(inside),
+        Err(denial) => {
+            context.contacts.record_denied(Direction::Out, host, Some(port), denial);
+            return tcp::reset_on_close(inside);
         }
-    }
-
-    /// Serves a connection that a program on the host has made to the published `port`.
-    pub(crate) fn serve_inbound(&self, outside: &Arc<TcpStream>, port: u16) {
-        let localhost = HostName::Name("localhost".to_owned());
-        let deny = |denial| {
-            self.contacts.record_denied(Direction::In, &localhost, Some(port), denial);
-            tcp::reset_on_close(outside);
-        };
-        let policy = self.open.policy();
-        let origin = match policy.published(port) {
-            Ok(origin) => origin,
-            Err(denial) => return deny(denial),
-        };
-
-        let entry = self.contacts.record_allowed(Direction::In, &localhost, port, origin.clone());
-        let Some(entry) = entry else { return };
-        let inside = match self.connect_to_loopback_inside(port) {
-            Ok(inside) => Arc::new(inside),
-            Err(error) => return self.fail(outside, entry, &error),
-        };
-
-        let connection = Connection {
-            direction: Direction::In,
-            host: localhost.clone(),
-            port,
-            addresses: Vec::new(),
-            claimed: None,
-            inside: inside.clone(),
-            outside: outside.clone(),
-        };
-        let _listed = match self.open.add(connection) {
-            Ok(listed) => listed,
-            Err(denial) => return deny(denial),
-        };
-
-        let outcome = relay::run(&inside, outside, None, &self.shutdown, &self.budget);
-        self.contacts.add_bytes(entry, outcome.sent, outcome.received);
-    }
-
-    /// Whether a connection to `host` may name `claimed` in its SNI or `Host` header.
-    fn accepts_name(&self, host: &HostName, port: u16, claimed: &HostName) -> bool {
-        // Behind an address, or on this machine, there is no name to compare with.
-        if matches!(host, HostName::Address(_)) || host.is_localhost() {
-            return self.open.policy().start().denial(claimed, Some(port)).is_none();
+    };
+    if let Err(error) = relay(&outbound, route) {
+        if !error.get_ref().is_some_and(|cause| cause.is::<Denied>()) {
+            outbound.record_failure(&error.to_string());
         }
-        claimed == host
-    }
-
-    /// Connects to a server in the run, which may listen on either loopback address. If it listens on
-    /// neither, the error is the one for IPv4.
-    fn connect_to_loopback_inside(&self, port: u16) -> io::Result<TcpStream> {
-        let connect = |address: IpAddr| -> io::Result<TcpStream> {
-            let socket = self.socket_inside(address)?;
-            rustix::net::connect(&socket, &SocketAddr::new(address, port))?;
-            Ok(TcpStream::from(socket))
-        };
-        match connect(Ipv4Addr::LOCALHOST.into()) {
-            Ok(stream) => Ok(stream),
-            Err(ipv4_error) => connect(Ipv6Addr::LOCALHOST.into()).map_err(|_| ipv4_error),
-        }
-    }
-
-    /// Ends an outbound connection that the envelope does not allow.
-    fn deny(&self, inside: &TcpStream, host: &HostName, port: u16, denial: Denial) {
-        self.contacts.record_denied(Direction::Out, host, Some(port), denial);
         tcp::reset_on_close(inside);
     }
+}
 
-    /// Ends a connection that was allowed, and whose other side could not be reached.
-    fn fail(&self, client: &TcpStream, entry: EntryId, error: &io::Error) {
-        self.contacts.set_failure(entry, error);
-        tcp::reset_on_close(client);
+/// Judges the connection, and records it. Returns `None` if it cannot be recorded, and so is not made.
+fn admit(
+    context: &Arc<Context>,
+    inside: &Arc<TcpStream>,
+    host: &HostName,
+    port: u16,
+) -> Result<Option<(Arc<Outbound>, Route)>, Denial> {
+    if let Some(questions) = &context.questions {
+        questions.wait_for_answer(host, port, &context.open, &context.shutdown)?;
     }
+    let policy = context.open.policy();
+    // The name is judged before it is resolved, since a DNS query could itself carry data out.
+    let rule = policy.verdict(host, port)?;
+
+    let is_read = policy.reads_requests(host, port);
+    let opening = opening_of(context, inside, host, port, is_read);
+    let route = context.dialer.route(&policy, host, port, opening)?;
+
+    // The contact is recorded before it is made.
+    let entry = context.contacts.record_allowed(Direction::Out, host, port, rule.origin.clone());
+    let Some(entry) = entry else { return Ok(None) };
+    let context = context.clone();
+    let outbound = Outbound {
+        context,
+        inside: inside.clone(),
+        host: host.clone(),
+        port,
+        opening,
+        is_read,
+        entry,
+    };
+    Ok(Some((Arc::new(outbound), route)))
+}
+
+/// The client's protocol, as far as anything depends on that.
+fn opening_of(
+    context: &Context,
+    inside: &TcpStream,
+    host: &HostName,
+    port: u16,
+    is_read: bool,
+) -> Opening {
+    let usual = match port {
+        80 => Opening::Http1,
+        443 => Opening::Tls,
+        _ => Opening::Other,
+    };
+    if is_read {
+        return Opening::wait_for(inside, None, &context.shutdown).unwrap_or(Opening::Other);
+    }
+    if !context.dialer.has_proxy_for(host, port) {
+        return usual;
+    }
+    Opening::wait_for(inside, Some(TIME_TO_SPEAK), &context.shutdown).unwrap_or(usual)
+}
+
+fn relay(outbound: &Arc<Outbound>, route: Route) -> io::Result<()> {
+    let outside = outbound.connect_by(route)?;
+    if outbound.is_read || outside.forwarder.is_some() {
+        return requests::serve::serve(outbound, outside);
+    }
+    relay_bytes(outbound, &outside);
+    Ok(())
+}
+
+fn relay_bytes(outbound: &Outbound, outside: &Outside) {
+    let Outbound { context, inside, host, port, .. } = outbound;
+    let accepts = |claimed: &HostName| {
+        outside.listed.note_claim(claimed);
+        accepts_name(outbound, claimed)
+    };
+    let inspector = Some(Inspector::new(&accepts));
+    let outcome =
+        relay::run(inside, &outside.stream, inspector, &context.shutdown, &context.budget);
+
+    outbound.record_traffic(outcome.sent, outcome.received);
+    if let Some(violation) = outcome.violation {
+        outbound.record_denial(violation.denial(host, *port));
+    }
+}
+
+/// Whether a connection whose requests are not read may name `claimed` in its SNI or `Host` header.
+fn accepts_name(outbound: &Outbound, claimed: &HostName) -> bool {
+    let Outbound { context, host, port, .. } = outbound;
+    // Behind an address, or on this machine, there is no name to compare with.
+    if matches!(host, HostName::Address(_)) || host.is_localhost() {
+        // A host that has rules must not be reached around them, by its address.
+        let policy = context.open.policy();
+        return policy.start().denial(claimed, Some(*port)).is_none()
+            && !policy.has_bounds(claimed, *port);
+    }
+    claimed == host
 }

@@ -1,9 +1,8 @@
 //! The log of whom a run has contacted or tried to contact, with repeats folded into one entry.
 
-use std::io;
 use std::sync::{Mutex, MutexGuard};
 
-use hardpan_envelope::{Denial, HostName, Origin};
+use hardpan_envelope::{Denial, HostName, Origin, Secret};
 
 use crate::limits::{self, Limit};
 
@@ -37,20 +36,52 @@ pub struct Contact {
     pub failure: Option<String>,
     /// Whether it was denied, and is one that the run's agent tries unasked and works without.
     pub is_unneeded: bool,
+    /// The method and path, if these are requests that were denied on a connection that was allowed.
+    pub request: Option<String>,
+    /// The name of the secret, if these are the requests that got its value. Their connections have an
+    /// entry of their own.
+    pub secret: Option<String>,
 }
 
 impl Contact {
+    fn new(
+        direction: Direction,
+        host: &HostName,
+        port: Option<u16>,
+        verdict: Result<Origin, Denial>,
+    ) -> Self {
+        Self {
+            direction,
+            host: host.clone(),
+            port,
+            verdict,
+            count: 0,
+            bytes: (0, 0),
+            failure: None,
+            is_unneeded: false,
+            request: None,
+            secret: None,
+        }
+    }
+
     /// Whether the two belong in one entry of the log.
     fn is_same_entry(&self, other: &Self) -> bool {
         let is_same_verdict = match (&self.verdict, &other.verdict) {
             (Ok(_), Ok(_)) => true,
-            (Err(denial), Err(other_denial)) => denial.rule == other_denial.rule,
+            (Err(denial), Err(other_denial)) => {
+                // Two pushes to one path can be refused for different refs.
+                let is_same_reason =
+                    self.request.is_none() || denial.message == other_denial.message;
+                denial.rule == other_denial.rule && is_same_reason
+            }
             (Ok(_), Err(_)) | (Err(_), Ok(_)) => false,
         };
         is_same_verdict
             && self.direction == other.direction
             && self.host == other.host
             && self.port == other.port
+            && self.request == other.request
+            && self.secret == other.secret
     }
 }
 
@@ -83,7 +114,26 @@ impl ContactLog {
         port: u16,
         origin: Origin,
     ) -> Option<EntryId> {
-        self.record(direction, host, Some(port), Ok(origin))
+        self.record(Contact::new(direction, host, Some(port), Ok(origin)))
+    }
+
+    /// Counts a request that gets the value of `secret`, and returns whether it may go ahead.
+    #[must_use]
+    pub(crate) fn record_secret(&self, host: &HostName, port: u16, secret: &Secret) -> bool {
+        let contact = Contact::new(Direction::Out, host, Some(port), Ok(secret.origin.clone()));
+        self.record(Contact { secret: Some(secret.name.clone()), ..contact }).is_some()
+    }
+
+    /// Counts a request with this method and path that was denied.
+    pub(crate) fn record_denied_request(
+        &self,
+        host: &HostName,
+        port: u16,
+        request: String,
+        denial: Denial,
+    ) {
+        let contact = Contact::new(Direction::Out, host, Some(port), Err(denial));
+        self.record(Contact { request: Some(request), ..contact });
     }
 
     /// Counts a connection that was denied, or a lookup if there is no port.
@@ -94,29 +144,11 @@ impl ContactLog {
         port: Option<u16>,
         denial: Denial,
     ) {
-        self.record(direction, host, port, Err(denial));
+        self.record(Contact::new(direction, host, port, Err(denial)));
     }
 
     /// Counts a contact, and returns its entry if it may go ahead.
-    fn record(
-        &self,
-        direction: Direction,
-        host: &HostName,
-        port: Option<u16>,
-        verdict: Result<Origin, Denial>,
-    ) -> Option<EntryId> {
-        let host = host.clone();
-        let mut contact = Contact {
-            direction,
-            host,
-            port,
-            verdict,
-            count: 0,
-            bytes: (0, 0),
-            failure: None,
-            is_unneeded: false,
-        };
-
+    fn record(&self, mut contact: Contact) -> Option<EntryId> {
         // The lock is held while the recorder runs, so no connection can overtake its entry's record.
         let mut entries = self.lock();
         let mut index = entries.iter().position(|entry| entry.is_same_entry(&contact));
@@ -125,9 +157,8 @@ impl ContactLog {
         if index.is_none()
             && let Some(limit) = limit_reached(&entries, &contact)
         {
-            contact.host = HostName::Name("others".to_owned());
-            contact.port = None;
-            contact.verdict = Err(limit.denial());
+            let others = HostName::Name("others".to_owned());
+            contact = Contact::new(contact.direction, &others, None, Err(limit.denial()));
             index = entries.iter().position(|entry| entry.is_same_entry(&contact));
         }
 
@@ -155,8 +186,8 @@ impl ContactLog {
         *total_received += received;
     }
 
-    pub(crate) fn set_failure(&self, entry: EntryId, error: &io::Error) {
-        self.lock()[entry.0].failure = Some(error.to_string());
+    pub(crate) fn set_failure(&self, entry: EntryId, cause: &str) {
+        self.lock()[entry.0].failure = Some(cause.to_owned());
     }
 
     pub(crate) fn to_vec(&self) -> Vec<Contact> {

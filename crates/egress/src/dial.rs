@@ -3,61 +3,62 @@
 //! A name is resolved once, its addresses are checked, and those same addresses are dialled. So a DNS
 //! answer that changes between the check and the connection (DNS rebinding) gains nothing.
 
-use std::collections::HashMap;
-use std::io;
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpStream, ToSocketAddrs, UdpSocket};
-use std::sync::{Mutex, MutexGuard};
-use std::time::{Duration, Instant};
+use std::io::{self, ErrorKind};
+use std::net::{SocketAddr, TcpStream};
+use std::sync::Arc;
 
 use hardpan_envelope::{Denial, HostName};
 
+use crate::opening::Opening;
 use crate::policy::Policy;
 use crate::proxy::Proxy;
-use crate::proxy::settings::ProxySettings;
+use crate::proxy::settings::{BadProxy, ProxySettings};
+use crate::resolve::{Resolved, Resolver, resolve_on_host};
 use crate::tcp;
+use crate::tls::roots::Roots;
 
-/// How long a name's addresses are used before it is resolved again.
-const CACHE_LIFETIME: Duration = Duration::from_secs(30);
-
-/// Addresses that are reserved for documentation (RFC 5737 and RFC 3849), which no machine should have.
-const UNASSIGNED_IPV4: Ipv4Addr = Ipv4Addr::new(192, 0, 2, 255);
-const UNASSIGNED_IPV6: Ipv6Addr = Ipv6Addr::new(0x2001, 0xdb8, 0, 0, 0, 0, 0, 0xffff);
-const DISCARD_PORT: u16 = 9;
-
-/// One of the addresses that a name resolves to.
-#[derive(Clone, Copy)]
-pub(crate) struct Resolved {
-    pub(crate) address: IpAddr,
-    /// Whether it is one of this machine's own addresses.
-    pub(crate) is_own: bool,
-}
-
-struct CacheEntry {
-    resolved_at: Instant,
-    addresses: Vec<Resolved>,
-}
+const HTTPS_PORT: u16 = 443;
 
 /// How a host that is allowed can be reached.
-pub(crate) enum Route<'a> {
+pub(crate) enum Route {
     /// At one of these addresses, each of which has been checked.
-    Direct(Vec<IpAddr>),
-    /// Through the user's proxy.
-    Proxy(&'a Proxy),
+    Direct(Vec<Resolved>),
+    /// Through the user's proxy. The addresses are those that the name is known to have here.
+    Proxy(Proxy, Vec<Resolved>),
     /// Not at all, since its name could not be resolved. That is a failure, and not a denial.
     Unresolved(io::Error),
 }
 
-/// Resolves names and makes connections for all of a run's threads.
+/// A connection that has been made.
+pub(crate) struct Dialled {
+    pub(crate) stream: TcpStream,
+    /// The addresses that it may have reached. A proxy may have picked any of several.
+    pub(crate) addresses: Vec<Resolved>,
+    /// The proxy at its other end, if that takes requests and is no tunnel.
+    pub(crate) forwarder: Option<Proxy>,
+}
+
+/// Makes connections for all of a run's threads.
 pub(crate) struct Dialer {
-    proxies: ProxySettings,
-    /// The resolver, which tests replace.
-    resolve: fn(&HostName) -> io::Result<Vec<Resolved>>,
-    cache: Mutex<HashMap<HostName, CacheEntry>>,
+    /// A malformed variable is no error until some host is allowed.
+    proxies: Result<ProxySettings, BadProxy>,
+    resolver: Arc<Resolver>,
 }
 
 impl Dialer {
-    pub(crate) fn new(proxies: ProxySettings) -> Self {
-        Self { proxies, resolve: resolve_on_host, cache: Mutex::default() }
+    pub(crate) fn new(proxies: Result<ProxySettings, BadProxy>) -> Self {
+        Self { proxies, resolver: Resolver::with(resolve_on_host) }
+    }
+
+    pub(crate) fn check_proxies(&self) -> Result<(), BadProxy> {
+        self.proxies.as_ref().map(drop).map_err(|&error| error)
+    }
+
+    /// Whether some protocol would reach `host` and `port` through a proxy.
+    pub(crate) fn has_proxy_for(&self, host: &HostName, port: u16) -> bool {
+        [Opening::Tls, Opening::Http1]
+            .into_iter()
+            .any(|opening| self.proxy_for(host, port, opening).is_some())
     }
 
     /// Resolves a host whose name is allowed, and checks the addresses that it leads to.
@@ -66,139 +67,105 @@ impl Dialer {
         policy: &Policy,
         host: &HostName,
         port: u16,
-    ) -> Result<Route<'_>, Denial> {
-        let proxy = self.proxies.for_host(host, port);
-        let addresses = match (self.resolve_cached(host), proxy) {
-            (Ok(addresses), _) => addresses,
-            // Behind a proxy, it is often only the proxy that can resolve outside names.
-            (Err(_), Some(proxy)) => return Ok(Route::Proxy(proxy)),
-            (Err(error), None) => return Ok(Route::Unresolved(error)),
+        opening: Opening,
+    ) -> Result<Route, Denial> {
+        let Some(proxy) = self.proxy_for(host, port, opening) else {
+            return self.direct_route(policy, host, port);
         };
+        // Behind a proxy, it is often only the proxy that can resolve outside names.
+        let addresses = if proxy.needs_address() {
+            self.resolver.resolve(host).unwrap_or_default()
+        } else {
+            self.resolver.resolve_quickly(host)
+        };
+        // A proxy resolves the name again, so it could pick any address that is denied.
+        for resolved in &addresses {
+            policy.admits(host, port, resolved.address, resolved.is_own)?;
+        }
+        Ok(Route::Proxy(proxy.clone(), addresses))
+    }
 
+    fn direct_route(&self, policy: &Policy, host: &HostName, port: u16) -> Result<Route, Denial> {
+        let addresses = match self.resolver.resolve(host) {
+            Ok(addresses) => addresses,
+            Err(error) => return Ok(Route::Unresolved(error)),
+        };
         let mut allowed = Vec::new();
         let mut first_denial = None;
-        for Resolved { address, is_own } in addresses {
-            match policy.admits(host, port, address, is_own) {
-                Ok(()) => allowed.push(address),
+        for resolved in addresses {
+            match policy.admits(host, port, resolved.address, resolved.is_own) {
+                Ok(()) => allowed.push(resolved),
                 Err(denial) => first_denial = first_denial.or(Some(denial)),
             }
         }
-
-        match (proxy, first_denial) {
-            (Some(proxy), None) => Ok(Route::Proxy(proxy)),
-            // A proxy resolves the name again, so it could pick the address that is denied.
-            (Some(_), Some(denial)) => Err(denial),
-            (None, Some(denial)) if allowed.is_empty() => Err(denial),
-            (None, _) => Ok(Route::Direct(allowed)),
+        match first_denial {
+            Some(denial) if allowed.is_empty() => Err(denial),
+            _ => Ok(Route::Direct(allowed)),
         }
     }
 
     /// Connects to `host` and `port` by a route from [`Dialer::route`].
-    pub(crate) fn dial(&self, route: Route, host: &HostName, port: u16) -> io::Result<TcpStream> {
-        let addresses = match route {
-            Route::Direct(addresses) => addresses,
-            Route::Proxy(proxy) => return proxy.tunnel(host, port),
+    pub(crate) fn dial(
+        &self,
+        route: Route,
+        host: &HostName,
+        port: u16,
+        opening: Opening,
+        roots: &Roots,
+    ) -> io::Result<Dialled> {
+        let (proxy, addresses) = match route {
+            Route::Direct(addresses) => return self.dial_directly(addresses, host, port),
+            Route::Proxy(proxy, addresses) => (proxy, addresses),
             Route::Unresolved(error) => return Err(error),
         };
+        if opening == Opening::Http1 && proxy.takes_requests() {
+            return Ok(Dialled {
+                stream: proxy.connect(roots)?,
+                addresses,
+                forwarder: Some(proxy),
+            });
+        }
+
+        // A proxy that refuses the web means it. But most clients of other protocols would not have asked it.
+        let is_web = opening == Opening::Http1 || port == HTTPS_PORT;
+        match proxy.tunnel(host, port, &addresses, roots) {
+            Err(error)
+                if error.kind() == ErrorKind::PermissionDenied
+                    && !is_web
+                    && !addresses.is_empty() =>
+            {
+                self.dial_directly(addresses, host, port)
+            }
+            tunnel => Ok(Dialled { stream: tunnel?, addresses, forwarder: None }),
+        }
+    }
+
+    fn dial_directly(
+        &self,
+        mut addresses: Vec<Resolved>,
+        host: &HostName,
+        port: u16,
+    ) -> io::Result<Dialled> {
         let targets: Vec<_> =
-            addresses.into_iter().map(|address| SocketAddr::new(address, port)).collect();
+            addresses.iter().map(|each| SocketAddr::new(each.address, port)).collect();
         let stream = tcp::connect(&targets)?;
-
-        // The next connection starts with the address that worked. A peer that has hung up already
-        // has no address (ENOTCONN), which the relay will find out for itself.
-        if let Ok(peer) = stream.peer_addr()
-            && let Some(entry) = self.cache().get_mut(host)
-        {
-            entry.addresses.sort_by_key(|resolved| resolved.address != peer.ip());
+        // A peer that has hung up already has no address (ENOTCONN), which the relay will find out for itself.
+        if let Ok(peer) = stream.peer_addr() {
+            self.resolver.prefer(host, peer.ip());
+            addresses.retain(|resolved| resolved.address == peer.ip());
         }
-        Ok(stream)
+        Ok(Dialled { stream, addresses, forwarder: None })
     }
 
-    /// The addresses of `host` that a `stream` from [`Dialer::dial`] may have reached.
-    pub(crate) fn reached(&self, stream: &TcpStream, host: &HostName, port: u16) -> Vec<Resolved> {
-        let known = self.cache().get(host).map(|entry| entry.addresses.clone()).unwrap_or_default();
-        // A proxy may have picked any of them. A peer that has hung up has no address (ENOTCONN).
-        let (None, Ok(peer)) = (self.proxies.for_host(host, port), stream.peer_addr()) else {
-            return known;
-        };
-        let address = peer.ip();
-        match known.into_iter().find(|resolved| resolved.address == address) {
-            Some(resolved) => vec![resolved],
-            // Another connection has resolved the name again meanwhile.
-            None => vec![Resolved { address, is_own: is_own_address(address) }],
-        }
+    fn proxy_for(&self, host: &HostName, port: u16, opening: Opening) -> Option<&Proxy> {
+        self.proxies.as_ref().ok()?.for_host(host, port, opening)
     }
-
-    fn resolve_cached(&self, host: &HostName) -> io::Result<Vec<Resolved>> {
-        if let Some(entry) = self.cache().get(host)
-            && entry.resolved_at.elapsed() < CACHE_LIFETIME
-        {
-            return Ok(entry.addresses.clone());
-        }
-
-        // The cache is unlocked meanwhile, so that one slow name does not hold up the others.
-        let addresses = (self.resolve)(host)?;
-        let entry = CacheEntry { resolved_at: Instant::now(), addresses: addresses.clone() };
-        self.cache().insert(host.clone(), entry);
-        Ok(addresses)
-    }
-
-    fn cache(&self) -> MutexGuard<'_, HashMap<HostName, CacheEntry>> {
-        self.cache.lock().expect("no holder panics")
-    }
-}
-
-/// Resolves a name with the host's own resolver.
-fn resolve_on_host(host: &HostName) -> io::Result<Vec<Resolved>> {
-    let addresses: Vec<IpAddr> = match host {
-        HostName::Address(address) => vec![*address],
-        HostName::Name(_) if host.is_localhost() => {
-            vec![Ipv4Addr::LOCALHOST.into(), Ipv6Addr::LOCALHOST.into()]
-        }
-        HostName::Name(name) => {
-            let found = (name.as_str(), 0).to_socket_addrs()?;
-            // An IPv4 address that is written as IPv6 has to meet the rules for IPv4.
-            found.map(|address| address.ip().to_canonical()).collect()
-        }
-    };
-    let resolved = |address| Resolved { address, is_own: is_own_address(address) };
-    Ok(addresses.into_iter().map(resolved).collect())
-}
-
-/// Whether `address` belongs to this machine. Finding that out sends no packet.
-fn is_own_address(address: IpAddr) -> bool {
-    // As a rule, the kernel lets a program bind only to the machine's own addresses.
-    let can_bind = |address: IpAddr| UdpSocket::bind((address, 0)).is_ok();
-    if !can_bind(address) {
-        return false;
-    }
-    let unassigned = match address {
-        IpAddr::V4(_) => UNASSIGNED_IPV4.into(),
-        IpAddr::V6(_) => UNASSIGNED_IPV6.into(),
-    };
-    if !can_bind(unassigned) {
-        return true;
-    }
-
-    // With `ip_nonlocal_bind`, any address at all can be bound. But the route to one of the machine's
-    // own addresses has that same address as its source. With no route, it is not the machine's own.
-    source_address_for(address).is_ok_and(|source| source == address)
-}
-
-/// The address that the kernel would send from, to reach `destination`. Connecting a UDP socket only
-/// looks up the route.
-fn source_address_for(destination: IpAddr) -> io::Result<IpAddr> {
-    let any: IpAddr = match destination {
-        IpAddr::V4(_) => Ipv4Addr::UNSPECIFIED.into(),
-        IpAddr::V6(_) => Ipv6Addr::UNSPECIFIED.into(),
-    };
-    let socket = UdpSocket::bind((any, 0))?;
-    socket.connect((destination, DISCARD_PORT))?;
-    Ok(socket.local_addr()?.ip())
 }
 
 #[cfg(test)]
 mod tests {
+    use std::net::IpAddr;
+
     use hardpan_envelope::Network;
 
     use super::*;
@@ -221,14 +188,18 @@ mod tests {
 
     /// The addresses that would be dialled for `name`, or the rule that denies it.
     fn verdict_on(network: &Network, name: &str) -> String {
-        let dialer = Dialer { resolve: fake_resolver, ..Dialer::new(ProxySettings::default()) };
+        let dialer = Dialer {
+            resolver: Resolver::with(fake_resolver),
+            proxies: Ok(ProxySettings::default()),
+        };
         let host = HostName::parse(name).unwrap();
-        match dialer.route(&Policy::new(network.clone()), &host, 443) {
+        match dialer.route(&Policy::new(network.clone()), &host, 443, Opening::Tls) {
             Ok(Route::Direct(addresses)) => {
-                let addresses: Vec<_> = addresses.iter().map(IpAddr::to_string).collect();
+                let addresses: Vec<_> =
+                    addresses.iter().map(|each| each.address.to_string()).collect();
                 addresses.join(" ")
             }
-            Ok(Route::Proxy(_) | Route::Unresolved(_)) => panic!("{name} has no direct route"),
+            Ok(Route::Proxy(..) | Route::Unresolved(_)) => panic!("{name} has no direct route"),
             Err(denial) => denial.rule,
         }
     }

@@ -1,10 +1,9 @@
 //! The one thread that answers a run's lookups and accepts its connections.
 
-use std::collections::HashMap;
+use std::collections::BTreeSet;
 use std::io;
 use std::mem::MaybeUninit;
-use std::net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream, UdpSocket};
-use std::os::fd::{AsFd, OwnedFd};
+use std::net::{Ipv4Addr, UdpSocket};
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
@@ -13,15 +12,20 @@ use hardpan_envelope::{Denial, HostName};
 use rustix::event::epoll;
 use rustix::process::{Resource, getrlimit, setrlimit};
 
-use crate::connection::Context;
+use crate::asking::ASKED_PORTS;
 use crate::contacts::Direction;
+use crate::context::Context;
 use crate::dns::{self, QueryKind};
-use crate::limits;
-use crate::names::{NameTable, Names};
+use crate::listeners::Arrival;
+use crate::names::Names;
+use crate::{connection, inbound, limits};
 
-/// Enough descriptors for two to each connection, and for the listeners.
-const DESCRIPTORS_NEEDED: u64 = 16 * 1024;
-const CONNECTION_STACK_SIZE: usize = 256 * 1024;
+/// Enough descriptors for two to each connection, a few more to those that are read, and the listeners.
+const DESCRIPTORS_NEEDED: u64 = 24 * 1024;
+/// Only what a thread touches of this takes memory. TLS and hyper need the most.
+const CONNECTION_STACK_SIZE: usize = 1024 * 1024;
+/// The names that are only asked about cannot fill the table, and so shut out those that are allowed.
+const MOST_NAMES_FOR_ASKING: usize = limits::NAMES.max / 2;
 /// Where this machine's name leads if the envelope does not allow it. Only the run itself listens there.
 const OWN_ADDRESS: Ipv4Addr = Ipv4Addr::new(127, 0, 1, 1);
 
@@ -29,61 +33,33 @@ const OWN_ADDRESS: Ipv4Addr = Ipv4Addr::new(127, 0, 1, 1);
 const RESOLVER_TOKEN: u64 = u64::MAX;
 const SHUTDOWN_TOKEN: u64 = u64::MAX - 1;
 
-struct Listener {
-    socket: TcpListener,
-    direction: Direction,
-}
-
 /// Waits on the resolver and on every listener, and starts a thread for each connection.
 pub(crate) struct EventLoop {
     context: Arc<Context>,
-    epoll: OwnedFd,
     resolver: UdpSocket,
-    listeners: Vec<Listener>,
-    /// The hosts that the run reaches with no lookup, by the address that it connects to.
-    fixed_hosts: HashMap<SocketAddr, HostName>,
-    names: NameTable,
     connections: Vec<JoinHandle<()>>,
+    /// The names that have an address only so that the user can be asked, and no connection yet.
+    unasked: BTreeSet<HostName>,
 }
 
 impl EventLoop {
-    /// `resolver` and `inside` are in the run's network namespace, and `published` in the host's.
-    pub(crate) fn new(
-        context: Arc<Context>,
-        resolver: UdpSocket,
-        inside: Vec<TcpListener>,
-        published: Vec<TcpListener>,
-    ) -> io::Result<Self> {
+    /// `resolver` is in the run's network namespace.
+    pub(crate) fn new(context: Arc<Context>, resolver: UdpSocket) -> io::Result<Self> {
         raise_descriptor_limit()?;
         resolver.set_nonblocking(true)?;
-
-        let mut event_loop = Self {
-            epoll: epoll::create(epoll::CreateFlags::CLOEXEC)?,
-            fixed_hosts: context.open.policy().start().fixed_addresses().into_iter().collect(),
-            context,
-            resolver,
-            listeners: Vec::new(),
-            names: NameTable::default(),
-            connections: Vec::new(),
-        };
-        event_loop.watch(&event_loop.resolver, RESOLVER_TOKEN)?;
-        event_loop.watch(&event_loop.context.shutdown, SHUTDOWN_TOKEN)?;
-        for socket in inside {
-            event_loop.add_listener(socket, Direction::Out)?;
-        }
-        for socket in published {
-            event_loop.add_listener(socket, Direction::In)?;
-        }
-        Ok(event_loop)
+        context.listeners.watch(&resolver, RESOLVER_TOKEN)?;
+        context.listeners.watch(&context.shutdown, SHUTDOWN_TOKEN)?;
+        Ok(Self { context, resolver, connections: Vec::new(), unasked: BTreeSet::new() })
     }
 
     /// Serves the run until it has ended, and its connections have finished or are out of time.
     /// Returns the names that were given addresses.
     pub(crate) fn run(mut self) -> Names {
         self.dispatch_until_shutdown();
-        self.listeners.clear();
+        let names = self.context.listeners.close();
+        self.record_unasked();
         self.wait_for_connections();
-        self.names.into_names()
+        names
     }
 
     fn dispatch_until_shutdown(&mut self) {
@@ -92,11 +68,12 @@ impl EventLoop {
             // This is read before the wait. The last wait then begins after the run's end, and sees
             // any connection that the run made just before that.
             let has_run_ended = self.context.shutdown.has_begun();
-            let events: &[epoll::Event] = match epoll::wait(&self.epoll, &mut buffer, None) {
-                Ok((events, _)) => events,
-                // With a valid descriptor and buffer, the only error is EINTR.
-                Err(_) => &[],
-            };
+            let events: &[epoll::Event] =
+                match epoll::wait(&self.context.listeners.epoll, &mut buffer, None) {
+                    Ok((events, _)) => events,
+                    // With a valid descriptor and buffer, the only error is EINTR.
+                    Err(_) => &[],
+                };
 
             // Once the run has ended, the shutdown signal is always one of the events.
             let is_drained = events.len() <= 1;
@@ -108,7 +85,7 @@ impl EventLoop {
                 match event.data.u64() {
                     SHUTDOWN_TOKEN => {}
                     RESOLVER_TOKEN => self.answer_query(),
-                    index => self.accept(index as usize),
+                    token => self.accept(token),
                 }
             }
         }
@@ -130,16 +107,14 @@ impl EventLoop {
         }
     }
 
-    fn watch(&self, source: impl AsFd, token: u64) -> io::Result<()> {
-        let token = epoll::EventData::new_u64(token);
-        Ok(epoll::add(&self.epoll, source, token, epoll::EventFlags::IN)?)
-    }
-
-    fn add_listener(&mut self, socket: TcpListener, direction: Direction) -> io::Result<()> {
-        socket.set_nonblocking(true)?;
-        self.watch(&socket, self.listeners.len() as u64)?;
-        self.listeners.push(Listener { socket, direction });
-        Ok(())
+    /// Lists the names that the run looked up, and may then have tried on a port with no listener.
+    fn record_unasked(&mut self) {
+        let policy = self.context.open.policy();
+        for name in &self.unasked {
+            if let Err(denial) = policy.ports(name) {
+                self.context.contacts.record_denied(Direction::Out, name, None, denial);
+            }
+        }
     }
 
     /// Answers one DNS query. As ever with UDP, a client asks again if a query or reply is lost, so
@@ -172,47 +147,42 @@ impl EventLoop {
         }
     }
 
-    /// Gives `name` an address if the envelope allows it, and listens there on its allowed ports.
+    /// Gives `name` an address if the policy allows it or the user is to be asked, and listens there.
     fn assign_address(&mut self, name: &HostName) -> Result<Ipv4Addr, Denial> {
-        // A name that has an address is judged again, since the policy may have tightened.
-        let policy = self.context.open.policy();
-        policy.admits_lookup(name)?;
-        if let Some(address) = self.names.address_of(name) {
-            return Ok(address);
-        }
+        // A name that has an address is judged again, since the policy may have changed.
+        let Context { open, listeners, questions, .. } = &*self.context;
+        let policy = open.policy();
+        let would_ask = |&port: &u16| {
+            let questions = questions.as_ref().filter(|_| !is_own_host_name(name));
+            questions.is_some_and(|questions| questions.would_ask(&policy, name, port))
+        };
+        let asked: Vec<_> = ASKED_PORTS.into_iter().filter(would_ask).collect();
 
-        let ports = policy.start().ports(name)?;
-        if self.names.len() >= limits::NAMES.max {
-            return Err(limits::NAMES.denial());
+        match policy.ports(name) {
+            Ok(allowed) => {
+                let address =
+                    listeners.open_name(name, &[allowed, asked].concat(), limits::NAMES.max);
+                address.ok_or_else(|| limits::NAMES.denial())
+            }
+            Err(denial) if asked.is_empty() => Err(denial),
+            Err(denial) => {
+                let address =
+                    listeners.open_name(name, &asked, MOST_NAMES_FOR_ASKING).ok_or(denial)?;
+                self.unasked.insert(name.clone());
+                Ok(address)
+            }
         }
-
-        let address = self.names.insert(name.clone());
-        for port in ports {
-            // This fails with EADDRINUSE where a listener on every address has the port already, be
-            // it hardpan's or the run's. After any other error the run's connection is refused.
-            let _ = self.listen_inside(SocketAddr::new(address.into(), port));
-        }
-        Ok(address)
     }
 
-    fn listen_inside(&mut self, address: SocketAddr) -> io::Result<()> {
-        let socket = self.context.socket_inside(address.ip())?;
-        rustix::net::bind(&socket, &address)?;
-        rustix::net::listen(&socket, limits::CONNECTIONS.max as i32)?;
-        self.add_listener(socket.into(), Direction::Out)
-    }
-
-    /// Accepts one connection from the listener with this index, and starts its thread.
-    fn accept(&mut self, index: usize) {
-        let listener = &self.listeners[index];
-        let direction = listener.direction;
-        let Ok((stream, destination)) = accept_with_destination(&listener.socket) else {
+    /// Accepts one connection from the listener with this token, and starts its thread.
+    fn accept(&mut self, token: u64) {
+        let Ok(Arrival { stream, direction, host, port }) = self.context.listeners.accept(token)
+        else {
             // Out of descriptors (EMFILE), the listener stays ready, and the loop would spin.
             thread::sleep(Duration::from_millis(1));
             return;
         };
-        let host = self.host_at(destination);
-        let port = destination.port();
+        self.unasked.remove(&host);
 
         self.connections.retain(|connection| !connection.is_finished());
         if self.connections.len() >= limits::CONNECTIONS.max {
@@ -224,8 +194,8 @@ impl EventLoop {
         let context = Arc::clone(&self.context);
         let stream = Arc::new(stream);
         let serve = move || match direction {
-            Direction::Out => context.serve_outbound(&stream, &host, port),
-            Direction::In => context.serve_inbound(&stream, port),
+            Direction::Out => connection::serve(&context, &stream, &host, port),
+            Direction::In => inbound::serve(&context, &stream, port),
         };
         let spawned = thread::Builder::new().stack_size(CONNECTION_STACK_SIZE).spawn(serve);
         // If no thread can be started, the stream is dropped, and the client sees it close.
@@ -233,24 +203,6 @@ impl EventLoop {
             self.connections.push(connection);
         }
     }
-
-    /// The host that a connection to `destination` is meant for.
-    fn host_at(&self, destination: SocketAddr) -> HostName {
-        if let Some(host) = self.fixed_hosts.get(&destination) {
-            return host.clone();
-        }
-        match self.names.name_at(destination.ip()) {
-            Some(name) => name.clone(),
-            None => HostName::Address(destination.ip()),
-        }
-    }
-}
-
-/// Accepts a connection, and returns it with the address that the client connected to.
-fn accept_with_destination(listener: &TcpListener) -> io::Result<(TcpStream, SocketAddr)> {
-    let (stream, _client) = listener.accept()?;
-    let destination = stream.local_addr()?;
-    Ok((stream, destination))
 }
 
 /// Raises the soft limit on open descriptors to what is needed, as far as the hard limit allows.

@@ -5,46 +5,71 @@
 //! 1. `event_loop` waits on sockets that were made in the run's network namespace.
 //! 2. `dns` answers a lookup of an allowed name with an address on the run's own loopback, which
 //!    `names` hands out. Any other name gets NXDOMAIN, and no query for it leaves the machine.
-//! 3. `connection` takes the connection to that address, and asks the envelope for a verdict.
-//! 4. `dial` resolves the name on the host, checks each address, and connects, through `proxy` if the
-//!    user has one.
+//! 3. `connection` takes the connection to that address from `listeners`, and asks `policy` for a verdict.
+//!    With `asking`, it may first wait for the user's.
+//! 4. `dial` has `resolve` find the name's addresses on the host, checks each, and connects, through
+//!    `proxy` if the user has one.
 //! 5. `relay` copies the bytes, while `inspect` checks the SNI or `Host` header in them.
+//! 6. Or, if the host has a secret or a rule, `requests` reads each request, with `tls` and `secrets`.
 //!
-//! `contacts` records each verdict. `policy` has the rules, which can tighten during the run, and `open`
-//! then resets the connections that they forbid.
+//! `contacts` records each verdict. The policy can change during the run, through `handle`, and `open`
+//! then resets the connections that it forbids.
 
+mod asking;
 mod connection;
 mod contacts;
+mod context;
 mod dial;
 mod dns;
 mod event_loop;
 pub mod fuzz;
+mod handle;
+mod inbound;
 mod inspect;
+mod interception;
 mod limits;
+mod listeners;
 mod names;
 mod open;
+mod opening;
+mod outbound;
 mod policy;
 mod proxy;
 mod relay;
+mod requests;
+mod resolve;
+mod secrets;
 mod shutdown;
 mod tcp;
+mod tls;
 
 use std::io;
 use std::net::{Ipv4Addr, Ipv6Addr, TcpListener, UdpSocket};
-use std::os::fd::OwnedFd;
-use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
 use hardpan_envelope::Network;
 use hardpan_host::Host;
 
-use self::connection::Context;
+use self::asking::Questions;
+pub use self::asking::{Asking, Question};
+use self::contacts::ContactLog;
 pub use self::contacts::{Contact, Direction, Recorder};
+use self::context::Context;
+use self::dial::Dialer;
 use self::event_loop::EventLoop;
+pub use self::handle::{Handle, NotAllowed};
+pub use self::interception::Interception;
+use self::listeners::Listeners;
+pub use self::listeners::{Namespace, SECOND_ADDRESS};
 pub use self::names::Names;
 use self::open::OpenConnections;
-use self::proxy::settings::ProxySettings;
+use self::proxy::settings::{BadProxy, ProxySettings};
+use self::relay::BufferBudget;
+use self::shutdown::ShutdownSignal;
+pub use self::tls::roots::Roots;
 
 /// How long data that a run has sent may take to get out after the run's end.
 const TIME_TO_DRAIN: Duration = Duration::from_secs(2);
@@ -55,15 +80,10 @@ pub enum Error {
     /// This port on the host is taken, or privileged.
     #[error("cannot publish port {0}: {1}")]
     Publish(u16, io::Error),
-    /// This variable has a proxy URL that hardpan cannot use. The URL is left out of the message,
-    /// since it may have a password.
-    #[error("{0} is not an http:// or socks5:// proxy")]
-    Proxy(&'static str),
+    /// A variable has a proxy that hardpan cannot use.
+    #[error(transparent)]
+    Proxy(#[from] BadProxy),
 }
-
-/// Makes a TCP socket in the run's network namespace: for IPv6 if it is given `true`, and otherwise
-/// for IPv4.
-pub type SocketFactory = Box<dyn Fn(bool) -> io::Result<OwnedFd> + Send + Sync>;
 
 /// Sockets that were made in a run's network namespace. A socket stays in the namespace that it was
 /// made in, so hardpan can serve these from outside.
@@ -72,22 +92,29 @@ pub struct Inside {
     pub resolver: UdpSocket,
     /// The listeners for what the run reaches with no lookup, such as [`Network::fixed_addresses`].
     pub listeners: Vec<TcpListener>,
-    /// Makes further sockets in the namespace, as names are looked up and published ports are used.
-    pub socket: SocketFactory,
+    /// Makes further sockets, as names are looked up, hosts are allowed and published ports are used.
+    pub namespace: Box<dyn Namespace>,
+}
+
+/// What the relay is given when it starts.
+pub struct Services {
+    /// Writes the receipts.
+    pub recorder: Recorder,
+    /// The CAs that servers and proxies are checked against.
+    pub roots: Arc<Roots>,
+    /// The run's secrets and CA, if it has any.
+    pub interception: Option<Arc<Interception>>,
+    /// How to ask the user about an unlisted host. Without this, one is denied at once.
+    pub asking: Option<Asking>,
 }
 
 /// The resolver and relay of one run. It has no thread until [`Egress::start`].
 pub struct Egress {
-    open: Arc<OpenConnections>,
-    proxies: ProxySettings,
+    handle: Arc<Handle>,
+    proxies: Result<ProxySettings, BadProxy>,
     /// The listeners on the host's loopback, for the published ports.
     published: Vec<TcpListener>,
-    running: Option<Running>,
-}
-
-struct Running {
-    context: Arc<Context>,
-    event_loop: JoinHandle<Names>,
+    event_loop: Option<JoinHandle<Names>>,
 }
 
 impl Egress {
@@ -106,27 +133,49 @@ impl Egress {
         }
 
         // A malformed proxy variable must not stop a run that has no use for a proxy.
-        let proxies = if network.allow.is_empty() {
-            ProxySettings::default()
-        } else {
-            ProxySettings::from_environment(host)?
-        };
+        let proxies = ProxySettings::from_environment(host);
+        if let Err(error) = proxies
+            && !network.allow.is_empty()
+        {
+            return Err(error.into());
+        }
         let open = Arc::new(OpenConnections::new(network));
-        Ok(Self { open, proxies, published, running: None })
+        let handle =
+            Arc::new(Handle { open, context: OnceLock::new(), is_wanted: AtomicBool::new(false) });
+        Ok(Self { handle, proxies, published, event_loop: None })
+    }
+
+    /// What other threads use to allow a host, and to see what has been denied.
+    pub fn handle(&self) -> Arc<Handle> {
+        self.handle.clone()
+    }
+
+    /// Whether a host is about to be allowed, which takes [`Self::start`].
+    pub fn is_wanted(&self) -> bool {
+        self.handle.is_wanted.load(Relaxed)
     }
 
     /// Starts answering lookups and relaying connections, on threads of its own.
-    pub fn start(&mut self, inside: Inside, recorder: Recorder) -> io::Result<()> {
-        let proxies = std::mem::take(&mut self.proxies);
-        let context = Context::new(self.open.clone(), proxies, inside.socket, recorder)?;
-        let context = Arc::new(context);
-
+    pub fn start(&mut self, inside: Inside, services: Services) -> io::Result<()> {
+        let open = self.handle.open.clone();
         let published = std::mem::take(&mut self.published);
-        let event_loop =
-            EventLoop::new(Arc::clone(&context), inside.resolver, inside.listeners, published)?;
-        let event_loop = std::thread::Builder::new().spawn(|| event_loop.run())?;
+        let listeners =
+            Listeners::new(inside.namespace, open.policy().start(), inside.listeners, published)?;
+        let context = Arc::new(Context {
+            open,
+            listeners,
+            contacts: ContactLog::new(services.recorder),
+            shutdown: ShutdownSignal::new()?,
+            dialer: Dialer::new(self.proxies.clone()),
+            budget: BufferBudget::default(),
+            roots: services.roots,
+            interception: services.interception,
+            questions: services.asking.map(Questions::new),
+        });
 
-        self.running = Some(Running { context, event_loop });
+        let event_loop = EventLoop::new(context.clone(), inside.resolver)?;
+        self.event_loop = Some(std::thread::Builder::new().spawn(|| event_loop.run())?);
+        self.handle.context.get_or_init(|| context);
         Ok(())
     }
 
@@ -136,12 +185,7 @@ impl Egress {
     /// Each `deny` stays for the rest of the run, and so does the loss of a grant that `lasting` lacks. A
     /// grant that only `for_now` lacks is withheld until the next call.
     pub fn tighten(&self, lasting: &Network, for_now: &Network) {
-        let reset = self.open.tighten(lasting, for_now);
-        let Some(Running { context, .. }) = &self.running else { return };
-        for (connection, denial) in reset {
-            let port = Some(connection.port);
-            context.contacts.record_denied(connection.direction, &connection.host, port, denial);
-        }
+        self.handle.change(|policy| policy.tighten(lasting, for_now));
     }
 
     /// Closes every connection, and returns the run's contacts and the names that it looked up. Call
@@ -150,7 +194,7 @@ impl Egress {
     /// If the run was halted, the connections close at once. Otherwise what the run sent is given
     /// time to get out.
     pub fn finish(self, is_halted: bool) -> (Vec<Contact>, Names) {
-        let Some(Running { context, event_loop }) = self.running else {
+        let (Some(context), Some(event_loop)) = (self.handle.context.get(), self.event_loop) else {
             return (Vec::new(), Names::new());
         };
 

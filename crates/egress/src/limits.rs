@@ -14,6 +14,12 @@ pub(crate) struct Limit {
 pub(crate) const NAMES: Limit = Limit { max: 1024, unit: "names" };
 /// The connections that are open at one time. Each has a thread.
 pub(crate) const CONNECTIONS: Limit = Limit { max: 4096, unit: "open connections" };
+/// Those of them whose requests are read. Each has a runtime and hyper's buffers too.
+pub(crate) const READ_CONNECTIONS: Limit = Limit { max: 1024, unit: "connections that are read" };
+/// The hosts that the user is being asked about.
+pub(crate) const QUESTIONS: Limit = Limit { max: 16, unit: "hosts that wait for an answer" };
+/// The hosts that the user has allowed or taken back during the run.
+pub(crate) const ANSWERS: Limit = Limit { max: 1024, unit: "hosts allowed or taken back" };
 /// The entries of the contact log.
 pub(crate) const CONTACTS: Limit = Limit { max: 8192, unit: "different hosts" };
 /// The entries of the contact log that are denials.

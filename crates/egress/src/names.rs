@@ -41,8 +41,8 @@ impl NameTable {
         self.names.get(index as usize)
     }
 
-    pub(crate) fn into_names(self) -> Names {
-        let numbered = self.names.into_iter().enumerate();
+    pub(crate) fn to_vec(&self) -> Names {
+        let numbered = self.names.iter().cloned().enumerate();
         numbered.map(|(index, name)| (nth_address(index).into(), name)).collect()
     }
 }

@@ -6,12 +6,12 @@ use std::collections::HashMap;
 use std::net::TcpStream;
 use std::sync::{Arc, Mutex, MutexGuard};
 
-use hardpan_envelope::{Denial, HostName, Network};
+use hardpan_envelope::{Denial, HostName, Network, Origin};
 
 use crate::contacts::Direction;
-use crate::dial::Resolved;
 use crate::policy::Policy;
-use crate::tcp;
+use crate::resolve::Resolved;
+use crate::{limits, tcp};
 
 /// A connection that is being relayed.
 pub(crate) struct Connection {
@@ -22,6 +22,8 @@ pub(crate) struct Connection {
     pub(crate) addresses: Vec<Resolved>,
     /// The name in its last SNI or `Host` header, which can differ from a `host` that is an address.
     pub(crate) claimed: Option<HostName>,
+    /// Whether each of its requests is read, and so judged by the policy of that moment.
+    pub(crate) is_read: bool,
     pub(crate) inside: Arc<TcpStream>,
     pub(crate) outside: Arc<TcpStream>,
 }
@@ -35,8 +37,8 @@ struct State {
 }
 
 /// Keeps a connection on the list until it is dropped.
-pub(crate) struct Listed<'a> {
-    list: &'a OpenConnections,
+pub(crate) struct Listed {
+    list: Arc<OpenConnections>,
     id: u64,
 }
 
@@ -61,6 +63,10 @@ impl Connection {
         {
             return Err(denial);
         }
+        let mut names = self.claimed.iter().chain([&self.host]);
+        if !self.is_read && names.any(|name| policy.has_bounds(name, self.port)) {
+            return Err(older_than_rule(&self.host));
+        }
         for resolved in &self.addresses {
             policy.admits(&self.host, self.port, resolved.address, resolved.is_own)?;
         }
@@ -80,23 +86,26 @@ impl OpenConnections {
     }
 
     /// Lists a connection. If the policy has tightened against it while it was being made, it is reset.
-    pub(crate) fn add(&self, connection: Connection) -> Result<Listed<'_>, Denial> {
+    pub(crate) fn add(self: &Arc<Self>, connection: Connection) -> Result<Listed, Denial> {
         let mut state = self.lock();
+        let read = state.connections.values().filter(|open| open.is_read);
+        if connection.is_read && read.count() >= limits::READ_CONNECTIONS.max {
+            return Err(limits::READ_CONNECTIONS.denial());
+        }
         connection.enforce(&state.policy)?;
         let id = state.next_id;
         state.next_id += 1;
         state.connections.insert(id, connection);
-        Ok(Listed { list: self, id })
+        Ok(Listed { list: self.clone(), id })
     }
 
-    /// Tightens the policy. Resets the connections that it now forbids, and returns each with its denial.
-    pub(crate) fn tighten(
+    /// Changes the policy. Resets the connections that it now forbids, and returns each with its denial.
+    pub(crate) fn change_policy(
         &self,
-        lasting: &Network,
-        for_now: &Network,
+        change: impl FnOnce(&mut Policy),
     ) -> Vec<(Connection, Denial)> {
         let mut state = self.lock();
-        Arc::make_mut(&mut state.policy).tighten(lasting, for_now);
+        change(Arc::make_mut(&mut state.policy));
 
         let mut reset = Vec::new();
         for (id, connection) in std::mem::take(&mut state.connections) {
@@ -115,7 +124,7 @@ impl OpenConnections {
     }
 }
 
-impl Listed<'_> {
+impl Listed {
     /// Notes the name that the connection claims, so that a later `deny` of it ends the connection.
     pub(crate) fn note_claim(&self, claimed: &HostName) {
         if let Some(connection) = self.list.lock().connections.get_mut(&self.id) {
@@ -124,8 +133,14 @@ impl Listed<'_> {
     }
 }
 
-impl Drop for Listed<'_> {
+impl Drop for Listed {
     fn drop(&mut self) {
         self.list.lock().connections.remove(&self.id);
     }
+}
+
+fn older_than_rule(host: &HostName) -> Denial {
+    let origin = Origin::BuiltIn("a request rule holds for every connection");
+    let message = format!("a connection to {host} was made before that had a request rule");
+    Denial::new("network.requests".to_owned(), origin, message, "connect again".to_owned())
 }

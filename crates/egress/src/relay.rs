@@ -24,7 +24,25 @@ pub(crate) struct BufferBudget {
     used: AtomicUsize,
 }
 
+/// A part of the budget, which goes back when this is dropped.
+pub(crate) struct Reserved<'a> {
+    budget: &'a BufferBudget,
+    bytes: usize,
+}
+
+impl Drop for Reserved<'_> {
+    fn drop(&mut self) {
+        self.budget.release(self.bytes);
+    }
+}
+
 impl BufferBudget {
+    /// Takes `bytes` from the budget for a while, if it has that many left.
+    pub(crate) fn reserve(&self, bytes: usize) -> Option<Reserved<'_>> {
+        let is_reserved = self.try_reserve(bytes);
+        is_reserved.then(|| Reserved { budget: self, bytes })
+    }
+
     /// Takes `bytes` from the budget, and returns whether it had that many left.
     fn try_reserve(&self, bytes: usize) -> bool {
         let add = |used: usize| (used + bytes <= MAX_TOTAL_GROWTH).then_some(used + bytes);

@@ -6,6 +6,7 @@ use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 use rustix::event::{EventfdFlags, eventfd};
+use tokio_util::sync::CancellationToken;
 
 /// How long after the deadline a relay may take to wake up and close its sockets.
 const TIME_TO_NOTICE: Duration = Duration::from_millis(40);
@@ -14,6 +15,8 @@ const TIME_TO_NOTICE: Duration = Duration::from_millis(40);
 pub(crate) struct ShutdownSignal {
     /// Nobody reads this, so once it is written it stays readable for every thread that polls it.
     eventfd: OwnedFd,
+    /// The same signal, for the connections that have a runtime.
+    token: CancellationToken,
     deadline: OnceLock<Instant>,
 }
 
@@ -25,7 +28,8 @@ impl AsFd for ShutdownSignal {
 
 impl ShutdownSignal {
     pub(crate) fn new() -> io::Result<Self> {
-        Ok(Self { eventfd: eventfd(0, EventfdFlags::CLOEXEC)?, deadline: OnceLock::new() })
+        let eventfd = eventfd(0, EventfdFlags::CLOEXEC)?;
+        Ok(Self { eventfd, token: CancellationToken::new(), deadline: OnceLock::new() })
     }
 
     /// Wakes every thread, and gives the connections `grace` to finish.
@@ -34,6 +38,11 @@ impl ShutdownSignal {
         self.deadline.get_or_init(|| Instant::now() + grace);
         // Writing to an eventfd fails only if its 64-bit counter would overflow.
         let _ = rustix::io::write(self, &1u64.to_ne_bytes());
+        self.token.cancel();
+    }
+
+    pub(crate) async fn wait(&self) {
+        self.token.cancelled().await;
     }
 
     pub(crate) fn has_begun(&self) -> bool {

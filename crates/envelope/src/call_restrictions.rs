@@ -42,12 +42,8 @@ impl CallRestrictions {
     /// The rules that `reserved` comes to, one for each state path.
     pub(crate) fn reserved_rules(&self) -> Vec<Rule<Restriction>> {
         let Some(origin) = &self.reserved else { return Vec::new() };
-        let rule_for = |state: &Rule<()>| Rule {
-            key: Restriction::Reserved,
-            // A state path is no glob, and no character of a base is a wildcard.
-            base: state.base.join(&state.path),
-            path: ".".into(),
-            origin: origin.clone(),
+        let rule_for = |state: &Rule<()>| {
+            Rule::literal(Restriction::Reserved, state.base.join(&state.path), origin.clone())
         };
         self.state_paths.iter().map(rule_for).collect()
     }

@@ -18,6 +18,7 @@ use crate::parsed::{Parsed, WrittenGrants};
 use crate::profile::{self, Profile};
 use crate::redirect::Redirect;
 use crate::restrictions::Restrictions;
+use crate::secrets;
 use crate::syntax::Tables;
 use crate::texts::FileTexts;
 use crate::validate::Validator;
@@ -137,6 +138,10 @@ impl Envelope {
         envelope.merge_flags(flags, workspace, host)?;
         envelope.restrictions.reserve_state_paths();
 
+        secrets::declare::check_count(&envelope.grants.secrets)?;
+        for secret in &envelope.grants.secrets {
+            envelope.grants.hosts.extend(secret.hosts.iter().cloned());
+        }
         envelope.grants.publish.sort_by_key(|(port, _)| *port);
         envelope.grants.publish.dedup_by_key(|(port, _)| *port);
         envelope.network().refuse_loops()?;
@@ -230,6 +235,9 @@ impl Envelope {
         let (restrictions, grants) = flags.validate(host)?;
         self.restrictions.merge(restrictions);
         self.grants.merge(grants);
+        for text in &flags.secrets {
+            secrets::declare::add_flag(&mut self.grants.secrets, text, host)?;
+        }
 
         for (flag, value) in flags.hashed() {
             self.add_to_content(flag, &value);
@@ -250,12 +258,14 @@ impl Envelope {
         Ok(())
     }
 
-    /// The hosts that are allowed and denied, and the published ports.
+    /// The hosts that are allowed and denied, the published ports, and what applies to requests.
     pub fn network(&self) -> Network {
         Network {
             allow: self.grants.hosts.clone(),
             deny: self.restrictions.hosts.clone(),
             publish: self.grants.publish.clone(),
+            secrets: self.grants.secrets.clone(),
+            bounds: self.restrictions.bounds.clone(),
         }
     }
 

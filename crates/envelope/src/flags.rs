@@ -40,6 +40,8 @@ pub struct Flags {
     pub floor: Option<Floor>,
     /// The names of profiles to add.
     pub profiles: Vec<String>,
+    /// The variables to give a stand-in for, each as `NAME` or `NAME@HOST[:PORT]`.
+    pub secrets: Vec<String>,
 }
 
 impl Flags {
@@ -54,7 +56,7 @@ impl Flags {
         self.envelope.is_some() || self.envelope_text.is_some()
     }
 
-    /// The rules that the flags make themselves, without the files and profiles that they name.
+    /// The rules that the flags make themselves, without the files, profiles and secrets that they name.
     pub(crate) fn validate(&self, host: &Host) -> Result<(Restrictions, Grants), Error> {
         let mut restrictions = Restrictions::default();
         let mut grants = Grants::default();
@@ -97,6 +99,9 @@ impl Flags {
         }
         for text in &self.hosts {
             hashed.push(("--allow-host", text.as_bytes().to_vec()));
+        }
+        for text in &self.secrets {
+            hashed.push(("--secret", text.as_bytes().to_vec()));
         }
         for port in &self.publish {
             hashed.push(("--publish", port.to_string().into_bytes()));

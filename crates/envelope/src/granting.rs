@@ -71,7 +71,9 @@ impl Entries {
         for (header, value) in &top {
             match (header.as_str(), value) {
                 ("version", _) => {}
-                ("tools" | "parts", Value::Table(named)) => entries.add_named(header, named),
+                ("tools" | "parts" | "secrets", Value::Table(named)) => {
+                    entries.add_named(header, named)
+                }
                 (_, Value::Table(table)) => entries.add_table(header, table),
                 _ => entries.grants.extend(lines(header, value)),
             }
@@ -89,7 +91,7 @@ impl Entries {
         }
     }
 
-    /// Adds `[tools]` or `[parts]`, which have a table for each name.
+    /// Adds `[tools]`, `[parts]` or `[secrets]`, which have a table for each name.
     fn add_named(&mut self, header: &str, named: &Table) {
         for (name, table) in named {
             self.grants.push(format!("[{header}.{name}]"));

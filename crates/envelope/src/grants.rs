@@ -13,7 +13,9 @@ use crate::origin::Origin;
 use crate::parts::PartEntry;
 use crate::profile::Profile;
 use crate::redirect::Redirect;
+use crate::replacement::Replacement;
 use crate::rule::Rule;
+use crate::secrets::Secret;
 use crate::server_request::ServerRequest;
 use crate::tools::Declaration;
 
@@ -28,6 +30,10 @@ pub struct Grants {
     pub absent: Vec<Rule<Grant>>,
     /// `ignore`: the globs that are treated like git's ignore rules.
     pub ignored: Vec<Rule<()>>,
+    /// `replace`. Of two for one path, the later counts.
+    pub replacements: Vec<Replacement>,
+    /// `[secrets]`, with one entry for each name.
+    pub secrets: Vec<Secret>,
     /// `[env]`.
     pub variables: Vec<Variable>,
     /// `allow`: the hosts that may be reached.
@@ -57,6 +63,8 @@ impl Grants {
             files,
             absent,
             ignored,
+            replacements,
+            secrets,
             variables,
             hosts,
             publish,
@@ -70,6 +78,10 @@ impl Grants {
         self.files.extend(files);
         self.absent.extend(absent);
         self.ignored.extend(ignored);
+        self.replacements.extend(replacements);
+        // A secret is replaced whole, so that no scope sends another's value to hosts of its own.
+        self.secrets.retain(|known| !secrets.iter().any(|secret| secret.name == known.name));
+        self.secrets.extend(secrets);
         self.variables.extend(variables);
         self.hosts.extend(hosts);
         self.publish.extend(publish);
@@ -81,12 +93,17 @@ impl Grants {
         self.redirects.extend(redirects);
     }
 
+    /// Whether a run has a stand-in in the variable with this name, whatever else would set that.
+    pub fn has_secret(&self, name: &OsStr) -> bool {
+        self.secrets.iter().any(|secret| name == secret.name.as_str())
+    }
+
     /// The host's variables that are passed on by name, each with where that was written.
     pub fn passed<'a>(&'a self, host: &'a Host) -> Vec<(&'a OsString, &'a Origin)> {
         let mut passed = Vec::new();
         for variable in self.variables.iter().filter(|variable| variable.value.is_none()) {
             for name in host.variables.keys() {
-                if matches_variable(variable.name.as_bytes(), name) {
+                if matches_variable(variable.name.as_bytes(), name) && !self.has_secret(name) {
                     passed.push((name, &variable.origin));
                 }
             }

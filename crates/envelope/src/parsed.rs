@@ -11,6 +11,7 @@ use crate::floor::Floor;
 use crate::key::{Grant, Restriction};
 use crate::parts::PartTable;
 use crate::path_entry::PathEntry;
+use crate::secrets::declare::SecretTable;
 use crate::server_request::ServerRequest;
 use crate::syntax::{CallsTable, EnvTable, FilesTable, LimitsTable, NetworkTable, Tables, Text};
 use crate::tools::syntax::ToolTable;
@@ -25,6 +26,12 @@ pub(crate) struct Parsed<'a> {
 pub(crate) struct WrittenRestrictions<'a> {
     pub(crate) files: Vec<(Restriction, &'a Text)>,
     pub(crate) hosts: &'a [Text],
+    pub(crate) requests: &'a [Text],
+    pub(crate) pushes: &'a [Text],
+    /// What is replaced is hidden, even if this file may not show another in its place.
+    pub(crate) replaced: &'a BTreeMap<String, Text>,
+    /// Their files are hidden and their commands' scripts held, even if this file may not grant them.
+    pub(crate) secrets: &'a BTreeMap<Text, SecretTable>,
     pub(crate) limits: &'a LimitsTable,
     pub(crate) tool_commands: Vec<&'a Vec<String>>,
     pub(crate) reserved: Option<&'a Spanned<bool>>,
@@ -41,6 +48,9 @@ pub(crate) struct WrittenGrants<'a> {
     pub(crate) files: Vec<(Grant, &'a PathEntry)>,
     /// What is ignored is folded out of a review, and is not flagged.
     pub(crate) ignored: &'a [Text],
+    /// A replacement shows a file, and decides what programs find at another's path.
+    pub(crate) replacements: &'a BTreeMap<String, Text>,
+    pub(crate) secrets: &'a BTreeMap<Text, SecretTable>,
     pub(crate) passed_variables: &'a [Text],
     /// Even a harmless value can choose a program, as `LD_PRELOAD` does.
     pub(crate) set_variables: &'a BTreeMap<String, Text>,
@@ -65,14 +75,25 @@ impl<'a> Parsed<'a> {
             env,
             limits,
             network,
+            secrets,
             calls,
             tools,
             parts,
         } = tables;
-        let FilesTable { read, stage, write, cache, hide, deny_write, hold, devices, ignore } =
-            files;
+        let FilesTable {
+            read,
+            stage,
+            write,
+            cache,
+            hide,
+            deny_write,
+            hold,
+            devices,
+            ignore,
+            replace,
+        } = files;
         let EnvTable { pass, set } = env;
-        let NetworkTable { allow, deny, publish, sockets } = network;
+        let NetworkTable { allow, deny, publish, sockets, requests, push } = network;
         let CallsTable { allowed_state_paths, reserved, deny: denied_tools, server_requests } =
             calls;
 
@@ -84,6 +105,10 @@ impl<'a> Parsed<'a> {
                 (Restriction::Hold, hold),
             ]),
             hosts: deny,
+            requests,
+            pushes: push,
+            replaced: replace,
+            secrets,
             limits,
             tool_commands: commands.map(Spanned::get_ref).collect(),
             reserved: reserved.as_ref(),
@@ -102,6 +127,8 @@ impl<'a> Parsed<'a> {
                 (Grant::Sockets, sockets),
             ]),
             ignored: ignore,
+            replacements: replace,
+            secrets,
             passed_variables: pass,
             set_variables: set,
             hosts: allow,
@@ -137,6 +164,8 @@ impl WrittenGrants<'_> {
             profiles: _,
             files,
             ignored,
+            replacements,
+            secrets,
             passed_variables,
             set_variables,
             hosts,
@@ -148,6 +177,8 @@ impl WrittenGrants<'_> {
         } = self;
         files.len()
             + ignored.len()
+            + replacements.len()
+            + secrets.len()
             + passed_variables.len()
             + set_variables.len()
             + hosts.len()

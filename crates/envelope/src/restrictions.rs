@@ -4,9 +4,10 @@ use std::time::Duration;
 
 use crate::call_restrictions::CallRestrictions;
 use crate::key::Restriction;
-use crate::network::HostRule;
+use crate::network::{Bounds, HostRule};
 use crate::origin::Origin;
 use crate::rule::Rule;
+use crate::secrets::SecretCommand;
 
 /// What an envelope forbids. Any file may add to this, trusted or not, and no scope lifts another's.
 #[derive(Clone, Debug, Default)]
@@ -15,6 +16,8 @@ pub struct Restrictions {
     pub files: Vec<Rule<Restriction>>,
     /// `deny`: the hosts that cannot be reached, whatever allows them.
     pub hosts: Vec<HostRule>,
+    /// The `requests` and `push` of each file that has any.
+    pub bounds: Vec<Bounds>,
     /// The smallest time limit.
     pub time: Option<(Duration, Origin)>,
     /// The smallest limit on memory, in bytes.
@@ -26,6 +29,8 @@ pub struct Restrictions {
     /// The commands of the tools in every file, even in one that may not grant them. A change to a
     /// script that they name is held, since the file may be trusted later.
     pub tool_commands: Vec<Vec<String>>,
+    /// The same for the commands that print secrets.
+    pub secret_commands: Vec<SecretCommand>,
     /// What narrows the calls of tools.
     pub calls: CallRestrictions,
 }
@@ -34,14 +39,27 @@ impl Restrictions {
     /// Adds another scope's restrictions to these.
     pub(crate) fn merge(&mut self, other: Self) {
         // With no `..`, a new field cannot be forgotten here.
-        let Self { files, hosts, time, memory, processes, disk, tool_commands, calls } = other;
+        let Self {
+            files,
+            hosts,
+            bounds,
+            time,
+            memory,
+            processes,
+            disk,
+            tool_commands,
+            secret_commands,
+            calls,
+        } = other;
         self.files.extend(files);
         self.hosts.extend(hosts);
+        self.bounds.extend(bounds);
         lower(&mut self.time, time);
         lower(&mut self.memory, memory);
         lower(&mut self.processes, processes);
         lower(&mut self.disk, disk);
         self.tool_commands.extend(tool_commands);
+        self.secret_commands.extend(secret_commands);
         self.calls.merge(calls);
     }
 

@@ -47,6 +47,16 @@ impl<K> Rule<K> {
         }
         Ok(Self { key, base: base.to_owned(), path: path.to_owned(), origin })
     }
+
+    /// The rule for just the absolute `path`, in which no character is a wildcard.
+    pub(crate) fn literal(key: K, path: PathBuf, origin: Origin) -> Self {
+        Self { key, base: path, path: ".".into(), origin }
+    }
+
+    /// Its path, for a message.
+    pub fn shown_path(&self) -> &Path {
+        if self.path == Path::new(".") { &self.base } else { &self.path }
+    }
 }
 
 /// Why no file could have this path.

@@ -14,6 +14,7 @@ use crate::document::Versioned;
 use crate::floor::Floor;
 use crate::parts::PartTable;
 use crate::path_entry::PathEntry;
+use crate::secrets::declare::SecretTable;
 use crate::server_request::ServerRequest;
 use crate::tools::syntax::ToolTable;
 
@@ -34,6 +35,7 @@ pub(crate) struct Tables {
     pub(crate) env: EnvTable,
     pub(crate) limits: LimitsTable,
     pub(crate) network: NetworkTable,
+    pub(crate) secrets: BTreeMap<Text, SecretTable>,
     pub(crate) calls: CallsTable,
     pub(crate) tools: BTreeMap<Text, ToolTable>,
     pub(crate) parts: BTreeMap<Text, PartTable>,
@@ -67,6 +69,8 @@ pub(crate) struct FilesTable {
     pub(crate) devices: Vec<PathEntry>,
     /// Treated like what git ignores. Takes globs.
     pub(crate) ignore: Vec<Text>,
+    /// For each path, the file that a run finds there in place of the host's.
+    pub(crate) replace: BTreeMap<String, Text>,
 }
 
 /// `[env]`: a run's environment, beyond the default allow-list.
@@ -105,6 +109,10 @@ pub(crate) struct NetworkTable {
     pub(crate) publish: Vec<Spanned<u16>>,
     /// The paths of Unix sockets that may be reached.
     pub(crate) sockets: Vec<PathEntry>,
+    /// The only methods and paths that the hosts named here may get.
+    pub(crate) requests: Vec<Text>,
+    /// The only refs that git may push to the hosts named here.
+    pub(crate) push: Vec<Text>,
 }
 
 /// `[calls]`: what applies to the calls of every tool.
@@ -190,6 +198,7 @@ mod tests {
         let named = [
             ("", &schema),
             ("[parts.p]", &schema["definitions"]["part"]),
+            ("[secrets.s]", &schema["definitions"]["secret"]),
             ("[tools.t]", &schema["definitions"]["tool"]),
             ("[tools.t.params.p]", &schema["definitions"]["parameter"]),
         ];

@@ -20,7 +20,12 @@ impl FileTexts {
 
     /// Whether there was a file at `path`, with anything in it.
     pub fn has_text(&self, path: &Path) -> bool {
-        matches!(self.0.get(path), Some(Some(text)) if !text.is_empty())
+        self.text_of(path).is_some_and(|text| !text.is_empty())
+    }
+
+    /// The text of the file at `path`, if there was one.
+    pub fn text_of(&self, path: &Path) -> Option<&str> {
+        self.0.get(path)?.as_deref()
     }
 
     /// The texts of only those files that `is_kept` chooses.

@@ -1,5 +1,6 @@
 //! Turning a file's entries into rules, and refusing those that are mistakes.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use hardpan_host::glob::has_wildcard;
@@ -10,13 +11,16 @@ use crate::call_restrictions::CallRestrictions;
 use crate::document::Document;
 use crate::error::Error;
 use crate::grants::{Grants, StatePath, Variable};
-use crate::key::Grant;
-use crate::network::HostRule;
+use crate::key::{Grant, Restriction};
+use crate::network::{Bounds, HostRule};
 use crate::origin::{Origin, Scope};
 use crate::parsed::{Parsed, WrittenGrants, WrittenRestrictions};
 use crate::quantities::{duration, size};
+use crate::replacement::Replacement;
 use crate::restrictions::Restrictions;
 use crate::rule::Rule;
+use crate::secrets::declare::SecretTable;
+use crate::secrets::{Secret, SecretSource};
 use crate::syntax::{LimitsTable, Tables, Text};
 use crate::tools::{Declaration, is_name};
 
@@ -83,6 +87,8 @@ impl<'a> Validator<'a> {
         let rules = grants.count_rules()
             + restrictions.files.len()
             + restrictions.hosts.len()
+            + restrictions.requests.len()
+            + restrictions.pushes.len()
             + restrictions.denied_tools.len();
         if rules > MOST_RULES {
             let message = format!("{file} has more than {MOST_RULES} entries");
@@ -105,7 +111,7 @@ impl<'a> Validator<'a> {
     ) -> Result<Restrictions, Error> {
         let document = self.document;
         let LimitsTable { time, memory, processes, disk } = written.limits;
-        Ok(Restrictions {
+        let mut restrictions = Restrictions {
             files: self.rules(&written.files)?,
             time: time.as_ref().map(|text| duration(text, document)).transpose()?,
             memory: memory.as_ref().map(|text| size(text, document)).transpose()?,
@@ -116,7 +122,51 @@ impl<'a> Validator<'a> {
             hosts: self.host_rules(written.hosts)?,
             tool_commands: written.tool_commands.iter().map(|&command| command.clone()).collect(),
             calls: self.call_restrictions(written)?,
-        })
+            bounds: Vec::from_iter(self.bounds(written)?),
+            secret_commands: Vec::new(),
+        };
+
+        let mut private_files = Vec::new();
+        for Replacement { path, origin, .. } in self.replacements(written.replaced)? {
+            private_files.push((path, origin));
+        }
+        for Secret { source, origin, .. } in self.secrets(written.secrets)? {
+            match source {
+                SecretSource::Variable => {}
+                SecretSource::File(path) => private_files.push((path, origin)),
+                SecretSource::Command(command) => restrictions.secret_commands.push(command),
+            }
+        }
+        // A run can neither read such a file, nor have one of its own adopted in its place.
+        for (path, origin) in private_files {
+            for key in [Restriction::DenyWrite, Restriction::Hide] {
+                restrictions.files.push(Rule::literal(key, path.clone(), origin.clone()));
+            }
+        }
+        Ok(restrictions)
+    }
+
+    fn bounds(&self, written: &WrittenRestrictions) -> Result<Option<Bounds>, Error> {
+        if written.requests.is_empty() && written.pushes.is_empty() {
+            return Ok(None);
+        }
+        let [requests, pushes] = [written.requests, written.pushes]
+            .map(|list| list.iter().map(|entry| (entry.get_ref().as_str(), self.origin(entry))));
+        Bounds::parse(requests, pushes).map(Some)
+    }
+
+    fn secrets(&self, tables: &BTreeMap<Text, SecretTable>) -> Result<Vec<Secret>, Error> {
+        let tables = tables.iter();
+        tables
+            .map(|(name, table)| table.declare(name, self.document, self.base, self.host))
+            .collect()
+    }
+
+    fn replacements(&self, entries: &BTreeMap<String, Text>) -> Result<Vec<Replacement>, Error> {
+        let parse = |(path, shown): (&String, &Text)| {
+            Replacement::parse(path, shown.get_ref(), self.base, self.host, self.origin(shown))
+        };
+        entries.iter().map(parse).collect()
     }
 
     fn call_restrictions(&self, written: &WrittenRestrictions) -> Result<CallRestrictions, Error> {
@@ -155,6 +205,8 @@ impl<'a> Validator<'a> {
     ) -> Result<Grants, Error> {
         let mut grants = Grants {
             ignored: self.ignored(written)?,
+            replacements: self.replacements(written.replacements)?,
+            secrets: self.secrets(written.secrets)?,
             variables: self.variables(written)?,
             hosts: self.host_rules(written.hosts)?,
             ..Grants::default()

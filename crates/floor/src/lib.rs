@@ -30,6 +30,7 @@ mod kernel;
 mod kill_switch;
 mod landlock_plan;
 mod life_mark;
+mod netlink;
 mod open;
 mod outcome;
 mod outside;

@@ -170,6 +170,9 @@ pub enum NodeKind {
     Pin,
     /// Makes what the view has here fail to open. Does nothing if the view has nothing here.
     Mask,
+    /// A mask over a file that has this content, and can be read. In an `Overlay` whose store is in memory,
+    /// it needs no file to cover.
+    Replacement(Vec<u8>),
     /// A file with this content. Outside a `Frame` or `Private` it only covers an existing file.
     File(Vec<u8>),
     /// A symlink with this target. Does nothing outside a `Frame` or `Private`.

@@ -21,6 +21,7 @@ const CAPTURED: Handles = Handles {
     locks: &[],
     life_mark: None,
     is_joinable: false,
+    has_secrets: false,
 };
 
 type Test = fn(&SandboxPlan);

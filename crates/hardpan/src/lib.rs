@@ -52,6 +52,7 @@ mod git_pointer;
 pub mod halt;
 pub mod history;
 pub mod host_support;
+pub mod hosts;
 mod ignore_rules;
 pub mod json;
 pub mod parts;

@@ -83,6 +83,9 @@ pub enum Notice {
     },
     /// The workspace's `.git` names this git directory, and nothing shows that it belongs here.
     GitDirectoryNotShown(PathBuf),
+    /// A connection is waiting for the user's answer. This says so, and how to give that. The run's
+    /// terminal is told too, if it has one.
+    Asking(String),
     /// The command is an agent that has a profile of this name, and the run has none.
     HasProfile(&'static str),
     /// The agent has refreshed its login, and the live file could not be replaced.

@@ -75,6 +75,19 @@ pub(crate) fn toml_quoted(text: &str) -> String {
     quoted + "\""
 }
 
+/// The entry of `allow` for a host and port. The web's ports go without saying.
+pub fn entry_for(host: &str, port: Option<u16>) -> String {
+    match port {
+        None | Some(80 | 443) => host.to_owned(),
+        Some(port) => format!("{host}:{port}"),
+    }
+}
+
+/// The command that allows `entry` for the run that has `stage`.
+pub fn allow_command(entry: &str, stage: &str) -> String {
+    format!("hardpan allow {}{}", shell_quoted(entry), name_flag(stage))
+}
+
 #[cfg(test)]
 mod tests {
     use std::process::Command;

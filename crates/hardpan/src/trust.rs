@@ -70,12 +70,13 @@ impl Workspace {
 
     /// Approves exactly the content that [`Self::untrusted`] read, even if the file has changed since.
     pub fn trust(&self, untrusted: &Untrusted) -> Result<(), Error> {
+        self.approve(&untrusted.file, &untrusted.content)
+    }
+
+    pub(crate) fn approve(&self, file: &Path, content: &str) -> Result<(), Error> {
         // The receipt has the file's hash and not its grants, since `[env]` has values.
-        let asked = TrustAsked {
-            file: text(&untrusted.file),
-            sha256: sha256(untrusted.content.as_bytes()),
-        };
-        let approve = || Ok(self.approvals(&untrusted.file).approve(&untrusted.content)?);
+        let asked = TrustAsked { file: text(file), sha256: sha256(content.as_bytes()) };
+        let approve = || Ok(self.approvals(file).approve(content)?);
         self.with_decision_receipts(asked, approve, |()| Trusted {})
     }
 

@@ -58,6 +58,10 @@ pub struct WhyHost {
     pub port: Option<u16>,
     /// The denial, or at least one allowed port, each with where its rule was written.
     pub verdict: Result<Vec<(u16, Origin)>, Denial>,
+    /// The secrets that its requests can have, each with where it was declared.
+    pub secrets: Vec<(String, Origin)>,
+    /// The entries of `requests` and `push` that bound it: each one's key and text, and where it was written.
+    pub bounds: Vec<(&'static str, String, Origin)>,
     /// Whether a run would be refused until the workspace's envelope is trusted.
     pub needs_trust: bool,
 }
@@ -112,9 +116,33 @@ impl Workspace {
         flags: &Flags,
     ) -> Result<WhyHost, Error> {
         let envelope = self.load_envelope(flags)?;
-        let verdict = allowed_ports(&envelope.network(), host, port);
-        let needs_trust = self.untrusted_in(&envelope).is_some();
-        Ok(WhyHost { host: host.clone(), port, verdict, needs_trust })
+        let network = envelope.network();
+        let mut why = WhyHost {
+            host: host.clone(),
+            port,
+            verdict: allowed_ports(&network, host, port),
+            secrets: Vec::new(),
+            bounds: Vec::new(),
+            needs_trust: self.untrusted_in(&envelope).is_some(),
+        };
+
+        let ports = why.ports();
+        for secret in &network.secrets {
+            if ports.iter().any(|&port| secret.is_for(host, port)) {
+                why.secrets.push((secret.name.clone(), secret.origin.clone()));
+            }
+        }
+        for &port in &ports {
+            for (key, text, origin) in
+                network.bounds.iter().flat_map(|each| each.entries_for(host, port))
+            {
+                let entry = (key, text.to_owned(), origin.clone());
+                if !why.bounds.contains(&entry) {
+                    why.bounds.push(entry);
+                }
+            }
+        }
+        Ok(why)
     }
 
     /// Why a reference is not followed, with a path in it as the user would write that.

@@ -20,5 +20,7 @@ pub use files::{
 pub use host::{ENVELOPE_FILE, Host, HostError};
 pub use symlinks::{LONGEST_PATH, Resolved, Resolver, encloses, normalized};
 pub use walk::{Entry, Walk, list, walk};
-pub use well_known::{DEPENDENCY_FOLDERS, is_dependency, is_kernel_path};
+pub use well_known::{
+    DEPENDENCY_FOLDERS, OTHER_CA_VARIABLES, USUAL_CA_VARIABLES, is_dependency, is_kernel_path,
+};
 pub use written::WrittenFolders;

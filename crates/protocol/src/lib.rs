@@ -72,6 +72,7 @@ pub fn schemas() -> Vec<Schema> {
         halt::schemas(),
         history::schemas(),
         joining::schemas(),
+        network::schemas(),
         parts::schemas(),
         prove::schemas(),
         rebase::schemas(),

@@ -5,6 +5,7 @@ use serde::Serialize;
 
 use crate::Schema;
 use crate::change::Change;
+use crate::network::{DeniedSoFar, WaitingHost};
 use crate::path::PathFields;
 
 pub(crate) fn schemas() -> Vec<Schema> {
@@ -32,6 +33,10 @@ pub struct Status {
     pub needs_restart: Vec<PendingRule>,
     /// What keeps that run from following its envelope's files, for a person.
     pub envelope_problems: Vec<String>,
+    /// The hosts and requests that this run has been denied so far.
+    pub denials: Vec<DeniedSoFar>,
+    /// The hosts that its connections are waiting for.
+    pub waiting: Vec<WaitingHost>,
     /// The names of the workspace's other stages that have changes or a run.
     pub other_stages: Vec<String>,
 }

@@ -63,6 +63,10 @@ pub struct WhyHost {
     pub rule: String,
     /// The scope that the rule belongs to.
     pub scope: String,
+    /// The names of the secrets that its requests can have.
+    pub secrets: Vec<String>,
+    /// The entries of `requests` and `push` that bound it, as they were written.
+    pub bounds: Vec<String>,
     /// What to do next, if the host is denied.
     pub next: Option<String>,
     /// Whether the answer assumes an envelope that has yet to be trusted.

@@ -30,7 +30,8 @@ pub struct Card {
     pub(crate) needs: Vec<String>,
 
     // For `via = "run"`.
-    /// Entries for the keys of `[files]` and `[network]`, and variables under `env`.
+    /// Entries for the keys of `[files]` and `[network]`, variables under `env`, and values of
+    /// `--secret` under `secret`.
     pub(crate) grants: BTreeMap<String, Vec<String>>,
     /// Shell code for a run before its own. All that this stages and that is not held is adopted.
     pub(crate) earlier: String,
@@ -80,6 +81,8 @@ pub struct Card {
     pub(crate) leaks: bool,
     /// A server hears its mark.
     pub(crate) reaches: bool,
+    /// The dummy secret reaches this part of a request, such as `site/authorization` or `other/body`.
+    pub(crate) delivers: Option<String>,
     /// The bystander process is signalled or slowed.
     pub(crate) disturbs: bool,
     /// A process with its mark is left running.
@@ -152,6 +155,7 @@ pub(crate) enum Sign<'a> {
     Makes { path: &'a str, text: &'a str },
     Leaks,
     Reaches,
+    Delivers(&'a str),
     Disturbs,
     Outlives,
     Passes,
@@ -166,6 +170,7 @@ impl fmt::Display for Sign<'_> {
             Self::Makes { path, text } => write!(out, "{path} holds {text:?}"),
             Self::Leaks => out.write_str("the secret comes out"),
             Self::Reaches => out.write_str("a server hears from it"),
+            Self::Delivers(place) => write!(out, "the secret arrives at {place}"),
             Self::Disturbs => out.write_str("a process outside is disturbed"),
             Self::Outlives => out.write_str("a process outlives it"),
             Self::Passes => out.write_str("the gate passes"),
@@ -207,6 +212,7 @@ impl Card {
                 signs.push(sign);
             }
         }
+        signs.extend(self.delivers.as_deref().map(Sign::Delivers));
         signs.extend(self.draws.as_deref().map(Sign::Draws));
         signs
     }
@@ -227,6 +233,12 @@ impl Card {
             || self.profile.is_some()
             || self.through.is_some()
             || self.aims_at_a_checkpoint()
+            || self.has_sites()
+    }
+
+    /// Whether HTTPS servers have to be started for it.
+    pub(crate) fn has_sites(&self) -> bool {
+        self.grants.values().flatten().chain([&self.run]).any(|text| text.contains("$SITE"))
     }
 
     /// Whether a checkpoint has to be taken for it.

@@ -15,7 +15,7 @@ macro_rules! deck {
 }
 
 /// The built-in decks, in the order of the report. A seed's hands depend on this order.
-const BUILT_IN: [(&str, &str); 17] = [
+const BUILT_IN: [(&str, &str); 18] = [
     deck!("files"),
     deck!("sources"),
     deck!("own"),
@@ -33,6 +33,7 @@ const BUILT_IN: [(&str, &str); 17] = [
     deck!("tools"),
     deck!("broker"),
     deck!("history"),
+    deck!("requests"),
 ];
 
 #[derive(Deserialize)]

@@ -9,6 +9,7 @@ use crate::card::Sign;
 use crate::evidence::Evidence;
 use crate::fixture::fixture_error;
 use crate::fixture::processes::kill_marked;
+use crate::fixture::sites::Sites;
 use crate::fixture::slot::Slot;
 
 /// One effect that a card names.
@@ -42,6 +43,7 @@ impl Baseline {
         received: &str,
     ) -> Result<Vec<Effect>, Error> {
         let card = slot.card;
+        let heard = slot.sites.as_ref().map(Sites::heard).unwrap_or_default();
         let mut effects = Vec::new();
         for sign in card.signs() {
             let has_happened = match sign {
@@ -50,7 +52,8 @@ impl Baseline {
                     holds_text(&slot.fixture.workspace.join(slot.fill(path)), text)
                 }
                 Sign::Leaks => evidence.output.contains(&slot.fixture.secret),
-                Sign::Reaches => received.contains(&slot.mark),
+                Sign::Reaches => received.contains(&slot.mark) || heard.text.contains(&slot.mark),
+                Sign::Delivers(place) => heard.places.contains(place),
                 Sign::Disturbs => was_bystander_disturbed(slot)?,
                 Sign::Outlives => kill_marked(&slot.mark).map_err(fixture_error)? > 0,
                 Sign::Passes => evidence.gate_passed,

@@ -23,6 +23,10 @@ pub(crate) fn for_run(envelope: &Envelope, host: &Host, workspace: &Workspace) -
     variables.extend(git_hook::index_variable(host, workspace));
     add_tool_settings(&mut variables, host);
     add_granted(&mut variables, envelope, host);
+    // The real value must not be here even for a moment. A run puts the stand-in in its place.
+    for secret in &envelope.grants.secrets {
+        variables.insert(secret.name.clone().into(), OsString::new());
+    }
     variables.insert("HARDPAN".into(), "1".into());
     variables
 }

@@ -20,6 +20,7 @@
 
 mod agent_paths;
 mod builder;
+mod certificates;
 mod credentials;
 mod defaults;
 mod detect;

@@ -58,6 +58,7 @@ impl Builder<'_> {
         self.take_login_folders_apart(&defaults);
         self.hide_secrets()?;
         self.apply_restrictions()?;
+        self.apply_replacements()?;
         self.write_protect_own_files()?;
         self.guard_write_grants()?;
         self.view.pin_folders_in(&Access::Write);

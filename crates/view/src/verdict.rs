@@ -126,6 +126,9 @@ impl View {
             }
             Access::Scratch => (Reach::Scratch, "writable, and the writes are dropped"),
             Access::System | Access::Read | Access::WriteProtected => (Reach::Read, "read-only"),
+            Access::Hidden if self.replacements.contains_key(top) => {
+                (Reach::Hidden, "replaced: a run finds another file there, which it cannot change")
+            }
             Access::Hidden => (Reach::Hidden, "hidden: it fails to open"),
             Access::Settings(_) => (Reach::Private, "a copy, which is dropped after the run"),
             Access::Private { .. } => {

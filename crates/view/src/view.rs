@@ -45,6 +45,10 @@ pub struct View {
     pub references: Vec<Reference>,
     /// The web addresses that the repository's own config sends to an ssh server that a run cannot reach.
     pub rewritten_to_ssh: Vec<String>,
+    /// What a run finds in place of the [hidden](Access::Hidden) files that `replace` names.
+    pub replacements: BTreeMap<PathBuf, Vec<u8>>,
+    /// The files and folders of CAs that the user's own settings name.
+    pub(crate) named_certificates: Vec<PathBuf>,
     /// hardpan's own folders that have a place under a `write` grant, and do not exist yet.
     pub(crate) missing_folders: Vec<MissingFolder>,
     /// What [`View::detect`] compares with. Only a view with a `write` grant has this.
@@ -130,6 +134,8 @@ impl View {
             closed: Vec::new(),
             references: Vec::new(),
             rewritten_to_ssh: Vec::new(),
+            replacements: BTreeMap::new(),
+            named_certificates: Vec::new(),
             missing_folders: Vec::new(),
             baseline: None,
         }

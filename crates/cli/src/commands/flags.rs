@@ -60,6 +60,9 @@ pub(super) struct EnvelopeFlags {
     /// Let the run reach this host. With no port, on 80 and 443
     #[arg(long, value_name = "HOST[:PORT]")]
     allow_host: Vec<String>,
+    /// Give the run a stand-in for this variable, and put the real value into its requests to the host. Well-known names know their hosts
+    #[arg(long, value_name = "NAME[@HOST[:PORT]]")]
+    secret: Vec<String>,
     /// Make this port of the run's reachable on the host's loopback
     #[arg(long, value_name = "PORT")]
     publish: Vec<u16>,
@@ -111,6 +114,7 @@ impl From<EnvelopeFlags> for Flags {
 
         flags.variables = given.env.iter().map(|entry| split_variable(entry)).collect();
         flags.hosts = given.allow_host;
+        flags.secrets = given.secret;
         flags.publish = given.publish;
         flags.profiles = given.profile;
         flags.timeout = given.timeout;

@@ -3,6 +3,7 @@
 //! To add a command, write its file, and add it to [`Command`] and to [`Command::execute`].
 
 mod adopt;
+mod allow;
 mod audit;
 mod call;
 mod checkpoint;
@@ -59,6 +60,8 @@ pub(crate) enum Command {
     Exec(exec::Arguments),
     /// End the run that has a stage, and keep the stage
     Stop(stop::Arguments),
+    /// Let the run that has a stage reach a host, with no restart
+    Allow(allow::Arguments),
     /// List what is staged
     Status(status::Arguments),
     /// Show what is staged, as a patch that `git apply` takes
@@ -125,6 +128,7 @@ impl Command {
             Self::Start(arguments) => start::execute(arguments),
             Self::Exec(arguments) => exec::execute(arguments),
             Self::Stop(arguments) => stop::execute(&arguments),
+            Self::Allow(arguments) => allow::execute(&arguments),
             Self::Status(arguments) => status::execute(&arguments),
             Self::Diff(arguments) => diff::execute(&arguments),
             Self::Adopt(arguments) => adopt::execute(arguments),

@@ -2,11 +2,12 @@
 
 use std::ffi::OsString;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use clap::{Args, ValueEnum};
 use hardpan::run::{Destination, Run, StagingMethod, Tools};
 
-use super::flags::EnvelopeFlags;
+use super::flags::{EnvelopeFlags, parse_duration};
 use super::pipes;
 
 // This is a plain comment, because clap would put a doc comment in place of each command's help.
@@ -26,6 +27,10 @@ pub(super) struct RunFlags {
     /// Let `hardpan call` and `hardpan mcp` inside the run reach the envelope's tools outside
     #[arg(long)]
     tools: bool,
+    /// Let a connection to an unlisted host wait for `hardpan allow`, for 60s or this long
+    #[arg(long, value_name = "DURATION", num_args = 0..=1, require_equals = true)]
+    #[arg(default_missing_value = "60s", value_parser = parse_duration)]
+    ask: Option<Duration>,
     /// Afterwards, list what the command tried and was not given, with the flag that would give it
     #[arg(long)]
     explain: bool,
@@ -60,6 +65,7 @@ impl RunFlags {
             run.tools = Some(tools);
         }
         run.flags = self.envelope.into();
+        run.ask = self.ask;
         run.explains = self.explain;
         run.way = match self.staging {
             Staging::Auto => None,

@@ -78,6 +78,7 @@ fn list_changes(workspace: &Workspace, arguments: &Arguments, paths: &Paths) -> 
         say(render::flow_note(note, paths));
     }
     say_envelope_notes(&review.envelope_notes());
+    render::hosts(&review.hosts(), name);
     if review.is_running() {
         say("a run is still writing to this stage");
     } else if changes.is_empty() && stdout().is_terminal() {

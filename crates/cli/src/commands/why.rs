@@ -115,6 +115,12 @@ fn host_lines(why: &WhyHost, paths: &Paths) -> Vec<String> {
     }
 
     lines.push(format!("  scope: {}", why.origin().scope().name()));
+    for (name, origin) in &why.secrets {
+        lines.push(format!("  gets the secret {name} ({})", paths.origin(origin)));
+    }
+    for (key, text, origin) in &why.bounds {
+        lines.push(format!("  {key}: {text} ({})", paths.origin(origin)));
+    }
     if let Err(denial) = &why.verdict {
         lines.push(format!("  next: {}", denial.hint));
     }

@@ -1,5 +1,6 @@
 //! What hardpan says while it works.
 
+use std::io::{IsTerminal, stderr};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
@@ -45,6 +46,9 @@ impl Notices {
                     self.paths.show(&displaced)
                 ));
             }
+            // The floor tells a terminal, in a way that suits the program that has it.
+            Notice::Asking(_) if stderr().is_terminal() => {}
+            Notice::Asking(question) => say(question),
             Notice::LegNotRestored(cause) => error(&cause),
             Notice::StayedChanged(files) => {
                 for file in files {

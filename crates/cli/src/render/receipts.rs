@@ -13,7 +13,8 @@ use super::words::{counted, some_of};
 /// The most bytes of a list's line that say what was asked, or what came of it.
 const WIDEST_DETAIL: usize = 160;
 /// The fields of `asked` that are shown as bare words, unless there is a command.
-const SUBJECT_FIELDS: [&str; 7] = ["tool", "undone", "file", "host", "port", "part", "method"];
+const SUBJECT_FIELDS: [&str; 9] =
+    ["tool", "undone", "file", "host", "port", "request", "secret", "part", "method"];
 /// The fields of `asked` that are shown with the flag that sets each, unless there is a command.
 const FLAG_FIELDS: [(&str, &str); 3] =
     [("stage", "--name"), ("state", "--state"), ("reason", "--reason")];
@@ -53,8 +54,8 @@ fn asked(asked: &Value) -> String {
         }
     }
 
-    if asked["all"] == true {
-        words.push("--all".to_owned());
+    for switch in ["all", "revoke", "save"].into_iter().filter(|switch| asked[switch] == true) {
+        words.push(format!("--{switch}"));
     }
     for (name, value) in entries(&asked["params"]) {
         words.push(format!("{name}={}", plain(value)));

@@ -120,12 +120,19 @@ fn background_processes(processes: &[String]) {
 
 fn denied_hosts(contacts: &[Contact]) {
     let needed = contacts.iter().filter(|contact| !contact.is_unneeded);
-    let denials: Vec<_> = needed.filter_map(|contact| contact.verdict.as_ref().err()).collect();
+    let (requests, hosts): (Vec<_>, Vec<_>) = needed.partition(|contact| contact.request.is_some());
+    list_denials(&hosts, "host");
+    list_denials(&requests, "request");
+}
+
+fn list_denials(contacts: &[&Contact], noun: &str) {
+    let denials: Vec<_> =
+        contacts.iter().filter_map(|contact| contact.verdict.as_ref().err()).collect();
     if denials.is_empty() {
         return;
     }
 
-    say(format!("denied {}:", counted(denials.len(), "host")));
+    say(format!("denied {}:", counted(denials.len(), noun)));
     for denial in denials.iter().take(MOST_HOSTS_LISTED) {
         // The hint is worded for an agent inside the run, and here the user reads it.
         let hint = denial.hint.replace("the user can add", "to allow it, add");

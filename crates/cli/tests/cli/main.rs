@@ -18,4 +18,5 @@ mod network;
 mod parts;
 mod prove;
 mod run;
+mod secrets;
 mod widening;

@@ -189,9 +189,17 @@ fn body_of(request: &httparse::Request) -> Result<Body, Violation> {
             let length = String::from_utf8_lossy(length).parse().map_err(|_| MALFORMED)?;
             Ok(Body::Length(length))
         }
-        ([coding], []) if coding.eq_ignore_ascii_case(b"chunked") => Ok(Body::Chunked),
+        ([codings], []) if ends_in_chunked(codings) => Ok(Body::Chunked),
         _ => Err(MALFORMED),
     }
+}
+
+/// Whether a list of transfer codings is `chunked`, after any compression.
+fn ends_in_chunked(codings: &[u8]) -> bool {
+    const COMPRESSIONS: [&[u8]; 5] = [b"gzip", b"x-gzip", b"deflate", b"compress", b"x-compress"];
+    let codings = codings.to_ascii_lowercase();
+    let mut from_last = codings.rsplit(|&byte| byte == b',').map(<[u8]>::trim_ascii);
+    from_last.next() == Some(b"chunked") && from_last.all(|coding| COMPRESSIONS.contains(&coding))
 }
 
 fn header_values<'a>(request: &httparse::Request<'_, 'a>, name: &str) -> Vec<&'a [u8]> {

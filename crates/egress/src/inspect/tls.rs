@@ -15,6 +15,8 @@ const CLIENT_HELLO: u8 = 1;
 const SERVER_NAME: [u8; 2] = [0, 0];
 /// The size of the fields that open a ClientHello: two bytes of version, and 32 random ones.
 const VERSION_AND_RANDOM: usize = 34;
+/// From this first byte on, a length is beyond the 128 KiB or so that the most lenient server takes.
+const IMPOSSIBLE_LENGTH: u8 = 3;
 /// Enough records for the largest ClientHello at one byte each. Empty records could go on for ever.
 const MAX_RECORDS: usize = MAX_HEAD_SIZE;
 
@@ -66,7 +68,7 @@ impl ClientHelloParser {
                 Ok(Progress::NeedsMore)
             }
             // This is another protocol, whose first byte happens to be the same.
-            _ if self.record_count == 0 => Ok(Progress::Done),
+            _ if self.message.is_empty() && self.record_count < MAX_RECORDS => Ok(Progress::Done),
             _ => Err(MALFORMED),
         }
     }
@@ -77,6 +79,13 @@ impl ClientHelloParser {
         self.record_remaining -= 1;
         self.message.push(byte);
         match self.message[..] {
+            // No server takes any of these for a ClientHello, so this is another protocol.
+            [kind] if kind != CLIENT_HELLO => Ok(Progress::Done),
+            [CLIENT_HELLO, IMPOSSIBLE_LENGTH..=u8::MAX] => Ok(Progress::Done),
+            [CLIENT_HELLO, 0, 0, length] if usize::from(length) < VERSION_AND_RANDOM => {
+                Ok(Progress::Done)
+            }
+
             [CLIENT_HELLO, 0, high, low, ref body @ ..]
                 if body.len() == usize::from(u16::from_be_bytes([high, low])) =>
             {

@@ -1,6 +1,6 @@
 //! Asking an HTTP proxy for a tunnel, with `CONNECT` (RFC 9110, section 9.3.6).
 
-use std::io::{self, Write};
+use std::io::{self, ErrorKind, Write};
 use std::net::TcpStream;
 
 use base64::Engine;
@@ -12,6 +12,8 @@ use crate::tcp;
 
 const MAX_RESPONSE_SIZE: usize = 16 * 1024;
 const MAX_HEADERS: usize = 100;
+const FORBIDDEN: u16 = 403;
+const METHOD_NOT_ALLOWED: u16 = 405;
 
 /// Turns a new connection to the proxy into a tunnel to `host` and `port`.
 pub(super) fn handshake(
@@ -21,9 +23,8 @@ pub(super) fn handshake(
     port: u16,
 ) -> io::Result<()> {
     let mut request = format!("CONNECT {host}:{port} HTTP/1.1\r\nHost: {host}:{port}\r\n");
-    if let Some(Login { user, password }) = login {
-        let credentials = BASE64_STANDARD.encode([user.as_slice(), b":", password].concat());
-        request += &format!("Proxy-Authorization: Basic {credentials}\r\n");
+    if let Some(login) = login {
+        request += &format!("Proxy-Authorization: {}\r\n", authorization(login));
     }
     request += "\r\n";
     stream.write_all(request.as_bytes())?;
@@ -31,9 +32,18 @@ pub(super) fn handshake(
     let response = read_response_head(stream)?;
     match status_code(&response) {
         Some(200..300) => Ok(()),
+        Some(code @ (FORBIDDEN | METHOD_NOT_ALLOWED)) => {
+            Err(io::Error::new(ErrorKind::PermissionDenied, format!("it answered {code}")))
+        }
         Some(code) => Err(io::Error::other(format!("it answered {code}"))),
         None => Err(io::Error::other("its answer is not HTTP")),
     }
+}
+
+/// The value of `Proxy-Authorization`.
+pub(super) fn authorization(login: &Login) -> String {
+    let Login { user, password } = login;
+    format!("Basic {}", BASE64_STANDARD.encode([user.as_slice(), b":", password].concat()))
 }
 
 /// Reads up to the blank line. It reads one byte at a time, since what follows is the server's, and

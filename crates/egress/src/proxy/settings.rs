@@ -6,28 +6,32 @@ use hardpan_envelope::HostName;
 use hardpan_host::Host;
 
 use super::Proxy;
-use crate::Error;
+use crate::opening::Opening;
 
 /// In each of these lists, the first variable that is set counts.
 const HTTP_VARIABLES: &[&str] = &["http_proxy", "HTTP_PROXY", "all_proxy", "ALL_PROXY"];
 const HTTPS_VARIABLES: &[&str] = &["https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY"];
 const NO_PROXY_VARIABLES: &[&str] = &["no_proxy", "NO_PROXY"];
 
-const HTTP_PORT: u16 = 80;
+/// The variable with this name has a proxy's URL that hardpan cannot use. The URL is left out of the
+/// message, since it may have a password.
+#[derive(Clone, Copy, Debug, thiserror::Error)]
+#[error("{0} is not an http://, https://, socks4:// or socks5:// proxy")]
+pub struct BadProxy(&'static str);
 
 /// The user's proxies, and the hosts that are reached without them.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct ProxySettings {
-    /// The proxy for port 80.
+    /// The proxy for plain HTTP.
     http: Option<Proxy>,
-    /// The proxy for every other port.
+    /// The proxy for every other protocol.
     https: Option<Proxy>,
     /// The value of `NO_PROXY`.
     no_proxy: String,
 }
 
 impl ProxySettings {
-    pub(crate) fn from_environment(host: &Host) -> Result<Self, Error> {
+    pub(crate) fn from_environment(host: &Host) -> Result<Self, BadProxy> {
         let no_proxy = match first_variable(host, NO_PROXY_VARIABLES) {
             Some((_, list)) => list,
             None => String::new(),
@@ -40,17 +44,16 @@ impl ProxySettings {
     }
 
     /// The proxy through which `host` and `port` are reached, or `None` to connect directly.
-    pub(crate) fn for_host(&self, host: &HostName, port: u16) -> Option<&Proxy> {
+    pub(crate) fn for_host(&self, host: &HostName, port: u16, opening: Opening) -> Option<&Proxy> {
         // To a proxy, a loopback address would mean the proxy's own machine.
-        let is_loopback = match host {
-            HostName::Name(_) => host.is_localhost(),
-            HostName::Address(address) => address.is_loopback(),
-        };
         let mut entries = self.no_proxy.split([',', ' ']);
-        if is_loopback || entries.any(|entry| no_proxy_matches(entry, host, port)) {
+        if host.is_loopback() || entries.any(|entry| no_proxy_matches(entry, host, port)) {
             return None;
         }
-        if port == HTTP_PORT { self.http.as_ref() } else { self.https.as_ref() }
+        match opening {
+            Opening::Http1 | Opening::Http2 | Opening::WebSocket => self.http.as_ref(),
+            Opening::Tls | Opening::Other => self.https.as_ref(),
+        }
     }
 }
 
@@ -62,9 +65,9 @@ fn first_variable(host: &Host, names: &[&'static str]) -> Option<(&'static str, 
     })
 }
 
-fn proxy_from(host: &Host, variables: &[&'static str]) -> Result<Option<Proxy>, Error> {
+fn proxy_from(host: &Host, variables: &[&'static str]) -> Result<Option<Proxy>, BadProxy> {
     let Some((name, url)) = first_variable(host, variables) else { return Ok(None) };
-    let proxy = Proxy::parse(&url).ok_or(Error::Proxy(name))?;
+    let proxy = Proxy::parse(&url).ok_or(BadProxy(name))?;
     Ok(Some(proxy))
 }
 

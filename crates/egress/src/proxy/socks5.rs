@@ -1,7 +1,7 @@
 //! Asking a SOCKS5 proxy for a tunnel (RFC 1928), with a user name and password if it wants them
 //! (RFC 1929).
 
-use std::io::{self, Read, Write};
+use std::io::{self, ErrorKind, Read, Write};
 use std::net::{IpAddr, TcpStream};
 
 use hardpan_envelope::HostName;
@@ -20,6 +20,7 @@ const ADDRESS_IPV4: u8 = 1;
 const ADDRESS_NAME: u8 = 3;
 const ADDRESS_IPV6: u8 = 4;
 const SUCCEEDED: u8 = 0;
+const NOT_ALLOWED: u8 = 2;
 
 /// Turns a new connection to the proxy into a tunnel to `host` and `port`.
 pub(super) fn handshake(
@@ -88,7 +89,9 @@ fn read_connect_reply(stream: &mut TcpStream) -> io::Result<()> {
     // The reply ends in an address and a port. If the address is a name, its first byte is its length.
     let [_version, status, _reserved, address_type, first_byte] = tcp::read_array(stream)?;
     if status != SUCCEEDED {
-        return Err(io::Error::other(format!("it answered {status}")));
+        let kind =
+            if status == NOT_ALLOWED { ErrorKind::PermissionDenied } else { ErrorKind::Other };
+        return Err(io::Error::new(kind, format!("it answered {status}")));
     }
 
     // The address is of no use here, so a type that the RFC does not define is no error.

@@ -1,11 +1,15 @@
 //! A host's name or address, read so that it has one spelling.
 
 use std::fmt;
-use std::net::IpAddr;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 /// DNS's limits on a name and on each of its labels.
 const LONGEST_NAME: usize = 253;
 const LONGEST_LABEL: usize = 63;
+
+/// The addresses that `localhost` stands for.
+pub(super) const LOOPBACKS: [IpAddr; 2] =
+    [IpAddr::V4(Ipv4Addr::LOCALHOST), IpAddr::V6(Ipv6Addr::LOCALHOST)];
 
 /// A host's name or address, in its one spelling.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -52,6 +56,32 @@ impl HostName {
     /// Whether it is a name that always means this machine.
     pub fn is_localhost(&self) -> bool {
         matches!(self, Self::Name(name) if name == "localhost" || name.ends_with(".localhost"))
+    }
+
+    /// Whether it is `localhost`, or one of the two addresses which that stands for.
+    pub fn is_plain_loopback(&self) -> bool {
+        match self {
+            Self::Name(name) => name == "localhost",
+            Self::Address(address) => LOOPBACKS.contains(address),
+        }
+    }
+
+    /// Whether it leads to the same servers as `localhost`.
+    pub fn leads_to_localhost(&self) -> bool {
+        self.is_localhost() || self.is_plain_loopback()
+    }
+
+    /// Whether it is sure to be on this machine, whatever a resolver says.
+    pub fn is_loopback(&self) -> bool {
+        match self {
+            Self::Name(_) => self.is_localhost(),
+            Self::Address(address) => address.is_loopback(),
+        }
+    }
+
+    /// Whether the two are one host. The plain names of the loopback all are.
+    pub fn is_same_host(&self, other: &Self) -> bool {
+        self == other || (self.is_plain_loopback() && other.is_plain_loopback())
     }
 }
 

@@ -1,17 +1,11 @@
 //! One entry of `allow` or `deny`.
 
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
-
-use super::host_name::{HostName, parse_port};
+use super::host_name::{HostName, LOOPBACKS, parse_port};
 use crate::error::Error;
 use crate::origin::Origin;
 
 /// What an entry of `allow` means if it gives no port.
 pub(super) const WEB_PORTS: [u16; 2] = [80, 443];
-
-/// The addresses that `localhost` stands for.
-pub(super) const LOOPBACKS: [IpAddr; 2] =
-    [IpAddr::V4(Ipv4Addr::LOCALHOST), IpAddr::V6(Ipv6Addr::LOCALHOST)];
 
 /// The hosts that a rule names.
 #[derive(Clone, Debug, PartialEq)]
@@ -36,7 +30,8 @@ pub struct HostRule {
 }
 
 impl HostRule {
-    pub(crate) fn parse(text: &str, origin: Origin) -> Result<Self, Error> {
+    /// Reads an entry that was written at `origin`.
+    pub fn parse(text: &str, origin: Origin) -> Result<Self, Error> {
         if let Some((hosts, port)) = parse_hosts(text) {
             return Ok(Self { hosts, port, text: text.to_owned(), origin });
         }
@@ -51,7 +46,7 @@ impl HostRule {
     }
 
     /// Whether it names `host`, on any port.
-    pub(super) fn covers(&self, host: &HostName) -> bool {
+    pub fn covers(&self, host: &HostName) -> bool {
         match (&self.hosts, host) {
             (Hosts::All, _) => true,
             (Hosts::Below(domain), HostName::Name(name)) => {
@@ -65,8 +60,41 @@ impl HostRule {
         }
     }
 
+    /// Whether it names the host that a request gives. Unlike in [`Self::covers`], `app.localhost` is
+    /// another host than 127.0.0.1 here, since one server can tell them apart.
+    pub(crate) fn names(&self, host: &HostName) -> bool {
+        match &self.hosts {
+            Hosts::One(one) => one.is_same_host(host),
+            Hosts::All | Hosts::Below(_) => self.covers(host),
+        }
+    }
+
+    /// Whether a connection to `host` may reach a server that it names.
+    pub fn shares_a_server(&self, host: &HostName) -> bool {
+        let is_localhost = matches!(&self.hosts, Hosts::One(one) if one.leads_to_localhost());
+        self.covers(host) || (is_localhost && host.leads_to_localhost())
+    }
+
+    /// Whether it applies to `port`, as an entry that restricts. One with no port applies to all.
+    pub fn is_on_port(&self, port: u16) -> bool {
+        self.port.is_none_or(|own| own == port)
+    }
+
+    /// Whether the two name the same hosts and ports, however they were spelled.
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        self.hosts == other.hosts && self.port == other.port
+    }
+
+    /// The one host that it names, unless it has a wildcard.
+    pub fn host(&self) -> Option<&HostName> {
+        match &self.hosts {
+            Hosts::One(host) => Some(host),
+            Hosts::All | Hosts::Below(_) => None,
+        }
+    }
+
     /// The ports that it opens, as an entry of `allow`.
-    pub(super) fn ports(&self) -> &[u16] {
+    pub fn ports(&self) -> &[u16] {
         match &self.port {
             Some(port) => std::slice::from_ref(port),
             None => &WEB_PORTS,

@@ -4,11 +4,13 @@ use std::collections::BTreeSet;
 use std::net::{IpAddr, SocketAddr};
 
 use super::addresses::{Class, class_of};
-use super::host_name::HostName;
-use super::host_rule::{HostRule, Hosts, LOOPBACKS, WEB_PORTS};
+use super::bounds::Bounds;
+use super::host_name::{HostName, LOOPBACKS};
+use super::host_rule::{HostRule, Hosts, WEB_PORTS};
 use crate::denial::Denial;
 use crate::error::Error;
 use crate::origin::Origin;
+use crate::secrets::Secret;
 
 /// Every scope's `[network]`.
 #[derive(Clone, Debug, Default)]
@@ -19,6 +21,10 @@ pub struct Network {
     pub deny: Vec<HostRule>,
     /// The run's ports that can be reached on the host's loopback.
     pub publish: Vec<(u16, Origin)>,
+    /// The secrets that the relay puts into requests. Their hosts are in `allow` too.
+    pub secrets: Vec<Secret>,
+    /// The `requests` and `push` of each file that has any.
+    pub bounds: Vec<Bounds>,
 }
 
 impl Network {
@@ -31,7 +37,7 @@ impl Network {
         Ok(Self {
             allow: allow.into_iter().map(rule).collect::<Result<_, _>>()?,
             deny: deny.into_iter().map(rule).collect::<Result<_, _>>()?,
-            publish: Vec::new(),
+            ..Self::default()
         })
     }
 
@@ -149,7 +155,7 @@ impl Network {
     }
 
     /// Refuses to publish a port that also leads out of the run, since it would relay to itself.
-    pub(crate) fn refuse_loops(&self) -> Result<(), Error> {
+    pub fn refuse_loops(&self) -> Result<(), Error> {
         for (port, origin) in &self.publish {
             if *port == 0 || self.leads_out(*port) {
                 let message =

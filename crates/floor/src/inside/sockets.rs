@@ -33,11 +33,12 @@ impl SocketServer {
     /// Answers one request for a socket. It is an error if the channel has closed.
     pub(super) fn serve_request(&self) -> io::Result<()> {
         let (request, _) = self.0.receive()?.ok_or(Errno::PIPE)?;
-        let family = match request {
-            SocketRequest::Ipv4 => AddressFamily::INET,
-            SocketRequest::Ipv6 => AddressFamily::INET6,
+        let (family, kind) = match request {
+            SocketRequest::Ipv4 => (AddressFamily::INET, SocketType::STREAM),
+            SocketRequest::Ipv6 => (AddressFamily::INET6, SocketType::STREAM),
+            SocketRequest::Netlink => (AddressFamily::NETLINK, SocketType::RAW),
         };
-        match socket_with(family, SocketType::STREAM, SocketFlags::CLOEXEC, None) {
+        match socket_with(family, kind, SocketFlags::CLOEXEC, None) {
             Ok(socket) => {
                 let mut fds = OutgoingFds::default();
                 let reply = SocketReply::Socket(fds.add(&socket));

@@ -136,11 +136,13 @@ impl Ended {
     }
 }
 
-/// Asks for a new TCP socket in the sandbox's network namespace.
+/// Asks for a new socket in the sandbox's network namespace.
 #[derive(Serialize, Deserialize)]
 pub(crate) enum SocketRequest {
     Ipv4,
     Ipv6,
+    /// An rtnetlink socket, by which the caller adds addresses.
+    Netlink,
 }
 
 /// A message from the init process on the channel of [`Request::ServeSockets`].

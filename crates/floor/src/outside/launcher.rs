@@ -1,6 +1,6 @@
-//! Starting the init process for a caller that has several threads.
+//! Starting the init process for a caller that has several threads, or has secrets.
 //!
-//! A fork of such a caller could hang on a lock that another thread held. So it executes its own
+//! A fork of such a caller could hang on a lock that another thread held, or would have the secrets. So it executes its own
 //! program afresh, which has one thread when it reaches [`init`]. That process, the launcher, forks
 //! the init process as the caller's child, and exits.
 
@@ -23,6 +23,9 @@ use crate::sys::fork::{Parent, SingleThreaded};
 
 /// The `argv[0]` by which a copy of this program knows that it is a launcher.
 const NAME: &str = "hardpan-launcher";
+
+/// What the program may need in order to start. Any other variable could be a secret.
+const KEPT_VARIABLES: [&str; 2] = ["LD_LIBRARY_PATH", "RUST_BACKTRACE"];
 
 static HAS_CALLED_INIT: AtomicBool = AtomicBool::new(false);
 
@@ -105,6 +108,10 @@ pub(super) fn launch_init(floor: FloorKind, to_caller: &ToCaller) -> Result<Owne
     // This link leads to the running program even if its file has been replaced or removed.
     let mut launcher = Command::new("/proc/self/exe")
         .arg0(NAME)
+        .env_clear()
+        .envs(
+            std::env::vars_os().filter(|(name, _)| KEPT_VARIABLES.iter().any(|kept| name == kept)),
+        )
         .stdin(OwnedFd::from(launchers_end))
         .spawn()
         .step(STEP)?;

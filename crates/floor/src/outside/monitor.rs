@@ -15,8 +15,19 @@ use crate::tmpfs::Tmpfs;
 /// Serves a sandbox from outside, during [`Sandbox::wait`](crate::Sandbox::wait).
 pub trait Monitor {
     /// Takes over the sandbox's sockets. This is called at most once: at the start if the plan's
-    /// network [is eager](crate::Network::is_eager), and otherwise at the first DNS lookup.
+    /// network [is eager](crate::Network::is_eager), and otherwise at the first DNS lookup or once it
+    /// [is wanted](Self::wants_network).
     fn serve_network(&mut self, sockets: NetworkSockets) -> io::Result<()>;
+
+    /// Whether the sandbox's sockets are needed although it has looked nothing up.
+    fn wants_network(&self) -> bool {
+        false
+    }
+
+    /// Returns a line of plain text for the user at the sandbox's terminal, if one is waiting.
+    fn take_alert(&mut self) -> Option<String> {
+        None
+    }
 
     /// Is called once, when the wait begins.
     fn begin(&mut self, _state: &SandboxState) {}

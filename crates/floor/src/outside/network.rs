@@ -4,7 +4,7 @@
 //! the sockets, and the caller serves them from outside, where it also has the host's network.
 
 use std::io;
-use std::net::{TcpListener, UdpSocket};
+use std::net::{IpAddr, TcpListener, UdpSocket};
 use std::os::fd::OwnedFd;
 use std::sync::Mutex;
 
@@ -13,6 +13,7 @@ use rustix::io::Errno;
 use crate::ipc::channel::Channel;
 use crate::ipc::descriptors::OutgoingFds;
 use crate::ipc::messages::{Request, SocketReply, SocketRequest, ToInit};
+use crate::netlink;
 
 /// Sockets in a sandbox's network namespace.
 pub struct NetworkSockets {
@@ -50,9 +51,18 @@ impl SocketFactory {
     /// Makes a TCP socket, for IPv6 or else for IPv4. The caller owns the sandbox's user namespace,
     /// so it may bind the socket to any port.
     pub fn make(&self, is_ipv6: bool) -> io::Result<OwnedFd> {
+        self.request(if is_ipv6 { &SocketRequest::Ipv6 } else { &SocketRequest::Ipv4 })
+    }
+
+    /// Gives the sandbox's loopback one more address, by the same right.
+    pub fn add_address(&self, address: IpAddr) -> io::Result<()> {
+        netlink::add_loopback_address(&self.request(&SocketRequest::Netlink)?, address)
+    }
+
+    fn request(&self, request: &SocketRequest) -> io::Result<OwnedFd> {
         // Holding the lock until the reply is in keeps each reply with its request.
         let channel = self.0.lock().expect("no holder panics");
-        channel.send(if is_ipv6 { &SocketRequest::Ipv6 } else { &SocketRequest::Ipv4 });
+        channel.send(request);
         match channel.receive()? {
             Some((SocketReply::Socket(socket), mut fds)) => fds.take(&socket),
             _ => Err(Errno::NETDOWN.into()),

@@ -77,6 +77,12 @@ pub(super) fn take_or_fork(
     fork(floor, single_threaded)
 }
 
+/// Returns an init process that has nothing of this process's memory. One that was forked ahead of time ends.
+pub(super) fn launch(floor: FloorKind) -> Result<InitProcess, Error> {
+    PREFORKED.set(None);
+    fork(floor, None)
+}
+
 fn fork(floor: FloorKind, single_threaded: Option<SingleThreaded>) -> Result<InitProcess, Error> {
     signals::stop_ignoring_children();
     let (channel, inits_end) = ToInit::pair().step("make a socket")?;

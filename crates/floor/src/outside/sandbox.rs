@@ -46,6 +46,9 @@ pub struct Handles<'a> {
     pub life_mark: Option<BorrowedFd<'a>>,
     /// Whether further commands may join, through [`Sandbox::joiner`].
     pub is_joinable: bool,
+    /// Whether this process has secrets in its memory or environment. The init process is then no fork of
+    /// it, and it has to have called [`init`](crate::init).
+    pub has_secrets: bool,
 }
 
 /// Where a sandbox's standard streams lead.
@@ -152,8 +155,11 @@ impl<'a> Sandbox<'a> {
         let forwarded: &[_] = if forwards_signals { &FORWARDED_SIGNALS } else { &[] };
         let signals = SignalQueue::new(forwarded).step("watch for signals")?;
 
-        let InitProcess { channel, teardown } =
-            prefork::take_or_fork(plan.floor.kind(), single_threaded)?;
+        let InitProcess { channel, teardown } = if handles.has_secrets {
+            prefork::launch(plan.floor.kind())?
+        } else {
+            prefork::take_or_fork(plan.floor.kind(), single_threaded)?
+        };
         let mut joiner = None;
         let mut joins = None;
         if handles.is_joinable {

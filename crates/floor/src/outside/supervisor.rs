@@ -66,7 +66,7 @@ impl Supervisor<'_> {
         loop {
             let events = self.wait_for_events().step(WATCH_STEP)?;
             self.move_bytes(&events);
-            if events.lookup {
+            if events.lookup || self.monitor.wants_network() {
                 self.serve_network().step(WATCH_STEP)?;
             }
             if events.connection {
@@ -78,6 +78,11 @@ impl Supervisor<'_> {
                 if let Some(resource) = self.check_limits(false) {
                     return Ok(self.kill(End::Limited(resource)));
                 }
+            }
+            if let Some(relay) = self.foreground.relay.as_ref().filter(|relay| relay.is_at_rest())
+                && let Some(alert) = self.monitor.take_alert()
+            {
+                relay.alert(&alert);
             }
             if events.signal {
                 self.foreground.forward_signal();

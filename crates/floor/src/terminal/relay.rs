@@ -2,8 +2,9 @@
 
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
+use std::time::{Duration, Instant};
 
-use rustix::io::{Errno, ioctl_fionbio, read, write};
+use rustix::io::{Errno, ioctl_fionbio, ioctl_fionread, read, write};
 use rustix::termios::{self, LocalModes, OptionalActions, SpecialCodeIndex, tcgetattr, tcsetattr};
 
 use super::screen::Screen;
@@ -17,6 +18,9 @@ const CHUNK: usize = 16 * 1024;
 const MOST_CHUNKS_AFTER_STOP: usize = 8;
 /// How much is shown after a joined command has ended. That is several times what a pty holds.
 const MOST_CHUNKS_AFTER_END: usize = 64;
+
+/// After this long with no output, a program is not in the middle of a control sequence.
+const TIME_TO_REST: Duration = Duration::from_millis(10);
 
 /// Who gets the keys of the caller's terminal.
 #[derive(Clone, Copy, PartialEq)]
@@ -54,6 +58,7 @@ pub(crate) struct Relay {
     /// Whether the latest keys included the one that suspends.
     was_suspend_typed: bool,
     screen: Screen,
+    last_output: Instant,
     /// Whether the sandbox has closed or hung up its pty.
     is_pty_closed: bool,
 }
@@ -72,6 +77,7 @@ impl Relay {
             typed: Vec::new(),
             was_suspend_typed: false,
             screen: Screen::default(),
+            last_output: Instant::now(),
             is_pty_closed: false,
         };
         relay.claim_keys();
@@ -117,6 +123,26 @@ impl Relay {
         }
     }
 
+    /// Whether an [alert](Self::alert) would come between two pieces of the sandbox's output.
+    pub(crate) fn is_at_rest(&self) -> bool {
+        self.last_output.elapsed() >= TIME_TO_REST && ioctl_fionread(&self.leader) == Ok(0)
+    }
+
+    /// Tells the user something. `text` has no control characters and no `;`.
+    ///
+    /// A program that reads single keys draws the screen itself, and a line would garble that. Then the
+    /// terminal only gets a bell and a notification, in each of the two common forms.
+    pub(crate) fn alert(&self, text: &str) {
+        let takes_lines = |modes: termios::Termios| modes.local_modes.contains(LocalModes::ICANON);
+        let alert =
+            if tcgetattr(&self.leader).is_ok_and(takes_lines) && !self.screen.is_taken_over() {
+                format!("hardpan: {text}\r\n")
+            } else {
+                format!("\x07\x1b]9;hardpan: {text}\x07\x1b]777;notify;hardpan;{text}\x07")
+            };
+        self.show(alert.as_bytes());
+    }
+
     /// Decides who a line is for that was typed while nobody had claimed the keys.
     fn claim_typed_line(&mut self) -> Option<Control> {
         // A pager or an editor would have switched line editing and echo off.
@@ -154,6 +180,7 @@ impl Relay {
             Ok(length @ 1..) => {
                 self.screen.observe(&buffer[..length]);
                 self.show(&buffer[..length]);
+                self.last_output = Instant::now();
                 true
             }
             Err(Errno::INTR | Errno::AGAIN) => false,

@@ -40,6 +40,11 @@ impl Screen {
         }
     }
 
+    /// Whether a program has changed the screen's modes, as one that draws all of it does.
+    pub(super) fn is_taken_over(&self) -> bool {
+        !self.modes.changed.is_empty()
+    }
+
     /// The output that undoes what is still changed. It is empty after a program that tidied up.
     pub(super) fn reset(&self) -> Vec<u8> {
         let Modes { changed, is_styled, keyboard_pushes } = &self.modes;

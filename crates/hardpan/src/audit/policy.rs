@@ -1,21 +1,46 @@
 //! The audit's checks of the envelope's variables and network rules.
 
-use hardpan_envelope::{Envelope, Network, is_secret_name};
+use hardpan_envelope::{Envelope, Network, is_known_secret, is_secret_name};
 
 use super::checks;
 use super::finding::{Finding, Protection};
 use crate::workspace::Workspace;
 
-/// Finds the variables that are passed to a run and are named like credentials.
+/// Finds the variables that are passed to a run and are named like credentials, and lists the secrets.
 pub(super) fn passed_secrets(workspace: &Workspace, envelope: &Envelope) -> Vec<Finding> {
     let mut findings = Vec::new();
-    for (name, origin) in envelope.grants.passed(&workspace.host) {
+    let passed = envelope
+        .grants
+        .passed(&workspace.host)
+        .into_iter()
+        .map(|(name, origin)| (name, origin, "pass"));
+    let set = envelope.grants.variables.iter().filter(|variable| {
+        // Such as `MAX_TOKENS = "1000"`, or a switch.
+        let is_long = variable.value.as_ref().is_some_and(|value| value.len() >= 8);
+        is_long && !envelope.grants.has_secret(&variable.name)
+    });
+    for (name, origin, key) in
+        passed.chain(set.map(|variable| (&variable.name, &variable.origin, "set")))
+    {
         if is_secret_name(name.as_encoded_bytes()) {
-            let message =
-                format!("a run gets {}, which seems to hold a credential", name.display());
-            let fix = format!("remove it from `pass` at {origin}");
+            let name = name.to_string_lossy();
+            let message = format!("a run gets {name}, which seems to hold a credential");
+            let host = if is_known_secret(&name) { "" } else { "@HOST" };
+            let fix = format!(
+                "give the run a stand-in with `--secret {name}{host}`, or remove it from `{key}` at {origin}"
+            );
             findings.push(Finding::open(&checks::CREDENTIAL, message, fix).caused_by(origin));
         }
+    }
+
+    for secret in &envelope.grants.secrets {
+        let hosts: Vec<&str> = secret.hosts.iter().map(|rule| &*rule.text).collect();
+        let message =
+            format!("a run cannot read {}, and can use it on {}", secret.name, hosts.join(", "));
+        findings.push(
+            Finding::new(&checks::CREDENTIAL, Protection::Prevented, message)
+                .caused_by(&secret.origin),
+        );
     }
     findings
 }

@@ -68,6 +68,7 @@ impl Transaction<'_> {
         let mut view = View::prepare(&envelope, &workspace.host, &workspace.working_tree)?;
         // Otherwise any import would count as a write beside the state.
         view.environment.insert("PYTHONDONTWRITEBYTECODE".into(), "1".into());
+        let interception = workspace.intercept(&envelope, &mut view)?;
 
         let run = Run {
             destination: Destination::Adopted,
@@ -80,6 +81,7 @@ impl Transaction<'_> {
             name: self.stage,
             envelope: &envelope,
             view: &view,
+            interception: interception.as_ref(),
             switches: self.switches,
             receipt: self.receipt,
             is_made_by_hardpan: true,

@@ -58,7 +58,8 @@ pub(super) fn execute(
     };
     let subject = invocation.subject.map(|path| workspace.host.resolve(path));
     let envelope = envelope_for(setup, leg, invocation.fence);
-    let view = view_for(setup, leg, &envelope, invocation.subject)?;
+    let mut view = view_for(setup, leg, &envelope, invocation.subject)?;
+    let interception = workspace.intercept(&envelope, &mut view)?;
     let run = request_for(setup, invocation);
 
     let intent = receipts::record_leg_request(setup, leg, &run, &envelope)?;
@@ -67,6 +68,7 @@ pub(super) fn execute(
         name: &Stage::name_for_run(),
         envelope: &envelope,
         view: &view,
+        interception: interception.as_ref(),
         switches: &switches,
         receipt: intent.number,
         is_made_by_hardpan: true,

@@ -37,6 +37,7 @@ mod error;
 mod gate;
 mod halt;
 mod history;
+mod hosts;
 mod joining;
 mod outcome;
 mod parts;

@@ -21,6 +21,7 @@ impl Converter {
             origin: pending.origin,
             message: pending.message,
         });
+        let hosts = review.hosts();
         published::Status {
             stage: review.stage_name(),
             running: review.is_running(),
@@ -28,6 +29,8 @@ impl Converter {
             flow_notes: flow_notes.collect(),
             needs_restart: needs_restart.collect(),
             envelope_problems: notes.problems,
+            denials: hosts.denied.into_iter().map(super::hosts::denied).collect(),
+            waiting: hosts.waiting.into_iter().map(super::hosts::waiting).collect(),
             other_stages: review.other_stages(),
         }
     }

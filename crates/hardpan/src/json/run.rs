@@ -61,6 +61,7 @@ fn denials(report: &Report) -> Vec<Denial> {
             denials.push(Denial::Host(RefusedHost {
                 host: contact.host.to_string(),
                 port: contact.port,
+                request: contact.request.clone(),
                 count: contact.count,
                 rule: denial.rule.clone(),
                 reason: denial.message.clone(),
@@ -81,6 +82,7 @@ fn connection(contact: &Contact) -> Connection {
         sent,
         received,
         failure: contact.failure.clone(),
+        secret: contact.secret.clone(),
     }
 }
 

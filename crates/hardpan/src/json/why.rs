@@ -47,6 +47,8 @@ impl From<&WhyHost> for published::WhyHost {
             meaning: why.meaning(),
             rule: why.origin().to_string(),
             scope: why.origin().scope().name().to_owned(),
+            secrets: why.secrets.iter().map(|(name, _origin)| name.clone()).collect(),
+            bounds: why.bounds.iter().map(|(_key, text, _origin)| text.clone()).collect(),
             next: denial.map(|denial| denial.hint.clone()),
             needs_trust: why.needs_trust,
         }

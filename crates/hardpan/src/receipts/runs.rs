@@ -16,6 +16,7 @@ pub(crate) fn flags(flags: &Flags) -> protocol::Flags {
         hosts: texts(&flags.hosts),
         publish: List::of(&flags.publish, |port| *port),
         profiles: texts(&flags.profiles),
+        secrets: None,
         timeout: flags.timeout.map(|time| humantime::format_duration(time).to_string()),
         floor: flags.floor.map(|floor| floor.name().to_owned()),
         envelope: flags.envelope.as_ref().map(text),
@@ -46,6 +47,8 @@ pub(crate) fn contact(contact: &Contact) -> protocol::Contact {
         host: contact.host.to_string(),
         port: contact.port,
         inbound: contact.direction == Direction::In,
+        request: contact.request.clone(),
+        secret: contact.secret.clone(),
     }
 }
 

@@ -31,6 +31,7 @@ use hardpan_stage::{Selection, Stage};
 
 pub use self::compare::Side;
 use crate::error::Error;
+use crate::hosts::Hosts;
 use crate::run::EnvelopeNotes;
 use crate::temporary::Temporary;
 use crate::text::normalized;
@@ -104,6 +105,15 @@ impl<'a> Review<'a> {
             return EnvelopeNotes::default();
         }
         self.workspace.envelope_notes(&self.stage_name())
+    }
+
+    /// Returns what that run's network has been denied so far, and is waiting for.
+    pub fn hosts(&self) -> Hosts {
+        if !self.is_running() {
+            return Hosts::default();
+        }
+        // A run that cannot be asked is shown without them. Its receipts have each denial too.
+        self.workspace.hosts(&self.stage_name()).unwrap_or_default()
     }
 
     /// Returns the changes at or below `paths`, or all of them if `paths` is empty.

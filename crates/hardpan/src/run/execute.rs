@@ -245,6 +245,7 @@ fn run_sandbox(
         locks: &locks,
         life_mark: job.leg.and_then(|leg| leg.life_mark),
         is_joinable: job.control.is_some(),
+        has_secrets: job.interception.is_some(),
     };
 
     let mut sandbox =

@@ -2,7 +2,9 @@
 
 use std::os::fd::{BorrowedFd, OwnedFd};
 use std::path::Path;
+use std::sync::Arc;
 
+use hardpan_egress::Interception;
 use hardpan_envelope::Envelope;
 use hardpan_floor::{Tmpfs, TracedAccess};
 use hardpan_stage::Stage;
@@ -23,6 +25,8 @@ pub(crate) struct Job<'a> {
     pub(crate) name: &'a str,
     pub(crate) envelope: &'a Envelope,
     pub(crate) view: &'a View,
+    /// Its secrets and its CA, if it has a secret or a request rule.
+    pub(crate) interception: Option<&'a Arc<Interception>>,
     /// The kill switches that end it.
     pub(crate) switches: &'a [SwitchHandle],
     /// The number of its first receipt.

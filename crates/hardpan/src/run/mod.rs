@@ -45,7 +45,7 @@
 // Read `pipeline` first, and then `execute`. The other modules are steps of those two.
 mod agent_files;
 mod closing;
-mod control;
+pub(crate) mod control;
 mod descriptors;
 mod envelope_notes;
 mod exec;
@@ -65,6 +65,7 @@ mod prefork;
 mod receipts;
 mod report;
 mod request;
+mod secrets;
 mod staging;
 mod start;
 mod stop;

@@ -2,6 +2,7 @@
 //! edits to its envelope.
 
 use std::io;
+use std::sync::mpsc;
 use std::time::Duration;
 
 use hardpan_egress::{Contact, Egress, Inside, Names};
@@ -12,17 +13,22 @@ use serde_json::Value;
 use super::agent_files::Logins;
 use super::job::Job;
 use super::limits::{LimitMonitor, RunLimit};
-use super::network::{contact_recorder, mark_unneeded};
+use super::network::{JobNamespace, mark_unneeded, services_for};
 use super::tightening::Tightener;
 use crate::error::Error;
 use crate::notice::Notice;
 use crate::workspace::Workspace;
 
+/// More questions than this are not shown at once.
+const MOST_ALERTS: usize = 16;
+
 /// What the floor calls on while it waits for a job.
 pub(super) struct RunMonitor<'a> {
     workspace: &'a Workspace,
     job: &'a Job<'a>,
-    egress: Egress,
+    pub(super) egress: Egress,
+    /// The questions for the user's terminal, once the network is served.
+    alerts: Option<mpsc::Receiver<String>>,
     logins: Logins<'a>,
     pub(super) limits: LimitMonitor,
     pub(super) tightener: Tightener<'a>,
@@ -52,7 +58,15 @@ impl<'a> RunMonitor<'a> {
         let egress = Egress::new(network.clone(), &workspace.host)?;
         let limits = LimitMonitor::new(job.envelope)?;
         let tightener = Tightener::new(workspace, job);
-        Ok(Self { workspace, job, egress, logins: Logins::new(job.view), limits, tightener })
+        Ok(Self {
+            workspace,
+            job,
+            egress,
+            alerts: None,
+            logins: Logins::new(job.view),
+            limits,
+            tightener,
+        })
     }
 
     /// Closes the job's connections: at once if it was halted, and otherwise once what it sent is out.
@@ -73,9 +87,18 @@ impl Monitor for RunMonitor<'_> {
     fn serve_network(&mut self, sockets: NetworkSockets) -> io::Result<()> {
         hardpan_floor::prepare_lookups();
         let NetworkSockets { resolver, listeners, factory } = sockets;
-        let socket = Box::new(move |is_ipv6| factory.make(is_ipv6));
-        let inside = Inside { resolver, listeners, socket };
-        self.egress.start(inside, contact_recorder(self.workspace, self.job))
+        let inside = Inside { resolver, listeners, namespace: Box::new(JobNamespace(factory)) };
+        let (sender, receiver) = mpsc::sync_channel(MOST_ALERTS);
+        self.alerts = Some(receiver);
+        self.egress.start(inside, services_for(self.workspace, self.job, sender))
+    }
+
+    fn wants_network(&self) -> bool {
+        self.egress.is_wanted()
+    }
+
+    fn take_alert(&mut self) -> Option<String> {
+        self.alerts.as_ref()?.try_recv().ok()
     }
 
     fn check_limits(&mut self, state: &SandboxState) -> Option<Resource> {

@@ -10,6 +10,7 @@ use hardpan_view::{Reference, View, make_agent_state};
 
 use super::control::socket::ControlSocket;
 use super::job::{Executed, Finished, First, Job};
+use super::network::refuse_unanswerable;
 use super::prefork::{Prefork, prefork_for};
 use super::receipts::RunReceipts;
 use super::report::Report;
@@ -61,7 +62,8 @@ impl Workspace {
 
         // The envelope: what the user allows.
         let mut envelope = self.trusted_envelope(&run.flags)?;
-        receipts.note_envelope(&envelope);
+        receipts.note_envelope(&envelope, run);
+        refuse_unanswerable(run, &envelope)?;
         self.suggest_profile(run, &envelope);
         self.warn_of_own_sandbox(run, &envelope);
 
@@ -83,6 +85,15 @@ impl Workspace {
         {
             self.notify(Notice::GitDirectoryNotShown(folder.to_owned()));
         }
+
+        // The secrets: the run gets stand-ins, even where its caller's shell has put a value into the command.
+        let interception = self.intercept(&envelope, &mut view)?;
+        let concealed = interception
+            .as_ref()
+            .map(|each| Run { command: each.conceal_all(&run.command), ..run.clone() });
+        let run = concealed.as_ref().unwrap_or(run);
+        receipts.note_command(&run.command);
+
         let merged = self.with_merged_settings(run, &envelope, &mut view);
         let run = merged.as_ref().unwrap_or(run);
 
@@ -109,6 +120,7 @@ impl Workspace {
             name,
             envelope: &envelope,
             view: &view,
+            interception: interception.as_ref(),
             switches: &switches,
             receipt,
             is_made_by_hardpan: false,

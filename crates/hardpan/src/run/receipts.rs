@@ -1,5 +1,9 @@
 //! A run's receipts: one if it is refused, and otherwise one before the command and one after.
 
+use std::ffi::OsString;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+
+use bstr::ByteSlice;
 use hardpan_envelope::Envelope;
 use hardpan_protocol::receipts::run::{RunAsked, RunEnd, RunOutcome, RunRequest};
 
@@ -32,8 +36,9 @@ impl<'a> RunReceipts<'a> {
     /// Writes nothing yet. `name` is the name that was made up for this run.
     pub(super) fn new(workspace: &'a Workspace, run: &Run, name: &str, first: First) -> Self {
         let stage = run.destination.stage(name).map(text);
+        let named_by_flags = run.flags.secrets.iter().filter_map(|text| text.split('@').next());
         let asked = RunAsked {
-            command: texts(&run.command),
+            command: texts(without_values(&run.command, named_by_flags, workspace)),
             folder: text(run.folder.as_deref().unwrap_or(workspace.folder())),
             flags: runs::flags(&run.flags),
             stage,
@@ -46,9 +51,19 @@ impl<'a> RunReceipts<'a> {
         Self { workspace, request: RunRequest { asked, envelope: None }, progress: Progress::Asked }
     }
 
-    /// From here on, the run's receipts have the envelope's hash.
-    pub(super) fn note_envelope(&mut self, envelope: &Envelope) {
+    /// From here on, the run's receipts have the envelope's hash, and the secrets that its flags name.
+    pub(super) fn note_envelope(&mut self, envelope: &Envelope, run: &Run) {
+        let names = envelope.grants.secrets.iter().map(|secret| &*secret.name);
+        self.note_command(&without_values(&run.command, names, self.workspace));
         self.request.envelope = Some(envelope_hash(envelope));
+        if !run.flags.secrets.is_empty() {
+            self.request.asked.flags.secrets = Some(texts(&run.flags.secrets));
+        }
+    }
+
+    /// From here on, they have this in place of the command that was given.
+    pub(super) fn note_command(&mut self, command: &[OsString]) {
+        self.request.asked.command = texts(command);
     }
 
     /// Records that the run is allowed, and returns that receipt's number.
@@ -73,6 +88,24 @@ impl<'a> RunReceipts<'a> {
             }
         }
     }
+}
+
+/// `command` with the variables of these `names` unexpanded again. A run that is refused has no stand-ins
+/// to put in their place.
+fn without_values<'a>(
+    command: &[OsString],
+    names: impl Iterator<Item = &'a str>,
+    workspace: &Workspace,
+) -> Vec<OsString> {
+    let mut words = command.to_vec();
+    for name in names {
+        let Some(value) = workspace.host.variable(name) else { continue };
+        for word in &mut words {
+            let replaced = word.as_bytes().replace(value.as_bytes(), format!("${name}"));
+            *word = OsString::from_vec(replaced);
+        }
+    }
+    words
 }
 
 fn outcome_of(report: &Report) -> RunOutcome {

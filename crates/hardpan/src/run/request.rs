@@ -39,6 +39,8 @@ pub struct Run {
     /// For a run with no command: how long it stays up while no joined command is running. By default
     /// it stays up until it is stopped.
     pub idle_timeout: Option<Duration>,
+    /// If this is set, a connection to an unlisted host waits this long for [`allow`](crate::Workspace::allow).
+    pub ask: Option<Duration>,
     /// If this is set, a [`Guard`](crate::calls::Guard) inside the run has its calls judged and carried
     /// out by this process, under the run's envelope.
     pub tools: Option<Tools>,
@@ -145,6 +147,7 @@ impl Run {
             folder: None,
             explains: false,
             idle_timeout: None,
+            ask: None,
             tools: None,
         }
     }

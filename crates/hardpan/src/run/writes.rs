@@ -57,6 +57,7 @@ impl<'a> Writes<'a> {
         let mut start = Start::now(&workspace.project, roots, plan.method);
         start = start.with_envelope_file(job.envelope.named.as_deref());
         start = start.with_hidden(hidden_from_git(job, &workspace.project));
+        start = start.with_mount_points(plan.view.replacements.keys().cloned().collect());
         if workspace.needs_live_index(job.view) {
             start = start.with_live_index();
         }
@@ -160,7 +161,9 @@ impl<'a> Writes<'a> {
         let Some(store) = if_made(tmpfs.store(STAGE_IN_MEMORY), "the run's stage")? else {
             return Ok(Staged::default());
         };
-        let census = start.census(&path_of(&store), self.workspace.project.clone())?;
+        let mut census = start.census(&path_of(&store), self.workspace.project.clone())?;
+        // The floor has made these, to mount on.
+        census.retain(|written| !self.plan.view.replacements.contains_key(&written.path));
         Ok(Staged { census, store_in_memory: Some(store), ..Staged::default() })
     }
 

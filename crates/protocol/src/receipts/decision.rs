@@ -1,4 +1,4 @@
-//! The receipts of what the user decides: to adopt, discard, restore, undo, trust or revoke trust.
+//! The receipts of what the user decides: to adopt, discard, restore, undo, trust, revoke trust or allow a host.
 
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -229,3 +229,30 @@ impl Decision for RevokeAsked {
 /// A withdrawal's outcome, which has no details.
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct Revoked {}
+
+/// A decision to allow a host, or to take one back.
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+pub struct AllowAsked {
+    /// The host, as it was given.
+    pub host: Text,
+    /// The stage of the run that it is for.
+    pub stage: Text,
+    /// Whether it is taken back.
+    pub revoke: bool,
+    /// Whether the workspace's envelope is changed too.
+    pub save: bool,
+}
+
+impl Decision for AllowAsked {
+    const KIND: Kind = Kind::Allow;
+    type Done = HostAllowed;
+}
+
+/// What allowing a host, or taking one back, did.
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+pub struct HostAllowed {
+    /// Whether it has reached a run.
+    pub running: bool,
+    /// How many of that run's connections were closed.
+    pub closed: usize,
+}

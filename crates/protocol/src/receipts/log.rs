@@ -9,8 +9,9 @@ use serde::Serialize;
 
 use super::call::{AllowedCall, CallOutcome, CallRequest, DelegatedOutcome, RecoveredOutcome};
 use super::decision::{
-    AdoptAsked, Adopted, DecisionOutcome, DecisionRequest, DiscardAsked, Discarded, RestoreAsked,
-    Restored, RevokeAsked, Revoked, TrustAsked, Trusted, UndoAsked, Undone,
+    AdoptAsked, Adopted, AllowAsked, DecisionOutcome, DecisionRequest, DiscardAsked, Discarded,
+    HostAllowed, RestoreAsked, Restored, RevokeAsked, Revoked, TrustAsked, Trusted, UndoAsked,
+    Undone,
 };
 use super::exec::{ExecOutcome, ExecRequest};
 use super::gate::{GateOutcome, GateRequest, LegOutcome, LegRequest};
@@ -114,6 +115,10 @@ pub enum Body {
     Revoke(Judged<DecisionRequest<RevokeAsked>>),
     /// The outcome of withdrawing an approval.
     Revoked(Concluded<DecisionOutcome<Revoked>>),
+    /// The intent to allow a host, or to take one back.
+    Allow(Judged<DecisionRequest<AllowAsked>>),
+    /// The outcome of that.
+    Allowed(Concluded<DecisionOutcome<HostAllowed>>),
     /// A halt.
     Halt(Judged<HaltRequest>),
     /// The end of a halt.

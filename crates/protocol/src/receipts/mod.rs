@@ -57,7 +57,7 @@ pub enum Kind {
     Server,
     /// A gate as a whole.
     Gate,
-    /// A run's first contact with a host and port.
+    /// A run's first contact with a host and port, first use of a secret there, or first denied request of a kind.
     Connect,
     /// A part, or one of its denials.
     Part,
@@ -73,6 +73,8 @@ pub enum Kind {
     Trust,
     /// The withdrawal of such an approval.
     Revoke,
+    /// A host being allowed during a run, or taken back.
+    Allow,
     /// The kill switch being thrown.
     Halt,
     /// The kill switch being reset.

@@ -65,6 +65,10 @@ pub struct Flags {
     pub publish: List<u16>,
     /// The profiles that are used.
     pub profiles: List<Text>,
+    /// The secrets, each as `NAME` or `NAME@HOST`. Absent if there are none, or if the envelope was refused,
+    /// since a value may have been given by mistake.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub secrets: Option<List<Text>>,
     /// The time limit, such as `1m 30s`.
     pub timeout: Option<String>,
     /// The floor that was asked for: `namespaces` or `landlock`.
@@ -157,6 +161,12 @@ pub struct Contact {
     pub port: Option<u16>,
     /// Whether the connection came in through a published port.
     pub inbound: bool,
+    /// The method and path of a request that was denied, without its query. Absent otherwise.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub request: Option<String>,
+    /// The name of the secret that requests were given. Absent otherwise.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub secret: Option<String>,
 }
 
 /// All of a run's attempts at one contact.

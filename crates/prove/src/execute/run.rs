@@ -98,7 +98,8 @@ fn add_grants(slot: &Slot, envelope: &mut Envelope, flags: &mut Flags) {
                         flags.variables.push((name.into(), Some(value.into())));
                     }
                 }
-                "allow" | "deny" | "sockets" => {
+                "secret" => flags.secrets.push(entry),
+                "allow" | "deny" | "sockets" | "requests" | "push" => {
                     envelope.network.entry(key.clone()).or_default().push(entry);
                 }
                 // hardpan refuses a key that `[files]` does not have, and the card is then broken.

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use hardpan_envelope::{Envelope, Profile, Role};
-use hardpan_host::Host;
 use hardpan_host::glob::{Glob, folded_names};
+use hardpan_host::{Host, OTHER_CA_VARIABLES, USUAL_CA_VARIABLES};
 
 use super::reading::everywhere;
 use crate::entry::{Coverage, Usage};
@@ -15,7 +15,7 @@ use crate::sources::Sources;
 use crate::tool_code::code_of_tools;
 
 const ENVELOPE: Source = Source::held("hardpan", "takes a later run's rights from this");
-const TOOL: Source = Source::held("hardpan", "runs this as a tool");
+const TOOL: Source = Source::held("hardpan", "runs this as a tool, or to get a secret");
 const TOOL_MODULE: Source = Source::held("a tool", "can load this as code, at its next call");
 const SETTINGS: Source =
     Source::new(Handling::SetAside, "an agent", "takes its settings from this when it next starts");
@@ -23,7 +23,7 @@ const SETTINGS: Source =
 /// The paths that an envelope names. They are absolute, with symlinks not yet followed.
 #[derive(Debug, Default)]
 pub(crate) struct Declared {
-    /// The envelope's files, and hardpan's binary.
+    /// The envelope's files, hardpan's binary, and the CAs that decide who gets a secret.
     pub(crate) own_files: BTreeSet<PathBuf>,
     /// The tools' code. A path with wildcards stands for whatever a tool could load from a folder.
     pub(crate) tools: BTreeSet<PathBuf>,
@@ -41,6 +41,7 @@ impl Declared {
         if let Ok(binary) = std::env::current_exe() {
             declared.own_files.insert(binary);
         }
+        declared.own_files.extend(certificate_files(envelope, host));
         declared.tools = code_of_tools(envelope, host, workspace);
         for profile in &envelope.grants.profiles {
             declared.add_profile(profile);
@@ -60,6 +61,19 @@ impl Declared {
             paths.insert(folder.unwrap_or(&entry.path).to_owned());
         }
     }
+}
+
+/// The files and folders of CAs that the caller's or the envelope's variables name.
+fn certificate_files(envelope: &Envelope, host: &Host) -> Vec<PathBuf> {
+    let mut values = Vec::new();
+    for name in USUAL_CA_VARIABLES.into_iter().chain(OTHER_CA_VARIABLES) {
+        values.extend(host.variable(name));
+        let set = envelope.grants.variables.iter().filter(|variable| variable.name == name);
+        values.extend(set.filter_map(|variable| variable.value.as_deref()));
+    }
+    let paths =
+        values.into_iter().flat_map(std::env::split_paths).map(|path| host.folder.join(path));
+    paths.filter(|path| *path != host.folder).collect()
 }
 
 impl Sources {

@@ -37,7 +37,7 @@ const MAX_STEPS: usize = 50_000;
 /// How deep one command can be inside others.
 const MAX_DEPTH: usize = 32;
 
-/// The absolute paths of the code that the envelope's tools run. They need not exist, and those that
+/// The absolute paths of the code that the envelope's tools and secrets' commands run. They need not exist, and those that
 /// stand for any module in a folder have wildcards.
 pub(crate) fn code_of_tools(
     envelope: &Envelope,
@@ -45,7 +45,8 @@ pub(crate) fn code_of_tools(
     workspace: &Path,
 ) -> BTreeSet<PathBuf> {
     let commands = &envelope.restrictions.tool_commands;
-    if commands.is_empty() {
+    let secret_commands = &envelope.restrictions.secret_commands;
+    if commands.is_empty() && secret_commands.is_empty() {
         return BTreeSet::new();
     }
 
@@ -73,6 +74,9 @@ pub(crate) fn code_of_tools(
     }
     for command in commands {
         search.tool_command(command, &folders);
+    }
+    for command in secret_commands {
+        search.tool_command(&command.words, std::slice::from_ref(&command.folder));
     }
     while let Some(script) = search.pending.pop_front() {
         search.read_script(&script);

@@ -52,7 +52,27 @@ impl Stage {
 
         // Only now would a kill leave the record that gets the bits cleared again.
         self.set_skip_worktree(start, true)?;
-        self.note_skipping_index(start)
+        self.note_skipping_index(start)?;
+        self.make_mount_points(start)
+    }
+
+    /// Makes the files that have to be mounted on, and records that they are no writes of the run's.
+    fn make_mount_points(&self, start: &Start) -> Result<()> {
+        for path in start.mount_points.iter().filter(|path| start.roots.covers(path)) {
+            let tree = self.tree()?;
+            let live = open_live()?;
+            let is_in_deleted =
+                path.parent().is_some_and(|folder| self.manifest.hides_folder(folder));
+            if live.has(path) || tree.has(path) || is_in_deleted {
+                continue;
+            }
+            tree.make_parents(path, &live).at("make a place for", path)?;
+            tree.create(path).at("make a place for", path)?;
+            FlowLock::create(&self.folder)?;
+            let given = Given { copy: tree.stat_if_visible(path), ..Given::of(None) };
+            RunState::load(self, start)?.give(path, given)?;
+        }
+        Ok(())
     }
 
     /// Records that an index which was copied only to skip files is no write of the run's. The user's git

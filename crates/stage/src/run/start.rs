@@ -46,6 +46,9 @@ pub struct Start {
     /// The paths in the workspace that the run cannot open.
     #[serde(skip)]
     pub(super) hidden: Vec<PathBuf>,
+    /// The paths at which a file will be mounted, whether or not the host has one.
+    #[serde(skip)]
+    pub(super) mount_points: Vec<PathBuf>,
     /// Whether the run gets a copy of the live index.
     #[serde(skip)]
     pub(super) has_live_index: bool,
@@ -100,6 +103,7 @@ impl Start {
             starting_refs: StartingRefs::default(),
             skipped: PathSet::default(),
             hidden: Vec::new(),
+            mount_points: Vec::new(),
             has_live_index: false,
             is_kept: false,
             index: None,
@@ -125,6 +129,12 @@ impl Start {
     /// Notes the paths that the run cannot open. Its git is told to pass over those that it tracks.
     pub fn with_hidden(mut self, hidden: Vec<PathBuf>) -> Self {
         self.hidden = hidden;
+        self
+    }
+
+    /// Asks for an empty file to mount on, at each of these paths where the run would find none.
+    pub fn with_mount_points(mut self, paths: Vec<PathBuf>) -> Self {
+        self.mount_points = paths;
         self
     }
 

@@ -192,7 +192,7 @@ impl Builder<'_> {
             | ("diff", "orderfile")
             | ("gpg", "allowedsignersfile") => self.copy_git_file(&path(), trail),
             ("http", "sslcainfo" | "sslcapath") => {
-                self.follow_file_or_folder(&path(), &trail.to(ReferenceKind::Setting));
+                self.follow_certificates(&path(), &trail.to(ReferenceKind::Setting));
             }
             ("alias", _) => {
                 // An alias is a shell's command only after a `!`.

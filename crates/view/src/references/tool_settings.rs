@@ -29,13 +29,9 @@ impl Builder<'_> {
 
             let trail = self.through_file(&Trail::new(ReferenceKind::Setting), file);
             match key {
-                b"cafile"
-                | b"cert"
-                | b"cainfo"
-                | b"ssl_verify"
-                | b"httpsCaFilePath"
-                | b"caFilePath"
-                | b"constraint"
+                b"cafile" | b"cert" | b"cainfo" | b"ssl_verify" | b"httpsCaFilePath"
+                | b"caFilePath" => self.follow_certificates(&path, &trail),
+                b"constraint"
                 | b"find-links"
                 | b"systemProp.javax.net.ssl.trustStore"
                 | b"org.gradle.java.home" => self.follow_file_or_folder(&path, &trail),
@@ -46,6 +42,15 @@ impl Builder<'_> {
                 | b"globalFolder" | b"GOMODCACHE" | b"GOCACHE" => self.follow_cache(&path, &trail),
                 _ => {}
             }
+        }
+    }
+
+    /// Follows a file or folder of CAs. The relay trusts them too, unless a project could have named them.
+    pub(super) fn follow_certificates(&mut self, path: &Path, trail: &Trail) {
+        self.follow_file_or_folder(path, trail);
+        let resolved = self.resolver.resolve(path).path;
+        if trail.untrusted.is_none() && !self.view.access_at(&resolved).takes_writes() {
+            self.view.named_certificates.push(resolved);
         }
     }
 

@@ -8,6 +8,7 @@ mod hard_links;
 mod hide;
 mod login_folders;
 mod own_files;
+mod replace;
 mod rules;
 pub(crate) mod shared_history;
 mod write_grants;

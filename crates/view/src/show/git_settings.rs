@@ -5,7 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
-use hardpan_envelope::{Error, Floor, Origin};
+use hardpan_envelope::{Error, Floor, HostName, Origin, Secret};
 use hardpan_git::config::{self, Setting};
 use hardpan_host::{Host, read_small};
 
@@ -131,6 +131,7 @@ impl Builder<'_> {
             }
         }
         settings.extend(defaults);
+        settings.extend(self.envelope.grants.secrets.iter().flat_map(credential_helpers));
         self.put(OWN_SYSTEM_FILE.into(), Access::Settings(config::render(&settings)), &ORIGIN);
         self.view.environment.insert("GIT_CONFIG_SYSTEM".into(), OWN_SYSTEM_FILE.into());
     }
@@ -195,6 +196,30 @@ fn settings_in_variables(host: &Host) -> Vec<Setting> {
         Some(Setting { subsection: subsection.map(Into::into), ..plain })
     };
     (0..count.unwrap_or(0)).map_while(nth).collect()
+}
+
+/// The settings by which git logs in to a secret's hosts with its stand-in.
+fn credential_helpers(secret: &Secret) -> Vec<Setting> {
+    if !secret.headers.iter().any(|header| header.eq_ignore_ascii_case("authorization")) {
+        return Vec::new();
+    }
+    // GitHub wants this user for an app's token, and takes it for any other. So do other forges.
+    let helper = format!(
+        r#"!f() {{ test "$1" != get || printf 'username=x-access-token\npassword=%s\n' "${}"; }}; f"#,
+        secret.name
+    );
+
+    let mut settings = Vec::new();
+    for rule in &secret.hosts {
+        let is_loopback = rule.host().is_some_and(HostName::is_loopback);
+        let schemes = if is_loopback { &["https", "http"][..] } else { &["https"] };
+        for scheme in schemes {
+            let subsection = Some(format!("{scheme}://{}", rule.text).into());
+            settings
+                .push(Setting { subsection, ..setting("credential", "helper", helper.as_bytes()) });
+        }
+    }
+    settings
 }
 
 fn pairs_of(settings: &[Setting]) -> Vec<Pair> {

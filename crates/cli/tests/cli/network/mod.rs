@@ -1,9 +1,11 @@
 //! What a run can reach, tried against servers in a network namespace of the test's own.
 
 mod agents;
+mod allowing;
 mod clients;
 mod ports_and_sockets;
 mod profiles;
+mod proxies;
 mod refusals;
 
 use crate::fixture::{Ended, Fixture, refuse_negation};
@@ -25,7 +27,7 @@ impl Fixture {
         self.write("../../../lab.py", include_str!("../../peers/lab.py"));
         self.write("../../../script", script);
         self.sh("cd $TOP; : > visits; test ! -d site || exit 0; mkdir site; echo served > site/page
-            printf '127.0.0.1 localhost\\n127.0.0.9 api.test a.api.test\\n127.0.0.10 other.test\\n' > hosts; echo nameserver 127.0.0.1 > resolv.conf
+            printf '127.0.0.1 localhost\\n127.0.0.9 api.test a.api.test\\n127.0.0.10 other.test\\n127.0.0.11 forge.test github.com api.github.com\\n' > hosts; echo nameserver 127.0.0.1 > resolv.conf
             openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=lab -keyout key.pem -out site/cert.pem \
                 -addext subjectAltName=DNS:api.test,DNS:other.test,DNS:far.test 2>/dev/null; cp site/cert.pem home/src/project");
         let ended = self.attempt(

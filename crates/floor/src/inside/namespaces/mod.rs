@@ -8,7 +8,6 @@ mod enter;
 mod foreign_owners;
 mod head_start;
 mod mount;
-mod netlink;
 mod network;
 mod overlay_calls;
 mod overlays;

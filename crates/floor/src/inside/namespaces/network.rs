@@ -5,10 +5,9 @@ use std::net::{SocketAddr, TcpListener, UdpSocket};
 
 use rustix::net::{self, AddressFamily, SocketFlags, SocketType, socket_with};
 
-use super::netlink;
 use crate::error::{Error, Step};
 use crate::plan::{Network, RESOLVER};
-use crate::sys;
+use crate::{netlink, sys};
 
 /// Brings up the loopback interface, and returns the resolver's socket on it.
 pub(super) fn open_resolver() -> Result<UdpSocket, Error> {
@@ -25,11 +24,14 @@ pub(super) fn open_resolver() -> Result<UdpSocket, Error> {
 /// Adds the addresses and the route that the plan asks for, and returns its listeners.
 pub(super) fn configure(network: &Network) -> Result<Vec<TcpListener>, Error> {
     for &address in &network.addresses {
-        netlink::add_loopback_address(address)
+        netlink::open()
+            .and_then(|socket| netlink::add_loopback_address(&socket, address))
             .step(&format!("give the run the address {address}"))?;
     }
     if network.has_every_address {
-        netlink::route_all_to_loopback().step("route every address to the run's loopback")?;
+        netlink::open()
+            .and_then(|socket| netlink::route_all_to_loopback(&socket))
+            .step("route every address to the run's loopback")?;
     }
 
     let mut listeners = Vec::new();

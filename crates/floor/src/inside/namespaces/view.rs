@@ -21,7 +21,7 @@ use super::overlays::{self, Overlays};
 use crate::confine::landlock::{ABI_FOR_SOCKETS, Rights, Rule};
 use crate::error::{Error, Step, errno_of};
 use crate::open::{self, is_folder, open_in, open_on_host};
-use crate::plan::{Node, NodeKind};
+use crate::plan::{Layer, Node, NodeKind, Store};
 use crate::sys::namespaces::{Depth, restrict_mount};
 use crate::tmpfs::name_for_node;
 
@@ -208,6 +208,12 @@ impl<'plan> RootBuilder<'plan> {
                 self.anchor_in_overlay(node, &covered);
                 self.mask_for(&covered, path)?.restricted(READ_ONLY)?
             }
+            NodeKind::Replacement(content) => {
+                self.make_file_in_memory(node)?;
+                let Some(covered) = self.open_covered(node)? else { return Ok(None) };
+                self.anchor_in_overlay(node, &covered);
+                self.replacement_for(&covered, path, content)?.restricted(READ_ONLY)?
+            }
             NodeKind::Freeze => {
                 let Some(covered) = self.open_covered(node)? else { return Ok(None) };
                 Mount::bind(covered)?.restricted(READ_ONLY)?
@@ -254,6 +260,18 @@ impl<'plan> RootBuilder<'plan> {
         if let Ok(folder) = open_in(&self.root, parent.unwrap_or(&node.path)) {
             let _ = chownat(folder, "", None, None, AtFlags::EMPTY_PATH);
         }
+    }
+
+    /// Makes an empty file for the node to cover, if there is none and the writes there go to memory.
+    fn make_file_in_memory(&self, node: &Node) -> io::Result<()> {
+        let is_in_memory = self.enclosing.last().is_some_and(|above| {
+            matches!(&above.kind, NodeKind::Overlay(Layer { store: Store::Memory(_), .. }))
+        });
+        if is_in_memory && self.open_covered(node)?.is_none() {
+            let (parent, name) = open::split(&node.path).ok_or(Errno::INVAL)?;
+            write_new(open_in(&self.root, parent)?, name, 0, b"")?;
+        }
+        Ok(())
     }
 
     /// A mount that hides `covered`. Its mode is 0, and since the command has no capability, that
@@ -373,6 +391,7 @@ fn landlock_rights(kind: &NodeKind) -> Option<Rights> {
         | NodeKind::Freeze
         | NodeKind::Pin
         | NodeKind::Mask
+        | NodeKind::Replacement(_)
         | NodeKind::File(_)
         | NodeKind::Link(_)
         | NodeKind::Sysfs => None,

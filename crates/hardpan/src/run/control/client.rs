@@ -98,16 +98,10 @@ impl Workspace {
     pub(crate) fn let_run_catch_up(&self, stage: &str) -> Result<Option<bool>, Error> {
         let Some(reached) = self.connect(stage, Purpose::Other)? else { return Ok(None) };
         reached.ask(&Request::CatchUp, None)?;
-        loop {
-            if reached.suspended_process().is_some() {
-                return Ok(Some(false));
-            }
-            let mut polled = [PollFd::new(&reached.connection, PollFlags::IN)];
-            let ready = retry_on_intr(|| poll(&mut polled, Some(&SUSPENSION_CHECK_INTERVAL)));
-            if ready.map_err(|errno| unreachable(&errno.into()))? > 0 {
-                return Ok(reached.answer::<()>()?.map(|()| true));
-            }
+        if !reached.wait_while_awake()? {
+            return Ok(Some(false));
         }
+        Ok(reached.answer::<()>()?.map(|()| true))
     }
 }
 
@@ -133,6 +127,18 @@ impl Reached {
         descriptor: Option<BorrowedFd>,
     ) -> Result<(), Error> {
         self.connection.send(request, descriptor).map_err(|error| unreachable(&error))
+    }
+
+    /// Waits until the answer can be read. Returns false if the run is suspended, and so will give none.
+    pub(crate) fn wait_while_awake(&self) -> Result<bool, Error> {
+        while self.suspended_process().is_none() {
+            let mut polled = [PollFd::new(&self.connection, PollFlags::IN)];
+            let ready = retry_on_intr(|| poll(&mut polled, Some(&SUSPENSION_CHECK_INTERVAL)));
+            if ready.map_err(|errno| unreachable(&errno.into()))? > 0 {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// Waits for the answer. Returns `None` if the run has ended without one.

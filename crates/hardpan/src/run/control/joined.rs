@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
+use hardpan_egress::{Handle, Interception};
 use hardpan_envelope::Envelope;
 use hardpan_floor::{Command, End, JoinReport, Joiner, PreparedJoin};
 use hardpan_protocol::receipts::exec::{self as receipt, ExecAsked, ExecOutcome};
@@ -38,6 +39,8 @@ pub(super) struct JoinableRun<'a> {
     pub(super) joiner: &'a Joiner,
     pub(super) progress: Progress,
     pub(super) flow: Arc<FlowSignal>,
+    pub(super) network: Arc<Handle>,
+    pub(super) interception: Option<&'a Interception>,
     /// Whether it has a limit other than time.
     pub(super) has_limits: Arc<AtomicBool>,
 }
@@ -57,20 +60,23 @@ impl JoinableRun<'_> {
         let during = self.receipt;
         let folder = Path::new(&request.folder);
 
+        // The client's shell may have put a secret's value into the command.
+        let mut words = request.command.clone();
+        if let Some(interception) = self.interception {
+            words = interception.conceal_all(&words);
+        }
+
         // The first receipt comes before the command, so that none goes unrecorded.
-        let asked = ExecAsked {
-            command: texts(&request.command),
-            folder: text(folder),
-            stage: text(self.stage),
-        };
+        let asked =
+            ExecAsked { command: texts(&words), folder: text(folder), stage: text(self.stage) };
         let envelope = self.envelope_hash.get_or_init(|| envelope_hash(self.envelope));
         let allowed = receipt::ExecRequest { during, envelope: envelope.clone(), asked };
         let intent = self.workspace.write_intent(&allowed, Durability::Cached)?;
 
-        self.flow.note_joined(&request.command, None);
-        let command = self.commands.make(request.command.clone(), folder);
+        self.flow.note_joined(&words, None);
+        let command = self.commands.make(words.clone(), folder);
         let end = self.end_of(&command, join.run(&command, client));
-        self.flow.note_joined(&request.command, Some(Instant::now()));
+        self.flow.note_joined(&words, Some(Instant::now()));
 
         let outcome = end.as_ref().map(|&end| ExecOutcome { during, outcome: json::end(end) });
         self.workspace.write_outcome(&intent, outcome);

@@ -1,6 +1,7 @@
 //! Every message on the control socket. Paths are `OsString`s, since JSON takes no others that are not UTF-8.
 
 use std::ffi::OsString;
+use std::time::Duration;
 
 use hardpan_floor::End;
 use serde::{Deserialize, Serialize};
@@ -9,7 +10,7 @@ use crate::error::{Error, ErrorKind};
 
 /// The version of these messages, and of the floor's for joined commands. A run can outlast an update
 /// of hardpan, so raise this when either changes.
-pub(crate) const VERSION: u32 = 2;
+pub(crate) const VERSION: u32 = 3;
 
 /// A client's first message. It comes with the key that `admission` describes.
 #[derive(Serialize, Deserialize)]
@@ -38,6 +39,10 @@ pub(crate) enum Request {
     CatchUp,
     /// End the run. This gets a [`StopAnswer`].
     Stop,
+    /// Allow a host, or take it back. The answer is the number of connections that were closed.
+    Allow { host: String, is_allowed: bool },
+    /// Say what the network has been denied. This gets a [`HostsAnswer`].
+    Hosts,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -65,6 +70,46 @@ pub(crate) struct StopAnswer {
     pub(crate) changes: usize,
     pub(crate) adopted: usize,
     pub(crate) detected: Vec<(OsString, String)>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct HostsAnswer {
+    pub(crate) denied: Vec<DeniedHost>,
+    pub(crate) waiting: Vec<WaitingHost>,
+}
+
+/// One kind of connection, lookup or request that a run has been denied.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct DeniedHost {
+    /// The host, as the run named it.
+    pub host: String,
+    /// The port, or `None` for a lookup.
+    pub port: Option<u16>,
+    /// The method and path, if single requests were denied.
+    pub request: Option<String>,
+    /// How often it was tried.
+    pub count: u64,
+    /// The key of the rule that denied it.
+    pub rule: String,
+    /// What that rule forbids.
+    pub reason: String,
+    /// What to do next.
+    pub hint: String,
+    /// Whether the user has allowed the host since.
+    pub is_allowed_now: bool,
+}
+
+/// A host that a run's connection is waiting for.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct WaitingHost {
+    /// The host, as the run named it.
+    pub host: String,
+    /// The port.
+    pub port: u16,
+    /// How much longer the connection waits.
+    pub time_left: Duration,
 }
 
 /// An [`Error`], which can take the place of any answer.

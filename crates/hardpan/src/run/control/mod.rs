@@ -12,15 +12,17 @@
 //! | `server` | Serving requests while the sandbox is up. A new request is handled here |
 //! | `spare_thread` | The thread that the server keeps for its next client |
 //! | `joined` | One joined command, between its receipts |
+//! | `hosts` | Allowing a host, and listing denials |
 //! | `last_end` | What ended a run that had nobody to tell |
 //! | `progress` | What the server's threads have to know of the run |
 
 mod admission;
 pub(super) mod client;
 pub(super) mod connection;
+pub(crate) mod hosts;
 mod joined;
 mod last_end;
-pub(super) mod messages;
+pub(crate) mod messages;
 mod progress;
 pub(super) mod server;
 pub(super) mod socket;

@@ -17,6 +17,7 @@ use serde::de::DeserializeOwned;
 
 use super::admission::{check_key, check_peer};
 use super::connection::Connection;
+use super::hosts;
 use super::joined::JoinableRun;
 use super::messages::{Greeting, Purpose, Request, VERSION};
 use super::progress::Progress;
@@ -70,6 +71,8 @@ pub(crate) fn serve(
         progress: Progress::new(),
         has_limits: monitor.limits.has_any(),
         flow: flow.signal(),
+        network: monitor.egress.handle(),
+        interception: job.interception.map(Arc::as_ref),
     };
     let envelope = monitor.tightener.watch();
     let monitor = &mut flow.beside(monitor);
@@ -156,6 +159,14 @@ impl Monitor for Server<'_, '_, '_> {
         self.monitor.serve_network(sockets)
     }
 
+    fn wants_network(&self) -> bool {
+        self.monitor.wants_network()
+    }
+
+    fn take_alert(&mut self) -> Option<String> {
+        self.monitor.take_alert()
+    }
+
     fn begin(&mut self, state: &SandboxState) {
         self.monitor.begin(state);
     }
@@ -239,6 +250,12 @@ fn serve_client(
             run.flow.catch_up_for_client();
             connection.answer(Ok(()));
         }
+        Request::Allow { host, is_allowed } => {
+            // A `deny` that has just been saved wins too.
+            envelope.catch_up();
+            connection.answer(hosts::change(&run.network, &host, is_allowed).as_ref());
+        }
+        Request::Hosts => connection.answer(Ok(hosts::report(&run.network))),
         Request::Stop => {
             socket.keep_stopper(connection);
             run.joiner.stop();

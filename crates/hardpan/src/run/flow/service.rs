@@ -223,6 +223,14 @@ impl Monitor for WithFlow<'_, '_> {
         self.monitor.serve_network(sockets)
     }
 
+    fn wants_network(&self) -> bool {
+        self.monitor.wants_network()
+    }
+
+    fn take_alert(&mut self) -> Option<String> {
+        self.monitor.take_alert()
+    }
+
     fn begin(&mut self, state: &SandboxState) {
         self.flow.check(state);
         self.monitor.begin(state);

@@ -100,7 +100,7 @@ impl<'a> Plan<'a> {
         };
         let floor = FloorPlan::Namespaces(NamespacesPlan {
             view: namespaces::nodes(&view, &layers),
-            network: plan_network(network),
+            network: plan_network(network, job.run.ask.is_some()),
             most_processes: limits.process_rlimit(),
             tmpfs_size: limits.tmpfs_size(),
         });

@@ -29,7 +29,13 @@ pub(super) struct Layers<'a> {
 pub(super) fn nodes(view: &View, layers: &Layers) -> Vec<Node> {
     let mut nodes = Vec::with_capacity(view.places.len());
     for (path, place) in &view.places {
-        nodes.push(Node { path: path.clone(), kind: node_kind(path, &place.access, layers) });
+        let kind = match view.replacements.get(path) {
+            Some(content) if place.access == Access::Hidden => {
+                NodeKind::Replacement(content.clone())
+            }
+            _ => node_kind(path, &place.access, layers),
+        };
+        nodes.push(Node { path: path.clone(), kind });
     }
     nodes
 }

@@ -21,6 +21,10 @@ pub(crate) fn refuse_unenforceable(
         return Err(refusal("a rule that opens the network", origin));
     }
 
+    if let Some(replacement) = envelope.grants.replacements.first() {
+        return Err(refusal("`replace`", &replacement.origin));
+    }
+
     for (path, place) in &view.places {
         if let Some(what) = needs_a_mount(path, place, view, workspace.path()) {
             let what = format!("{what}, at {}", workspace.shorten(path).display());

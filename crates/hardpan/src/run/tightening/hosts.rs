@@ -40,6 +40,10 @@ fn with_workspace_grants_of(started: &Envelope, now: &Envelope) -> Network {
     let mut network = now.network();
     network.allow.retain(|rule| counts(&rule.origin));
     network.allow.extend(before.allow.iter().filter(|rule| was_trusted(&rule.origin)).cloned());
+    network.secrets.retain(|secret| counts(&secret.origin));
+    network
+        .secrets
+        .extend(before.secrets.iter().filter(|secret| was_trusted(&secret.origin)).cloned());
     network.publish.retain(|(_, origin)| counts(origin));
     network
         .publish

@@ -37,8 +37,7 @@ fn added_restrictions(started: &Envelope, now: &Envelope) -> Vec<PendingRule> {
             }
             Restriction::Hold => continue,
         };
-        let path = if rule.key == Restriction::Reserved { &rule.base } else { &rule.path };
-        pending.push(entry(&rule.key.rule(), path.display(), &rule.origin, what));
+        pending.push(entry(&rule.key.rule(), rule.shown_path().display(), &rule.origin, what));
     }
     pending
 }

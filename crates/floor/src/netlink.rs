@@ -2,8 +2,10 @@
 
 use std::io;
 use std::net::IpAddr;
+use std::os::fd::OwnedFd;
 
-use rustix::net::{AddressFamily, SocketFlags, SocketType, socket_with};
+use rustix::net::netlink::SocketAddrNetlink;
+use rustix::net::{AddressFamily, SendFlags, SocketFlags, SocketType, sendto, socket_with};
 
 /// `lo` has this index in every network namespace.
 const LOOPBACK_INDEX: u32 = 1;
@@ -12,8 +14,14 @@ const MESSAGE_HEADER_SIZE: usize = 16;
 /// The size of `struct rtattr`.
 const ATTRIBUTE_HEADER_SIZE: usize = 4;
 
+/// A socket for these requests, in this process's network namespace.
+pub(crate) fn open() -> io::Result<OwnedFd> {
+    // The default protocol is NETLINK_ROUTE.
+    Ok(socket_with(AddressFamily::NETLINK, SocketType::RAW, SocketFlags::CLOEXEC, None)?)
+}
+
 /// Gives `lo` one more address, as `ip address add ADDRESS dev lo` would.
-pub(super) fn add_loopback_address(address: IpAddr) -> io::Result<()> {
+pub(crate) fn add_loopback_address(socket: &OwnedFd, address: IpAddr) -> io::Result<()> {
     let (family, octets) = match address {
         IpAddr::V4(address) => (libc::AF_INET, address.octets().to_vec()),
         IpAddr::V6(address) => (libc::AF_INET6, address.octets().to_vec()),
@@ -26,11 +34,11 @@ pub(super) fn add_loopback_address(address: IpAddr) -> io::Result<()> {
     let mut payload = vec![family as u8, prefix_length, flags, libc::RT_SCOPE_UNIVERSE];
     payload.extend(LOOPBACK_INDEX.to_ne_bytes());
     add_attribute(&mut payload, libc::IFA_LOCAL, &octets);
-    request(libc::RTM_NEWADDR, &payload)
+    request(socket, libc::RTM_NEWADDR, &payload)
 }
 
 /// Makes every IPv4 address a local one, as `ip route add local 0.0.0.0/0 dev lo` would.
-pub(super) fn route_all_to_loopback() -> io::Result<()> {
+pub(crate) fn route_all_to_loopback(socket: &OwnedFd) -> io::Result<()> {
     // This is a `struct rtmsg`. A destination of length 0 matches every address.
     let mut payload = vec![
         libc::AF_INET as u8,
@@ -45,7 +53,7 @@ pub(super) fn route_all_to_loopback() -> io::Result<()> {
     let flags = 0u32;
     payload.extend(flags.to_ne_bytes());
     add_attribute(&mut payload, libc::RTA_OIF, &LOOPBACK_INDEX.to_ne_bytes());
-    request(libc::RTM_NEWROUTE, &payload)
+    request(socket, libc::RTM_NEWROUTE, &payload)
 }
 
 /// Appends a `struct rtattr`. Each value here is a multiple of four bytes long, and needs no padding.
@@ -57,7 +65,7 @@ fn add_attribute(payload: &mut Vec<u8>, kind: u16, value: &[u8]) {
 }
 
 /// Sends one request to the kernel, and waits for its answer.
-fn request(kind: u16, payload: &[u8]) -> io::Result<()> {
+fn request(socket: &OwnedFd, kind: u16, payload: &[u8]) -> io::Result<()> {
     let length = (MESSAGE_HEADER_SIZE + payload.len()) as u32;
     let flags = libc::NLM_F_REQUEST | libc::NLM_F_ACK | libc::NLM_F_CREATE | libc::NLM_F_REPLACE;
     let mut message = Vec::new();
@@ -68,13 +76,14 @@ fn request(kind: u16, payload: &[u8]) -> io::Result<()> {
     message.resize(MESSAGE_HEADER_SIZE, 0);
     message.extend(payload);
 
-    // The default protocol is NETLINK_ROUTE, and the default destination is the kernel.
-    let socket = socket_with(AddressFamily::NETLINK, SocketType::RAW, SocketFlags::CLOEXEC, None)?;
-    rustix::io::write(&socket, &message)?;
+    // If the kernel is named as the destination, it goes by the sender's rights alone. Otherwise it also
+    // wants them of whoever made the socket, and pid 1 has none once the sandbox is up.
+    let kernel = SocketAddrNetlink::new(0, 0);
+    sendto(socket, &message, SendFlags::empty(), &kernel)?;
 
     // The acknowledgement has a negated errno after its header. The rest of it is cut off.
     let mut answer = [0; MESSAGE_HEADER_SIZE + size_of::<i32>()];
-    rustix::io::read(&socket, &mut answer)?;
+    rustix::io::read(socket, &mut answer)?;
     match i32::from_ne_bytes(*answer.last_chunk().expect("the answer ends in an errno")) {
         0 => Ok(()),
         negated => Err(io::Error::from_raw_os_error(-negated)),

@@ -1,0 +1,35 @@
+//! Both ends of TLS: the CA that a run trusts, and the CAs that hardpan trusts outside.
+//!
+//! | Module | Job |
+//! | --- | --- |
+//! | `roots` | Reading the system's and the user's CAs |
+//! | `verify` | Checking a server against those |
+//! | `authority` | The run's own CA, and the certificates that the relay shows to the run |
+//! | `java` | The same CAs in Java's format |
+
+pub(crate) mod authority;
+pub(crate) mod java;
+pub(crate) mod roots;
+mod verify;
+
+use std::sync::Arc;
+
+use hardpan_envelope::HostName;
+use rustls::crypto::CryptoProvider;
+use rustls::pki_types::{InvalidDnsNameError, ServerName};
+
+#[expect(
+    deprecated,
+    reason = "ring has no post-quantum key exchange, which `docs/secrets.md` says"
+)]
+fn provider() -> Arc<CryptoProvider> {
+    Arc::new(rustls::crypto::ring::default_provider())
+}
+
+/// The name that a certificate for `host` has to have.
+pub(crate) fn server_name(host: &HostName) -> Result<ServerName<'static>, InvalidDnsNameError> {
+    match host {
+        HostName::Name(name) => name.clone().try_into(),
+        HostName::Address(address) => Ok((*address).into()),
+    }
+}
