@@ -11,6 +11,7 @@ mod join;
 mod measure;
 mod parts;
 mod relay;
+mod secrets;
 mod stage;
 mod start;
 mod work;
@@ -18,8 +19,11 @@ mod work;
 fn main() {
     let wanted: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
     if std::env::args().any(|word| word == "--client") {
-        relay::client(&wanted[0], wanted[1].parse().expect("a port"));
-        return;
+        let port = wanted[1].parse().expect("a port");
+        return match wanted[0].strip_prefix("tls-") {
+            Some(job) => secrets::client(job, port),
+            None => relay::client(&wanted[0], port),
+        };
     }
 
     let groups: &[(&str, fn())] = &[
@@ -45,6 +49,7 @@ fn main() {
         ("legs", gate::legs),
         ("parts", parts::parts),
         ("relay", relay::relay),
+        ("secrets", secrets::secrets),
     ];
     for (name, group) in groups {
         if wanted.is_empty() || wanted.iter().any(|word| name.contains(word)) {

@@ -17,13 +17,14 @@ const ROUNDS: usize = 7;
 const ASK_FOR_STREAM: u8 = b's';
 const ASK_FOR_ECHO: u8 = 0;
 
-/// Starts the server on loopback, and returns its port.
-fn serve() -> u16 {
+/// Starts a server on loopback that has a thread `answer` each client, and returns its port.
+pub fn serve_with(answer: impl Fn(TcpStream) -> io::Result<()> + Clone + Send + 'static) -> u16 {
     let listener = TcpListener::bind("127.0.0.1:0").expect("a port");
     let port = listener.local_addr().expect("it has one").port();
     std::thread::spawn(move || {
         for client in listener.incoming() {
             let client = client.expect("a connection");
+            let answer = answer.clone();
             // An error ends only this connection, and its client reports that.
             std::thread::spawn(move || answer(client));
         }
@@ -79,14 +80,20 @@ pub fn client(job: &str, port: u16) {
 }
 
 /// A client that has printed its time, and may still be running.
-struct Client {
+pub struct Client {
     process: Child,
     time: Duration,
 }
 
 impl Client {
+    /// Puts this program where a run can start it.
+    pub fn install(fixture: &Fixture) {
+        let this_program = std::env::current_exe().expect("it exists");
+        std::fs::copy(this_program, fixture.scratch().join("workspace/client")).expect("a copy");
+    }
+
     /// Starts the client under `launcher`, which is a command that takes another.
-    fn start(fixture: &Fixture, launcher: &str, job: &str, port: u16) -> Self {
+    pub fn start(fixture: &Fixture, launcher: &str, job: &str, port: u16) -> Self {
         let words = fixture.words(&format!("{launcher} ./client --client {job} {port}"));
         let mut process =
             fixture.command(&words).stdout(Stdio::piped()).spawn().expect("it starts");
@@ -97,7 +104,7 @@ impl Client {
     }
 
     /// The launcher's largest resident size so far, in MiB.
-    fn peak_memory(&self) -> f64 {
+    pub fn peak_memory(&self) -> f64 {
         let path = format!("/proc/{}/status", self.process.id());
         let status = std::fs::read_to_string(path).expect("it is running");
         let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).expect("a size");
@@ -106,7 +113,7 @@ impl Client {
     }
 
     /// Waits for it to succeed, and returns its time.
-    fn finish(mut self) -> Duration {
+    pub fn finish(mut self) -> Duration {
         assert!(self.process.wait().expect("it ends").success());
         self.time
     }
@@ -114,9 +121,8 @@ impl Client {
 
 pub fn relay() {
     let fixture = Fixture::new();
-    let this_program = std::env::current_exe().expect("it exists");
-    std::fs::copy(this_program, fixture.scratch().join("workspace/client")).expect("a copy");
-    let port = serve();
+    Client::install(&fixture);
+    let port = serve_with(answer);
     let in_a_run = format!("hardpan run --rm --allow-host localhost:{port}");
 
     let socat_port =

@@ -4,7 +4,6 @@ use hardpan::hosts::{DeniedHost, Hosts};
 use hardpan::text::{allow_command, entry_for};
 
 use super::stderr::{say, say_more};
-use super::words::counted;
 
 const MOST_LISTED: usize = 20;
 
@@ -14,8 +13,7 @@ pub(crate) fn hosts(hosts: &Hosts, stage: &str) {
         say("the run has been denied:");
     }
     for denied in hosts.denied.iter().take(MOST_LISTED) {
-        let times = counted(denied.count as usize, "time");
-        say_more(format!("  {} ({times}); {}", denied.reason, next_step(denied, stage)));
+        say_more(format!("  {}; {}", denied.reason, next_step(denied, stage)));
     }
     if hosts.denied.len() > MOST_LISTED {
         say_more("  `hardpan status --json` has the rest");

@@ -5,6 +5,7 @@ use hyper::header::{CONTENT_ENCODING, CONTENT_TYPE, HOST, TRANSFER_ENCODING};
 use hyper::http::request::Parts;
 use hyper::{Method, Uri};
 
+use super::MAX_HEAD_SIZE;
 use super::body::RequestBody;
 use super::push::CommandParser;
 use crate::inspect::{NameField, Violation};
@@ -29,6 +30,13 @@ pub(super) fn host_of(
     port: u16,
     accepts: impl Fn(&HostName) -> bool,
 ) -> Result<HostName, Denial> {
+    // hyper's own limit is only that of its buffer, which one read can exceed.
+    let header_sizes =
+        request.headers.iter().map(|(name, value)| name.as_str().len() + value.len());
+    if header_sizes.sum::<usize>() > MAX_HEAD_SIZE {
+        return Err(Violation::Malformed(NameField::HttpHost).denial(host, port));
+    }
+
     let in_headers = request.headers.get_all(HOST).iter().map(|value| value.as_bytes());
     let in_target = request.uri.authority().map(|authority| authority.as_str().as_bytes());
 

@@ -84,7 +84,7 @@ impl Connection<'_> {
         // If this fails, each request tries again, and its answer tells the client why that failed.
         let version = upstream.begin(outside, acceptable).await.unwrap_or_else(|error| {
             outbound.record_failure(&error.to_string());
-            acceptable[0]
+            if acceptable.contains(&Version::Http1) { Version::Http1 } else { Version::Http2 }
         });
 
         let protocol = offered.contains(&version).then(|| version.name());

@@ -16,7 +16,7 @@ fn a_denied_host_is_listed_and_can_be_allowed_with_no_restart() {
             hardpan allow api.test; fails hardpan exec curl -sS http://api.test; hardpan status
             hardpan allow 127.0.0.9; get api.test; hardpan status --json > ../status
             hardpan allow api.test:7000; hardpan allow 127.0.0.9:7000; hardpan exec python3 raw.py api.test
-            hardpan allow 192.0.2.1:81; hardpan exec python3 -c 'import socket; socket.socket().bind((\"192.0.2.1\", 82))'"
+            hardpan allow 192.0.2.1:81; hardpan exec python3 -c 'import socket; socket.socket().bind((\"192.0.2.1\", 8082))'"
         ));
         let ended = ended.expect(
             0,

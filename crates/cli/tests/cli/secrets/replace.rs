@@ -12,14 +12,16 @@ fn with_example(fixture: Fixture) -> Fixture {
 fn the_real_file_is_not_seen_or_changed_even_if_git_tracks_it() {
     for fixture in each_staging() {
         fixture.write(".env", "KEY=real\n");
-        let fixture = with_example(fixture).with_repository();
+        let fixture = with_example(fixture.with_repository());
         let script =
             "cat .env; fails sh -c 'echo x > .env'; fails rm .env; fails mv .env.example .env
-            git status --short; echo two > src/one; git commit -qam Edit";
+            git status --short .env; echo two > src/one; git commit -qam Edit";
         assert_eq!(fixture.run(script), "KEY=example\n");
         fixture.sh("hardpan adopt");
         assert_eq!(
-            fixture.sh("cat .env; git show HEAD:.env; git status --short; git log -1 --format=%s"),
+            fixture.sh(
+                "cat .env; git show HEAD:.env; git status --short .env; git log -1 --format=%s"
+            ),
             "KEY=real\nKEY=real\nEdit\n"
         );
         fixture.attempt("hardpan why .env").expect(0, &["replaced"]);
@@ -60,7 +62,7 @@ fn a_save_during_the_run_does_not_show_through_and_survives_adoption() {
 
 #[test]
 fn nothing_is_shown_that_the_run_could_not_read_and_an_untrusted_file_only_hides() {
-    let fixture = with_example(ordinary());
+    let fixture = with_example(ordinary().with_repository());
     fixture.sh("echo KEY=real > .env; echo private > ~/notes");
     fixture
         .attempt("run --hide .env.example true")
