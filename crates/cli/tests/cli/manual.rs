@@ -37,7 +37,7 @@ fn each_toml_example_loads_without_an_error() {
         for example in text.split("```toml\n").skip(1).map(|rest| rest.split("```").next().unwrap())
         {
             let fixture = ordinary();
-            fixture.sh("mkdir -p ../library out migrations ~/.myapp/data/held ~/.config/hardpan/profiles; touch collect.py");
+            fixture.sh("mkdir -p ../library out migrations ~/.myapp/data/held ~/.config/hardpan/profiles; touch collect.py .env.example");
             fixture.write("example.toml", example);
             let (script, expected) = match example {
                 _ if example.contains("[[card]]") => {
