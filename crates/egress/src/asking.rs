@@ -22,8 +22,8 @@ const CHECK_INTERVAL: Duration = Duration::from_millis(20);
 pub struct Asking {
     /// How long a connection waits for an answer.
     pub patience: Duration,
-    /// Tells the user that a connection to this host and port has begun to wait.
-    pub tell: Box<dyn Fn(&HostName, u16) + Send + Sync>,
+    /// Tells the user that a connection has begun to wait.
+    pub tell: Box<dyn Fn(&Question) + Send + Sync>,
 }
 
 /// A host that a connection is waiting for.
@@ -99,8 +99,8 @@ impl Questions {
         state.open.insert(key.clone(), asked);
         drop(state);
 
-        let (host, port) = key;
-        (self.asking.tell)(host, *port);
+        let (host, port) = key.clone();
+        (self.asking.tell)(&Question { host, port, time_left: self.asking.patience });
         Ok(asked)
     }
 
@@ -118,5 +118,23 @@ impl Questions {
 
     fn lock(&self) -> MutexGuard<'_, State> {
         self.state.lock().expect("no holder panics")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_so_many_hosts_wait_and_each_is_asked_about_once() {
+        let (sender, told) = std::sync::mpsc::channel();
+        let tell = Box::new(move |question: &Question| sender.send(question.port).unwrap());
+        let questions = Questions::new(Asking { patience: Duration::MAX, tell });
+        let ask = |port| questions.ask(&(HostName::parse("a.example").unwrap(), port)).is_ok();
+
+        let most = limits::QUESTIONS.max as u16;
+        assert!((1..=most).chain([1]).all(ask));
+        assert!(!ask(most + 1));
+        assert!(told.try_iter().eq(1..=most));
     }
 }

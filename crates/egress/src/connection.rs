@@ -29,7 +29,8 @@ pub(crate) fn serve(context: &Arc<Context>, inside: &Arc<TcpStream>, host: &Host
         }
     };
     if let Err(error) = relay(&outbound, route) {
-        if !error.get_ref().is_some_and(|cause| cause.is::<Denied>()) {
+        // A denial has its own record.
+        if let Err(error) = error.downcast::<Denied>() {
             outbound.record_failure(&error.to_string());
         }
         tcp::reset_on_close(inside);

@@ -61,6 +61,12 @@ impl Dialer {
             .any(|opening| self.proxy_for(host, port, opening).is_some())
     }
 
+    /// Whether `host` may now be reached at an address that it last had. This looks nothing up.
+    pub(crate) fn has_allowed_address(&self, policy: &Policy, host: &HostName, port: u16) -> bool {
+        let known = self.resolver.last_known(host);
+        known.iter().any(|each| policy.admits(host, port, each.address, each.is_own).is_ok())
+    }
+
     /// Resolves a host whose name is allowed, and checks the addresses that it leads to.
     pub(crate) fn route(
         &self,

@@ -1,6 +1,6 @@
 //! The one thread that answers a run's lookups and accepts its connections.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::io;
 use std::mem::MaybeUninit;
 use std::net::{Ipv4Addr, UdpSocket};
@@ -38,8 +38,8 @@ pub(crate) struct EventLoop {
     context: Arc<Context>,
     resolver: UdpSocket,
     connections: Vec<JoinHandle<()>>,
-    /// The names that have an address only so that the user can be asked, and no connection yet.
-    unasked: BTreeSet<HostName>,
+    /// The names that have an address only so that the user can be asked, and whether a connection has come for each.
+    unlisted: BTreeMap<HostName, bool>,
 }
 
 impl EventLoop {
@@ -49,7 +49,7 @@ impl EventLoop {
         resolver.set_nonblocking(true)?;
         context.listeners.watch(&resolver, RESOLVER_TOKEN)?;
         context.listeners.watch(&context.shutdown, SHUTDOWN_TOKEN)?;
-        Ok(Self { context, resolver, connections: Vec::new(), unasked: BTreeSet::new() })
+        Ok(Self { context, resolver, connections: Vec::new(), unlisted: BTreeMap::new() })
     }
 
     /// Serves the run until it has ended, and its connections have finished or are out of time.
@@ -110,7 +110,7 @@ impl EventLoop {
     /// Lists the names that the run looked up, and may then have tried on a port with no listener.
     fn record_unasked(&mut self) {
         let policy = self.context.open.policy();
-        for name in &self.unasked {
+        for (name, _) in self.unlisted.iter().filter(|(_, has_connected)| !**has_connected) {
             if let Err(denial) = policy.ports(name) {
                 self.context.contacts.record_denied(Direction::Out, name, None, denial);
             }
@@ -168,7 +168,7 @@ impl EventLoop {
             Err(denial) => {
                 let address =
                     listeners.open_name(name, &asked, MOST_NAMES_FOR_ASKING).ok_or(denial)?;
-                self.unasked.insert(name.clone());
+                self.unlisted.entry(name.clone()).or_insert(false);
                 Ok(address)
             }
         }
@@ -182,7 +182,9 @@ impl EventLoop {
             thread::sleep(Duration::from_millis(1));
             return;
         };
-        self.unasked.remove(&host);
+        if let Some(has_connected) = self.unlisted.get_mut(&host) {
+            *has_connected = true;
+        }
 
         self.connections.retain(|connection| !connection.is_finished());
         if self.connections.len() >= limits::CONNECTIONS.max {

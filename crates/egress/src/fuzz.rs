@@ -161,7 +161,8 @@ mod tests {
     #[test]
     fn damaged_requests_and_answers_keep_each_property() {
         let commands = line("ID ID refs/heads/a\0 caps") + "0000";
-        let checks: [(fn(&[u8]), &[u8]); 5] = [
+        type Check = fn(&[u8]);
+        let checks: [(Check, &[u8]); 5] = [
             (path, b"/a/./%41b/../c%2fd;e/%c3%a9/..f"),
             (push, commands.as_bytes()),
             (header, b"Basic dTpnaHBfMDAwMDAvMDAwMDArMDAwMGU="),

@@ -57,17 +57,20 @@ impl Handle {
     pub fn denials(&self) -> Vec<(Contact, bool)> {
         let Some(context) = self.context.get() else { return Vec::new() };
         let policy = self.open.policy();
-        let mut denials = Vec::new();
-        for contact in context.contacts.to_vec() {
-            let Err(denial) = &contact.verdict else { continue };
-            let is_allowed_now = match contact.port {
-                Some(port) => policy.verdict(&contact.host, port).is_ok(),
-                None => policy.ports(&contact.host).is_ok(),
-            };
-            let is_lifted = denial.rule == "network.allow" && is_allowed_now;
-            denials.push((contact, is_lifted));
-        }
-        denials
+        let contacts = context.contacts.to_vec();
+        let is_lifted = |denied: &Contact, denial: &Denial| match (&*denial.rule, denied.port) {
+            ("network.allow", Some(port)) => policy.verdict(&denied.host, port).is_ok(),
+            ("network.allow", None) => policy.ports(&denied.host).is_ok(),
+            ("network.addresses", Some(port)) => {
+                context.dialer.has_allowed_address(&policy, &denied.host, port)
+            }
+            _ => false,
+        };
+        let with_state = |contact: Contact| {
+            let is_lifted = is_lifted(&contact, contact.verdict.as_ref().err()?);
+            Some((contact, is_lifted))
+        };
+        contacts.into_iter().filter_map(with_state).collect()
     }
 
     /// The hosts that connections are waiting for.

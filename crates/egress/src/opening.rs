@@ -42,7 +42,7 @@ impl Opening {
         if polled[0].revents().is_empty() {
             return None;
         }
-        let mut start = [0; MOST_PEEKED];
+        let mut start = vec![0; MOST_PEEKED];
         let length = client.peek(&mut start).ok().filter(|&length| length > 0)?;
         Some(Self::of(&start[..length]))
     }

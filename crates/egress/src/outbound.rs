@@ -83,13 +83,14 @@ impl Outbound {
         })
     }
 
-    /// Fetches a secret again. If that fails the old value stays, and the user is told after the run.
-    pub(crate) fn renew(&self, entry: &Entry, stale: &str) {
+    /// Fetches a secret again, in place of its `stale` value.
+    pub(crate) fn renew(&self, entry: &Entry, stale: &str) -> Result<(), Denial> {
         let interception =
             self.context.interception.as_ref().expect("a run with a secret has this");
-        if let Err(error) = interception.vault.renew(entry, stale) {
-            self.record_failure(&error.message);
-        }
+        interception.vault.renew(entry, stale).map_err(|error| {
+            let message = format!("{} has refused a token, and {}", self.host, error.message);
+            Denial::new(entry.secret.rule(), entry.secret.origin.clone(), message, error.hint)
+        })
     }
 
     /// Counts a request that gets the value of `secret`. It may go ahead only if this returns true.

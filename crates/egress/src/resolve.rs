@@ -76,6 +76,11 @@ impl Resolver {
         cache.entry(host.clone()).or_insert(nothing).addresses.clone()
     }
 
+    /// The addresses that `host` had when it was last resolved.
+    pub(crate) fn last_known(&self, host: &HostName) -> Vec<Resolved> {
+        self.cache().get(host).map(|entry| entry.addresses.clone()).unwrap_or_default()
+    }
+
     /// Has the next connection to `host` start with the address that has worked.
     pub(crate) fn prefer(&self, host: &HostName, address: IpAddr) {
         if let Some(entry) = self.cache().get_mut(host) {

@@ -9,7 +9,7 @@ use toml::Spanned;
 
 use crate::error::Error;
 use crate::origin::{Line, Origin, Scope};
-use crate::toml_errors::explain;
+use crate::toml_errors::{explain, without_values};
 
 /// The version of the format that this hardpan reads.
 const VERSION: i64 = 1;
@@ -57,7 +57,8 @@ impl<T: Versioned> Document<T> {
         let mut document = Self { path: path.to_owned(), scope, text, tables: T::default() };
         document.tables = toml::from_str(&document.text).map_err(|error| {
             let span = error.span().unwrap_or(0..0);
-            explain(&error).at(&document.origin(&span))
+            let mistake = explain(&error).at(&document.origin(&span));
+            if document.is_in_secrets(span.start) { without_values(mistake) } else { mistake }
         })?;
 
         if let Some(version) = document.tables.version()
@@ -72,6 +73,15 @@ impl<T: Versioned> Document<T> {
 }
 
 impl<T> Document<T> {
+    /// Whether the byte at `offset` is in a table of `[secrets]`, as far as a text with a mistake shows that.
+    fn is_in_secrets(&self, offset: usize) -> bool {
+        let (before, after) = self.text.split_at(self.text.floor_char_boundary(offset));
+        let to_end_of_line = &self.text[..before.len() + after.find('\n').unwrap_or(after.len())];
+        let mut lines = to_end_of_line.lines().rev().map(str::trim_start);
+        let start = lines.find(|line| line.starts_with('[') || line.starts_with("secrets"));
+        start.is_some_and(|line| line.trim_start_matches(['[', ' ']).starts_with("secrets"))
+    }
+
     /// The line on which the bytes `span` of the text start.
     pub fn origin(&self, span: &Range<usize>) -> Origin {
         let (before, after) = self.text.split_at(self.text.floor_char_boundary(span.start));

@@ -12,6 +12,8 @@ use crate::syntax::Tables;
 
 /// The keys of a tool that only limit it. To remove one from a trusted tool widens that tool.
 const TOOL_LIMITS: [&str; 2] = ["max_calls", "time"];
+/// How the lines of the lists start that restrict by what they leave out. A further entry widens one.
+const ALLOW_LISTS: [&str; 2] = ["requests = ", "push = "];
 
 /// A workspace's file that grants, and so needs trust.
 #[derive(Clone, Debug)]
@@ -44,10 +46,15 @@ impl GrantingFile {
     pub fn widening_since(&self, earlier: Option<&str>) -> Widening {
         let now = Entries::of(&self.text);
         let earlier = Entries::of(earlier.unwrap_or_default());
-        Widening {
-            grants: without(now.grants, &earlier.grants),
-            lifts: without(earlier.restrictions, &now.restrictions),
+        let mut grants = without(now.grants, &earlier.grants);
+        for start in ALLOW_LISTS {
+            let is_entry = |line: &&String| line.starts_with(start);
+            if earlier.restrictions.iter().any(|line| is_entry(&line)) {
+                let entries = now.restrictions.iter().filter(is_entry).cloned().collect();
+                grants.extend(without(entries, &earlier.restrictions));
+            }
         }
+        Widening { grants, lifts: without(earlier.restrictions, &now.restrictions) }
     }
 }
 
@@ -124,7 +131,15 @@ fn lines(key: &str, value: &Value) -> Vec<String> {
     match value {
         Value::Array(items) => items.iter().map(|item| format!("{key} = [{item}]")).collect(),
         Value::Table(table) => {
-            table.iter().map(|(name, value)| format!("{key}.{name} = {value}")).collect()
+            // A path, as `replace` has for a name, needs its quotes.
+            let line = |(name, value): (&String, &Value)| {
+                if name.contains(['.', '/']) {
+                    format!("{key}.{name:?} = {value}")
+                } else {
+                    format!("{key}.{name} = {value}")
+                }
+            };
+            table.iter().map(line).collect()
         }
         _ => vec![format!("{key} = {value}")],
     }

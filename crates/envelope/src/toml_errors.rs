@@ -29,6 +29,21 @@ pub(crate) fn explain(error: &toml::de::Error) -> Error {
     Error::new(format!("this is not valid TOML: {message}"), "correct that line")
 }
 
+/// A mistake under `[secrets]`, in words that do not repeat the line. The likeliest one is a pasted token.
+pub(crate) fn without_values(mut mistake: Error) -> Error {
+    if let Some(line) = &mut mistake.line {
+        line.text.clear();
+    }
+    if let Some(found) = mistake.message.find(", found ") {
+        mistake.message.truncate(found);
+    }
+    if mistake.message.starts_with("expected a table") || mistake.message.ends_with("`value`") {
+        let hint = "a value does not go in this file: export it, or give `[secrets.NAME]` a `file` or a `command`";
+        mistake.hint = hint.to_owned();
+    }
+    mistake
+}
+
 /// What comes between `start` and `middle`, and what comes after. The first is the user's text and
 /// may have `middle` in it, so the last one counts.
 fn split<'a>(message: &'a str, start: &str, middle: &str) -> Option<(&'a str, &'a str)> {

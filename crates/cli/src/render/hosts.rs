@@ -31,7 +31,7 @@ pub(crate) fn hosts(hosts: &Hosts, stage: &str) {
 
 fn next_step(denied: &DeniedHost, stage: &str) -> String {
     if denied.is_allowed_now {
-        return "it is allowed now".to_owned();
+        return "it has been allowed since".to_owned();
     }
     if denied.rule == "network.allow" {
         let entry = entry_for(&denied.host, denied.port);
@@ -42,6 +42,6 @@ fn next_step(denied: &DeniedHost, stage: &str) -> String {
         Some(entry) => {
             format!("to allow it: {}", allow_command(entry.trim_end_matches('`'), stage))
         }
-        None => denied.hint.clone(),
+        None => denied.hint.replace("ask the user to ", ""),
     }
 }

@@ -136,6 +136,7 @@ fn list_denials(contacts: &[&Contact], noun: &str) {
     for denial in denials.iter().take(MOST_HOSTS_LISTED) {
         // The hint is worded for an agent inside the run, and here the user reads it.
         let hint = denial.hint.replace("the user can add", "to allow it, add");
+        let hint = hint.replace("ask the user to ", "");
         let place = match &denial.origin {
             Origin::File(_) => format!(" ({})", denial.origin),
             _ => String::new(),

@@ -67,6 +67,11 @@ function serve(request, response) {
       return response.end("with a trailer\n");
     case "/broken":
       return response.write("a part", () => request.socket.destroy());
+    // This ends with neither a length nor TLS's farewell.
+    case "/old":
+      return request.socket.write("HTTP/1.0 200 OK\r\n\r\nold\n", () => request.socket.destroy());
+    case "/full":
+      return response.writeHead(413).end("too large\n");
     case "/deflate":
       return response.writeHead(200, { "content-encoding": "deflate" }).end(zlib.deflateSync(token));
     case "/transfer":
@@ -79,7 +84,7 @@ function serve(request, response) {
 }
 
 const main = http2.createSecureServer({ ...identity("good"), allowHTTP1: true }, serve);
-const sockets = https.createServer(identity("good"), serve);
+const sockets = https.createServer(identity("good"), serve).on("checkContinue", serve);
 new WebSocketServer({ server: sockets, perMessageDeflate: { threshold: 0 } }).on("connection", (socket, request) => {
   const token = tokenOf(request);
   fs.appendFileSync(`${TOP}/heard`, `WEBSOCKET ${token}\n`);

@@ -14,6 +14,7 @@ const MAX_RESPONSE_SIZE: usize = 16 * 1024;
 const MAX_HEADERS: usize = 100;
 const FORBIDDEN: u16 = 403;
 const METHOD_NOT_ALLOWED: u16 = 405;
+const LOGIN_REQUIRED: u16 = 407;
 
 /// Turns a new connection to the proxy into a tunnel to `host` and `port`.
 pub(super) fn handshake(
@@ -34,6 +35,9 @@ pub(super) fn handshake(
         Some(200..300) => Ok(()),
         Some(code @ (FORBIDDEN | METHOD_NOT_ALLOWED)) => {
             Err(io::Error::new(ErrorKind::PermissionDenied, format!("it answered {code}")))
+        }
+        Some(LOGIN_REQUIRED) => {
+            Err(io::Error::other("it answered 407; check the login in its URL"))
         }
         Some(code) => Err(io::Error::other(format!("it answered {code}"))),
         None => Err(io::Error::other("its answer is not HTTP")),

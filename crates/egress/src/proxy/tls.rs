@@ -10,7 +10,7 @@ use hardpan_envelope::HostName;
 
 use crate::tcp;
 use crate::tls::roots::Roots;
-use crate::tls::server_name;
+use crate::tls::{server_name, with_advice};
 
 /// Checks the proxy at the other end of `stream`, and returns a socket whose bytes go there inside TLS.
 pub(super) fn wrap(stream: TcpStream, proxy: &HostName, roots: &Roots) -> io::Result<TcpStream> {
@@ -18,7 +18,7 @@ pub(super) fn wrap(stream: TcpStream, proxy: &HostName, roots: &Roots) -> io::Re
     let name = server_name(proxy).map_err(io::Error::other)?;
     let mut encrypted = runtime.block_on(async move {
         let handshake = roots.connector().connect(name, tcp::to_async(&stream)?);
-        tokio::time::timeout(tcp::LONG_TIMEOUT, handshake).await?
+        tokio::time::timeout(tcp::LONG_TIMEOUT, handshake).await?.map_err(with_advice)
     })?;
 
     let (relays_end, own_end) = loopback_pair()?;

@@ -7,7 +7,7 @@ use hardpan_envelope::{Denial, HostName, Origin};
 use http_body_util::combinators::UnsyncBoxBody;
 use http_body_util::{BodyExt, Full};
 use hyper::body::{Body, Incoming};
-use hyper::header::{CONTENT_TYPE, EXPECT, HeaderValue, UPGRADE};
+use hyper::header::{CONTENT_TYPE, HeaderValue, UPGRADE};
 use hyper::http::request::Parts;
 use hyper::upgrade::OnUpgrade;
 use hyper::{Method, Request, Response, StatusCode};
@@ -43,14 +43,15 @@ impl Session {
     /// Every step of a request, in order. After an error the client gets no answer, as if the server had
     /// hung up on it.
     pub(super) async fn exchange(&self, request: Request<Incoming>) -> Result<Answer, BoxError> {
-        let (mut head, body) = request.into_parts();
-        let mut body = RequestBody::new(body);
+        let (mut head, mut body) = RequestBody::wrap(request).into_parts();
+        // The query is left out, since it often has a token in it.
+        let asked = format!("{:.20} {:.200}", head.method.as_str(), head.uri.path());
         let client_upgrade = keep_only_websocket(&mut head);
 
         let policy = self.outbound.context.open.policy();
         let secrets = match self.judge(&policy, &mut head, &mut body).await {
             Ok(secrets) => secrets,
-            Err(denial) => return Ok(self.refuse(&head, body, denial)),
+            Err(denial) => return Ok(self.refuse(asked, denial)),
         };
         if !secrets.iter().all(|entry| self.outbound.record_use_of(&entry.secret)) {
             return Err("the use of a secret has no receipt".into());
@@ -62,6 +63,7 @@ impl Session {
         let mut response = match self.send(head, body, &secrets).await {
             Ok(response) => response,
             Err(Failure::Unreached(error)) => return Ok(self.fail(&error.to_string())),
+            Err(Failure::Stale(denial)) => return Ok(self.refuse(asked, denial)),
             Err(Failure::Broken(error)) => return Err(error.into()),
         };
         if response.status() == StatusCode::SWITCHING_PROTOCOLS {
@@ -117,7 +119,8 @@ impl Session {
         secrets: &[&Entry],
     ) -> Result<Response<Incoming>, Failure> {
         for entry in secrets.iter().filter(|entry| entry.has_expired()) {
-            self.outbound.renew(entry, &entry.value());
+            // The old value may still work. If it does not, the 401 leads to another try, and to its error.
+            let _ = self.outbound.renew(entry, &entry.value());
         }
         let values: Vec<_> = secrets.iter().map(|entry| entry.value()).collect();
         if !secrets.iter().any(|entry| entry.is_renewable()) {
@@ -138,7 +141,7 @@ impl Session {
 
         for (entry, value) in secrets.iter().zip(&values).filter(|(entry, _)| entry.is_renewable())
         {
-            self.outbound.renew(entry, value);
+            self.outbound.renew(entry, value).map_err(Failure::Stale)?;
         }
         let new_values: Vec<_> = secrets.iter().map(|entry| entry.value()).collect();
         match second_body {
@@ -173,25 +176,20 @@ impl Session {
             return response.map(|body| body.map_err(BoxError::from).boxed_unsync());
         };
         match response::scrub(response, interception.clone()) {
-            Some(scrubbed) => scrubbed.map(BodyExt::boxed_unsync),
-            None => self
-                .fail("its answer has a compression that was not offered, and could hide a secret"),
+            Ok(scrubbed) => scrubbed.map(BodyExt::boxed_unsync),
+            Err(coding) => self.fail(&format!(
+                "its answer has the encoding `{coding}`, which was not offered and could hide a secret"
+            )),
         }
     }
 
-    /// Records a denial, and words it for the client.
-    fn refuse(&self, head: &Parts, body: RequestBody, denial: Denial) -> Answer {
-        // A client that waits for leave to send its body would take a read for that.
-        if !head.headers.contains_key(EXPECT) {
-            tokio::spawn(body.drain());
-        }
+    /// Records the denial of the request with this method and path, and words it for the client.
+    fn refuse(&self, request: String, denial: Denial) -> Answer {
         let Denial { rule, origin, message, hint, .. } = &denial;
         let text = format!("hardpan: {message}\nrule: {rule} ({origin})\nnext: {hint}\n");
         let mut answer = own_answer(StatusCode::FORBIDDEN, text);
         answer.headers_mut().insert("hardpan-rule", rule.parse().expect("a rule's key is plain"));
 
-        // The query is left out, since it often has a token in it.
-        let request = format!("{:.20} {:.200}", head.method.as_str(), head.uri.path());
         let Outbound { context, host, port, .. } = &*self.outbound;
         context.contacts.record_denied_request(host, *port, request, denial);
         answer

@@ -1,7 +1,7 @@
 //! Judging one request: the host that it names, and the rules for that host.
 
 use hardpan_envelope::{Bounds, Denial, HostName, Origin, RequestPath};
-use hyper::header::{CONTENT_ENCODING, CONTENT_TYPE, HOST, TRANSFER_ENCODING};
+use hyper::header::{CONTENT_ENCODING, CONTENT_TYPE, HOST, HeaderValue, TRANSFER_ENCODING};
 use hyper::http::request::Parts;
 use hyper::{Method, Uri};
 
@@ -37,7 +37,7 @@ pub(super) fn host_of(
         return Err(Violation::Malformed(NameField::HttpHost).denial(host, port));
     }
 
-    let in_headers = request.headers.get_all(HOST).iter().map(|value| value.as_bytes());
+    let in_headers = request.headers.get_all(HOST).iter().map(HeaderValue::as_bytes);
     let in_target = request.uri.authority().map(|authority| authority.as_str().as_bytes());
 
     let mut named: Option<HostName> = None;

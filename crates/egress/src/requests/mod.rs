@@ -9,7 +9,7 @@
 //! | `judge` | Its host, and the request rules |
 //! | `push` | The refs in a git push |
 //! | `swap` | Putting a value in place of its stand-in |
-//! | `upstream` | The connection to the server |
+//! | `upstream`, `lenient` | The connection to the server |
 //! | `response` | Putting the stand-in back in the answer |
 //! | `websocket` | The same after an upgrade |
 //! | `body` | The bodies that pass between those |
@@ -17,6 +17,7 @@
 mod body;
 mod exchange;
 mod judge;
+mod lenient;
 pub(crate) mod push;
 pub(crate) mod response;
 pub(crate) mod serve;

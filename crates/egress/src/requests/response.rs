@@ -39,11 +39,12 @@ pub(super) fn ask_for_readable(request: &mut Parts) {
     }
 }
 
-/// The answer as the run gets it, which is never compressed. Returns `None` if it cannot be searched.
+/// The answer as the run gets it, which is never compressed. An error names the encoding that keeps it from
+/// being searched.
 pub(super) fn scrub(
     response: Response<Incoming>,
     interception: Arc<Interception>,
-) -> Option<Response<ScrubbedBody>> {
+) -> Result<Response<ScrubbedBody>, String> {
     let (mut head, body) = response.into_parts();
     let forms = interception.vault.forms();
 
@@ -72,7 +73,7 @@ pub(super) fn scrub(
         interception,
         trailers: None,
     };
-    Some(Response::from_parts(head, body))
+    Ok(Response::from_parts(head, body))
 }
 
 fn scrub_headers(headers: &mut HeaderMap, forms: &Forms) {
@@ -94,24 +95,36 @@ pub(crate) enum Unpacker {
 }
 
 impl Unpacker {
-    fn for_answer(headers: &HeaderMap) -> Option<Self> {
-        if headers.get_all("grpc-encoding").iter().any(|coding| coding != "identity") {
-            return None;
-        }
-        let mut codings = Vec::new();
-        for value in
-            headers.get_all(CONTENT_ENCODING).iter().chain(headers.get_all(TRANSFER_ENCODING))
-        {
-            let listed = value.to_str().ok()?.split(',');
-            codings.extend(listed.map(|coding| coding.trim().to_ascii_lowercase()));
+    fn for_answer(headers: &HeaderMap) -> Result<Self, String> {
+        // Some servers give a character set here by mistake.
+        let is_no_coding =
+            |coding: &String| matches!(&**coding, "" | "identity" | "none" | "utf-8");
+        let codings_in = |name: &str| {
+            let lists =
+                headers.get_all(name).iter().map(|value| String::from_utf8_lossy(value.as_bytes()));
+            let all = Vec::from_iter(lists).join(",");
+            Vec::from_iter(all.split(',').map(|coding| coding.trim().to_owned()))
+        };
+        let mut codings =
+            [codings_in("content-encoding"), codings_in("transfer-encoding")].concat();
+        let written = codings.join(" ").trim().to_owned();
+        for coding in &mut codings {
+            coding.make_ascii_lowercase();
         }
         // hyper has taken the last layer of chunks off.
         codings.pop_if(|coding| coding == "chunked");
-        codings.retain(|coding| !matches!(&**coding, "" | "identity"));
+        codings.retain(|coding| !is_no_coding(coding));
+
+        // gRPC compresses each message by itself.
+        if let Some(coding) =
+            codings_in("grpc-encoding").into_iter().find(|coding| !is_no_coding(coding))
+        {
+            return Err(coding);
+        }
         match &codings[..] {
-            [] => Some(Self::Plain),
-            [coding] => Self::for_coding(coding),
-            _ => None,
+            [] => Ok(Self::Plain),
+            [coding] => Self::for_coding(coding).ok_or(written),
+            _ => Err(written),
         }
     }
 

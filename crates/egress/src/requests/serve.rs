@@ -27,6 +27,8 @@ const DRAIN_INTERVAL: Duration = Duration::from_millis(10);
 const MAX_STREAMS: u32 = 100;
 
 /// Relays the client's requests, over `outside` for a start, until the client or the run has ended.
+// Inlined, its large frame would be on the stack of every plain connection too.
+#[inline(never)]
 pub(crate) fn serve(outbound: &Arc<Outbound>, outside: Outside) -> io::Result<()> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let connection = Connection { outbound, traffic: Arc::default(), unanswered: Arc::default() };

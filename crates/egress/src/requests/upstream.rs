@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
-use hardpan_envelope::HostName;
+use hardpan_envelope::{Denial, HostName};
 use hyper::body::Incoming;
 use hyper::client::conn::{http1, http2};
 use hyper::{Request, Response};
@@ -16,10 +16,11 @@ use tokio::sync::Mutex;
 use tokio_util::io::{InspectReader, InspectWriter};
 
 use super::body::RequestBody;
+use super::lenient::Lenient;
 use super::{MAX_HEADERS, Version};
 use crate::outbound::{Outbound, Outside};
 use crate::tcp;
-use crate::tls::server_name;
+use crate::tls::{server_name, with_advice};
 
 /// Some servers have long headers, such as policies for a page's content.
 const MAX_RESPONSE_HEAD_SIZE: u32 = 256 * 1024;
@@ -29,6 +30,8 @@ const TIME_FOR_HANDSHAKE: Duration = Duration::from_secs(30);
 pub(super) enum Failure {
     /// No connection could be made, or the server could not prove its name. Nothing has been sent.
     Unreached(io::Error),
+    /// The server has refused a value, and no new one can be had.
+    Stale(Denial),
     /// The connection broke.
     Broken(hyper::Error),
 }
@@ -132,7 +135,8 @@ impl Upstream {
         let connector =
             connector.with_alpn(offered.iter().map(|version| version.name().to_vec()).collect());
         let handshake = connector.connect(server_name(name).map_err(io::Error::other)?, stream);
-        let stream = tokio::time::timeout(TIME_FOR_HANDSHAKE, handshake).await??;
+        let stream =
+            tokio::time::timeout(TIME_FOR_HANDSHAKE, handshake).await?.map_err(with_advice)?;
 
         let (_, session) = stream.get_ref();
         let is_http2 = session.alpn_protocol() == Some(Version::Http2.name());
@@ -162,7 +166,7 @@ async fn speak(
     stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
     version: Version,
 ) -> io::Result<Sender> {
-    let stream = TokioIo::new(stream);
+    let stream = TokioIo::new(Lenient(stream));
     match version {
         Version::Http1 => {
             let mut builder = http1::Builder::new();

@@ -51,7 +51,7 @@ impl Vault {
         let mut entries = Vec::new();
         for secret in secrets {
             let value = source::fetch(secret, host)?;
-            let Some(stand_in) = stand_in::make(&value) else {
+            let Some(stand_in) = stand_in::make(&secret.name, &value) else {
                 let message = format!("the secret {} has only punctuation", secret.name);
                 return Err(Error::new(message, "give it the token").at(&secret.origin));
             };

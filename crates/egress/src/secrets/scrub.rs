@@ -32,26 +32,26 @@ impl Forms {
     /// Adds the spellings in which servers send a value back: as it is, in a URL, in JSON and in base64.
     pub(crate) fn add(&mut self, value: &str, stand_in: &str) {
         let public = public_length(value);
-        self.add_form(value.into(), stand_in.into(), public);
-        self.add_form(percent_encoded(value, value), percent_encoded(stand_in, value), public);
-        self.add_form(json_escaped(value), json_escaped(stand_in), public);
+        self.add_form(value.as_bytes(), stand_in.into(), public);
+        self.add_form(&percent_encoded(value, value), percent_encoded(stand_in, value), public);
+        self.add_form(&json_escaped(value), json_escaped(stand_in), public);
         // Base64 has three spellings of any text, by how many bytes come before it.
         for offset in 0..3 {
             let public = base64_digits(&value[..public], offset).len();
-            self.add_form(base64_digits(value, offset), base64_digits(stand_in, offset), public);
+            self.add_form(&base64_digits(value, offset), base64_digits(stand_in, offset), public);
         }
     }
 
-    fn add_form(&mut self, real: Vec<u8>, stand_in: Vec<u8>, public: usize) {
+    fn add_form(&mut self, real: &[u8], stand_in: Vec<u8>, public: usize) {
         if self.forms.iter().any(|known| known.real.needle() == real) {
             return;
         }
-        for &byte in &real {
+        for &byte in real {
             if !self.is_in_tokens(byte) {
                 self.symbols.push(byte);
             }
         }
-        self.forms.push(Form { real: Finder::new(&real).into_owned(), stand_in, public });
+        self.forms.push(Form { real: Finder::new(real).into_owned(), stand_in, public });
     }
 
     /// Whether scrubbing never changes a length. It can once a value has been fetched again.

@@ -38,7 +38,7 @@ pub(super) fn fetch(secret: &Secret, host: &Host) -> Result<String, Error> {
             refuse(format!("cannot be read from {}: {error}", path.display()), "correct its `file`")
         })?,
         SecretSource::Command(command) => output_of(command, host).map_err(|error| {
-            let hint = "run that command yourself to see why; hardpan keeps none of its output";
+            let hint = "run that command yourself to see why. hardpan keeps none of its output, and starts it with no shell";
             refuse(format!("did not come from `{}`: {error}", command.words[0]), hint)
         })?,
     };

@@ -1,7 +1,7 @@
-//! Making a stand-in: random text with the length, the start and the kind of characters of a value.
+//! Making a stand-in: made-up text with the length, the start and the kind of characters of a value.
 
 use hardpan_envelope::known_prefix;
-use ring::rand::{SecureRandom, SystemRandom};
+use ring::digest::{SHA256, digest};
 
 /// The alphabets that keys are made of, the narrowest first.
 const ALPHABETS: [&[u8]; 4] = [
@@ -26,11 +26,14 @@ pub(super) fn public_length(value: &str) -> usize {
     }
 }
 
-/// A new stand-in for `value`, which is ASCII. Returns `None` if the value has nothing in it to hide.
+/// The stand-in for `value`, which is ASCII. Returns `None` if the value has nothing in it to hide.
+///
+/// What is made up depends only on `name`. So it is the same in each run: an agent that has its user
+/// approve a key asks once, and a staged file that has the stand-in goes on working.
 ///
 /// The last character stays too. In base64 it shares a digit with whatever follows, so an echo in that
 /// form could not be turned into the stand-in otherwise.
-pub(super) fn make(value: &str) -> Option<String> {
+pub(super) fn make(name: &str, value: &str) -> Option<String> {
     let hidden = public_length(value)..value.len() - 1;
     let real = &value.as_bytes()[hidden.clone()];
     let is_made_of = |alphabet: &&[u8]| {
@@ -46,12 +49,12 @@ pub(super) fn make(value: &str) -> Option<String> {
     }
 
     let mut stand_in = value.as_bytes().to_vec();
+    let blocks = (0u32..).map(|number| digest(&SHA256, format!("{name} {number}").as_bytes()));
+    let mut noise = blocks.flat_map(|block| block.as_ref().to_vec());
     while stand_in == value.as_bytes() {
-        let mut random = vec![0; real.len()];
-        SystemRandom::new().fill(&mut random).expect("the kernel has random bytes");
-        for (byte, random) in stand_in[hidden.clone()].iter_mut().zip(random) {
+        for (byte, noise) in stand_in[hidden.clone()].iter_mut().zip(&mut noise) {
             if !stays(*byte) {
-                *byte = alphabet[usize::from(random) % alphabet.len()];
+                *byte = alphabet[usize::from(noise) % alphabet.len()];
             }
         }
     }
@@ -64,7 +67,8 @@ mod tests {
 
     /// The characters that are the same in each of many stand-ins, with `?` for the others.
     fn what_stays(value: &str) -> String {
-        let stand_ins: Vec<_> = (0..20).map(|_| make(value).unwrap()).collect();
+        let stand_ins: Vec<_> =
+            (0..20).map(|number| make(&format!("A{number}"), value).unwrap()).collect();
         let stays =
             |index: usize| stand_ins.iter().all(|each| each[index..=index] == value[index..=index]);
         value.char_indices().map(|(index, each)| if stays(index) { each } else { '?' }).collect()
@@ -80,7 +84,16 @@ mod tests {
         ] {
             assert_eq!(what_stays(value), expected);
         }
-        assert!(make("0123456789abcdef").unwrap().bytes().all(|byte| byte.is_ascii_hexdigit()));
-        assert_eq!(make("........"), None);
+        assert!(
+            make("A", "0123456789abcdef").unwrap().bytes().all(|byte| byte.is_ascii_hexdigit())
+        );
+        assert_eq!(make("A", "........"), None);
+    }
+
+    #[test]
+    fn a_stand_in_does_not_depend_on_what_it_hides_and_is_never_that() {
+        let stand_in = make("A", "ghp_first_dummy").unwrap();
+        assert_eq!(make("A", "ghp_other_dummy").unwrap(), stand_in);
+        assert_ne!(make("A", &stand_in).unwrap(), stand_in);
     }
 }

@@ -12,7 +12,7 @@ use rcgen::{
 };
 use rustls::ServerConfig;
 use rustls::pki_types::{CertificateDer, PrivatePkcs8KeyDer};
-use rustls::server::NoServerSessionStorage;
+use rustls::server::ServerSessionMemoryCache;
 use rustls::sign::{CertifiedKey, SingleCertAndKey};
 
 use super::provider;
@@ -22,11 +22,14 @@ const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 const DAYS_VALID: u32 = 365;
 /// The longest common name that X.509 allows.
 const LONGEST_COMMON_NAME: usize = 64;
+const MOST_SESSIONS: usize = 256;
 
 pub(crate) struct Authority {
     issuer: CertifiedIssuer<'static, KeyPair>,
     /// The certificate of each host that the run has connected to.
     issued: Mutex<HashMap<HostName, Arc<CertifiedKey>>>,
+    /// These let a client that connects again skip the certificate.
+    sessions: Arc<ServerSessionMemoryCache>,
 }
 
 impl Authority {
@@ -37,7 +40,11 @@ impl Authority {
         params.key_usages = vec![KeyUsagePurpose::KeyCertSign, KeyUsagePurpose::CrlSign];
         let key = KeyPair::generate().map_err(io::Error::other)?;
         let issuer = CertifiedIssuer::self_signed(params, key).map_err(io::Error::other)?;
-        Ok(Self { issuer, issued: Mutex::default() })
+        Ok(Self {
+            issuer,
+            issued: Mutex::default(),
+            sessions: ServerSessionMemoryCache::new(MOST_SESSIONS),
+        })
     }
 
     pub(crate) fn certificate(&self) -> &CertificateDer<'static> {
@@ -63,9 +70,7 @@ impl Authority {
             .with_no_client_auth()
             .with_cert_resolver(Arc::new(certificate));
         config.alpn_protocols = Vec::from_iter(protocol.map(<[u8]>::to_vec));
-        // These settings last for one connection, so no session could be resumed.
-        config.session_storage = Arc::new(NoServerSessionStorage {});
-        config.send_tls13_tickets = 0;
+        config.session_storage = self.sessions.clone();
         Ok(config)
     }
 

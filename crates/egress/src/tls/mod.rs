@@ -12,11 +12,13 @@ pub(crate) mod java;
 pub(crate) mod roots;
 mod verify;
 
+use std::io;
 use std::sync::Arc;
 
 use hardpan_envelope::HostName;
 use rustls::crypto::CryptoProvider;
 use rustls::pki_types::{InvalidDnsNameError, ServerName};
+use rustls::{CertificateError, Error};
 
 #[expect(
     deprecated,
@@ -32,4 +34,16 @@ pub(crate) fn server_name(host: &HostName) -> Result<ServerName<'static>, Invali
         HostName::Name(name) => name.clone().try_into(),
         HostName::Address(address) => Ok((*address).into()),
     }
+}
+
+/// The error of a handshake with a server or a proxy, with what to do about the usual causes.
+pub(crate) fn with_advice(error: io::Error) -> io::Error {
+    let advice = match error.get_ref().and_then(|cause| cause.downcast_ref()) {
+        Some(Error::InvalidCertificate(CertificateError::UnknownIssuer)) => {
+            "if you trust its CA, name that in SSL_CERT_FILE outside the run"
+        }
+        Some(Error::InvalidMessage(_)) => "it does not seem to speak TLS, so try http://",
+        _ => return error,
+    };
+    io::Error::other(format!("{error}; {advice}"))
 }

@@ -52,6 +52,11 @@ impl Bounds {
         self.texts().eq(other.texts())
     }
 
+    /// Whether `requests` names this host and port.
+    pub fn lists_requests_for(&self, host: &HostName, port: u16) -> bool {
+        self.requests_for(host, port).next().is_some()
+    }
+
     /// Where the first entry of `push` that names this host and port was written.
     pub fn push_origin(&self, host: &HostName, port: u16) -> Option<&Origin> {
         self.pushes_for(host, port).next().map(|rule| &rule.host.origin)
@@ -74,7 +79,10 @@ impl Bounds {
         if path.has_unclear_segments() {
             message += ", and no wildcard matches an encoded slash or a `;`";
         }
-        let hint = format!("the user has listed {}", listing(rules.iter().map(|rule| &rule.text)));
+        let hint = format!(
+            "keep to {}, or ask the user to list more",
+            listing(rules.iter().map(|rule| &rule.text))
+        );
         Err(Denial::new("network.requests".to_owned(), rules[0].host.origin.clone(), message, hint))
     }
 
@@ -92,8 +100,10 @@ impl Bounds {
         let deny = |what: &str| {
             let message =
                 format!("{what:.200} may not be pushed to {host}{:.200}", path.to_string());
-            let hint =
-                format!("the user has listed {}", listing(rules.iter().map(|rule| &rule.text)));
+            let hint = format!(
+                "keep to {}, or ask the user to list more",
+                listing(rules.iter().map(|rule| &rule.text))
+            );
             Err(Denial::new("network.push".to_owned(), first.host.origin.clone(), message, hint))
         };
 
@@ -115,7 +125,8 @@ impl Bounds {
         self.pushes.iter().filter(move |rule| bounds(&rule.host, host, port))
     }
 
-    fn hosts(&self) -> impl Iterator<Item = &HostRule> {
+    /// The host of each entry.
+    pub fn hosts(&self) -> impl Iterator<Item = &HostRule> {
         let of_pushes = self.pushes.iter().map(|rule| &rule.host);
         self.requests.iter().map(|rule| &rule.host).chain(of_pushes)
     }

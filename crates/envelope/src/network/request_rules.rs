@@ -46,7 +46,7 @@ impl RequestRule {
         let is_method = |word: &String| {
             word == ANY || (!word.is_empty() && word.bytes().all(|byte| byte.is_ascii_uppercase()))
         };
-        if !methods.iter().all(is_method) || !target.contains('/') {
+        if !methods.iter().all(is_method) || !target.contains('/') || target.starts_with('/') {
             return Err(mistake());
         }
         let (host, path) = host_and_path(target.trim_start(), origin)?;

@@ -43,7 +43,7 @@ pub(super) const CREDENTIAL: Check = Check {
     name: "credential",
     title: "A run can read a credential",
     description: "A file or a variable that a run gets seems to hold a credential.",
-    help: "Add the file to `hide`, or take the variable out of `pass`.",
+    help: "Add the file to `hide`, or give the run a stand-in for the variable with `--secret`.",
     is_about_rule: false,
 };
 

@@ -1,6 +1,6 @@
 //! The audit's checks of the envelope's variables and network rules.
 
-use hardpan_envelope::{Envelope, Network, is_known_secret, is_secret_name};
+use hardpan_envelope::{Bounds, Envelope, HostRule, Network, is_known_secret, is_secret_name};
 
 use super::checks;
 use super::finding::{Finding, Protection};
@@ -33,10 +33,21 @@ pub(super) fn passed_secrets(workspace: &Workspace, envelope: &Envelope) -> Vec<
         }
     }
 
+    let bounds = &envelope.restrictions.bounds;
+    let describe = |rule: &HostRule| {
+        let is_bounded = |host| {
+            rule.ports()
+                .iter()
+                .all(|&port| bounds.iter().any(|each| each.lists_requests_for(host, port)))
+        };
+        let requests =
+            if rule.host().is_some_and(is_bounded) { "the listed requests" } else { "any request" };
+        format!("{} in {requests}", rule.text)
+    };
     for secret in &envelope.grants.secrets {
-        let hosts: Vec<&str> = secret.hosts.iter().map(|rule| &*rule.text).collect();
+        let uses: Vec<_> = secret.hosts.iter().map(describe).collect();
         let message =
-            format!("a run cannot read {}, and can use it on {}", secret.name, hosts.join(", "));
+            format!("a run cannot read {}, and can use it on {}", secret.name, uses.join(", "));
         findings.push(
             Finding::new(&checks::CREDENTIAL, Protection::Prevented, message)
                 .caused_by(&secret.origin),
@@ -62,6 +73,20 @@ pub(super) fn network(network: &Network) -> Vec<Finding> {
             Finding::new(&checks::EGRESS, Protection::Prevented, reachable_hosts(network));
         finding.origin = network.allow.first().map(|rule| rule.origin.clone());
         findings.push(finding);
+    }
+
+    // A slip in such a name leaves the host that was meant with no rule.
+    for rule in network.bounds.iter().flat_map(Bounds::hosts) {
+        if rule.host().is_some_and(|host| network.ports(host).is_err()) {
+            let message = format!(
+                "a request rule names {}, which a run cannot reach; check its spelling",
+                rule.text
+            );
+            findings.push(
+                Finding::new(&checks::EGRESS, Protection::Prevented, message)
+                    .caused_by(&rule.origin),
+            );
+        }
     }
 
     for (address, host) in network.fixed_addresses() {

@@ -53,7 +53,7 @@ impl Workspace {
         let list = allow_list(&mut document);
         let has_it = list.iter().any(is_listed);
         match (removes, has_it) {
-            (true, true) => list.retain(|entry| !is_listed(entry)),
+            (true, true) => remove(list, is_listed),
             (false, false) => append(list, &rule.text),
             (true, false) | (false, true) => return Ok(None),
         }
@@ -119,6 +119,19 @@ fn append(list: &mut Array, entry: &str) {
     list.set_trailing_comma(true);
 }
 
+/// Removes the entries that `is_listed` picks, each with the comment after it.
+fn remove(list: &mut Array, is_listed: impl Fn(&Value) -> bool) {
+    while let Some(index) = Vec::from_iter(list.iter()).into_iter().position(&is_listed) {
+        // A comment after an entry is kept as what comes before the next one.
+        let removed = list.remove(index);
+        let before = removed.decor().prefix().and_then(|text| text.as_str()).unwrap_or_default();
+        match list.get_mut(index) {
+            Some(next) => next.decor_mut().set_prefix(before),
+            None => list.set_trailing(before.trim_end_matches([' ', '\t'])),
+        }
+    }
+}
+
 /// Gives `file` new content in one step, so that neither a crash nor a run that reads it finds half.
 fn replace_content(file: &Path, text: &str) -> io::Result<()> {
     let draft = file.with_added_extension(format!("{}.new", std::process::id()));
@@ -171,6 +184,11 @@ mod tests {
             ("[network]\nallow = ['B.example.']\n", "[network]\nallow = ['B.example.']\n"),
         ] {
             assert_eq!(saved(before, false), after);
+        }
+        let commented = |entries: &str| format!("[network]\nallow = [\n{entries}]\n");
+        let [a, b] = ["  'a.example', # a\n", "  'b.example', # b\n"];
+        for entries in [[a, b], [b, a]] {
+            assert_eq!(saved(&commented(&entries.concat()), true), commented(a));
         }
         assert_eq!(
             saved("[network]\nallow = ['a.example', 'B.example']\n", true),

@@ -6,9 +6,9 @@ use std::os::fd::OwnedFd;
 use std::sync::{Arc, mpsc};
 
 use hardpan_egress::{
-    Asking, Contact, Direction, Namespace, Recorder, Roots, SECOND_ADDRESS, Services,
+    Asking, Contact, Direction, Namespace, Question, Recorder, Roots, SECOND_ADDRESS, Services,
 };
-use hardpan_envelope::{Envelope, Floor, HostName, Network};
+use hardpan_envelope::{Envelope, Floor, Network};
 use hardpan_floor::SocketFactory;
 use hardpan_protocol::receipts::run::ConnectRequest;
 
@@ -108,11 +108,13 @@ fn asking_for(
     let patience = job.run.ask?;
     let stage = job.run.destination.stage(job.name)?.to_owned();
     let workspace = workspace.clone();
-    let tell = move |host: &HostName, port| {
-        let entry = entry_for(&host.to_string(), Some(port));
-        let time = humantime::format_duration(patience);
+    let tell = move |Question { host, port, time_left, .. }: &Question| {
+        let entry = entry_for(&host.to_string(), Some(*port));
+        let time = humantime::format_duration(*time_left);
         let command = allow_command(&entry, &stage);
-        let question = format!("the run waits {time} for {entry}. To allow it: {command}");
+        let question = format!(
+            "the run waits {time} for {entry}. To allow it, in another terminal: {command}"
+        );
         // Nobody takes these if the run has no terminal.
         let _ = alerts.try_send(question.clone());
         workspace.notify(Notice::Asking(question));

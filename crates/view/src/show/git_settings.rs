@@ -64,6 +64,7 @@ impl Builder<'_> {
         for name in ["git/ignore", "git/attributes"] {
             self.copy_plain_git_file(&self.host.config_folder().join(name));
         }
+        self.ignore_replaced_files(&configs);
 
         self.add_git_defaults();
         let mut pairs = pairs_of(&in_variables);
@@ -78,6 +79,40 @@ impl Builder<'_> {
         if let Ok(content) = read_small(file) {
             self.show_settings(file, Content::Unchanged(content), &ORIGIN);
         }
+    }
+
+    /// Adds the paths that `replace` names to the run's copy of the user's ignore file. Otherwise `git add -A`
+    /// would commit a replacement, and the commit would be held.
+    fn ignore_replaced_files(&mut self, configs: &[ConfigFile]) {
+        let Some(repository) = &self.workspace.repository else { return };
+        let mut lines = Vec::new();
+        for replacement in &self.envelope.grants.replacements {
+            if let Ok(relative) =
+                self.host.resolve(&replacement.path).strip_prefix(&repository.worktree)
+            {
+                lines.extend([b"\n/", without_wildcards(relative).as_slice(), b"\n"].concat());
+            }
+        }
+        if lines.is_empty() {
+            return;
+        }
+
+        let settings = configs.iter().flat_map(|config| &config.settings);
+        let named = settings.rev().find(|setting| setting.is("core", "excludesfile"));
+        let file = match named.and_then(|setting| setting.value.as_deref()) {
+            Some(value) => {
+                self.host.anchor(&repository.worktree, Path::new(OsStr::from_bytes(value)))
+            }
+            None => self.host.config_folder().join("git/ignore"),
+        };
+        let file = self.view.verdict(self.host, &file).path;
+        let content = match self.view.access_at(&file) {
+            Access::Settings(content) => content.clone(),
+            Access::Private { .. } => Vec::new(),
+            // A file that a grant shows stays as it is.
+            _ => return,
+        };
+        self.put(file, Access::Settings([content, lines].concat()), &ORIGIN);
     }
 
     /// Deals with those of `settings` that would fail in a run, in a file that it sees as it is.

@@ -101,7 +101,7 @@ fn with_ask_a_connection_waits_for_the_answer() {
     let ended = ended.expect(
         0,
         &[
-            "the run waits 1m for api.test. To allow it: hardpan allow api.test",
+            "the run waits 1m for api.test. To allow it, in another terminal: hardpan allow api.test",
             " s more for api.test: hardpan allow api.test",
             "has taken `other.test` back",
             "a.api.test is not an allowed host",

@@ -44,7 +44,12 @@ fn an_echo_is_scrubbed_wherever_it_is_or_else_refused() {
     let (ended, _) = fixture.at_forge(&format!("inside <<'END'\n{script}\nEND"));
     let ended = ended.expect(
         0,
-        &["200 Hello STAND-IN", "echo: STAND-IN", "\n1\n1\n", "a compression that was not offered"],
+        &[
+            "200 Hello STAND-IN",
+            "echo: STAND-IN",
+            "\n1\n1\n",
+            "the encoding `br`, which was not offered",
+        ],
     );
     assert!(!ended.stdout.contains(&VALUE.to_lowercase()), "{}", ended.stdout);
 }
@@ -68,4 +73,17 @@ fn a_websocket_gets_the_value_and_does_not_bring_it_back() {
         fixture.at_forge(&format!("hardpan run --timeout 60 --read {peers} node socket.cjs"));
     assert_eq!(ended.expect(0, &[]).stdout, "true true\n");
     assert_eq!(heard, format!("WEBSOCKET {VALUE}\n"));
+}
+
+#[test]
+fn an_answer_arrives_although_its_server_hangs_up_rudely_or_early() {
+    let fixture = project();
+    fixture.sh("head -c 20000000 /dev/zero > large");
+    let (ended, _) = fixture.at_forge(
+        "inside --rm <<'END'\nget https://forge.test:444/old
+        put() { get -T large -o /dev/null -w '%{http_code} ' \"$@\"; }
+        for try in 1 2 3; do put https://forge.test/full; put -H Expect: https://forge.test:444/full; done
+        put -w '%{http_code} %{size_upload}' --expect100-timeout 60 https://forge.test:444/full\nEND",
+    );
+    assert_eq!(ended.expect(0, &[]).stdout, format!("old\n{}413 0", "413 ".repeat(6)));
 }

@@ -73,3 +73,18 @@ fn nothing_is_shown_that_the_run_could_not_read_and_an_untrusted_file_only_hides
     fixture.sh("rm hardpan.toml; echo \"files.replace = { 'project/.env' = '~/notes' }\" > ../hardpan.toml");
     fixture.attempt("run cat .env").expect(1, &["Permission denied"]);
 }
+
+#[test]
+fn git_in_the_run_passes_over_a_replacement_that_it_does_not_track() {
+    let own_ignore_file =
+        "echo other > ~/ignored; git config --global core.excludesFile '~/ignored'; touch other";
+    for setup in ["", own_ignore_file] {
+        let fixture = with_example(ordinary().with_repository());
+        fixture.sh(&format!("git add .; git commit -qm Example; {setup}"));
+        assert_eq!(
+            fixture
+                .run("touch new; git stash -qu; git stash pop -q; git add -A; git status --short"),
+            "A  new\n"
+        );
+    }
+}

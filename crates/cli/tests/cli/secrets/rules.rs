@@ -1,6 +1,7 @@
 //! `requests` and `push`. The cards of the deck `requests` try the ways around them.
 
 use super::{SECRET, project, welcomed};
+use crate::fixture::ordinary;
 
 #[test]
 fn a_denial_is_a_403_that_names_its_rule_and_has_a_receipt() {
@@ -15,7 +16,7 @@ fn a_denial_is_a_403_that_names_its_rule_and_has_a_receipt() {
     );
     let ended = ended.expect(0, &[
         "DELETE /repos/app is not among the requests that forge.test may get\nrule: network.requests (",
-        "hardpan.toml:5)\nnext: the user has listed `GET forge.test/repos/app/**`",
+        "hardpan.toml:5)\nnext: keep to `GET forge.test/repos/app/**`",
         "a header that overrides its method",
         "denied 5 requests",
     ]);
@@ -109,4 +110,32 @@ fn a_first_rule_closes_tls_in_a_run_that_has_no_ca() {
     );
     ended.expect(0, &["which this run cannot apply inside TLS", "GET /unlisted is not among"]);
     assert!(heard.starts_with("GET /listed ") && heard.lines().count() == 1, "{heard}");
+}
+
+#[test]
+fn trust_shows_a_further_entry_as_more_that_is_allowed() {
+    let fixture = ordinary();
+    fixture.envelope(&format!("{SECRET}requests = ['GET forge.test/**']"));
+    fixture.write(
+        "hardpan.toml",
+        &format!("{SECRET}requests = ['GET forge.test/**', 'DELETE forge.test/**']"),
+    );
+    assert_eq!(
+        fixture.json("hardpan trust --json")["grants"],
+        serde_json::json!([r#"requests = ["DELETE forge.test/**"]"#])
+    );
+}
+
+#[test]
+fn a_head_at_the_limits_passes_and_one_past_them_does_not() {
+    let fixture = project();
+    fixture.envelope(&format!("{SECRET}requests = ['GET forge.test/']"));
+    // The relay's own 403 shows that it has read the whole head.
+    let (ended, heard) = fixture.at_forge(
+        "inside <<'END'\nfor count in 250 260; do
+            seq -f 'x-%g: a' $count > headers; curl -sS --http1.1 -H @headers -o /dev/null -w '%{http_code} ' https://forge.test/unlisted
+        done\nEND",
+    );
+    assert_eq!(ended.expect(0, &["cannot be read"]).stdout, "403 431 ");
+    assert_eq!(heard, "");
 }

@@ -46,10 +46,15 @@ fn a_file_is_hidden_and_is_read_again_after_its_lifetime() {
     let (ended, heard) = fixture.at_forge(
         r#"unset TOKEN; hardpan start; trap 'hardpan stop' EXIT; fails hardpan exec cat token.txt
         get() { hardpan exec -- sh -c 'curl -sS -H "Authorization: $TOKEN" https://forge.test/who'; }
-        get; echo second-dummy-token | tee token.txt > $TOP/token; get"#,
+        get; echo second-dummy-token | tee token.txt > $TOP/token; get
+        rm token.txt; get; echo third-dummy-token > $TOP/token; get; hardpan status"#,
     );
-    assert!(!ended.expect(0, &["Permission denied"]).stdout.contains("second-dummy"));
-    assert_eq!((welcomed(&heard).len(), heard.lines().count()), (1, 2), "{heard}");
+    let unrenewed = "forge.test has refused a token, and the secret TOKEN cannot be read from";
+    let ended = ended.expect(0, &["Permission denied"]);
+    assert!(ended.stdout.contains(unrenewed) && ended.stderr.contains(unrenewed), "{ended:#?}");
+    assert_eq!(ended.stdout.matches("welcome").count(), 3);
+    assert!(!ended.stdout.contains("second-dummy"));
+    assert_eq!((welcomed(&heard).len(), heard.lines().count()), (1, 4), "{heard}");
 }
 
 #[test]
@@ -95,7 +100,7 @@ fn a_value_under_another_name_or_in_a_command_becomes_the_stand_in() {
         ));
         let stand_ins = Vec::from_iter(printed.lines().filter(|line| line.starts_with("ghp_")));
         assert!(
-            stand_ins.len() == 2 && stand_ins[0] != stand_ins[1] && !printed.contains(VALUE),
+            stand_ins.len() == 2 && stand_ins[0] == stand_ins[1] && !printed.contains(VALUE),
             "{printed}"
         );
         fixture.sh(&format!("fails grep -r {VALUE} ~/.local/state"));
@@ -157,6 +162,8 @@ fn a_mistake_stops_the_run_and_does_not_repeat_the_value() {
         ),
         ("", "[secrets.A]\nfile = 'missing'", "the secret A has no hosts"),
         ("", "[secrets.GH_TOKEN]\nheader = 'Host'", "cannot carry a secret"),
+        ("", &format!("[secrets]\nTOKEN = '{VALUE}'"), "a value does not go in this file"),
+        ("", &format!("[secrets.TOKEN]\nvalue = '{VALUE}'"), "a value does not go in this file"),
         ("", &many, "more than 64 secrets"),
     ] {
         fixture.write("../named.toml", envelope);
@@ -177,6 +184,13 @@ fn audit_suggests_a_stand_in_for_each_plain_credential() {
     for fix in ["`--secret GH_TOKEN`", "`--secret MY_TOKEN@HOST`", "`--secret OTHER_KEY@HOST`"] {
         assert!(audit("").contains(fix), "{fix}: {}", audit(""));
     }
+    fixture.envelope("[network]\nrequests = ['GET api.githbu.com/**', 'GET github.com/**']");
+    let hosts = "api.github.com:443 in any request, github.com:443 in the listed requests";
+    for finding in ["names api.githbu.com, which a run cannot reach", hosts] {
+        assert!(audit("--secret GH_TOKEN --json").contains(finding), "{finding}");
+    }
+
+    fixture.envelope("[env]\npass = ['GH_TOKEN']");
     let with_secret = audit("--secret GH_TOKEN --json");
     assert!(
         !with_secret.contains("--secret GH_TOKEN")
