@@ -83,7 +83,7 @@ fn git_in_the_run_passes_over_a_replacement_that_it_does_not_track() {
         fixture.sh(&format!("git add .; git commit -qm Example; {setup}"));
         assert_eq!(
             fixture
-                .run("touch new; git stash -qu; git stash pop -q; git add -A; git status --short"),
+                .run("touch new; git stash -qu; git stash pop >&2; git add -A; git status --short"),
             "A  new\n"
         );
     }
