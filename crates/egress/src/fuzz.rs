@@ -123,20 +123,39 @@ pub fn answer(bytes: &[u8]) {
     }
 }
 
-/// Checks that frames which have been scrubbed are well formed, and have no value.
+/// Checks that frames which have been scrubbed are well formed, and that no message has a value.
+///
+/// The stream as a whole is not searched. There a frame's length can stand for a value's first character,
+/// which is one more way for a server to send a part of it.
 pub fn frames(bytes: &[u8]) {
-    if let Ok(scrubbed) = scrub_frames(&with_marks_as(bytes, VALUE)) {
-        scrub_frames(&scrubbed).expect("they are well formed");
-        assert_has_no_value(&scrubbed);
+    let Ok(scrubbed) = scrub_frames(&with_marks_as(bytes, VALUE)) else { return };
+    let mut rest = &scrubbed[..];
+    let mut message = Vec::new();
+    while let Some((first_byte, length)) =
+        block_on(websocket::read_header(&mut rest)).expect("they are well formed")
+    {
+        let payload = rest.split_off(..length as usize).expect("the payload is whole");
+        if first_byte & websocket::CONTROL != 0 {
+            assert_has_no_value(payload);
+            continue;
+        }
+        message.extend(payload);
+        assert_has_no_value(&message);
+        if first_byte & websocket::FINAL != 0 {
+            message.clear();
+        }
     }
 }
 
 pub(crate) fn scrub_frames(frames: &[u8]) -> io::Result<Vec<u8>> {
     let forms = Arc::new(forms());
     let mut scrubbed = Vec::new();
-    let runtime = tokio::runtime::Builder::new_current_thread().build()?;
-    runtime.block_on(websocket::copy_scrubbed(frames, &mut scrubbed, || forms.clone()))?;
+    block_on(websocket::copy_scrubbed(frames, &mut scrubbed, || forms.clone()))?;
     Ok(scrubbed)
+}
+
+fn block_on<T>(future: impl Future<Output = io::Result<T>>) -> io::Result<T> {
+    tokio::runtime::Builder::new_current_thread().build()?.block_on(future)
 }
 
 pub(crate) fn forms() -> Forms {

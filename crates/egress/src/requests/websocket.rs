@@ -10,11 +10,11 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 
 use crate::secrets::scrub::{Forms, Scrubber};
 
-const FINAL: u8 = 0x80;
+pub(crate) const FINAL: u8 = 0x80;
 const RESERVED_BITS: u8 = 0x70;
 const OPCODE: u8 = 0x0f;
 /// Each opcode with this bit is a control frame's. One of those can come in the middle of a message.
-const CONTROL: u8 = 0x08;
+pub(crate) const CONTROL: u8 = 0x08;
 const CONTINUATION: u8 = 0;
 const LONGEST_SHORT_PAYLOAD: u8 = 125;
 const LENGTH_IN_16_BITS: u8 = 126;
@@ -57,7 +57,9 @@ pub(crate) async fn copy_scrubbed(
 }
 
 /// Reads a frame's first byte and the length of its payload. Returns `None` if the server has closed.
-async fn read_header(server: &mut (impl AsyncRead + Unpin)) -> io::Result<Option<(u8, u64)>> {
+pub(crate) async fn read_header(
+    server: &mut (impl AsyncRead + Unpin),
+) -> io::Result<Option<(u8, u64)>> {
     let first_byte = match server.read_u8().await {
         Err(error) if error.kind() == ErrorKind::UnexpectedEof => return Ok(None),
         read => read?,
