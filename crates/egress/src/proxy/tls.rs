@@ -10,16 +10,13 @@ use hardpan_envelope::HostName;
 
 use crate::tcp;
 use crate::tls::roots::Roots;
-use crate::tls::{server_name, with_advice};
 
 /// Checks the proxy at the other end of `stream`, and returns a socket whose bytes go there inside TLS.
 pub(super) fn wrap(stream: TcpStream, proxy: &HostName, roots: &Roots) -> io::Result<TcpStream> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let name = server_name(proxy).map_err(io::Error::other)?;
-    let mut encrypted = runtime.block_on(async move {
-        let handshake = roots.connector().connect(name, tcp::to_async(&stream)?);
-        tokio::time::timeout(tcp::LONG_TIMEOUT, handshake).await?.map_err(with_advice)
-    })?;
+    let handshake =
+        async move { roots.handshake(tcp::to_async(&stream)?, proxy, Vec::new()).await };
+    let mut encrypted = runtime.block_on(handshake)?;
 
     let (relays_end, own_end) = loopback_pair()?;
     std::thread::Builder::new().spawn(move || {

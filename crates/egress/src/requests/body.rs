@@ -16,13 +16,15 @@ use tokio::sync::Notify;
 /// How long a server gets to say `100 Continue`. Some never do, and clients give them about as long.
 const TIME_TO_CONTINUE: Duration = Duration::from_secs(1);
 
+type Leave = Pin<Box<dyn Future<Output = ()> + Send>>;
+
 /// What has been read of a body, followed by the rest as it comes.
 pub(super) struct RequestBody {
     start: BytesMut,
     rest: Option<Incoming>,
     /// The wait for the server's `100 Continue`, if the client has asked for that. hyper says it to the
     /// client as soon as the body is read.
-    leave: Option<Pin<Box<dyn Future<Output = ()> + Send>>>,
+    leave: Option<Leave>,
 }
 
 impl RequestBody {
@@ -30,7 +32,10 @@ impl RequestBody {
     pub(super) fn wrap(mut request: Request<Incoming>) -> Request<Self> {
         let expects =
             request.headers().contains_key(EXPECT) && request.version() == Version::HTTP_11;
-        let leave = expects.then(|| Box::pin(wait_for_continue(&mut request)) as _);
+        let mut leave: Option<Leave> = None;
+        if expects {
+            leave = Some(Box::pin(wait_for_continue(&mut request)));
+        }
         request.map(|body| Self { start: BytesMut::new(), rest: Some(body), leave })
     }
 

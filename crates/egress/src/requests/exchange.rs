@@ -15,7 +15,6 @@ use hyper::{Method, Request, Response, StatusCode};
 use super::body::RequestBody;
 use super::upstream::{Failure, Upstream};
 use super::{BoxError, Version, judge, response, swap};
-use crate::interception::Interception;
 use crate::outbound::Outbound;
 use crate::policy::Policy;
 use crate::secrets::Entry;
@@ -75,7 +74,7 @@ impl Session {
             let server = hyper::upgrade::on(&mut response);
             *self.upgrade.lock().expect("no holder panics") = Some(Upgrade { client, server });
         }
-        Ok(self.for_client(response, self.outbound.scrubber()))
+        Ok(self.for_client(response))
     }
 
     /// Returns the secrets that the request may have, and has the stand-ins of.
@@ -167,12 +166,8 @@ impl Session {
         self.upstream.send(Request::from_parts(head, body), self.version).await
     }
 
-    fn for_client(
-        &self,
-        response: Response<Incoming>,
-        scrubber: Option<&Arc<Interception>>,
-    ) -> Answer {
-        let Some(interception) = scrubber else {
+    fn for_client(&self, response: Response<Incoming>) -> Answer {
+        let Some(interception) = self.outbound.scrubber() else {
             return response.map(|body| body.map_err(BoxError::from).boxed_unsync());
         };
         match response::scrub(response, interception.clone()) {

@@ -4,7 +4,6 @@ use std::io;
 use std::net::TcpStream;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::time::Duration;
 
 use hardpan_envelope::{Denial, HostName};
 use hyper::body::Incoming;
@@ -20,11 +19,9 @@ use super::lenient::Lenient;
 use super::{MAX_HEADERS, Version};
 use crate::outbound::{Outbound, Outside};
 use crate::tcp;
-use crate::tls::{server_name, with_advice};
 
 /// Some servers have long headers, such as policies for a page's content.
 const MAX_RESPONSE_HEAD_SIZE: u32 = 256 * 1024;
-const TIME_FOR_HANDSHAKE: Duration = Duration::from_secs(30);
 
 /// Why a request has no answer.
 pub(super) enum Failure {
@@ -131,12 +128,8 @@ impl Upstream {
             return Ok(Link { sender, outside });
         };
 
-        let connector = self.outbound.context.roots.connector();
-        let connector =
-            connector.with_alpn(offered.iter().map(|version| version.name().to_vec()).collect());
-        let handshake = connector.connect(server_name(name).map_err(io::Error::other)?, stream);
-        let stream =
-            tokio::time::timeout(TIME_FOR_HANDSHAKE, handshake).await?.map_err(with_advice)?;
+        let protocols = offered.iter().map(|version| version.name().to_vec()).collect();
+        let stream = self.outbound.context.roots.handshake(stream, name, protocols).await?;
 
         let (_, session) = stream.get_ref();
         let is_http2 = session.alpn_protocol() == Some(Version::Http2.name());

@@ -68,7 +68,7 @@ impl Vault {
             });
         }
         let vault = Self { entries, host: host.clone(), forms: Mutex::default() };
-        vault.update_forms();
+        *lock(&vault.forms) = vault.make_forms();
         Ok(vault)
     }
 
@@ -99,10 +99,6 @@ impl Vault {
             *forms = self.make_forms();
         }
         Ok(())
-    }
-
-    fn update_forms(&self) {
-        *lock(&self.forms) = self.make_forms();
     }
 
     fn make_forms(&self) -> Arc<Forms> {

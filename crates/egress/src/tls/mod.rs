@@ -29,7 +29,7 @@ fn provider() -> Arc<CryptoProvider> {
 }
 
 /// The name that a certificate for `host` has to have.
-pub(crate) fn server_name(host: &HostName) -> Result<ServerName<'static>, InvalidDnsNameError> {
+fn server_name(host: &HostName) -> Result<ServerName<'static>, InvalidDnsNameError> {
     match host {
         HostName::Name(name) => name.clone().try_into(),
         HostName::Address(address) => Ok((*address).into()),
@@ -37,7 +37,7 @@ pub(crate) fn server_name(host: &HostName) -> Result<ServerName<'static>, Invali
 }
 
 /// The error of a handshake with a server or a proxy, with what to do about the usual causes.
-pub(crate) fn with_advice(error: io::Error) -> io::Error {
+fn with_advice(error: io::Error) -> io::Error {
     let advice = match error.get_ref().and_then(|cause| cause.downcast_ref()) {
         Some(Error::InvalidCertificate(CertificateError::UnknownIssuer)) => {
             "if you trust its CA, name that in SSL_CERT_FILE outside the run"

@@ -1,20 +1,25 @@
 //! The CAs that are trusted outside a run: the system's, and those that the user has named.
 
 use std::collections::HashSet;
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use hardpan_envelope::HostName;
 use hardpan_envelope::decode;
 use hardpan_host::{first_entries, read_start};
 use rustls::ClientConfig;
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio_rustls::TlsConnector;
+use tokio_rustls::client::TlsStream;
 
-use super::provider;
 use super::verify::Verifier;
+use super::{provider, server_name, with_advice};
+use crate::tcp::LONG_TIMEOUT;
 
 const LARGEST_FILE: usize = 4 << 20;
 const MOST_FILES_IN_FOLDER: usize = 1024;
@@ -44,8 +49,20 @@ impl Roots {
         })
     }
 
-    /// Makes connections that only a server with a certificate from these CAs can accept.
-    pub(crate) fn connector(&self) -> TlsConnector {
+    /// Begins TLS on `stream`, offering the ALPN `protocols`. Only a server with a certificate for `host`
+    /// from these CAs can accept.
+    pub(crate) async fn handshake<S: AsyncRead + AsyncWrite + Unpin>(
+        &self,
+        stream: S,
+        host: &HostName,
+        protocols: Vec<Vec<u8>>,
+    ) -> io::Result<TlsStream<S>> {
+        let name = server_name(host).map_err(io::Error::other)?;
+        let handshake = self.connector().with_alpn(protocols).connect(name, stream);
+        tokio::time::timeout(LONG_TIMEOUT, handshake).await?.map_err(with_advice)
+    }
+
+    fn connector(&self) -> TlsConnector {
         let config = self.config.get_or_init(|| {
             let config = ClientConfig::builder_with_provider(provider())
                 .with_safe_default_protocol_versions()

@@ -79,10 +79,7 @@ impl Bounds {
         if path.has_unclear_segments() {
             message += ", and no wildcard matches an encoded slash or a `;`";
         }
-        let hint = format!(
-            "keep to {}, or ask the user to list more",
-            listing(rules.iter().map(|rule| &rule.text))
-        );
+        let hint = hint_for(rules.iter().map(|rule| &rule.text));
         Err(Denial::new("network.requests".to_owned(), rules[0].host.origin.clone(), message, hint))
     }
 
@@ -100,10 +97,7 @@ impl Bounds {
         let deny = |what: &str| {
             let message =
                 format!("{what:.200} may not be pushed to {host}{:.200}", path.to_string());
-            let hint = format!(
-                "keep to {}, or ask the user to list more",
-                listing(rules.iter().map(|rule| &rule.text))
-            );
+            let hint = hint_for(rules.iter().map(|rule| &rule.text));
             Err(Denial::new("network.push".to_owned(), first.host.origin.clone(), message, hint))
         };
 
@@ -144,13 +138,13 @@ fn bounds(rule: &HostRule, host: &HostName, port: u16) -> bool {
     (rule.names(host) || is_by_alias) && rule.is_on_port(port)
 }
 
-/// The first few entries, for a hint.
-fn listing<'a>(texts: impl ExactSizeIterator<Item = &'a String>) -> String {
+/// What to do after a denial. It names the first few entries.
+fn hint_for<'a>(texts: impl ExactSizeIterator<Item = &'a String>) -> String {
     const MOST_LISTED: usize = 5;
     let more = texts.len().saturating_sub(MOST_LISTED);
     let listed: Vec<_> = texts.take(MOST_LISTED).map(|text| format!("`{text}`")).collect();
     let rest = if more > 0 { format!(" and {more} more") } else { String::new() };
-    listed.join(", ") + &rest
+    format!("keep to {}{rest}, or ask the user to list more", listed.join(", "))
 }
 
 #[cfg(test)]

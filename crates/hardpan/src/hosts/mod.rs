@@ -117,12 +117,14 @@ impl Workspace {
         // Whatever can be refused is found before anything is changed.
         let mut edit = None;
         if allow.save {
+            // This also refuses a file with a mistake, and says where that is.
+            let envelope = self.load_envelope(&Flags::default())?;
             if let Some(host) = rule.host().filter(|_| !allow.revoke) {
-                let mut network = self.load_envelope(&Flags::default())?.network();
+                let mut network = envelope.network();
                 network.allow = vec![rule.clone()];
                 network.ports(host)?;
             }
-            edit = self.plan_saving(rule, allow.revoke)?;
+            edit = self.plan_saving(&envelope, rule, allow.revoke)?;
         }
 
         let closed = self.tell_run(stage, allow)?;

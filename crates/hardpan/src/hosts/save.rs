@@ -4,7 +4,7 @@ use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use hardpan_envelope::{Flags, HostRule, decode};
+use hardpan_envelope::{Envelope, HostRule, decode};
 use hardpan_host::{ENVELOPE_FILE, SMALL_FILE, read_if_present};
 use toml_edit::{Array, DocumentMut, Item, Value, table, value};
 
@@ -28,6 +28,7 @@ impl Workspace {
     /// Works out the file's new text. Returns `None` if that would be the same.
     pub(super) fn plan_saving(
         &self,
+        envelope: &Envelope,
         rule: &HostRule,
         removes: bool,
     ) -> Result<Option<Edit>, Error> {
@@ -35,8 +36,6 @@ impl Workspace {
         let bytes = read_if_present(&file, SMALL_FILE)
             .map_err(hardpan_envelope::Error::from)?
             .unwrap_or_default();
-        // This also refuses a file with a mistake, and says where that is.
-        let envelope = self.load_envelope(&Flags::default())?;
         let changed_meanwhile =
             || Error::refused(format!("{ENVELOPE_FILE} is being edited"), "try again");
         let old_text = decode(&bytes).map_err(|_| changed_meanwhile())?;
@@ -67,7 +66,7 @@ impl Workspace {
             file,
             text,
             saved_text,
-            was_trusted: self.untrusted_in(&envelope).is_none(),
+            was_trusted: self.untrusted_in(envelope).is_none(),
         }))
     }
 
