@@ -3,10 +3,9 @@
 //! A connection can carry many requests, so the parser follows each body to find where the next
 //! request starts. "Head" means a request line with its headers.
 
-use super::{MAX_HEAD_SIZE, NameField, NameFilter, Progress, Violation, check_name};
+use super::{MAX_HEAD_SIZE, MAX_HEADERS, NameField, NameFilter, Progress, Violation, check_name};
 
 const MALFORMED: Violation = Violation::Malformed(NameField::HttpHost);
-const MAX_HEADERS: usize = 256;
 /// How much of an overlong first line is kept: enough for the version at the end of a request line.
 const KEPT_TAIL: usize = 32;
 const VERSION_PREFIX: &[u8] = b"HTTP/1.";

@@ -15,7 +15,9 @@ use std::fmt;
 use hardpan_envelope::{Denial, HostName, Origin};
 
 /// The largest ClientHello, and the largest HTTP request line with its headers.
-const MAX_HEAD_SIZE: usize = 64 * 1024;
+pub(crate) const MAX_HEAD_SIZE: usize = 64 * 1024;
+/// The most headers in an HTTP request.
+pub(crate) const MAX_HEADERS: usize = 256;
 
 /// The place in a protocol where a client names the host that it wants.
 #[derive(Clone, Copy, Debug, PartialEq)]

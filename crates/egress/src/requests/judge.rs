@@ -5,10 +5,9 @@ use hyper::header::{CONTENT_ENCODING, CONTENT_TYPE, HOST, HeaderValue, TRANSFER_
 use hyper::http::request::Parts;
 use hyper::{Method, Uri};
 
-use super::MAX_HEAD_SIZE;
 use super::body::RequestBody;
 use super::push::CommandParser;
-use crate::inspect::{NameField, Violation};
+use crate::inspect::{MAX_HEAD_SIZE, NameField, Violation};
 
 /// Some servers go by these in place of the request's own method, path or host.
 const OVERRIDING_HEADERS: [&str; 6] = [

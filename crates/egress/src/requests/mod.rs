@@ -27,10 +27,6 @@ pub(crate) mod websocket;
 
 type BoxError = Box<dyn std::error::Error + Send + Sync>;
 
-/// The largest request line with its headers, and the most headers.
-const MAX_HEAD_SIZE: usize = 64 * 1024;
-const MAX_HEADERS: usize = 256;
-
 /// The version of HTTP on a connection. Both of its sides have the same.
 #[derive(Clone, Copy, PartialEq)]
 enum Version {

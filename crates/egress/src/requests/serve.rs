@@ -15,8 +15,8 @@ use tokio_rustls::LazyConfigAcceptor;
 
 use super::exchange::{Session, Upgrade};
 use super::upstream::{Traffic, Upstream};
-use super::{BoxError, MAX_HEAD_SIZE, MAX_HEADERS, Version, websocket};
-use crate::inspect::{NameField, Violation};
+use super::{BoxError, Version, websocket};
+use crate::inspect::{MAX_HEAD_SIZE, MAX_HEADERS, NameField, Violation};
 use crate::opening::Opening;
 use crate::outbound::{Outbound, Outside};
 use crate::tcp;

@@ -14,9 +14,10 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::sync::Mutex;
 use tokio_util::io::{InspectReader, InspectWriter};
 
+use super::Version;
 use super::body::RequestBody;
 use super::lenient::Lenient;
-use super::{MAX_HEADERS, Version};
+use crate::inspect::MAX_HEADERS;
 use crate::outbound::{Outbound, Outside};
 use crate::tcp;
 
