@@ -62,8 +62,10 @@ fn stop_sends_sigterm_and_then_sigkill_and_leaves_the_stage_free() {
     for run in each_run() {
         let sleeper = Sleeper::new();
         let stubborn = run.pause_exec(&format!("trap '' TERM; echo paused; {}", sleeper.command()));
-        let polite =
-            run.pause_exec("trap 'echo bye > last; exit 0' TERM; sleep 600 & echo paused; wait");
+        // Its `sleep` may get the signal first, which must not end the shell before its own comes.
+        let polite = run.pause_exec(
+            "trap 'echo bye > last; exit 0' TERM; echo paused; while :; do sleep 600 & wait; done",
+        );
         sleeper.wait_for(1);
 
         run.sh("hardpan stop; hardpan adopt");
