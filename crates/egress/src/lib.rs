@@ -69,6 +69,7 @@ use self::open::OpenConnections;
 use self::proxy::settings::{BadProxy, ProxySettings};
 use self::relay::BufferBudget;
 use self::shutdown::ShutdownSignal;
+pub use self::tls::provider as crypto_provider;
 pub use self::tls::roots::Roots;
 
 /// How long data that a run has sent may take to get out after the run's end.

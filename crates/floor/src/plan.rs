@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::file_operation::FileOperation;
 use crate::landlock_plan::LandlockPlan;
 use crate::path_bytes;
 use crate::pipes::Pipe;
@@ -98,6 +99,8 @@ pub struct Command {
     /// bytes. A joined command has those of its [`Client`](crate::Client) instead.
     #[serde(skip)]
     pub pipes: Vec<Pipe>,
+    /// What a joined command does in place of executing a program. `argv` then has its name and its paths.
+    pub operation: Option<FileOperation>,
 }
 
 /// Where a run's DNS lookups go. It is also where a C library looks when it has no settings.

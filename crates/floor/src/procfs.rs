@@ -22,6 +22,8 @@ pub struct ProcessStat {
     pub parent: Option<u32>,
     /// The id of the process group, unless its leader is outside this pid namespace.
     pub group: Option<u32>,
+    /// The id of the session, unless its leader is outside this pid namespace.
+    pub session: Option<u32>,
     /// The niceness, from -20 to 19.
     pub nice: i32,
     /// How many threads the process has.
@@ -71,6 +73,7 @@ impl ProcessStat {
             state: field(3)?.chars().next()?,
             parent: parse_pid(field(4)?).map(number_of),
             group: parse_pid(field(5)?).map(number_of),
+            session: parse_pid(field(6)?).map(number_of),
             nice: field(19)?.parse().ok()?,
             threads: field(20)?.parse().ok()?,
             start_time: field(22)?.parse().ok()?,
@@ -109,8 +112,8 @@ pub(crate) fn stat_if_readable(pid: Pid) -> Option<ProcessStat> {
     ProcessStat::read(number_of(pid)).unwrap_or(None)
 }
 
-/// Every process that `/proc` lists. This serves only to name processes, so an error just shortens
-/// the list.
+/// Every process that `/proc` lists. No caller allows anything by this list, so an error just
+/// shortens it.
 pub(crate) fn all_processes() -> Vec<Pid> {
     let Ok(entries) = fs::read_dir("/proc") else { return Vec::new() };
     entries.flatten().filter_map(|entry| parse_pid(entry.file_name().to_str()?)).collect()

@@ -20,6 +20,7 @@ pub struct Error {
     line: Option<Box<Line>>,
     rule: Option<Box<(String, Origin)>>,
     hint: String,
+    errno: Option<i32>,
     is_lack_of_space: bool,
 }
 
@@ -51,6 +52,8 @@ pub enum ErrorKind {
     NoRun,
     /// A call's adoption broke off, and some of its changes may be live. The message says what became of them.
     Unfinished,
+    /// The kernel refused a [file operation](crate::run::Files) in a run. [`Error::errno`] says why.
+    File,
 }
 
 impl Error {
@@ -65,6 +68,7 @@ impl Error {
             line: None,
             rule: None,
             hint: hint.into(),
+            errno: None,
             is_lack_of_space: false,
         }
     }
@@ -95,6 +99,11 @@ impl Error {
         &self.hint
     }
 
+    /// Returns the kernel's reason, if it has refused a file operation, a program or a command's folder in a run.
+    pub fn errno(&self) -> Option<i32> {
+        self.errno
+    }
+
     /// Whether a full disk stopped something before it had changed any live file.
     pub fn is_lack_of_space(&self) -> bool {
         self.is_lack_of_space
@@ -109,6 +118,16 @@ impl Error {
     /// Replaces the kind.
     pub(crate) fn with_kind(self, kind: ErrorKind) -> Self {
         Self { kind, ..self }
+    }
+
+    /// Adds the rule that denies it.
+    pub(crate) fn with_rule(self, key: String, origin: Origin) -> Self {
+        Self { rule: Some(Box::new((key, origin))), ..self }
+    }
+
+    /// Adds the kernel's reason.
+    pub(crate) fn with_errno(self, errno: i32) -> Self {
+        Self { errno: Some(errno), ..self }
     }
 
     /// Replaces the next step.

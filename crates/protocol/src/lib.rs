@@ -26,6 +26,7 @@ pub mod prove;
 pub mod rebase;
 pub mod receipts;
 pub mod review;
+pub mod rpc;
 pub mod run;
 pub mod sarif;
 pub mod stages;
@@ -78,6 +79,7 @@ pub fn schemas() -> Vec<Schema> {
         rebase::schemas(),
         receipts::schemas(),
         review::schemas(),
+        rpc::schemas(),
         run::schemas(),
         stages::schemas(),
         trust::schemas(),

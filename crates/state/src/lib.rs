@@ -6,6 +6,7 @@
 //! | What is stored | Type | From |
 //! | --- | --- | --- |
 //! | The receipts | [`Log`] | [`State::log`] |
+//! | How far each export has come | [`Follower`] | [`Log::follow`] |
 //! | Approved envelopes | [`Trust`] | [`State::trust`] |
 //! | The kill switches | [`Switch`] | [`State::switch`], [`WorkspaceState::switch`] |
 //! | When a tool was called | [`CallTimes`] | [`WorkspaceState::call_times`] |
@@ -30,7 +31,7 @@ pub use files::children;
 pub use folder::{State, WorkspaceState};
 pub use hash::Hash;
 pub use lock::Lock;
-pub use log::{Appended, Break, Fault, LARGEST_RECORD, Link, Log};
+pub use log::{Appended, Break, Fault, Follower, LARGEST_RECORD, Link, Log, Unread};
 pub use open_calls::{OpenCall, OwnedCall, StateLock};
 pub use part_state::PartState;
 pub use switch::{Switch, SwitchHandle, Thrown};

@@ -93,13 +93,6 @@ pub(super) fn execute(arguments: &Arguments) -> Result<u8, Error> {
 fn open_review<'a>(workspace: &'a Workspace, arguments: &Arguments) -> Result<Review<'a>, Error> {
     let stage = &arguments.stage.name;
     let checkpoint = arguments.at.checkpoint();
-    if arguments.from.is_some() || arguments.against.is_some() {
-        let old_stage = arguments.against.as_ref().unwrap_or(stage);
-        let old = Side { stage: old_stage, checkpoint: arguments.from.as_deref() };
-        return workspace.compare(old, Side { stage, checkpoint });
-    }
-    match checkpoint {
-        Some(checkpoint) => workspace.review_at(stage, checkpoint),
-        None => workspace.review(stage),
-    }
+    let old = Side::old(stage, arguments.against.as_deref(), arguments.from.as_deref());
+    workspace.review_between(old, Side { stage, checkpoint })
 }

@@ -22,6 +22,7 @@ mod init;
 mod log;
 mod manual;
 mod mcp;
+mod otlp;
 mod part;
 mod pipes;
 mod prompt;
@@ -31,6 +32,7 @@ mod rebase;
 mod receipts;
 mod report_file;
 mod restore;
+mod rpc;
 pub(crate) mod run;
 mod run_flags;
 mod server_name;
@@ -98,6 +100,8 @@ pub(crate) enum Command {
     Mcp(mcp::Arguments),
     /// Check a call from an agent's pre-tool hook
     Hook(hook::Arguments),
+    /// Serve an SDK: JSON-RPC 2.0 on standard input and output
+    Rpc,
     /// Test a program against its live paths without touching them
     Gate(gate::Arguments),
     /// Run JavaScript that has only the capabilities its envelope lists
@@ -107,7 +111,7 @@ pub(crate) enum Command {
     Halt(halt::Halt),
     /// Let work start again after a halt
     Resume(halt::Switch),
-    /// List, show, verify or replay the log
+    /// List, show, verify, replay or export the log
     Receipts(receipts::Arguments),
     /// Try the boundary on this host, with scratch files and loopback servers
     Prove(prove::Arguments),
@@ -147,6 +151,7 @@ impl Command {
             Self::Call(arguments) => call::execute(arguments),
             Self::Mcp(arguments) => mcp::execute(arguments),
             Self::Hook(arguments) => hook::execute(arguments),
+            Self::Rpc => rpc::execute(),
             Self::Gate(arguments) => gate::execute(arguments),
             Self::Part(job) => part::execute(job),
             Self::Halt(arguments) => halt::halt(&arguments),

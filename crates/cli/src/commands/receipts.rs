@@ -1,4 +1,4 @@
-//! `hardpan receipts`: lists, shows, verifies and replays the log.
+//! `hardpan receipts`: lists, shows, verifies and replays the log. `otlp` exports it.
 
 use std::collections::VecDeque;
 use std::path::PathBuf;
@@ -9,6 +9,7 @@ use hardpan::protocol::receipts::output::{self as protocol, Verification};
 use hardpan::receipts::{Break, Hash, Link, Receipt, Receipts};
 use hardpan::{Error, Workspace};
 
+use super::otlp;
 use crate::render::{self, Output, counted, json};
 
 /// The fewest digits of a hash that name a receipt. A shorter word could be meant as a number.
@@ -63,6 +64,8 @@ enum Job {
         #[arg(long, value_name = "HASH")]
         after: Option<Hash>,
     },
+    /// Send the receipts that an OpenTelemetry collector has not had yet, as OTLP logs
+    Export(otlp::Arguments),
 }
 
 pub(super) fn execute(arguments: Arguments) -> Result<u8, Error> {
@@ -72,6 +75,7 @@ pub(super) fn execute(arguments: Arguments) -> Result<u8, Error> {
         Job::Show { receipt } => show(&receipt, arguments.json),
         Job::Verify { head, after } => verify(after, head, arguments.json),
         Job::Replay { envelope, after } => replay(envelope, after, arguments.json),
+        Job::Export(export) => otlp::execute(export, arguments.json),
     }
 }
 

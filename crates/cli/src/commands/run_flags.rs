@@ -58,12 +58,7 @@ impl RunFlags {
             other => other,
         };
         run.is_frozen = self.frozen;
-        if self.tools {
-            let mut tools = Tools::default();
-            // Without /proc this program's path is not known, and the run has to find it on PATH.
-            tools.program = std::env::current_exe().ok();
-            run.tools = Some(tools);
-        }
+        run.tools = self.tools.then(Tools::of_this_program);
         run.flags = self.envelope.into();
         run.ask = self.ask;
         run.explains = self.explain;

@@ -6,7 +6,7 @@ use std::time::SystemTime;
 
 use clap::Args;
 use hardpan::protocol::stages::Stages;
-use hardpan::review::Change;
+use hardpan::review::{Change, Side};
 use hardpan::run::EnvelopeNotes;
 use hardpan::stages::StageSummary;
 use hardpan::{DEFAULT_STAGE, Error, Workspace};
@@ -46,11 +46,8 @@ pub(super) fn execute(arguments: &Arguments) -> Result<u8, Error> {
 
 fn list_changes(workspace: &Workspace, arguments: &Arguments, paths: &Paths) -> Result<u8, Error> {
     let name = &arguments.stage.name;
-    let review = match arguments.at.checkpoint() {
-        Some(checkpoint) => workspace.review_at(name, checkpoint),
-        None => workspace.review(name),
-    };
-    let review = match review {
+    let side = Side { stage: name, checkpoint: arguments.at.checkpoint() };
+    let review = match workspace.review_between(None, side) {
         Ok(review) => review,
         Err(error) => {
             // A mistake in the envelope stops the review, but not a run that is going.

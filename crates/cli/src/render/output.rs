@@ -30,6 +30,8 @@ pub(crate) struct Output<W: Write = Box<dyn Write>> {
     has_colour: bool,
     /// Whether a person reads this output, so that a patch in it need not apply.
     pub(super) is_for_person: bool,
+    /// Whether this output goes into JSON, which has no way to write other bytes.
+    pub(super) is_utf8_only: bool,
 }
 
 impl Output {
@@ -81,6 +83,7 @@ impl<W: Write> Output<W> {
             failure: None,
             has_colour: false,
             is_for_person: false,
+            is_utf8_only: false,
         }
     }
 

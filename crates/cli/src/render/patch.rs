@@ -43,10 +43,11 @@ pub(crate) fn patch<W: Write>(
     }
 }
 
-/// Returns a change's patch as `git apply` takes it, with any bytes that are not UTF-8 replaced.
+/// Returns a change's patch as `git apply` takes it. Lines that are not UTF-8 make a file's patch binary.
 pub(crate) fn patch_text(review: &Review, change: &Change, paths: &Paths) -> String {
     let mut text = Vec::new();
     let mut out = Output::to(&mut text);
+    out.is_utf8_only = true;
     patch(&mut out, review, change, paths);
     // Dropping the output flushes it, which cannot fail for a vector.
     drop(out);
@@ -73,12 +74,16 @@ fn write_file_patch<W: Write>(out: &mut Output<W>, patch: &Patch) {
         write_escaped(out, patch, COMMENT);
     } else if is_binary {
         write_binary(out, patch);
-    } else if lines().any(|(_, line)| has_hazard(line)) {
+    } else if lines().any(|(_, line)| has_hazard(line) || (out.is_utf8_only && !is_utf8(line))) {
         write_escaped(out, patch, COMMENT);
         write_binary(out, patch);
     } else {
         write_verbatim(out, patch);
     }
+}
+
+fn is_utf8(line: &[u8]) -> bool {
+    str::from_utf8(line).is_ok()
 }
 
 /// Writes the staged commits and index. They are not for `git apply`, so their patches are comments.

@@ -87,6 +87,9 @@ fn notes(fields: &Value, names_workspace: bool) -> Vec<&str> {
     if let Some(cause) = cause.as_str() {
         notes.push(cause);
     }
+    if fields["asked"]["file_operation"] == true {
+        notes.push("file operation");
+    }
     if fields["dry_run"] == true {
         notes.push("dry run");
     }

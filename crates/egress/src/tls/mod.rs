@@ -20,11 +20,12 @@ use rustls::crypto::CryptoProvider;
 use rustls::pki_types::{InvalidDnsNameError, ServerName};
 use rustls::{CertificateError, Error};
 
+/// The cryptography behind all of hardpan's TLS.
 #[expect(
     deprecated,
     reason = "ring has no post-quantum key exchange, which `docs/secrets.md` says"
 )]
-fn provider() -> Arc<CryptoProvider> {
+pub fn provider() -> Arc<CryptoProvider> {
     Arc::new(rustls::crypto::ring::default_provider())
 }
 

@@ -63,6 +63,11 @@ pub(crate) enum ClientRequest {
     Streams(ClientStreams),
     /// Act on the command as a shell or a terminal would.
     Control(Control),
+    /// Kill the command, and every other process of its session.
+    KillSession {
+        /// Whether that is because its time is up.
+        has_timed_out: bool,
+    },
     /// The client is leaving. Read and drop what the command's leftover processes write to these.
     Discard(Vec<Fd>),
 }

@@ -18,6 +18,7 @@ use crate::inside;
 use crate::ipc::channel::Channel;
 use crate::ipc::descriptors::{Fd, OutgoingFds};
 use crate::ipc::messages::ToCaller;
+use crate::open_files;
 use crate::plan::FloorKind;
 use crate::sys::fork::{Parent, SingleThreaded};
 
@@ -37,6 +38,8 @@ struct LaunchRequest {
     to_caller: Fd<ToCaller>,
     /// The caller's standard input. The launcher's own is the socket that carries this request.
     stdin: Fd,
+    /// The soft limit on open files, if the caller has raised its own.
+    most_open_files: Option<u64>,
 }
 
 /// The launcher's answer.
@@ -82,6 +85,9 @@ fn serve_request(channel: &Channel<LaunchReply, LaunchRequest>) -> Result<OwnedF
     let stdin = fds.take(&request.stdin).step(STEP)?;
 
     stdio::dup2_stdin(stdin).step(STEP)?;
+    if let Some(most) = request.most_open_files {
+        open_files::set_soft_limit(most).step(STEP)?;
+    }
     // Only a parent can wait for a process, so the init process has to be the caller's child.
     inside::fork_init(single_threaded, Parent::ForkersParent, request.floor, &to_caller)
 }
@@ -102,6 +108,7 @@ pub(super) fn launch_init(floor: FloorKind, to_caller: &ToCaller) -> Result<Owne
         floor,
         to_caller: fds.add(to_caller),
         stdin: fds.add_borrowed(stdio::stdin()),
+        most_open_files: open_files::limit_for_sandboxes(),
     };
     channel.send_with(&request, &fds);
 

@@ -59,6 +59,9 @@ pub enum Streams<'a> {
     Inherited,
     /// The streams are these descriptors 0, 1 and 2, none of which may be a terminal.
     Given([BorrowedFd<'a>; 3]),
+    /// As `Given`, for a reader that may stall. Output that is still unwritten when a joined command ends
+    /// is not waited for, and counts as captured.
+    Followed([BorrowedFd<'a>; 3]),
     /// The input is empty, and up to this many bytes of the output and of the errors are kept.
     Captured(usize),
     /// The input is given as bytes, and the output and the errors are kept.
@@ -137,7 +140,7 @@ impl<'a> Sandbox<'a> {
                 terminal = TerminalSettings::of_caller()?;
                 None
             }
-            Streams::Given(streams) => Some(streams),
+            Streams::Given(streams) | Streams::Followed(streams) => Some(streams),
             Streams::Captured(limit) => {
                 let stdin = capture::empty_input().step("make a pipe")?;
                 (captures, pipes) = Captures::open(stdin, limit).step("make a pipe")?;

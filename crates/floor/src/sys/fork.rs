@@ -112,8 +112,13 @@ fn run_child(keep: BorrowedFd, body: impl FnOnce(io::Result<()>)) -> ! {
     let closed = unsafe { close_others(keep) };
     // A panic must not unwind into the parent's frames, and run their destructors here.
     let finished = catch_unwind(AssertUnwindSafe(|| body(closed))).is_ok();
+    exit_at_once(if finished { 0 } else { 1 })
+}
+
+/// Ends a forked child with `code`.
+pub(crate) fn exit_at_once(code: i32) -> ! {
     // SAFETY: `_exit` runs none of the parent's destructors or exit handlers.
-    unsafe { libc::_exit(if finished { 0 } else { 1 }) }
+    unsafe { libc::_exit(code) }
 }
 
 /// Closes what a worker has inherited. This is only for the start of its `main`.

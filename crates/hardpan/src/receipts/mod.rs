@@ -17,11 +17,13 @@
 
 // Every receipt is written by a function in `write.rs`.
 pub(crate) mod convert;
+mod otlp;
 mod read;
 pub(crate) mod runs;
 mod write;
 
 pub use hardpan_state::{Break, Fault, Hash, Link};
 
+pub use self::otlp::{Export, ExportEvent};
 pub use self::read::{Receipt, Receipts};
 pub(crate) use self::write::{Durability, Intent, write_intent_to};

@@ -1,5 +1,6 @@
 //! Reading the receipts, and checking their chain.
 
+use std::collections::HashSet;
 use std::ops::ControlFlow;
 use std::path::Path;
 use std::time::{Duration, SystemTime};
@@ -12,7 +13,7 @@ use crate::workspace::users_state;
 use crate::{Error, Workspace};
 
 /// The log of every workspace's receipts.
-pub struct Receipts(Log);
+pub struct Receipts(pub(super) Log);
 
 /// One record in the log. It serialises as its `fields`.
 #[derive(Clone, Debug)]
@@ -53,6 +54,24 @@ impl Workspace {
     pub fn receipts(&self) -> Receipts {
         Receipts(self.state.log())
     }
+
+    /// The receipts of `stage` from the one with this `number` on: those of its runs, of what has happened
+    /// during them, and of the decisions on it, each with its outcome.
+    pub fn receipts_of(&self, stage: &str, number: u64) -> Result<Vec<Receipt>, Error> {
+        let mut numbers = HashSet::new();
+        let mut found = Vec::new();
+        // A damaged line cannot be told to be this stage's. `verify` reports it.
+        let _damaged_lines = self.receipts().each_from(number, |receipt| {
+            let fields = &receipt.fields;
+            let refers = |key| fields[key].as_u64().is_some_and(|other| numbers.contains(&other));
+            let names_stage = fields["asked"]["stage"] == stage && receipt.is_of(self.path());
+            if names_stage || refers("of") || refers("during") {
+                numbers.insert(receipt.number);
+                found.push(receipt);
+            }
+        })?;
+        Ok(found)
+    }
 }
 
 impl Receipts {
@@ -64,13 +83,20 @@ impl Receipts {
     /// Shows `visit` each receipt, the oldest first. Returns how many lines were no receipt.
     ///
     /// A line that a later hardpan wrote is an error.
-    pub fn each(&self, mut visit: impl FnMut(Receipt)) -> Result<usize, Error> {
+    pub fn each(&self, visit: impl FnMut(Receipt)) -> Result<usize, Error> {
+        self.each_from(0, visit)
+    }
+
+    /// Does what [`Self::each`] does, from the receipt with this `number` on. Its time does not depend on
+    /// how many come before that.
+    pub fn each_from(&self, number: u64, mut visit: impl FnMut(Receipt)) -> Result<usize, Error> {
         let mut damaged_lines = 0;
-        let unknown_format = self.0.each_line(|line, file, _line_number| {
+        let unknown_format = self.0.each_line_from(number, |line, file, _line_number| {
             if let Err(error) = Log::check_format(line, file) {
                 return ControlFlow::Break(error);
             }
             match Receipt::parse(line) {
+                Some(receipt) if receipt.number < number => {}
                 Some(receipt) => visit(receipt),
                 None => damaged_lines += 1,
             }

@@ -16,7 +16,23 @@ pub struct Side<'a> {
     pub checkpoint: Option<&'a str>,
 }
 
+impl<'a> Side<'a> {
+    /// The old side for a look at `stage` that is `against` another stage, or `since` a checkpoint, or both.
+    pub fn old(stage: &'a str, against: Option<&'a str>, since: Option<&'a str>) -> Option<Self> {
+        let is_asked = against.is_some() || since.is_some();
+        is_asked.then(|| Self { stage: against.unwrap_or(stage), checkpoint: since })
+    }
+}
+
 impl Workspace {
+    /// [Compares](Self::compare) two sides. With no `old` one, it looks at what adopting `new` would do.
+    pub fn review_between(&self, old: Option<Side>, new: Side) -> Result<Review<'_>, Error> {
+        match old {
+            Some(old) => self.compare(old, new),
+            None => self.review_side(new, Reading::AsAdopted),
+        }
+    }
+
     /// Looks at what [`Self::decide_at`] would adopt.
     pub fn review_at(&self, stage: &str, checkpoint: &str) -> Result<Review<'_>, Error> {
         self.review_side(Side { stage, checkpoint: Some(checkpoint) }, Reading::AsAdopted)

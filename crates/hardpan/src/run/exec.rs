@@ -3,8 +3,9 @@
 use std::ffi::OsString;
 use std::os::fd::AsFd;
 use std::path::PathBuf;
+use std::time::Duration;
 
-use hardpan_floor::{Captured, Client, End};
+use hardpan_floor::{Captured, Client, Controls, End, FileOperation, Signaller};
 
 use super::control::client::Reached;
 use super::control::messages::{ExecAnswer, ExecRequest, Purpose, Request};
@@ -16,7 +17,7 @@ use crate::error::Error;
 use crate::text::name_flag;
 use crate::workspace::Workspace;
 
-/// A command that is to join a run. Its variables and all of its rights are that run's.
+/// A command that is to join a run. All of its rights are that run's.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Exec {
@@ -30,6 +31,14 @@ pub struct Exec {
     pub pipes: Pipes,
     /// The folder that it starts in, if not the caller's.
     pub folder: Option<PathBuf>,
+    /// The variables to set for it, over those of the run.
+    pub variables: Vec<(OsString, OsString)>,
+    /// How long it may take. Then it is killed, with every process of its session.
+    pub timeout: Option<Duration>,
+    /// Lets other threads send it signals.
+    pub signaller: Option<Signaller>,
+    /// What to do in place of executing `command`.
+    pub(crate) operation: Option<FileOperation>,
 }
 
 impl Exec {
@@ -42,6 +51,10 @@ impl Exec {
             streams: Streams::Inherited,
             pipes: Pipes::default(),
             folder: None,
+            variables: Vec::new(),
+            timeout: None,
+            signaller: None,
+            operation: None,
         }
     }
 }
@@ -54,6 +67,9 @@ pub struct ExecReport {
     /// How the command ended. If its run ended first, this is that run's halt or limit, or else
     /// [`End::Stopped`].
     pub end: End,
+    /// Whether its own [`timeout`](Exec::timeout) has ended it. `end` is [`End::TimedOut`] then, as it is
+    /// when its run reaches a time limit.
+    pub has_timed_out: bool,
     /// The number of its first receipt.
     pub receipt: u64,
     /// The number of its run's first receipt.
@@ -80,6 +96,12 @@ impl Workspace {
     /// If no run has the stage, the error's kind is [`NoRun`](crate::ErrorKind::NoRun). After an error
     /// the command has not started, unless the kind is [`AfterTheCommand`](crate::ErrorKind::AfterTheCommand).
     pub fn exec(&self, exec: &Exec) -> Result<ExecReport, Error> {
+        self.exec_with(exec, || {})
+    }
+
+    /// Does what [`Self::exec`] does, and calls `on_start` once the command has been executed.
+    pub fn exec_with(&self, exec: &Exec, on_start: impl FnOnce()) -> Result<ExecReport, Error> {
+        check_text(exec)?;
         let reached = self.connect(&exec.stage, Purpose::Exec)?;
         let reached = reached.ok_or_else(|| self.no_run(&exec.stage))?;
         refuse_if_suspended(&reached, &exec.stage)?;
@@ -88,13 +110,25 @@ impl Workspace {
             Some(folder) => self.host.resolve(folder),
             None => self.folder().to_owned(),
         };
-        let request =
-            Request::Exec(ExecRequest { command: exec.command.clone(), folder: folder.into() });
+        let request = Request::Exec(ExecRequest {
+            command: exec.command.clone(),
+            folder: folder.into(),
+            is_folder_named: exec.folder.is_some(),
+            variables: exec.variables.clone(),
+            operation: exec.operation,
+        });
         let (client, for_run) = Client::new(exec.streams.for_floor(), exec.pipes.for_floor())?;
         reached.ask(&request, Some(for_run.as_fd()))?;
         drop(for_run);
 
-        let seen = client.wait();
+        let controls = Controls { timeout: exec.timeout, signaller: exec.signaller.as_ref() };
+        let seen = client.wait(controls, on_start);
+        if seen.as_ref().is_ok_and(|seen| seen.is_abandoned) {
+            let message =
+                "it could not be killed, since a process in the run has stopped its parent";
+            let hint = format!("end the run with `hardpan stop{}`", name_flag(&exec.stage));
+            return Err(Error::refused(message, hint).after_the_command());
+        }
         let answer = reached.answer::<ExecAnswer>()?;
         let seen = seen.map_err(|error| Error::from(error).after_the_command())?;
 
@@ -105,6 +139,7 @@ impl Workspace {
             }
             Some(ExecAnswer { end, receipt, during }) => Ok(ExecReport {
                 end,
+                has_timed_out: seen.has_timed_out && end == End::TimedOut,
                 receipt,
                 during,
                 stage: exec.stage.clone(),
@@ -121,8 +156,23 @@ impl Workspace {
     }
 }
 
+/// Refuses what the kernel would take for something else.
+fn check_text(exec: &Exec) -> Result<(), Error> {
+    let has = |text: &OsString, byte| text.as_encoded_bytes().contains(&byte);
+    if exec.variables.iter().any(|(name, _)| name.is_empty() || has(name, b'=')) {
+        let message = "a variable's name is empty, or has a `=`";
+        return Err(Error::refused(message, "give the name and the value apart"));
+    }
+    let variables = exec.variables.iter().flat_map(|(name, value)| [name, value]);
+    if exec.command.iter().chain(variables).any(|text| has(text, 0)) {
+        let message = "an argument, a path or a variable has a NUL in it";
+        return Err(Error::refused(message, "pass such data as input, or in a file"));
+    }
+    Ok(())
+}
+
 /// A suspended hardpan would answer only after `fg`, which may have to be typed in this very terminal.
-fn refuse_if_suspended(reached: &Reached, stage: &str) -> Result<(), Error> {
+pub(super) fn refuse_if_suspended(reached: &Reached, stage: &str) -> Result<(), Error> {
     let Some(pid) = reached.suspended_process() else { return Ok(()) };
     let message = format!("the run that has the stage `{stage}` is suspended");
     let hint =

@@ -23,6 +23,7 @@
 //! While a run has a stage, [`Workspace::exec`](crate::Workspace::exec) starts further commands in it,
 //! from any thread or process of the user's. [`Workspace::start`](crate::Workspace::start) begins a run
 //! that is only there to be joined, and [`Workspace::stop`](crate::Workspace::stop) ends either kind.
+//! [`Workspace::files`](crate::Workspace::files) reads and writes files in it.
 //!
 //! ```no_run
 //! use hardpan::run::{Exec, Run, Streams};
@@ -51,6 +52,7 @@ mod envelope_notes;
 mod exec;
 mod execute;
 mod explain;
+mod files;
 mod flow;
 mod git_hook;
 mod job;
@@ -75,7 +77,9 @@ mod tools;
 mod writes;
 
 pub use hardpan_egress::{Contact, Direction};
-pub use hardpan_floor::{Captured, End, Resource, Starter};
+pub use hardpan_floor::{
+    Captured, End, FileInfo, Resource, Signaller, Starter, raise_open_file_limit,
+};
 pub use hardpan_stage::{StagingMethod, Written};
 
 pub(crate) use self::agent_files::has_changed_copy;
@@ -83,6 +87,7 @@ pub(crate) use self::descriptors::if_made;
 pub use self::envelope_notes::{EnvelopeNotes, PendingRule};
 pub use self::exec::{Exec, ExecReport};
 pub use self::explain::Hint;
+pub use self::files::Files;
 pub(crate) use self::job::{Executed, Finished, First, Job, LegWatch};
 pub use self::limits::{KeptBy, RunLimit};
 pub use self::pipes::{Pipes, WithheldDescriptor};

@@ -55,6 +55,14 @@ pub struct Tools {
     pub program: Option<PathBuf>,
 }
 
+impl Tools {
+    /// For a program that is the `hardpan` command itself.
+    pub fn of_this_program() -> Self {
+        // Without /proc this program's path is not known, and the run has to find it on PATH.
+        Self { program: std::env::current_exe().ok() }
+    }
+}
+
 /// Where a run's standard streams lead.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -72,6 +80,9 @@ pub enum Streams {
     },
     /// They are this input, output and error, such as pipes. None of them may be a terminal.
     Given(Arc<[OwnedFd; 3]>),
+    /// As `Given`, for a reader that may stall. When a joined command ends, the output that these have not
+    /// taken yet is not waited for, and is in the report.
+    Followed(Arc<[OwnedFd; 3]>),
 }
 
 impl Streams {
@@ -80,6 +91,9 @@ impl Streams {
             Self::Inherited => hardpan_floor::Streams::Inherited,
             Self::Captured(most) => hardpan_floor::Streams::Captured(*most),
             Self::Given(given) => hardpan_floor::Streams::Given(given.each_ref().map(AsFd::as_fd)),
+            Self::Followed(given) => {
+                hardpan_floor::Streams::Followed(given.each_ref().map(AsFd::as_fd))
+            }
             Self::Piped { input, most_output } => {
                 hardpan_floor::Streams::Piped { input, most_output: *most_output }
             }

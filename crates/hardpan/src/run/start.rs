@@ -1,23 +1,36 @@
 //! Beginning a run that has no command, and is there for commands to join.
 
+use std::fmt;
 use std::panic::resume_unwind;
 use std::sync::mpsc;
 use std::thread::{self, JoinHandle};
 
 use hardpan_floor::Starter;
 
+use super::control::messages::{Purpose, Request};
+use super::exec::refuse_if_suspended;
 use super::job::First;
 use super::report::{Report, Started};
 use super::request::{Destination, Run, Streams};
-use crate::error::Error;
+use crate::error::{Error, ErrorKind};
 use crate::workspace::Workspace;
+
+/// Taking in a run's writes recurses into folders, as deep as a stage's limit on nesting. This is what a main
+/// thread has.
+const STACK_SIZE: usize = 8 << 20;
 
 /// A run that a thread of this process serves. Dropping this leaves the run going, until it is
 /// [stopped](Workspace::stop) or this process ends.
-#[derive(Debug)]
 pub struct Running {
+    workspace: Workspace,
     started: Started,
     thread: JoinHandle<Result<Report, Error>>,
+}
+
+impl fmt::Debug for Running {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.debug_struct("Running").field("started", &self.started).finish_non_exhaustive()
+    }
 }
 
 impl Running {
@@ -29,6 +42,21 @@ impl Running {
     /// Waits until something ends the run, and returns its report.
     pub fn wait(self) -> Result<Report, Error> {
         result_of(self.thread)
+    }
+
+    /// Ends the run unless it is over, and returns its report. A later run on its stage is left alone.
+    pub fn stop(self) -> Result<Report, Error> {
+        let stage = &self.started.stage;
+        let stopped = self.workspace.find_run(stage).and_then(|found| {
+            if found.receipt == self.started.receipt {
+                self.workspace.stop(stage)?;
+            }
+            Ok(())
+        });
+        match stopped {
+            Err(error) if error.kind() != ErrorKind::NoRun => Err(error),
+            Ok(()) | Err(_) => self.wait(),
+        }
     }
 }
 
@@ -47,19 +75,30 @@ impl Workspace {
                 let _ = sender.send(started.clone());
             })
         };
-        let thread = thread::Builder::new().spawn(serve).map_err(|error| {
-            Error::refused(
-                format!("cannot start a thread: {error}"),
-                "end some processes, and try again",
-            )
-        })?;
+        let thread =
+            thread::Builder::new().stack_size(STACK_SIZE).spawn(serve).map_err(|error| {
+                Error::refused(
+                    format!("cannot start a thread: {error}"),
+                    "end some processes, and try again",
+                )
+            })?;
 
         match receiver.recv() {
-            Ok(started) => Ok(Running { started, thread }),
+            Ok(started) => Ok(Running { workspace: self.clone(), started, thread }),
             Err(mpsc::RecvError) => {
                 Err(result_of(thread).expect_err("a run with a report has been ready"))
             }
         }
+    }
+
+    /// Finds the run that has `stage`, whoever began it. If there is none, the error's kind is
+    /// [`NoRun`](ErrorKind::NoRun).
+    pub fn find_run(&self, stage: &str) -> Result<Started, Error> {
+        let reached = self.connect(stage, Purpose::Other)?.ok_or_else(|| self.no_run(stage))?;
+        refuse_if_suspended(&reached, stage)?;
+        reached.ask(&Request::Identify, None)?;
+        let (receipt, pid) = reached.answer()?.ok_or_else(|| self.no_run(stage))?;
+        Ok(Started { stage: stage.to_owned(), receipt, pid })
     }
 
     /// Begins a run with no command, calls `on_ready` once commands can join it, and serves it on this

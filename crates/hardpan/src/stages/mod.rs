@@ -1,11 +1,12 @@
 //! Listing a workspace's stages, and freeing what hardpan no longer needs to keep.
 //!
 //! A stage is where a run's writes wait. [`Workspace::stages`] lists those that have changes or a run,
-//! and [`Workspace::clean`] frees old journals, kept homes and abandoned stages. Nothing else frees a
-//! stage that has changes.
+//! and [`Workspace::clean`] frees old journals, kept homes and abandoned stages. Apart from
+//! [`Workspace::remove_stage`], nothing else frees a stage that has changes.
 
 mod clean;
 mod removal;
+mod remove;
 
 use std::time::SystemTime;
 

@@ -1,4 +1,5 @@
-//! The receipts of what the user decides: to adopt, discard, restore, undo, trust, revoke trust or allow a host.
+//! The receipts of what the user decides: to adopt, discard, restore, remove, undo, trust, revoke trust or
+//! allow a host.
 
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -162,6 +163,22 @@ pub struct Restored {
     /// The paths that were changed in the stage.
     pub changed: List<Text>,
 }
+
+/// A decision to remove a stage, with its changes and its checkpoints.
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+pub struct RemoveAsked {
+    /// The stage's name.
+    pub stage: String,
+}
+
+impl Decision for RemoveAsked {
+    const KIND: Kind = Kind::Remove;
+    type Done = Removed;
+}
+
+/// A removal has no details.
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+pub struct Removed {}
 
 /// A decision to take back an adoption, a discard or a restore.
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]

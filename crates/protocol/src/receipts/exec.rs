@@ -31,6 +31,12 @@ pub struct ExecAsked {
     pub folder: Text,
     /// The stage of the run that it joins.
     pub stage: Text,
+    /// The names of the variables that are set for it alone. Absent if there are none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub variables: Option<List<Text>>,
+    /// Whether `command` is a file operation and its paths, and no program. Absent if it is not.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub file_operation: bool,
 }
 
 /// What came of a joined command.

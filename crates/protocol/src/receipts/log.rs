@@ -10,8 +10,8 @@ use serde::Serialize;
 use super::call::{AllowedCall, CallOutcome, CallRequest, DelegatedOutcome, RecoveredOutcome};
 use super::decision::{
     AdoptAsked, Adopted, AllowAsked, DecisionOutcome, DecisionRequest, DiscardAsked, Discarded,
-    HostAllowed, RestoreAsked, Restored, RevokeAsked, Revoked, TrustAsked, Trusted, UndoAsked,
-    Undone,
+    HostAllowed, RemoveAsked, Removed, RestoreAsked, Restored, RevokeAsked, Revoked, TrustAsked,
+    Trusted, UndoAsked, Undone,
 };
 use super::exec::{ExecOutcome, ExecRequest};
 use super::gate::{GateOutcome, GateRequest, LegOutcome, LegRequest};
@@ -103,6 +103,10 @@ pub enum Body {
     Restore(Judged<DecisionRequest<RestoreAsked>>),
     /// A restore's outcome.
     Restored(Concluded<DecisionOutcome<Restored>>),
+    /// A removal's intent.
+    Remove(Judged<DecisionRequest<RemoveAsked>>),
+    /// A removal's outcome.
+    Removed(Concluded<DecisionOutcome<Removed>>),
     /// An undo's intent.
     Undo(Judged<DecisionRequest<UndoAsked>>),
     /// An undo's outcome.

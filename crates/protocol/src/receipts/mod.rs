@@ -31,6 +31,7 @@ pub(crate) fn schemas() -> Vec<Schema> {
         Schema::of::<output::Receipts>("receipts"),
         Schema::of::<output::Verification>("receipts-verify"),
         Schema::of::<output::Replay>("receipts-replay"),
+        Schema::of::<output::Exported>("receipts-export"),
     ]
 }
 
@@ -67,6 +68,8 @@ pub enum Kind {
     Discard,
     /// A stage being taken back to a checkpoint.
     Restore,
+    /// A stage being removed for good.
+    Remove,
     /// The undoing of an adoption, a discard or a restore.
     Undo,
     /// The approval of a file that grants.

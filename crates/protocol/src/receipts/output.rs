@@ -74,3 +74,10 @@ pub enum NewVerdict {
     /// It would be denied.
     Denied(Refusal),
 }
+
+/// What `hardpan receipts export` has done.
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+pub struct Exported {
+    /// How many receipts the collector has taken.
+    pub sent: u64,
+}

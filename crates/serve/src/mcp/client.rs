@@ -15,10 +15,10 @@ use super::jsonrpc::{
     Answer, INVALID_REQUEST, Malformed, Message, Notification, Request, Response, check_syntax,
     request_line, to_json,
 };
-use super::outline::{self, Members};
-use super::wire::{LineReader, LineWriter, TooLong};
 use crate::LARGEST_MESSAGE;
+use crate::outline::{self, Members};
 use crate::strict_json::without_byte_order_mark;
+use crate::wire::{LineReader, LineWriter, TooLong};
 
 /// The one revision of MCP that has JSON-RPC's batches.
 const BATCHING_REVISION: &str = "2025-03-26";

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde_json::Value;
 
-use super::outline;
+use crate::outline;
 
 /// The most bytes of an id. One is remembered until its request is answered.
 pub(super) const LONGEST_ID: usize = 1024;

@@ -6,14 +6,11 @@ use serde::de::IgnoredAny;
 use serde_json::{Map, Value};
 
 use super::id::{Id, LONGEST_ID};
-use super::outline::Members;
+use crate::outline::Members;
 use crate::strict_json;
-
-pub(super) const PARSE_ERROR: i32 = -32700;
-pub(super) const INVALID_REQUEST: i32 = -32600;
-pub(super) const METHOD_NOT_FOUND: i32 = -32601;
-pub(super) const INVALID_PARAMS: i32 = -32602;
-pub(super) const INTERNAL_ERROR: i32 = -32603;
+pub(super) use crate::{
+    INTERNAL_ERROR, INVALID_PARAMS, INVALID_REQUEST, METHOD_NOT_FOUND, PARSE_ERROR,
+};
 
 /// The method of the notification that cancels a request.
 const CANCELLED: &str = "notifications/cancelled";

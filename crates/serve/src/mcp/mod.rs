@@ -9,11 +9,9 @@ mod id;
 mod jsonrpc;
 mod list_watch;
 mod names;
-mod outline;
 mod periodic;
 mod server;
 mod tools;
-mod wire;
 
 pub use self::gateway::gateway;
 pub(crate) use self::names::Names;

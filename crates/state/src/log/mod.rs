@@ -4,6 +4,7 @@
 //! its last record. `docs/receipts.md` has the format.
 
 mod append;
+mod follow;
 mod last;
 mod line;
 mod read;
@@ -15,6 +16,7 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 pub use self::append::Appended;
+pub use self::follow::{Follower, Unread};
 pub use self::line::Link;
 pub use self::verify::{Break, Fault};
 use crate::error::Error;
@@ -71,12 +73,12 @@ impl Log {
     /// The files that have been closed, the oldest first.
     fn closed_files(&self) -> Result<Vec<PathBuf>, Error> {
         let mut files = children(&self.folder)?;
-        files.retain(|path| is_closed_file(path));
+        files.retain(|path| last_number_in(path).is_some());
         Ok(files)
     }
 }
 
-fn is_closed_file(path: &Path) -> bool {
-    let Some(name) = path.file_name().and_then(OsStr::to_str) else { return false };
-    name.strip_suffix(".jsonl").is_some_and(|number| number.parse::<u64>().is_ok())
+/// The number of the last record in a closed file, as its name says. Returns `None` for any other file.
+fn last_number_in(path: &Path) -> Option<u64> {
+    path.file_name().and_then(OsStr::to_str)?.strip_suffix(".jsonl")?.parse().ok()
 }

@@ -1,17 +1,19 @@
 //! Reading the log line by line, while others may be appending to it.
 
 use std::fs::File;
-use std::io::{BufRead, BufReader, ErrorKind, Read};
+use std::io::{self, BufRead, BufReader, ErrorKind, Read, Seek, SeekFrom};
 use std::ops::ControlFlow;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use super::last::LastReceipt;
 use super::line::{Line, Link, later_format};
-use super::{LONGEST_LINE, Log};
+use super::{LONGEST_LINE, Log, last_number_in};
 use crate::error::{Error, failed};
 
 const BUFFER_BYTES: usize = 1 << 18;
+/// A search for a record ends within this many bytes before it.
+const CLOSE_ENOUGH: u64 = 1 << 13;
 
 impl Log {
     /// Shows `visit` each line without its newline, with its file and line number, the oldest first.
@@ -20,6 +22,16 @@ impl Log {
     /// A last line that is still being written is left out.
     pub fn each_line<T>(
         &self,
+        visit: impl FnMut(&[u8], &Path, u64) -> ControlFlow<T>,
+    ) -> Result<Option<T>, Error> {
+        self.each_line_from(0, visit)
+    }
+
+    /// Does what [`Self::each_line`] does, but starts a little before the record with this `number`. The
+    /// line numbers then count from there.
+    pub fn each_line_from<T>(
+        &self,
+        number: u64,
         mut visit: impl FnMut(&[u8], &Path, u64) -> ControlFlow<T>,
     ) -> Result<Option<T>, Error> {
         // The current file is opened before the closed ones are listed. If it fills up meanwhile, it is
@@ -32,17 +44,20 @@ impl Log {
         };
 
         for path in self.closed_files()? {
+            if last_number_in(&path) < Some(number) {
+                continue;
+            }
             let file = File::open(&path).map_err(failed("read", &path))?;
             if current_inode == Some(inode_of(&file, &path)?) {
                 break;
             }
-            if let Some(stopped) = each_line_of(file, &path, &mut visit)? {
+            if let Some(stopped) = each_line_of(file, &path, number, &mut visit)? {
                 return Ok(Some(stopped));
             }
         }
 
         match current {
-            Some(file) => each_line_of(file, &current_path, &mut visit),
+            Some(file) => each_line_of(file, &current_path, number, &mut visit),
             None => Ok(None),
         }
     }
@@ -73,10 +88,14 @@ fn inode_of(file: &File, path: &Path) -> Result<u64, Error> {
 }
 
 fn each_line_of<T>(
-    file: File,
+    mut file: File,
     path: &Path,
+    number: u64,
     visit: &mut impl FnMut(&[u8], &Path, u64) -> ControlFlow<T>,
 ) -> Result<Option<T>, Error> {
+    if number > 0 {
+        seek_before(&mut file, number).map_err(failed("read", path))?;
+    }
     let mut reader = BufReader::with_capacity(BUFFER_BYTES, file);
     let mut line = Vec::new();
 
@@ -95,6 +114,26 @@ fn each_line_of<T>(
         }
     }
     Ok(None)
+}
+
+/// Goes by bisection to the start of a line that is shortly before the record with this `number`.
+fn seek_before(file: &mut File, number: u64) -> io::Result<()> {
+    let mut start = 0;
+    let mut end = file.metadata()?.len();
+    while start + CLOSE_ENOUGH < end {
+        let middle = start.midpoint(end);
+        file.seek(SeekFrom::Start(middle))?;
+        let mut reader = BufReader::new(file.by_ref().take(2 * LONGEST_LINE));
+        let line_start = middle + reader.skip_until(b'\n')? as u64;
+        let mut line = Vec::new();
+        reader.read_until(b'\n', &mut line)?;
+        // A damaged line says nothing of its place, so the search goes on before it.
+        match Line::parse(line.trim_ascii_end()) {
+            Some(line) if line.link.number <= number => start = line_start,
+            _ => end = middle,
+        }
+    }
+    file.seek(SeekFrom::Start(start)).map(drop)
 }
 
 /// Whether a line with no newline is at most the start of a record, as is the empty one at a file's end.

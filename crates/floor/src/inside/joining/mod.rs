@@ -4,6 +4,7 @@
 //! command is. Usually that is the init process. Where the init process has other rights, it is the
 //! `spawner`. Neither ever talks to a client, so no client can hold them up.
 
+mod files;
 mod server;
 mod session_leader;
 mod spawner;

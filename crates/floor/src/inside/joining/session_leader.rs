@@ -8,9 +8,9 @@ use std::os::fd::{AsFd, OwnedFd};
 
 use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
-use rustix::process::{Pid, Signal, WaitOptions, kill_process_group, setsid, waitpid};
+use rustix::process::{Pid, Signal, WaitOptions, getpid, kill_process_group, setsid, waitpid};
 
-use super::{block_signals, release_streams};
+use super::{block_signals, files, release_streams};
 use crate::error::{Error, Step};
 use crate::inside::command::execute;
 use crate::inside::job_control;
@@ -20,9 +20,11 @@ use crate::ipc::joining::{
     ToClient,
 };
 use crate::ipc::messages::Control;
+use crate::outcome::End;
 use crate::pipes::Pipe;
 use crate::plan::{Command, FloorKind};
 use crate::poll::{self, Interest};
+use crate::procfs;
 use crate::stdio::StandardStream;
 use crate::sys::fork::fork_helper;
 use crate::sys::signals::{self, FORWARDED_SIGNALS, SignalQueue};
@@ -82,6 +84,8 @@ struct Session {
     init: Pid,
     /// Whether the init process has begun to end the sandbox.
     is_cut_short: bool,
+    /// Whether the command has been killed because its own time was up.
+    has_timed_out: bool,
 }
 
 impl Session {
@@ -103,14 +107,25 @@ impl Session {
 
         // This process's copies of the pipes close on return, so that each ends with the command's.
         let ordered = Command { pipes, ..order.command.into_owned() };
-        let command = execute(&ordered, pty.as_ref().and_then(Pty::foreground_from_start))?;
+        let command = match ordered.operation {
+            Some(operation) => files::start(operation, &ordered)?,
+            None => execute(&ordered, pty.as_ref().and_then(Pty::foreground_from_start))?,
+        };
 
         let pty_leader = pty.as_mut().and_then(Pty::take_leader);
         let mut fds = OutgoingFds::default();
         let spawned = ClientReply::Spawned { pty_leader: fds.add_optional(pty_leader.as_ref()) };
         client.send_with(&spawned, &fds);
 
-        Ok(Some(Self { client: Some(client), command, pty, signals, init, is_cut_short: false }))
+        Ok(Some(Self {
+            client: Some(client),
+            command,
+            pty,
+            signals,
+            init,
+            is_cut_short: false,
+            has_timed_out: false,
+        }))
     }
 
     /// Serves the client until the command ends.
@@ -133,14 +148,22 @@ impl Session {
 
     fn serve_request(&mut self) {
         let Some(client) = &self.client else { return };
-        if let Ok(Some((ClientRequest::Control(control), _))) = client.receive() {
-            // This fails only if the command has just ended, or its terminal has hung up.
-            let _ = job_control::apply(control, self.command, self.pty.as_ref());
-            return;
+        match client.receive() {
+            Ok(Some((ClientRequest::Control(control), _))) => {
+                // This fails only if the command has just ended, or its terminal has hung up.
+                let _ = job_control::apply(control, self.command, self.pty.as_ref());
+            }
+            Ok(Some((ClientRequest::KillSession { has_timed_out }, _))) => {
+                self.has_timed_out = has_timed_out;
+                self.kill_job();
+                kill_rest_of_session();
+            }
+            // Nothing else is due now, so the client has died or is of no more use.
+            _ => {
+                self.kill_job();
+                self.lose_client();
+            }
         }
-        // Nothing else is due now, so the client has died or is of no more use.
-        self.kill_job();
-        self.lose_client();
     }
 
     fn kill_job(&self) {
@@ -178,7 +201,8 @@ impl Session {
         if self.is_cut_short {
             return Ok(Some(Report::CutShort));
         }
-        Ok(Some(Report::Ended(job_control::end_of(status))))
+        let end = if self.has_timed_out { End::TimedOut } else { job_control::end_of(status) };
+        Ok(Some(Report::Ended(end)))
     }
 
     fn read_signals(&mut self) {
@@ -209,6 +233,21 @@ impl Session {
         // The pty's output ends only once this process has closed the follower too.
         self.pty = None;
         discard_until_closed(outputs)
+    }
+}
+
+/// Kills the other processes of this one's session. Programs such as `timeout` leave their parent's group.
+fn kill_rest_of_session() {
+    let session = getpid();
+    for pid in procfs::all_processes() {
+        let Some(stat) = procfs::stat_if_readable(pid) else { continue };
+        let group = stat.group.and_then(|group| Pid::from_raw(group.cast_signed()));
+        if stat.session == Some(procfs::number_of(session))
+            && let Some(group) = group.filter(|&group| group != session)
+        {
+            // This also reaches a child that is being born. It fails if the group has no member left.
+            let _ = kill_process_group(group, Signal::KILL);
+        }
     }
 }
 

@@ -85,6 +85,11 @@ impl<'a> OutputRelay<'a> {
         Ok(())
     }
 
+    /// Keeps what has been read as captured, in place of writing it out.
+    pub(super) fn keep_rest(&mut self) {
+        self.captured.bytes = std::mem::take(&mut self.pending);
+    }
+
     fn read_some(&mut self, most: usize) {
         let Some(pipe) = &self.pipe else { return };
         let mut bytes = Vec::with_capacity(most);

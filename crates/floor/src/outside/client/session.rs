@@ -7,6 +7,7 @@ use rustix::io::Errno;
 use rustix::stdio::{stderr, stdin, stdout};
 use rustix::termios::isatty;
 
+use super::controls::{Controls, Watch};
 use super::input::InputRelay;
 use super::output::OutputRelay;
 use super::streams::{CommandsEnds, Relays};
@@ -34,6 +35,8 @@ pub struct Client<'a> {
     relays: Relays<'a>,
     terminal: Option<TerminalSettings>,
     forwards_signals: bool,
+    /// Whether its streams are [`Streams::Followed`].
+    is_followed: bool,
 }
 
 /// What a client saw of its command. How that ended is for the sandbox's caller to say.
@@ -41,6 +44,10 @@ pub struct Client<'a> {
 pub struct ClientOutcome {
     /// Whether the command is known to have been executed.
     pub has_started: bool,
+    /// Whether it was killed because its time was up.
+    pub has_timed_out: bool,
+    /// Whether its session leader has failed to report a kill. The sandbox's caller is still waiting then.
+    pub is_abandoned: bool,
     /// The standard output, if it was captured.
     pub stdout: Captured,
     /// The standard error, if it was captured.
@@ -56,8 +63,10 @@ impl<'a> Client<'a> {
         let opened = match streams {
             Streams::Inherited => Relays::to([stdin(), stdout(), stderr()]),
             // No pty would take a terminal's place, so the command would hold the real one.
-            Streams::Given(given) if given.iter().any(isatty) => Err(Errno::INVAL.into()),
-            Streams::Given(given) => Relays::to(given),
+            Streams::Given(given) | Streams::Followed(given) if given.iter().any(isatty) => {
+                Err(Errno::INVAL.into())
+            }
+            Streams::Given(given) | Streams::Followed(given) => Relays::to(given),
             Streams::Captured(limit) => Relays::in_memory(None, limit),
             Streams::Piped { input, most_output } => Relays::in_memory(Some(input), most_output),
         };
@@ -66,7 +75,8 @@ impl<'a> Client<'a> {
         // A signal mask belongs to one thread, so with several, a signal could go to another.
         let forwards_signals = is_inherited && SingleThreaded::check().is_some();
         let (channel, leaders_end) = ToLeader::pair().step("make a socket")?;
-        let client = Self { channel, relays, terminal, forwards_signals };
+        let is_followed = matches!(streams, Streams::Followed(_));
+        let client = Self { channel, relays, terminal, forwards_signals, is_followed };
         client.send_streams(&commands_ends, pipes).step(STREAMS_STEP)?;
         Ok((client, leaders_end.into()))
     }
@@ -96,15 +106,27 @@ impl<'a> Client<'a> {
     }
 
     /// Serves the command until it ends, or is refused. Processes that it leaves behind are not
-    /// waited for. After an error the command may have started.
-    pub fn wait(mut self) -> Result<ClientOutcome, Error> {
+    /// waited for. After an error the command may have started. `on_start` is called once it has.
+    pub fn wait(
+        mut self,
+        controls: Controls,
+        on_start: impl FnOnce(),
+    ) -> Result<ClientOutcome, Error> {
         let first = self.channel.receive().step(WATCH_STEP)?;
         let Some((ClientReply::Spawned { pty_leader }, mut fds)) = first else {
             return Ok(ClientOutcome::default());
         };
         let pty_leader = fds.take_optional(pty_leader.as_ref()).step(WATCH_STEP)?;
+        on_start();
 
-        let mut still_open = Vec::from_iter(self.serve(pty_leader).step(WATCH_STEP)?);
+        let mut watch = Watch::begin(controls);
+        let pty_leader = match self.serve(pty_leader, &mut watch) {
+            Err(error) if error.kind() == io::ErrorKind::TimedOut => {
+                return Ok(ClientOutcome { is_abandoned: true, ..ClientOutcome::default() });
+            }
+            served => served.step(WATCH_STEP)?,
+        };
+        let mut still_open = Vec::from_iter(pty_leader);
         for output in self.relays.outputs() {
             still_open.extend(output.take_rest().step(WATCH_STEP)?);
         }
@@ -113,11 +135,15 @@ impl<'a> Client<'a> {
             ClientRequest::Discard(still_open.iter().map(|output| fds.add(output)).collect());
         self.channel.send_with(&discard, &fds);
 
-        self.finish_streams()
+        Ok(ClientOutcome { has_timed_out: watch.has_timed_out, ..self.finish_streams()? })
     }
 
     /// Relays until the command has ended. Returns the pty's leader, with the terminal restored.
-    fn serve(&mut self, pty_leader: Option<OwnedFd>) -> io::Result<Option<OwnedFd>> {
+    fn serve(
+        &mut self,
+        pty_leader: Option<OwnedFd>,
+        watch: &mut Watch,
+    ) -> io::Result<Option<OwnedFd>> {
         // Until now a signal has ended this process, which may have been waiting for a run to start.
         let forwarded: &[_] = if self.forwards_signals { &FORWARDED_SIGNALS } else { &[] };
         let signals = SignalQueue::new(forwarded)?;
@@ -135,8 +161,13 @@ impl<'a> Client<'a> {
         };
 
         loop {
-            let has_reply = wait_and_transfer(&self.channel, &mut foreground, &mut self.relays)?;
+            let has_reply =
+                wait_and_transfer(&self.channel, &mut foreground, &mut self.relays, watch)?;
             if !has_reply {
+                if watch.has_given_up() {
+                    return Err(io::ErrorKind::TimedOut.into());
+                }
+                watch.check_time(&self.channel);
                 continue;
             }
             match self.channel.receive()? {
@@ -152,6 +183,9 @@ impl<'a> Client<'a> {
     fn finish_streams(mut self) -> Result<ClientOutcome, Error> {
         const OUTPUT_STEP: &str = "pass on the command's output";
         for output in self.relays.outputs() {
+            if self.is_followed {
+                output.keep_rest();
+            }
             output.flush().step(OUTPUT_STEP)?;
         }
         if let Some(errno) = self.relays.outputs().find_map(|output| output.failure) {
@@ -167,6 +201,7 @@ impl<'a> Client<'a> {
             has_started: true,
             stdout: captured(self.relays.stdout),
             stderr: captured(self.relays.stderr),
+            ..ClientOutcome::default()
         })
     }
 }
@@ -176,6 +211,7 @@ fn wait_and_transfer(
     channel: &ToLeader,
     foreground: &mut Foreground,
     relays: &mut Relays,
+    watch: &mut Watch,
 ) -> io::Result<bool> {
     let [keys, output, room] = foreground.terminal_interests();
     let interests = [
@@ -187,8 +223,10 @@ fn wait_and_transfer(
         keys,
         output,
         room,
+        watch.interest(),
     ];
-    let [reply, signal, stdin, stdout, stderr, keys, output, room] = poll::wait(interests, None)?;
+    let [reply, signal, stdin, stdout, stderr, keys, output, room, sent_signal] =
+        poll::wait(interests, watch.deadline())?;
 
     if stdin && let Some(relay) = &mut relays.stdin {
         relay.transfer();
@@ -202,6 +240,9 @@ fn wait_and_transfer(
     foreground.transfer(&RelayEvents { keys, output, room });
     if signal {
         foreground.forward_signal();
+    }
+    if sent_signal {
+        watch.forward_signal(channel)?;
     }
     Ok(reply)
 }

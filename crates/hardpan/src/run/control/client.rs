@@ -154,6 +154,9 @@ impl Reached {
     pub(crate) fn suspended_process(&self) -> Option<Pid> {
         // A process that cannot be looked at is simply waited for.
         let pid = Peer::of(self.connection.as_fd()).ok()?.pid?;
+        if pid == std::process::id() {
+            return None;
+        }
         let stat = ProcessStat::read(pid).ok()??;
         if stat.state == 'T' { Pid::from_raw(pid.cast_signed()) } else { None }
     }

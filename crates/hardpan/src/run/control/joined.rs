@@ -50,7 +50,7 @@ impl JoinableRun<'_> {
     pub(super) fn exec(
         &self,
         join: PreparedJoin,
-        request: &ExecRequest,
+        mut request: ExecRequest,
         client: OwnedFd,
     ) -> Result<ExecAnswer, Error> {
         let _busy = self.progress.begin_command();
@@ -58,25 +58,33 @@ impl JoinableRun<'_> {
         self.flow.catch_up_for_client();
 
         let during = self.receipt;
-        let folder = Path::new(&request.folder);
 
         // The client's shell may have put a secret's value into the command.
-        let mut words = request.command.clone();
         if let Some(interception) = self.interception {
-            words = interception.conceal_all(&words);
+            request.command = interception.conceal_all(&request.command);
+            for (_name, value) in &mut request.variables {
+                *value = interception.conceal(value);
+            }
         }
+        let words = &request.command;
 
         // The first receipt comes before the command, so that none goes unrecorded.
-        let asked =
-            ExecAsked { command: texts(&words), folder: text(folder), stage: text(self.stage) };
+        let names = request.variables.iter().map(|(name, _value)| name);
+        let asked = ExecAsked {
+            command: texts(words),
+            folder: text(Path::new(&request.folder)),
+            stage: text(self.stage),
+            variables: (!request.variables.is_empty()).then(|| texts(names)),
+            file_operation: request.operation.is_some(),
+        };
         let envelope = self.envelope_hash.get_or_init(|| envelope_hash(self.envelope));
         let allowed = receipt::ExecRequest { during, envelope: envelope.clone(), asked };
         let intent = self.workspace.write_intent(&allowed, Durability::Cached)?;
 
-        self.flow.note_joined(&words, None);
-        let command = self.commands.make(words.clone(), folder);
+        self.flow.note_joined(words, None);
+        let command = self.commands.make(&request);
         let end = self.end_of(&command, join.run(&command, client));
-        self.flow.note_joined(&words, Some(Instant::now()));
+        self.flow.note_joined(words, Some(Instant::now()));
 
         let outcome = end.as_ref().map(|&end| ExecOutcome { during, outcome: json::end(end) });
         self.workspace.write_outcome(&intent, outcome);
@@ -100,7 +108,11 @@ impl JoinableRun<'_> {
                 Err(Error::refused(message, hint))
             }
             JoinReport::Failed(hardpan_floor::Error::Execute { errno }) => {
-                Err(not_started(&self.workspace.host, self.places, &command.argv[0], errno))
+                let error = not_started(&self.workspace.host, self.places, &command.argv[0], errno);
+                Err(error.with_errno(errno))
+            }
+            JoinReport::Failed(error @ hardpan_floor::Error::Step { errno, .. }) => {
+                Err(Error::from(error).with_errno(errno))
             }
             // Nobody knows whether the command started, so the client must not take it for refused.
             JoinReport::Failed(error @ hardpan_floor::Error::Lost { .. }) => {

@@ -9,11 +9,11 @@ use hardpan_floor::End;
 use hardpan_host::remove_if_present;
 
 /// The file that names the cause, in words that follow "ended at".
-pub(super) struct LastEnd(PathBuf);
+pub(crate) struct LastEnd(PathBuf);
 
 impl LastEnd {
     /// The file of `stage`, in the folder of the control sockets.
-    pub(super) fn of(control: &Path, stage: &str) -> Self {
+    pub(crate) fn of(control: &Path, stage: &str) -> Self {
         // No stage has a name that starts with a dot.
         Self(control.join(format!(".{stage}.ended")))
     }
@@ -35,7 +35,7 @@ impl LastEnd {
         fs::read_to_string(&self.0).ok().filter(|cause| !cause.is_empty())
     }
 
-    pub(super) fn remove(&self) -> io::Result<()> {
+    pub(crate) fn remove(&self) -> io::Result<()> {
         remove_if_present(&self.0)
     }
 }

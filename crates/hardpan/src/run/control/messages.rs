@@ -3,14 +3,15 @@
 use std::ffi::OsString;
 use std::time::Duration;
 
-use hardpan_floor::End;
+use hardpan_envelope::Origin;
+use hardpan_floor::{End, FileOperation};
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, ErrorKind};
 
 /// The version of these messages, and of the floor's for joined commands. A run can outlast an update
 /// of hardpan, so raise this when either changes.
-pub(crate) const VERSION: u32 = 3;
+pub(crate) const VERSION: u32 = 4;
 
 /// A client's first message. It comes with the key that `admission` describes.
 #[derive(Serialize, Deserialize)]
@@ -43,6 +44,8 @@ pub(crate) enum Request {
     Allow { host: String, is_allowed: bool },
     /// Say what the network has been denied. This gets a [`HostsAnswer`].
     Hosts,
+    /// Say which run this is. The answer is the number of its first receipt, and its hardpan's pid.
+    Identify,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -50,6 +53,12 @@ pub(crate) struct ExecRequest {
     pub(crate) command: Vec<OsString>,
     /// The folder to start in, as the host has it.
     pub(crate) folder: OsString,
+    /// Whether that folder was asked for, and is not just where the client happens to be.
+    pub(crate) is_folder_named: bool,
+    /// The variables to set besides the run's.
+    pub(crate) variables: Vec<(OsString, OsString)>,
+    /// What to do in place of executing `command`.
+    pub(crate) operation: Option<FileOperation>,
 }
 
 /// How a joined command ended.
@@ -118,16 +127,33 @@ pub(crate) struct Refusal {
     kind: ErrorKind,
     message: String,
     hint: String,
+    /// The key of the rule that denies it, and where that was written.
+    rule: Option<(String, String)>,
+    errno: Option<i32>,
 }
 
 impl From<&Error> for Refusal {
     fn from(error: &Error) -> Self {
-        Self { kind: error.kind(), message: error.to_string(), hint: error.hint().to_owned() }
+        Self {
+            kind: error.kind(),
+            message: error.to_string(),
+            hint: error.hint().to_owned(),
+            rule: error.rule().map(|(key, origin)| (key.to_owned(), origin.to_string())),
+            errno: error.errno(),
+        }
     }
 }
 
 impl From<Refusal> for Error {
     fn from(refusal: Refusal) -> Self {
-        Self::new(refusal.kind, refusal.message, refusal.hint)
+        let Refusal { kind, message, hint, rule, errno } = refusal;
+        let mut error = Self::new(kind, message, hint);
+        if let Some((key, origin)) = rule {
+            error = error.with_rule(key, Origin::Outside(origin));
+        }
+        match errno {
+            Some(errno) => error.with_errno(errno),
+            None => error,
+        }
     }
 }

@@ -21,7 +21,7 @@ pub(super) mod client;
 pub(super) mod connection;
 pub(crate) mod hosts;
 mod joined;
-mod last_end;
+pub(crate) mod last_end;
 pub(crate) mod messages;
 mod progress;
 pub(super) mod server;

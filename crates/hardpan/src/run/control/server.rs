@@ -242,7 +242,7 @@ fn serve_client(
             let client = descriptor.ok_or_else(|| unreadable("its descriptor did not arrive"));
             // The command is to be held to the rules that its caller has just saved.
             envelope.catch_up();
-            let answer = client.and_then(|client| run.exec(join, &exec, client));
+            let answer = client.and_then(|client| run.exec(join, exec, client));
             connection.answer(answer.as_ref());
         }
         Request::CatchUp => {
@@ -256,6 +256,7 @@ fn serve_client(
             connection.answer(hosts::change(&run.network, &host, is_allowed).as_ref());
         }
         Request::Hosts => connection.answer(Ok(hosts::report(&run.network))),
+        Request::Identify => connection.answer(Ok((run.receipt, std::process::id()))),
         Request::Stop => {
             socket.keep_stopper(connection);
             run.joiner.stop();

@@ -7,6 +7,7 @@ use hardpan_envelope::Envelope;
 use hardpan_floor::Command;
 use hardpan_host::Host;
 
+use crate::run::control::messages::ExecRequest;
 use crate::run::job::Job;
 use crate::workspace::Workspace;
 
@@ -14,10 +15,10 @@ use crate::workspace::Workspace;
 pub(super) fn command_of(job: &Job, host: &Host) -> Command {
     let argv = argv_of(job.run.command.clone(), job.envelope, host);
     let env = job.view.environment.clone().into_iter().collect();
-    Command { argv, env, folder: None, pipes: job.run.pipes.for_floor().to_vec() }
+    Command { argv, env, folder: None, pipes: job.run.pipes.for_floor().to_vec(), operation: None }
 }
 
-/// What the commands that join a job are made from. Of a client, only its words and its folder count.
+/// What the commands that join a job are made from. Of a client, only its request counts.
 pub(crate) struct JoinedCommands<'a> {
     pub(super) workspace: &'a Workspace,
     pub(super) envelope: &'a Envelope,
@@ -27,22 +28,35 @@ pub(crate) struct JoinedCommands<'a> {
 }
 
 impl JoinedCommands<'_> {
-    /// The command for `words`, asked for in the host's `folder`.
-    pub(crate) fn make(&self, words: Vec<OsString>, folder: &Path) -> Command {
-        let mut argv = argv_of(words, self.envelope, &self.workspace.host);
-        let mut folder = folder.to_owned();
+    /// The command that `request` asks for.
+    pub(crate) fn make(&self, request: &ExecRequest) -> Command {
+        let mut argv = request.command.clone();
+        if request.operation.is_none() {
+            argv = argv_of(argv, self.envelope, &self.workspace.host);
+        }
+        let mut folder = PathBuf::from(&request.folder);
         if let Some(copy) = &self.copy {
-            if let Some(program) = self.moved_into(copy, Path::new(&argv[0])) {
-                argv[0] = program.into();
+            // Of a program's words, only the first is known to be a path.
+            let paths = if request.operation.is_some() { argv.len() } else { 1 };
+            for word in &mut argv[..paths] {
+                if let Some(moved) = self.moved_into(copy, Path::new(word)) {
+                    *word = moved.into();
+                }
             }
-            folder = self.moved_into(copy, &folder).unwrap_or_else(|| copy.clone());
+            folder = match self.moved_into(copy, &folder) {
+                Some(moved) => moved,
+                None if request.is_folder_named => folder,
+                None => copy.clone(),
+            };
         }
 
         let mut env = self.first.env.clone();
         if let Some((_, value)) = env.iter_mut().find(|(name, _)| name == "PWD") {
             *value = folder.clone().into();
         }
-        Command { argv, env, folder: Some(folder), pipes: Vec::new() }
+        env.retain(|(name, _)| request.variables.iter().all(|(given, _)| given != name));
+        env.extend(request.variables.iter().cloned());
+        Command { argv, env, folder: Some(folder), pipes: Vec::new(), operation: request.operation }
     }
 
     /// Where `copy` has `path`, if that is in the workspace.

@@ -18,10 +18,10 @@ use crate::mcp::jsonrpc::{
     Answer, INTERNAL_ERROR, INVALID_REQUEST, METHOD_NOT_FOUND, cancelled_by, check_syntax, to_json,
 };
 use crate::mcp::list_watch::LIST_CHANGED;
-use crate::mcp::outline::{self, Members};
 use crate::mcp::tools::{ToolResult, explained};
-use crate::mcp::wire::{LineReader, TooLong};
+use crate::outline::{self, Members};
 use crate::strict_json::without_byte_order_mark;
+use crate::wire::{LineReader, TooLong};
 
 /// Passes the server's messages on until its stream ends, and then fails what it has not answered.
 pub(super) fn relay(session: &Session, from_server: PipeReader) {

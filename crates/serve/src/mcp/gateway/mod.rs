@@ -33,7 +33,7 @@ use self::session::Session;
 use super::client::Incoming;
 use super::list_watch;
 use super::periodic::every;
-use super::wire::LineReader;
+use crate::wire::LineReader;
 
 /// How often the gateway looks whether a signal has asked it to end.
 const SIGNAL_PERIOD: Duration = Duration::from_millis(200);

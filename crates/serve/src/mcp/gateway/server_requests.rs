@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::mcp::id::Id;
 use crate::mcp::jsonrpc::{Answer, CLIENT_CAPABILITIES, Request};
-use crate::mcp::outline::{self, Members};
+use crate::outline::{self, Members};
 
 /// The client's capabilities that a server is told of only if they are granted.
 const GRANTED_CAPABILITIES: [&str; 3] = ["sampling", "elicitation", "roots"];

@@ -19,7 +19,7 @@ use crate::mcp::jsonrpc::{
     to_json,
 };
 use crate::mcp::tools::{Asked, explained, refuse_call};
-use crate::mcp::wire::LineWriter;
+use crate::wire::LineWriter;
 
 /// The methods that are passed on unjudged. Those of resources and prompts are left out: through them a
 /// client could read what no tool may.

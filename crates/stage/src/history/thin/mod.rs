@@ -1,5 +1,7 @@
 //! Decides which lines of the history are kept, and frees the objects that none of them needs.
 
+mod forget;
+
 use std::collections::{HashMap, HashSet};
 use std::fs;
 use std::io;

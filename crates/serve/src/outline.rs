@@ -38,18 +38,18 @@ fn split(text: &[u8], separator: u8) -> impl Iterator<Item = &[u8]> {
 }
 
 /// The items of an array, or `None` if `json` is no array.
-pub(super) fn items(json: &[u8]) -> Option<impl Iterator<Item = &[u8]>> {
+pub(crate) fn items(json: &[u8]) -> Option<impl Iterator<Item = &[u8]>> {
     let inside = json.trim_ascii().strip_prefix(b"[")?.strip_suffix(b"]")?;
     Some(split(inside, b','))
 }
 
 /// The keys of an object, each with the text of its value. A key may be repeated.
 #[derive(Default)]
-pub(super) struct Members<'a>(Vec<(String, &'a [u8])>);
+pub(crate) struct Members<'a>(Vec<(String, &'a [u8])>);
 
 impl<'a> Members<'a> {
     /// What is no object has no members.
-    pub(super) fn of(json: &'a [u8]) -> Self {
+    pub(crate) fn of(json: &'a [u8]) -> Self {
         let after_brace = json.trim_ascii().strip_prefix(b"{");
         let Some(inside) = after_brace.and_then(|rest| rest.strip_suffix(b"}")) else {
             return Self::default();
@@ -66,17 +66,17 @@ impl<'a> Members<'a> {
     }
 
     /// Every member, in the order in which they were written.
-    pub(super) fn iter(&self) -> impl Iterator<Item = (&str, &'a [u8])> {
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (&str, &'a [u8])> {
         self.0.iter().map(|(key, value)| (key.as_str(), *value))
     }
 
     /// Whether `key` is there, whatever its value.
-    pub(super) fn has(&self, key: &str) -> bool {
+    pub(crate) fn has(&self, key: &str) -> bool {
         self.iter().any(|(found, _)| found == key)
     }
 
     /// The value of `key`, unless it is null, or the key is repeated with another.
-    pub(super) fn get(&self, key: &str) -> Option<&'a [u8]> {
+    pub(crate) fn get(&self, key: &str) -> Option<&'a [u8]> {
         let mut values = self.iter().filter(|(found, _)| *found == key).map(|(_, value)| value);
         let first = values.next()?;
         let is_certain = values.all(|other| other == first);
@@ -84,7 +84,7 @@ impl<'a> Members<'a> {
     }
 
     /// Every value that some parser would take for that of `key`. Go's matches keys in any case.
-    pub(super) fn any_case(&self, key: &str) -> Vec<&'a [u8]> {
+    pub(crate) fn any_case(&self, key: &str) -> Vec<&'a [u8]> {
         let key = key.to_uppercase();
         let alike = self.iter().filter(|(found, _)| found.to_uppercase() == key);
         alike.map(|(_, value)| value).collect()
@@ -92,20 +92,20 @@ impl<'a> Members<'a> {
 }
 
 /// The content of a JSON string, or `None` if `json` is none.
-pub(super) fn string(json: &[u8]) -> Option<String> {
+pub(crate) fn string(json: &[u8]) -> Option<String> {
     serde_json::from_slice(json).ok()
 }
 
 /// The outermost level of a message that is too long to keep. Each object and array in it is left empty.
 #[derive(Default)]
-pub(super) struct Skeleton {
+pub(crate) struct Skeleton {
     position: Position,
     kept: Vec<u8>,
 }
 
 impl Skeleton {
     /// Takes in the next bytes of the message.
-    pub(super) fn extend(&mut self, bytes: &[u8]) {
+    pub(crate) fn extend(&mut self, bytes: &[u8]) {
         for &byte in bytes {
             let depth_before = self.position.depth;
             self.position.advance(byte);
@@ -119,7 +119,7 @@ impl Skeleton {
     }
 
     /// There are none if even the outermost level was too long.
-    pub(super) fn members(&self) -> Members<'_> {
+    pub(crate) fn members(&self) -> Members<'_> {
         Members::of(&self.kept)
     }
 }
