@@ -2,10 +2,11 @@
 
 use std::path::PathBuf;
 
-use hardpan_stage::{Stage, remove_all};
+use hardpan_stage::Stage;
 use hardpan_state::Lock;
 
 use crate::error::Error;
+use crate::stages::remove_locked;
 use crate::workspace::Workspace;
 
 /// A folder that no run can reach, and that is removed when this is dropped.
@@ -39,6 +40,6 @@ impl Temporary {
 impl Drop for Temporary {
     fn drop(&mut self) {
         // What stays has no lock any more, so the next command that needs such a folder removes it.
-        let _ = remove_all(&self.folder);
+        let _ = remove_locked(&self.folder);
     }
 }

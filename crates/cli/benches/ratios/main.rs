@@ -11,6 +11,7 @@ mod join;
 mod measure;
 mod parts;
 mod relay;
+mod sdk;
 mod secrets;
 mod stage;
 mod start;
@@ -50,6 +51,8 @@ fn main() {
         ("parts", parts::parts),
         ("relay", relay::relay),
         ("secrets", secrets::secrets),
+        ("sdk", sdk::commands_and_memory),
+        ("ray", sdk::ray),
     ];
     for (name, group) in groups {
         if wanted.is_empty() || wanted.iter().any(|word| name.contains(word)) {

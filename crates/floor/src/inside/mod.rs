@@ -11,6 +11,7 @@ mod joining;
 mod landlock_only;
 mod namespaces;
 mod opens;
+mod renames;
 mod server;
 mod sockets;
 mod start;

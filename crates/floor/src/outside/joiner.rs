@@ -84,9 +84,15 @@ impl Joiner {
 }
 
 impl<'a> PreparedJoin<'a> {
+    /// Whether the session leader is still there to take a command. It says nothing before that.
+    pub fn is_waiting(&self) -> bool {
+        self.to_leader.as_ref().is_ok_and(|channel| matches!(channel.is_readable(), Ok(false)))
+    }
+
     /// Starts `command` in the sandbox, confined as its first command is, and waits for its end.
-    /// `client` is the descriptor that [`Client::new`](crate::Client::new) returned.
-    pub fn run(self, command: &'a Command, client: OwnedFd) -> Report {
+    /// `client` is the descriptor that [`Client::new`](crate::Client::new) returned. `meanwhile` is
+    /// called once the command has been handed over.
+    pub fn run(self, command: &'a Command, client: OwnedFd, meanwhile: impl FnOnce()) -> Report {
         let failure = |error| Report::Failed(Error::in_step("hand over the command", error));
         let to_leader = match self.to_leader {
             Ok(to_leader) => to_leader,
@@ -99,6 +105,7 @@ impl<'a> PreparedJoin<'a> {
             return failure(error);
         }
         drop(client);
+        meanwhile();
 
         match to_leader.receive() {
             Ok(Some((report, _))) => report,

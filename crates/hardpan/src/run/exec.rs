@@ -124,8 +124,7 @@ impl Workspace {
         let controls = Controls { timeout: exec.timeout, signaller: exec.signaller.as_ref() };
         let seen = client.wait(controls, on_start);
         if seen.as_ref().is_ok_and(|seen| seen.is_abandoned) {
-            let message =
-                "it could not be killed, since a process in the run has stopped its parent";
+            let message = "it could not be killed, most likely because a process in the run has stopped its parent";
             let hint = format!("end the run with `hardpan stop{}`", name_flag(&exec.stage));
             return Err(Error::refused(message, hint).after_the_command());
         }

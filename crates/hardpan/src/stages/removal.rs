@@ -25,7 +25,11 @@ pub(crate) fn remove_locked(folder: &Path) -> Result<(), Error> {
         Error::refused(format!("cannot remove {}: {error}", folder.display()), "remove it by hand")
     };
     let renamed = folder.with_file_name(format!(".{}", Stage::name_for_run()));
-    fs::rename(folder, &renamed).map_err(cannot_remove)?;
+    match fs::rename(folder, &renamed) {
+        // Its last holder was removing it where it stood, and had got as far as its lock.
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(()),
+        moved => moved.map_err(cannot_remove)?,
+    }
     remove_all(&renamed).map_err(cannot_remove)
 }
 

@@ -14,6 +14,7 @@ use rustix::process::{Pid, chdir, setpgid};
 
 use crate::error::{Error, Step, errno_of};
 use crate::file_operation::{FileInfo, FileOperation};
+use crate::inside::renames::make_renamable;
 use crate::plan::Command;
 use crate::stdio::StandardStream;
 use crate::sys::fork::{exit_at_once, fork_helper};
@@ -55,7 +56,7 @@ fn carry_out(operation: FileOperation, paths: &[&Path]) -> io::Result<()> {
         (FileOperation::List, [path]) => print_infos(&list(path)?),
         (FileOperation::MakeFolder, [path]) => fs::create_dir_all(path),
         (FileOperation::Remove, [path]) => remove(path),
-        (FileOperation::Rename, [old, new]) => fs::rename(old, new),
+        (FileOperation::Rename, [old, new]) => rename(old, new),
         (FileOperation::Resolve, [path]) => {
             let absolute = std::env::current_dir()?.join(path);
             let resolved = Resolver::default().resolve(&absolute);
@@ -155,6 +156,17 @@ fn remove(path: &Path) -> io::Result<()> {
         fs::remove_dir_all(path)
     } else {
         fs::remove_file(path)
+    }
+}
+
+fn rename(old: &Path, new: &Path) -> io::Result<()> {
+    match fs::rename(old, new) {
+        // The init process does this for a program, but cannot read this process's arguments.
+        Err(error) if error.kind() == ErrorKind::CrossesDevices => {
+            make_renamable(&std::path::absolute(old)?)?;
+            fs::rename(old, new)
+        }
+        done => done,
     }
 }
 

@@ -12,7 +12,6 @@ mod network;
 mod overlay_calls;
 mod overlays;
 mod pids;
-mod renames;
 mod streams;
 mod view;
 

@@ -8,7 +8,7 @@ use std::path::Path;
 use rustix::io::Errno;
 use rustix::process::Pid;
 
-use super::renames;
+use crate::inside::renames;
 use crate::inside::tracee::PathArgument;
 use crate::sys::seccomp::TrappedCall;
 

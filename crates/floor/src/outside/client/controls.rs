@@ -1,6 +1,7 @@
 //! What ends or signals a joined command from outside: its time limit, and its [`Signaller`].
 
 use std::io;
+use std::os::fd::AsFd;
 use std::time::{Duration, Instant};
 
 use super::signaller::Signaller;
@@ -14,13 +15,13 @@ const TIME_TO_REPORT: Duration = Duration::from_secs(5);
 /// What a client does to its command, besides passing on this process's own signals.
 #[derive(Clone, Copy, Default)]
 pub struct Controls<'a> {
-    /// How long the command may take, from its start.
+    /// How long the command may take, with its start.
     pub timeout: Option<Duration>,
     /// Brings signals from other threads.
     pub signaller: Option<&'a Signaller>,
 }
 
-/// The controls of a command that has started.
+/// The controls of one command, from the moment when it is asked for.
 pub(super) struct Watch<'a> {
     signaller: Option<&'a Signaller>,
     /// When the time is up, or after a kill, when to give up on the session leader.
@@ -47,6 +48,22 @@ impl<'a> Watch<'a> {
     /// Whether the session leader has had its time to report a kill.
     pub(super) fn has_given_up(&self) -> bool {
         self.is_killed && poll::has_passed(self.deadline)
+    }
+
+    /// Waits until the session leader has said something. Returns false on giving up.
+    pub(super) fn wait_for_reply(&mut self, leader: &ToLeader) -> io::Result<bool> {
+        while !self.has_given_up() {
+            self.check_time(leader);
+            let interests = [Interest::Read(leader.as_fd()), self.interest()];
+            let [has_reply, has_signal] = poll::wait(interests, self.deadline)?;
+            if has_reply {
+                return Ok(true);
+            }
+            if has_signal {
+                self.forward_signal(leader)?;
+            }
+        }
+        Ok(false)
     }
 
     /// Passes on the signal that [`Self::interest`] waited for.

@@ -112,6 +112,11 @@ impl<'a> Client<'a> {
         controls: Controls,
         on_start: impl FnOnce(),
     ) -> Result<ClientOutcome, Error> {
+        let abandoned = ClientOutcome { is_abandoned: true, ..ClientOutcome::default() };
+        let mut watch = Watch::begin(controls);
+        if !watch.wait_for_reply(&self.channel).step(WATCH_STEP)? {
+            return Ok(abandoned);
+        }
         let first = self.channel.receive().step(WATCH_STEP)?;
         let Some((ClientReply::Spawned { pty_leader }, mut fds)) = first else {
             return Ok(ClientOutcome::default());
@@ -119,11 +124,8 @@ impl<'a> Client<'a> {
         let pty_leader = fds.take_optional(pty_leader.as_ref()).step(WATCH_STEP)?;
         on_start();
 
-        let mut watch = Watch::begin(controls);
         let pty_leader = match self.serve(pty_leader, &mut watch) {
-            Err(error) if error.kind() == io::ErrorKind::TimedOut => {
-                return Ok(ClientOutcome { is_abandoned: true, ..ClientOutcome::default() });
-            }
+            Err(error) if error.kind() == io::ErrorKind::TimedOut => return Ok(abandoned),
             served => served.step(WATCH_STEP)?,
         };
         let mut still_open = Vec::from_iter(pty_leader);

@@ -15,6 +15,7 @@ use hardpan_view::Place;
 
 use super::messages::{ExecAnswer, ExecRequest};
 use super::progress::Progress;
+use super::spare_leader::SpareLeader;
 use crate::error::Error;
 use crate::json;
 use crate::receipts::Durability;
@@ -37,6 +38,7 @@ pub(super) struct JoinableRun<'a> {
     pub(super) commands: JoinedCommands<'a>,
     pub(super) stage: &'a str,
     pub(super) joiner: &'a Joiner,
+    pub(super) spare_leader: SpareLeader<'a>,
     pub(super) progress: Progress,
     pub(super) flow: Arc<FlowSignal>,
     pub(super) network: Arc<Handle>,
@@ -83,11 +85,17 @@ impl JoinableRun<'_> {
 
         self.flow.note_joined(words, None);
         let command = self.commands.make(&request);
-        let end = self.end_of(&command, join.run(&command, client));
+        let report = join.run(&command, client, || {
+            if !self.has_limits.load(Ordering::Relaxed) {
+                self.spare_leader.replenish();
+            }
+        });
+        let end = self.end_of(&command, report);
         self.flow.note_joined(words, Some(Instant::now()));
 
         let outcome = end.as_ref().map(|&end| ExecOutcome { during, outcome: json::end(end) });
         self.workspace.write_outcome(&intent, outcome);
+        self.spare_leader.note_end();
         Ok(ExecAnswer { end: end?, receipt: intent.number, during })
     }
 

@@ -16,23 +16,31 @@ impl Timeline {
     /// Drops the lines of `stage`, which no longer exists, apart from decisions that can be undone. While
     /// a fork of it exists, they all stay, since they are that fork's too.
     pub fn forget(&self, stage: &str) -> Result<()> {
-        {
-            let _lock = self.lock_log()?;
-            let mut records = self.records()?;
-            if self.has_fork(stage, &records) {
-                return Ok(());
-            }
-            let journals: HashSet<u64> = self.journal_numbers()?.into_iter().collect();
-            let count = records.len();
-            records.retain(|record| record.stage != stage || journals.contains(&record.number));
-            if records.len() == count {
-                return Ok(());
-            }
-            // The tally is what keeps the numbers of those lines from being given out again.
-            self.save_tally(&self.tally()?, Durability::Synced)?;
-            self.rewrite(&records)?;
+        let lock = self.lock_log()?;
+        let mut records = self.records()?;
+        if self.has_fork(stage, &records) {
+            return Ok(());
         }
-        self.sweep_if_quick()
+        let journals: HashSet<u64> = self.journal_numbers()?.into_iter().collect();
+        let count = records.len();
+        records.retain(|record| record.stage != stage || journals.contains(&record.number));
+        if records.len() == count {
+            return Ok(());
+        }
+        // The tally is what keeps the numbers of those lines from being given out again.
+        self.save_tally(&self.tally()?, Durability::Synced)?;
+        self.rewrite(&records)?;
+        drop(lock);
+
+        if records.len() > MOST_LINES_TO_SWEEP {
+            return Ok(());
+        }
+        // While other stages have lines, one of their removals can do this in passing.
+        let is_last = records.is_empty();
+        match self.own_objects(is_last)? {
+            Some(_objects) => self.sweep_unneeded(),
+            None => Ok(()),
+        }
     }
 
     /// Whether a stage exists that is a fork of `stage`, or of one of its forks.
@@ -48,14 +56,10 @@ impl Timeline {
         family.iter().any(|name| self.folders.stages.join(name).exists())
     }
 
-    fn sweep_if_quick(&self) -> Result<()> {
-        let Some(_objects) = self.own_objects(false)? else { return Ok(()) };
-        let records = self.records()?;
-        if records.len() > MOST_LINES_TO_SWEEP {
-            return Ok(());
-        }
+    /// The caller owns the objects.
+    fn sweep_unneeded(&self) -> Result<()> {
         let mut needed = Needed::default();
-        for record in &records {
+        for record in &self.records()? {
             needed.add(self.needs_of(record, &needed)?);
         }
         self.sweep(&needed)

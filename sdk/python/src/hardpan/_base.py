@@ -1,0 +1,41 @@
+"""What the two kinds of sandbox have in common."""
+
+from typing import Self
+
+from ._link import Link
+from ._options import Options
+
+
+class Base:
+    _link: Link
+    _options: Options
+    _keep: bool
+
+    @classmethod
+    def _over(cls, link: Link) -> Self:
+        """A sandbox that has begun no run of its own."""
+        sandbox = cls.__new__(cls)
+        sandbox._link = link
+        sandbox._options = {}
+        sandbox._keep = True
+        return sandbox
+
+    @property
+    def name(self) -> str:
+        """The stage's name, for `attach` and for `--name` on the command line."""
+        return self._link.name
+
+    @property
+    def workspace(self) -> str:
+        """The workspace's top folder."""
+        return self._link.workspace
+
+    @property
+    def folder(self) -> str:
+        """The folder that commands and relative paths start from."""
+        return self._link.folder
+
+    def _close(self, *, removes: bool) -> None:
+        # A second `close` has nothing to remove.
+        self._keep = True
+        self._link.close(removes=removes)
