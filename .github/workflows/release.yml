@@ -27,6 +27,13 @@ jobs:
           sudo dpkg --install target/dist/*.deb
           test "$(hardpan --version)" = "hardpan ${GITHUB_REF_NAME#v}"
           hardpan prove
+      - name: Install the wheel, and run a command through it
+        run: |
+          python3 -m venv "$RUNNER_TEMP/venv"
+          "$RUNNER_TEMP/venv/bin/pip" install --no-index target/dist/*.whl
+          # Only the .deb's program has an AppArmor profile.
+          sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
+          "$RUNNER_TEMP/venv/bin/python" -c 'import hardpan; assert hardpan.Sandbox().exec(["true"]).exit_code == 0'
       - uses: actions/upload-artifact@v4
         with:
           name: ${{ matrix.runner }}

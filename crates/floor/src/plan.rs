@@ -99,6 +99,9 @@ pub struct Command {
     /// bytes. A joined command has those of its [`Client`](crate::Client) instead.
     #[serde(skip)]
     pub pipes: Vec<Pipe>,
+    /// Whether the program leads a session of its own. Only a session leader decides that.
+    #[serde(skip)]
+    pub leads_session: bool,
     /// What a joined command does in place of executing a program. `argv` then has its name and its paths.
     pub operation: Option<FileOperation>,
 }

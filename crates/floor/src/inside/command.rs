@@ -60,7 +60,7 @@ fn program_for(command: &Command) -> io::Result<Program> {
     }
 
     let folder = command.folder.as_ref().map(|folder| c_string(folder.as_os_str())).transpose()?;
-    Ok(Program { argv, env, folder })
+    Ok(Program { argv, env, folder, leads_session: command.leads_session })
 }
 
 fn c_string(text: &OsStr) -> io::Result<CString> {

@@ -7,6 +7,7 @@
 //! | --- | --- | --- |
 //! | The caller | The init process, or its spawner | [`Join`], on the one channel for joins |
 //! | The caller | The session leader | [`Order`], which is answered by one [`Report`] |
+//! | The session leader | The caller | After that report, `None` if it waits for another order |
 //! | The client | The session leader | [`ClientRequest`], first `Streams` and last `Discard` |
 //! | The session leader | The client | [`ClientReply`] |
 
@@ -26,7 +27,7 @@ use crate::terminal::settings::TerminalUse;
 /// just before it ends the sandbox's processes.
 pub(crate) type Joins = Channel<(), Join>;
 /// A session leader's end of its channel to the caller.
-pub(crate) type Reports = Channel<Report, Order<'static>>;
+pub(crate) type Reports = Channel<Option<Report>, Order<'static>>;
 /// A session leader's end of its channel to the client.
 pub(crate) type ToClient = Channel<ClientReply, ClientRequest>;
 /// The client's end of that channel.
@@ -79,6 +80,9 @@ pub(crate) struct ClientStreams {
     pub(crate) streams: [Option<Fd>; 3],
     /// Present if any of those is a terminal.
     pub(crate) terminal: Option<ClientTerminal>,
+    /// Whether the client acts for the command as a shell's job. Otherwise the command leads a session
+    /// of its own, and so its parent can go on to serve another.
+    pub(crate) is_job: bool,
     /// The pipes that the command gets besides.
     pub(crate) pipes: Vec<PipeFd>,
     /// The forwarded signals that the client ignores, as after `nohup`.

@@ -6,7 +6,7 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::sync::OnceLock;
 use std::time::Instant;
 
-use crate::error::Error;
+use crate::error::{Error, errno_of};
 use crate::inside::TIME_TO_END;
 use crate::ipc::channel::Channel;
 use crate::ipc::descriptors::OutgoingFds;
@@ -28,7 +28,7 @@ pub struct Joiner {
 /// A session leader that waits for its command. If this is dropped, it exits.
 pub struct PreparedJoin<'a> {
     joiner: &'a Joiner,
-    to_leader: io::Result<Channel<Order<'a>, Report>>,
+    to_leader: io::Result<Channel<Order<'a>, Option<Report>>>,
 }
 
 impl Joiner {
@@ -63,7 +63,7 @@ impl Joiner {
     }
 
     /// The leader's end closes on return, so each side sees when the other is gone.
-    fn ask_for_leader<'a>(&self) -> io::Result<Channel<Order<'a>, Report>> {
+    fn ask_for_leader<'a>(&self) -> io::Result<Channel<Order<'a>, Option<Report>>> {
         let (to_leader, leaders_end) = Channel::pair()?;
         let mut fds = OutgoingFds::default();
         let join = Join(fds.add_borrowed(leaders_end.as_fd()));
@@ -83,20 +83,23 @@ impl Joiner {
     }
 }
 
-impl<'a> PreparedJoin<'a> {
-    /// Whether the session leader is still there to take a command. It says nothing before that.
-    pub fn is_waiting(&self) -> bool {
-        self.to_leader.as_ref().is_ok_and(|channel| matches!(channel.is_readable(), Ok(false)))
+impl PreparedJoin<'_> {
+    /// Whether the session leader, after a [`Self::run`], has said that it waits for another command, and
+    /// is still there. Ask only once.
+    pub fn is_free_again(&self) -> bool {
+        let Ok(to_leader) = &self.to_leader else { return false };
+        let is_readable = || to_leader.is_readable().unwrap_or(false);
+        // Nothing follows that word but the channel's end.
+        is_readable() && matches!(to_leader.receive(), Ok(Some((None, _)))) && !is_readable()
     }
 
     /// Starts `command` in the sandbox, confined as its first command is, and waits for its end.
-    /// `client` is the descriptor that [`Client::new`](crate::Client::new) returned. `meanwhile` is
-    /// called once the command has been handed over.
-    pub fn run(self, command: &'a Command, client: OwnedFd, meanwhile: impl FnOnce()) -> Report {
+    /// `client` is the descriptor that [`Client::new`](crate::Client::new) returned.
+    pub fn run(&self, command: &Command, client: OwnedFd) -> Report {
         let failure = |error| Report::Failed(Error::in_step("hand over the command", error));
-        let to_leader = match self.to_leader {
+        let to_leader = match &self.to_leader {
             Ok(to_leader) => to_leader,
-            Err(error) => return failure(error),
+            Err(error) => return failure(io::Error::from_raw_os_error(errno_of(error))),
         };
 
         let mut fds = OutgoingFds::default();
@@ -105,11 +108,10 @@ impl<'a> PreparedJoin<'a> {
             return failure(error);
         }
         drop(client);
-        meanwhile();
 
         match to_leader.receive() {
-            Ok(Some((report, _))) => report,
-            Ok(None) => self.joiner.explain_silence(),
+            Ok(Some((Some(report), _))) => report,
+            Ok(Some((None, _)) | None) => self.joiner.explain_silence(),
             Err(error) => Report::Failed(Error::lost(error)),
         }
     }

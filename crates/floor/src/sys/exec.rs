@@ -29,6 +29,8 @@ pub(crate) struct Program {
     pub(crate) env: Vec<CString>,
     /// The folder to enter first, if it is not this process's own.
     pub(crate) folder: Option<CString>,
+    /// Whether it leads a session of its own, and not only a process group.
+    pub(crate) leads_session: bool,
 }
 
 /// Why a program did not start.
@@ -46,6 +48,7 @@ struct ChildState<'a> {
     argv: Vec<*const c_char>,
     env: Vec<*const c_char>,
     folder: Option<&'a CStr>,
+    leads_session: bool,
     terminal: Option<RawFd>,
     pipes: &'a [(RawFd, OwnedFd)],
     affinity: SavedAffinity,
@@ -71,6 +74,7 @@ impl Program {
             argv: null_terminated(&self.argv),
             env: null_terminated(&self.env),
             folder: self.folder.as_deref(),
+            leads_session: self.leads_session,
             terminal: terminal.map(|terminal| terminal.as_raw_fd()),
             pipes,
             affinity: SavedAffinity::save(),
@@ -123,8 +127,12 @@ extern "C" fn child_main(state: *mut c_void) -> c_int {
     // SAFETY: both lists end in a null pointer, and `argv` has a name before that. The other
     // arguments are numbers or initialised sets.
     unsafe {
-        // This cannot fail in a child that has not executed, and leads no session.
-        libc::setpgid(0, 0);
+        // Neither can fail in a child that has not executed, and leads nothing yet.
+        if state.leads_session {
+            libc::setsid();
+        } else {
+            libc::setpgid(0, 0);
+        }
         if let Some(terminal) = state.terminal {
             // If this fails, the program starts as a background job, and asks for the terminal later.
             libc::tcsetpgrp(terminal, libc::getpid());

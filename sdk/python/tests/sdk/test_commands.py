@@ -175,9 +175,24 @@ def test_a_write_that_only_a_leftover_process_could_take_fails(box):
     assert process.wait().stdout == b"\0"
 
 
-def test_a_burst_of_commands_survives_one_that_kills_everything_and_leaves_no_spare(box):
+def test_a_timeout_spares_what_an_earlier_command_of_the_same_parent_left(each_floor):
+    box, sleeper = each_floor, Sleeper()
+
+    def has_same_parent():
+        first = box.exec(shell(f"exec > /dev/null 2>&1; {sleeper.command} & echo $PPID > parent"))
+        assert first.exit_code == 0
+        with pytest.raises(CommandTimeoutError) as raised:
+            box.exec(shell("echo $PPID; sleep 600"), timeout=0.2)
+        return raised.value.result.stdout == box.read_file("parent")
+
+    tries = next(count for count in range(1, 100) if has_same_parent())
+    sleeper.wait_for(tries)
+
+
+def test_commands_go_on_after_one_kills_everything_and_no_idle_parent_stays(box):
     for _ in range(20):
         assert box.exec(["true"]).exit_code == 0
         box.exec(shell("kill -KILL -1"))
+    box.exec(["true"])
     (server,) = servers()
     wait_until(lambda: len(descendants(server)) == 1)

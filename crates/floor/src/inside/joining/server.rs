@@ -74,11 +74,11 @@ impl JoinServer {
             return;
         };
         if self.is_too_late {
-            reports.send(&Report::CutShort);
+            reports.send(&Some(Report::CutShort));
         } else if self.state == State::Forking {
             session_leader::fork(&reports, self.surroundings);
         } else {
-            reports.send(&Report::NoSpawner);
+            reports.send(&Some(Report::NoSpawner));
         }
     }
 

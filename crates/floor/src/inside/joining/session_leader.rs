@@ -1,7 +1,8 @@
 //! The parent of one joined command. It does for that command what the init process does for the first.
 //!
 //! The command needs a session of its own, to have a terminal of its own. It cannot lead that session
-//! itself, since the kernel ignores Ctrl-Z for a job that has no parent in its session.
+//! itself, since the kernel ignores Ctrl-Z for a job that has no parent in its session. A harness's
+//! command has no terminal and no Ctrl-Z, so it does lead its session, and its parent can serve the next.
 
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
@@ -50,37 +51,71 @@ pub(super) fn receive_join(joins: &Joins) -> io::Result<Reports> {
 pub(super) fn fork(reports: &Reports, surroundings: Surroundings) {
     let forked = fork_helper(reports.as_fd(), || run(reports, surroundings));
     if let Err(error) = forked {
-        reports.send(&Report::Failed(Error::in_step(START_STEP, error)));
+        reports.send(&Some(Report::Failed(Error::in_step(START_STEP, error))));
     }
 }
 
-/// The life of a session leader, from its fork to the end of what its command leaves behind.
+/// The life of a session leader, from its fork to the end of what its last command leaves behind.
 fn run(reports: &Reports, surroundings: Surroundings) {
-    let mut session = match Session::start(reports, surroundings) {
+    let signals = match become_leader() {
+        Ok(signals) => signals,
+        Err(error) => {
+            return reports.send(&Some(Report::Failed(Error::in_step(START_STEP, error))));
+        }
+    };
+    while serve_order(reports, surroundings, &signals) {
+        reports.send(&None);
+    }
+}
+
+fn become_leader() -> io::Result<SignalQueue> {
+    let signals = block_signals()?;
+    setsid()?;
+    rustix::thread::set_name(c"hardpan-exec")?;
+    Ok(signals)
+}
+
+/// Serves one command. Returns whether another may follow.
+fn serve_order(reports: &Reports, surroundings: Surroundings, signals: &SignalQueue) -> bool {
+    let mut session = match Session::start(reports, surroundings, signals) {
         Ok(Some(session)) => session,
-        Ok(None) => return reports.send(&Report::CutShort),
-        Err(error) => return reports.send(&Report::Failed(error)),
+        Ok(None) => {
+            reports.send(&Some(Report::CutShort));
+            return false;
+        }
+        Err(error) => {
+            reports.send(&Some(Report::Failed(error)));
+            return false;
+        }
     };
 
-    match session.serve() {
-        Ok(report) => reports.send(&report),
-        Err(error) => {
-            session.kill_job();
-            reports.send(&Report::Failed(Error::lost(error)));
-        }
-    }
+    let report = session.serve().unwrap_or_else(|error| {
+        session.kill_job();
+        Report::Failed(Error::lost(error))
+    });
+    let may_go_on = !session.is_job && matches!(report, Report::Ended(_));
+    reports.send(&Some(report));
+
     // After an error here, leftover processes only find that nobody reads their output.
-    let _ = session.outlast_client();
+    let leftovers = session.let_client_go().unwrap_or_default();
+    if leftovers.is_empty() {
+        return may_go_on;
+    }
+    // So that they get neither SIGPIPE nor a full pipe. An error is as harmless as above.
+    let _ = discard_until_closed(leftovers);
+    false
 }
 
 /// A joined command that has started.
-struct Session {
+struct Session<'a> {
     /// The channel to the client, until that is gone.
     client: Option<ToClient>,
     /// The command, which leads a process group with this id.
     command: Pid,
     pty: Option<Pty>,
-    signals: SignalQueue,
+    /// Whether it is in this process's session. Otherwise it leads its own.
+    is_job: bool,
+    signals: &'a SignalQueue,
     init: Pid,
     /// Whether the init process has begun to end the sandbox.
     is_cut_short: bool,
@@ -88,25 +123,25 @@ struct Session {
     has_timed_out: bool,
 }
 
-impl Session {
+impl<'a> Session<'a> {
     /// Waits for the order, and starts its command. Returns `None` if the sandbox begins to end first.
-    fn start(reports: &Reports, surroundings: Surroundings) -> Result<Option<Self>, Error> {
-        let signals = block_signals().step(START_STEP)?;
-        setsid().step(START_STEP)?;
-        rustix::thread::set_name(c"hardpan-exec").step(START_STEP)?;
-
+    fn start(
+        reports: &Reports,
+        surroundings: Surroundings,
+        signals: &'a SignalQueue,
+    ) -> Result<Option<Self>, Error> {
         let init = surroundings.init;
-        if !wait_for_order(reports, &signals, init).step(START_STEP)? {
+        if !wait_for_order(reports, signals, init).step(START_STEP)? {
             return Ok(None);
         }
         let received = reports.receive().step(START_STEP)?;
         let (order, mut fds) = received.ok_or(Errno::PIPE).step(START_STEP)?;
         let client = ToClient::from(fds.take(&order.client).step(START_STEP)?);
-        let (mut pty, pipes) =
+        let Taken { mut pty, pipes, is_job } =
             take_streams(&client, surroundings.floor).step("take the command's streams")?;
 
         // This process's copies of the pipes close on return, so that each ends with the command's.
-        let ordered = Command { pipes, ..order.command.into_owned() };
+        let ordered = Command { pipes, leads_session: !is_job, ..order.command.into_owned() };
         let command = match ordered.operation {
             Some(operation) => files::start(operation, &ordered)?,
             None => execute(&ordered, pty.as_ref().and_then(Pty::foreground_from_start))?,
@@ -121,6 +156,7 @@ impl Session {
             client: Some(client),
             command,
             pty,
+            is_job,
             signals,
             init,
             is_cut_short: false,
@@ -156,7 +192,7 @@ impl Session {
             Ok(Some((ClientRequest::KillSession { has_timed_out }, _))) => {
                 self.has_timed_out = has_timed_out;
                 self.kill_job();
-                kill_rest_of_session();
+                kill_rest_of_session(if self.is_job { getpid() } else { self.command });
             }
             // Nothing else is due now, so the client has died or is of no more use.
             _ => {
@@ -206,39 +242,36 @@ impl Session {
     }
 
     fn read_signals(&mut self) {
-        self.is_cut_short |= is_told_to_end(&self.signals, self.init);
+        self.is_cut_short |= is_told_to_end(self.signals, self.init);
     }
 
-    /// Lets the client go, and then reads what leftover processes still print, so that they get
-    /// neither SIGPIPE nor a full pipe.
-    fn outlast_client(mut self) -> io::Result<()> {
+    /// Tells the client of the end. Returns the outputs that leftover processes still have open.
+    ///
+    /// The pty's output ends only once this process has closed the follower too, as it does here.
+    fn let_client_go(mut self) -> io::Result<Vec<OwnedFd>> {
         if let Some(pty) = &self.pty {
             pty.take_back();
         }
-        let Some(client) = self.client.take() else { return Ok(()) };
+        let Some(client) = self.client.take() else { return Ok(Vec::new()) };
         client.send(&ClientReply::Ended);
 
-        let outputs = loop {
+        loop {
             match client.receive()? {
                 Some((ClientRequest::Discard(outputs), mut fds)) => {
-                    break fds.take_all(&outputs)?;
+                    return fds.take_all(&outputs);
                 }
                 Some(_too_late) => {}
                 None => {
                     self.lose_client();
-                    return Ok(());
+                    return Ok(Vec::new());
                 }
             }
-        };
-        // The pty's output ends only once this process has closed the follower too.
-        self.pty = None;
-        discard_until_closed(outputs)
+        }
     }
 }
 
-/// Kills the other processes of this one's session. Programs such as `timeout` leave their parent's group.
-fn kill_rest_of_session() {
-    let session = getpid();
+/// Kills each process group of `session` but its leader's. Programs such as `timeout` leave their parent's.
+fn kill_rest_of_session(session: Pid) {
     for pid in procfs::all_processes() {
         let Some(stat) = procfs::stat_if_readable(pid) else { continue };
         let group = stat.group.and_then(|group| Pid::from_raw(group.cast_signed()));
@@ -274,11 +307,17 @@ fn is_told_to_end(signals: &SignalQueue, init: Pid) -> bool {
     is_told
 }
 
-/// Makes the client's streams this process's own, with a new pty in the place of a terminal. Returns
-/// that pty, and the command's further pipes.
-fn take_streams(client: &ToClient, floor: FloorKind) -> io::Result<(Option<Pty>, Vec<Pipe>)> {
+/// What a client has given, besides the standard streams.
+struct Taken {
+    pty: Option<Pty>,
+    pipes: Vec<Pipe>,
+    is_job: bool,
+}
+
+/// Makes the client's streams this process's own, with a new pty in the place of a terminal.
+fn take_streams(client: &ToClient, floor: FloorKind) -> io::Result<Taken> {
     let (request, mut fds) = client.receive()?.ok_or(Errno::PIPE)?;
-    let ClientRequest::Streams(ClientStreams { streams, terminal, pipes, ignored_signals }) =
+    let ClientRequest::Streams(ClientStreams { streams, terminal, is_job, pipes, ignored_signals }) =
         request
     else {
         return Err(Errno::PROTO.into());
@@ -296,7 +335,7 @@ fn take_streams(client: &ToClient, floor: FloorKind) -> io::Result<(Option<Pty>,
         signals::set_ignored(signal, ignored_signals.contains(&signal.as_raw()));
     }
     let pty = terminal.map(|terminal| make_pty(&terminal, &mut fds, floor)).transpose()?;
-    Ok((pty, fds.take_pipes(&pipes)?))
+    Ok(Taken { pty, pipes: fds.take_pipes(&pipes)?, is_job })
 }
 
 fn make_pty(terminal: &ClientTerminal, fds: &mut IncomingFds, floor: FloorKind) -> io::Result<Pty> {

@@ -77,12 +77,17 @@ impl<'a> Client<'a> {
         let (channel, leaders_end) = ToLeader::pair().step("make a socket")?;
         let is_followed = matches!(streams, Streams::Followed(_));
         let client = Self { channel, relays, terminal, forwards_signals, is_followed };
-        client.send_streams(&commands_ends, pipes).step(STREAMS_STEP)?;
+        client.send_streams(&commands_ends, pipes, is_inherited).step(STREAMS_STEP)?;
         Ok((client, leaders_end.into()))
     }
 
     /// Queues the first message, which the session leader finds when it starts.
-    fn send_streams(&self, commands_ends: &CommandsEnds, pipes: &[Pipe]) -> io::Result<()> {
+    fn send_streams(
+        &self,
+        commands_ends: &CommandsEnds,
+        pipes: &[Pipe],
+        is_job: bool,
+    ) -> io::Result<()> {
         let spare;
         let mut fds = OutgoingFds::default();
         let streams = commands_ends.each_ref().map(|end| fds.add_optional(end.as_ref()));
@@ -100,8 +105,13 @@ impl<'a> Client<'a> {
 
         let ignored = FORWARDED_SIGNALS.into_iter().filter(|&signal| signals::is_ignored(signal));
         let ignored_signals = ignored.map(rustix::process::Signal::as_raw).collect();
-        let request =
-            ClientRequest::Streams(ClientStreams { streams, terminal, pipes, ignored_signals });
+        let request = ClientRequest::Streams(ClientStreams {
+            streams,
+            terminal,
+            is_job,
+            pipes,
+            ignored_signals,
+        });
         self.channel.try_send_with(&request, &fds)
     }
 

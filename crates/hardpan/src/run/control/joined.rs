@@ -13,9 +13,9 @@ use hardpan_floor::{Command, End, JoinReport, Joiner, PreparedJoin};
 use hardpan_protocol::receipts::exec::{self as receipt, ExecAsked, ExecOutcome};
 use hardpan_view::Place;
 
+use super::idle_leader::IdleLeader;
 use super::messages::{ExecAnswer, ExecRequest};
 use super::progress::Progress;
-use super::spare_leader::SpareLeader;
 use crate::error::Error;
 use crate::json;
 use crate::receipts::Durability;
@@ -38,7 +38,7 @@ pub(super) struct JoinableRun<'a> {
     pub(super) commands: JoinedCommands<'a>,
     pub(super) stage: &'a str,
     pub(super) joiner: &'a Joiner,
-    pub(super) spare_leader: SpareLeader<'a>,
+    pub(super) idle_leader: IdleLeader<'a>,
     pub(super) progress: Progress,
     pub(super) flow: Arc<FlowSignal>,
     pub(super) network: Arc<Handle>,
@@ -47,11 +47,11 @@ pub(super) struct JoinableRun<'a> {
     pub(super) has_limits: Arc<AtomicBool>,
 }
 
-impl JoinableRun<'_> {
+impl<'a> JoinableRun<'a> {
     /// Runs a client's command under the parent that `join` has, between its receipts.
     pub(super) fn exec(
         &self,
-        join: PreparedJoin,
+        join: PreparedJoin<'a>,
         mut request: ExecRequest,
         client: OwnedFd,
     ) -> Result<ExecAnswer, Error> {
@@ -85,17 +85,15 @@ impl JoinableRun<'_> {
 
         self.flow.note_joined(words, None);
         let command = self.commands.make(&request);
-        let report = join.run(&command, client, || {
-            if !self.has_limits.load(Ordering::Relaxed) {
-                self.spare_leader.replenish();
-            }
-        });
-        let end = self.end_of(&command, report);
+        let end = self.end_of(&command, join.run(&command, client));
+        // It would count towards a limit on processes.
+        if !self.has_limits.load(Ordering::Relaxed) {
+            self.idle_leader.keep(join);
+        }
         self.flow.note_joined(words, Some(Instant::now()));
 
         let outcome = end.as_ref().map(|&end| ExecOutcome { during, outcome: json::end(end) });
         self.workspace.write_outcome(&intent, outcome);
-        self.spare_leader.note_end();
         Ok(ExecAnswer { end: end?, receipt: intent.number, during })
     }
 

@@ -11,7 +11,7 @@
 //! | `socket` | The run's listening socket, from the stage's lock to the last receipt |
 //! | `server` | Serving requests while the sandbox is up. A new request is handled here |
 //! | `spare_thread` | The thread that the server keeps for its next client |
-//! | `spare_leader` | The parent that is forked ahead during a burst of commands |
+//! | `idle_leader` | The parent that the server keeps for its next command |
 //! | `joined` | One joined command, between its receipts |
 //! | `hosts` | Allowing a host, and listing denials |
 //! | `last_end` | What ended a run that had nobody to tell |
@@ -21,11 +21,11 @@ mod admission;
 pub(super) mod client;
 pub(super) mod connection;
 pub(crate) mod hosts;
+mod idle_leader;
 mod joined;
 pub(crate) mod last_end;
 pub(crate) mod messages;
 mod progress;
 pub(super) mod server;
 pub(super) mod socket;
-mod spare_leader;
 mod spare_thread;

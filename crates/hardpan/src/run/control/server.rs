@@ -18,11 +18,11 @@ use serde::de::DeserializeOwned;
 use super::admission::{check_key, check_peer};
 use super::connection::Connection;
 use super::hosts;
+use super::idle_leader::IdleLeader;
 use super::joined::JoinableRun;
 use super::messages::{Greeting, Purpose, Request, VERSION};
 use super::progress::Progress;
 use super::socket::ControlSocket;
-use super::spare_leader::SpareLeader;
 use super::spare_thread::SpareThread;
 use crate::error::Error;
 use crate::run::flow::FlowService;
@@ -69,7 +69,7 @@ pub(crate) fn serve(
         commands: plan.joined_commands(workspace, job),
         stage: &socket.stage,
         joiner: &joiner,
-        spare_leader: SpareLeader::new(&joiner),
+        idle_leader: IdleLeader::default(),
         progress: Progress::new(),
         has_limits: monitor.limits.has_any(),
         flow: flow.signal(),
@@ -177,7 +177,7 @@ impl Monitor for Server<'_, '_, '_> {
         if self.is_past_idle_timeout() {
             self.run.joiner.stop();
         }
-        self.run.spare_leader.drop_if_stale();
+        self.run.idle_leader.release_if_stale();
         let reached = self.monitor.check_limits(state);
         if reached.is_none() {
             self.run.progress.note_passed_check();
@@ -224,7 +224,7 @@ fn serve_client(
         Err(error) => return connection.answer::<()>(Err(&error)),
     };
     let join = match purpose {
-        Purpose::Exec => Some(run.spare_leader.take()),
+        Purpose::Exec => Some(run.idle_leader.take_or_fork(run.joiner)),
         Purpose::Other => None,
     };
 

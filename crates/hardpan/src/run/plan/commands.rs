@@ -15,7 +15,7 @@ use crate::workspace::Workspace;
 pub(super) fn command_of(job: &Job, host: &Host) -> Command {
     let argv = argv_of(job.run.command.clone(), job.envelope, host);
     let env = job.view.environment.clone().into_iter().collect();
-    Command { argv, env, folder: None, pipes: job.run.pipes.for_floor().to_vec(), operation: None }
+    Command { argv, env, pipes: job.run.pipes.for_floor().to_vec(), ..Command::default() }
 }
 
 /// What the commands that join a job are made from. Of a client, only its request counts.
@@ -56,7 +56,13 @@ impl JoinedCommands<'_> {
         }
         env.retain(|(name, _)| request.variables.iter().all(|(given, _)| given != name));
         env.extend(request.variables.iter().cloned());
-        Command { argv, env, folder: Some(folder), pipes: Vec::new(), operation: request.operation }
+        Command {
+            argv,
+            env,
+            folder: Some(folder),
+            operation: request.operation,
+            ..Command::default()
+        }
     }
 
     /// Where `copy` has `path`, if that is in the workspace.
