@@ -9,7 +9,14 @@ use crate::prove::cards::first_unexpected;
 
 /// Each page's path and text.
 fn pages() -> Vec<(PathBuf, String)> {
-    let folders = [".", "docs", "examples/collector", "examples/crews", "examples/parts"];
+    let folders = [
+        ".",
+        "docs",
+        "examples/best-of-five",
+        "examples/collector",
+        "examples/crews",
+        "examples/parts",
+    ];
     let files =
         folders.iter().flat_map(|folder| fs::read_dir(Path::new(REPOSITORY).join(folder)).unwrap());
     let paths = files

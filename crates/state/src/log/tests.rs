@@ -1,6 +1,7 @@
 //! The log under damage, kills and concurrent writers.
 
 use std::fs;
+use std::ops::ControlFlow;
 use std::sync::Barrier;
 
 use super::line::{Line, Link};
@@ -180,4 +181,52 @@ fn a_damaged_last_receipt_file_stops_no_work_and_a_later_one_does() {
     fs::write(&log.last_receipt, "last-receipt 2 more").unwrap();
     assert!(matches!(log.append("\"n\":3"), Err(Error::Format { found, .. }) if found == "2"));
     assert_eq!(lines(&log).len(), 2);
+}
+
+#[test]
+fn reading_from_a_number_starts_shortly_before_it_in_whichever_file() {
+    let (_scratch, log) = log_of(1000, 64 << 10);
+    for from in (1..=1000).step_by(37).chain([1000]) {
+        let mut numbers = Vec::new();
+        log.each_line_from::<()>(from, |line, _file, _line_number| {
+            numbers.push(Line::parse(line).unwrap().link.number);
+            ControlFlow::Continue(())
+        })
+        .unwrap();
+        assert!((from.saturating_sub(60)..=from).contains(&numbers[0]), "from {from}");
+        assert_eq!(numbers, Vec::from_iter(numbers[0]..=1000));
+    }
+}
+
+#[test]
+fn a_follower_gets_each_record_once_though_files_close_and_it_restarts() {
+    let (_scratch, log) = log_of(0, 1000);
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut written = 0;
+    let mut numbers = Vec::new();
+    while written < 100 || numbers.len() < written {
+        if written < 100 {
+            for _ in 0..random.usize(..8) {
+                written = log.append("\"n\":0").unwrap().number as usize;
+            }
+        }
+        let mut follower = log.follow("collector").unwrap().unwrap();
+        assert!(log.follow("collector").unwrap().is_none());
+        for record in follower.unread(random.usize(1..1500)).unwrap() {
+            assert!(!record.breaks_chain);
+            numbers.push(record.link.number as usize);
+            follower.advance(record.link).unwrap();
+        }
+    }
+    assert_eq!(numbers, Vec::from_iter(1..=written));
+}
+
+#[test]
+fn a_followers_place_in_another_format_is_refused_and_kept() {
+    let (scratch, log) = log_of(1, 1000);
+    drop(log.follow("collector").unwrap());
+    let file = crate::children(&scratch.path().join("exports")).unwrap()[0].join("sent");
+    fs::write(&file, "# hardpan export, format 2\n").unwrap();
+    assert!(matches!(log.follow("collector"), Err(Error::Format { .. })));
+    assert!(file.exists());
 }

@@ -85,14 +85,6 @@ def test_a_symlink_leads_only_where_a_command_could_go(project, floor):
         assert (box.read_file(outside), box.read_file("hidden")) == (b"private", b"private")
 
 
-def test_a_symlink_does_not_lead_into_the_process_that_reads_it(each_floor):
-    for own in ["maps", "status", "exe"]:
-        each_floor.exec(["ln", "-s", f"/proc/self/{own}", own])
-        assert each_floor.exec(["head", "-c", "1", own]).stdout
-        with pytest.raises(PermissionError):
-            each_floor.read_file(own)
-
-
 def test_each_operation_has_its_receipts(box):
     box.write_file("new", "dummy-content")
     _run, intent, outcome = box.receipts()

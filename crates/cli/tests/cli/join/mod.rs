@@ -1,6 +1,7 @@
 //! `start`, `exec` and `stop`.
 
 mod confinement;
+mod files;
 mod kills;
 mod library;
 mod lifetime;
