@@ -19,7 +19,7 @@ assert slug("  Hello,  world! ") == "hello-world"
 WORDS = '"-".join(re.findall("[a-z0-9]+", title.lower()))'
 ATTEMPTS = {
     "strip": "sed -i 's/title.lower/title.strip().lower/' slug.py",
-    "endless": "sed -i 's/return.*/while True: pass/' slug.py",
+    "endless": "sed -i 's/return.*/import time; time.sleep(3600)/' slug.py",
     "no-tests": f": > {TEST_FILE}",
     "regex": f"sed -i '2a import re\\n' slug.py; sed -i 's/return.*/return {WORDS}/' slug.py",
     "wordy": f"printf 'import re\\n\\ndef slug(title):\\n    words = {WORDS}\\n"
@@ -40,7 +40,7 @@ async def attempt(name: str, box: AsyncSandbox, checkpoint: int) -> Attempt:
     # An attempt is judged by the test that it was given, whatever it has done to that.
     await box.restore(checkpoint, TEST_FILE)
     try:
-        passed = (await box.exec(["python3", "-B", TEST_FILE], timeout=5)).exit_code == 0
+        passed = (await box.exec(["python3", "-B", TEST_FILE], timeout=10)).exit_code == 0
     except CommandTimeoutError:
         passed = False
     return Attempt(name, box, passed, await box.diff(since=checkpoint))

@@ -3,6 +3,7 @@
 `cargo bench -- sdk ray` runs this in a scratch workspace. Its arguments are the groups to run.
 """
 
+import logging
 import os
 import statistics
 import subprocess
@@ -11,6 +12,7 @@ import time
 from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
+from typing import Any
 
 from hardpan import Sandbox
 
@@ -91,14 +93,21 @@ def ray_throughput() -> None:
 
     from hardpan.ray import Pool
 
-    node = {"num_cpus": 1, "object_store_memory": 100 << 20}
+    node: dict[str, Any] = {"num_cpus": 1, "object_store_memory": 100 << 20}
     cluster = Cluster(initialize_head=True, head_node_args={"include_dashboard": False, **node})
     cluster.add_node(**node)
-    ray.init(address=cluster.address, logging_level="ERROR")
+    ray.init(address=cluster.address, logging_level=logging.ERROR)
 
     folder = os.getcwd()
-    empty = ray.remote(lambda number: number)
-    plain = ray.remote(lambda number: subprocess.run([*TASK, str(number)], cwd=folder, check=True))
+
+    @ray.remote
+    def plain(number: int) -> None:
+        subprocess.run([*TASK, str(number)], cwd=folder, check=True)
+
+    @ray.remote
+    def empty(number: int) -> None:
+        pass
+
     rates = {}
     for name, task in [("plain tasks that run the command", plain), ("empty tasks", empty)]:
         ray.get([task.remote(number) for number in range(20)])

@@ -13,6 +13,8 @@ from hardpan import Sandbox, find_binary
 BINARY = find_binary()
 # Ray reads these as it is imported. Despite its name, the first keeps a cluster on loopback.
 os.environ.update(RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0", RAY_USAGE_STATS_ENABLED="0")
+# Beside the other tests, a node can take longer to start than Ray expects.
+os.environ.update(RAY_raylet_start_wait_time_s="120")
 
 
 def scratch_project():

@@ -48,12 +48,27 @@ def processes_with(file, text):
 def servers():
     """The `hardpan rpc` processes that have this test's home."""
     own = set(processes_with("environ", f"HOME={Path.home()}\0"))
-    return own & set(processes_with("cmdline", "hardpan\0rpc\0"))
+    found = own & set(processes_with("cmdline", "hardpan\0rpc\0"))
+    # For a moment a server's child looks just like it, but leads no session.
+    return {pid for pid in found if leads_session(pid)}
+
+
+def leads_session(pid):
+    with suppress(ProcessLookupError):
+        return os.getsid(pid) == pid
+    return False
+
+
+def children(pid):
+    found = []
+    for path in Path(f"/proc/{pid}/task").glob("*/children"):
+        with suppress(OSError):
+            found += map(int, path.read_text().split())
+    return found
 
 
 def descendants(pid):
-    children = processes_with("status", f"\nPPid:\t{pid}\n")
-    return children + [each for child in children for each in descendants(child)]
+    return [each for child in children(pid) for each in [child, *descendants(child)]]
 
 
 class Sleeper:

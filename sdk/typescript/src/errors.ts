@@ -47,8 +47,8 @@ export class NotRunningError extends HardpanError {
 
 /** Going on would have overwritten newer work. */
 export class ConflictError extends HardpanError {
-  /** What an adoption did, and which paths are in conflict. */
-  adoption?: Adoption;
+  /** After an adoption, the paths that are in conflict. */
+  conflicts: Adoption["conflicts"] = [];
 }
 
 /** A command reached its own `timeoutMs`, and was killed with its children. */
@@ -98,7 +98,7 @@ export function errorFor(failure: Failure, params: Params): Error {
 
 export function serverEnded(): NotRunningError {
   const details = { kind: "no_run", hint: START_AGAIN };
-  return new NotRunningError("the sandbox's hardpan has ended", details);
+  return new NotRunningError("the sandbox is closed, or its hardpan has ended", details);
 }
 
 /** Throws for a command that has no exit code of its own. */

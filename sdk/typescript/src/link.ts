@@ -5,6 +5,21 @@ import { Connection, type RequestOptions } from "./connection.js";
 import type { Params, Results } from "./wire.js";
 
 const PROTOCOL_VERSION = 1;
+/** After `close`, these would reach a later run on the stage, or lack the sandbox's options. */
+const NEED_THE_RUN = new Set<keyof Results>([
+  "exec",
+  "allow",
+  "call",
+  "stop",
+  "read_file",
+  "write_file",
+  "stat",
+  "list_dir",
+  "make_dir",
+  "remove_path",
+  "rename",
+  "realpath",
+]);
 
 export type Opened = Results["open"] & { connection: Connection };
 
@@ -21,10 +36,12 @@ async function open(folder: string, name: string | undefined): Promise<Opened> {
 
 /** If this is used after it was closed, as to adopt, it starts another server. */
 export class Link {
+  readonly #first: Opened;
   #opened: Opened;
   #reopening: Promise<Opened> | undefined;
 
   private constructor(opened: Opened) {
+    this.#first = opened;
     this.#opened = opened;
   }
 
@@ -36,7 +53,12 @@ export class Link {
     return this.#opened;
   }
 
-  async opened(): Promise<Opened> {
+  /** The connection that has the run. Once that is closed, each request on it fails. */
+  forRun(): Opened {
+    return this.#first;
+  }
+
+  async #forStage(): Promise<Opened> {
     if (!this.#opened.connection.isOpen) {
       this.#reopening ??= open(this.#opened.folder, this.#opened.name).finally(() => {
         this.#reopening = undefined;
@@ -51,7 +73,9 @@ export class Link {
     params: Params = {},
     options: RequestOptions = {},
   ): Promise<Results[Method]> {
-    const { connection, sandbox } = await this.opened();
+    const { connection, sandbox } = NEED_THE_RUN.has(method)
+      ? this.forRun()
+      : await this.#forStage();
     return connection.request(method, { ...params, sandbox }, options).answer;
   }
 

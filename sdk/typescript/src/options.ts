@@ -65,7 +65,7 @@ export interface ExecOptions extends CommandOptions {
 }
 
 export interface Paths {
-  /** Only what is at or below these. */
+  /** Only what is at or below these. Leave it out to mean all: an empty list is an error. */
   paths?: readonly string[];
 }
 
@@ -95,7 +95,8 @@ export interface AdoptOptions extends Paths {
   dryRun?: boolean;
 }
 
-export interface ForkOptions extends Pick<Options, "name" | "keep"> {
+/** A fork has its original's options, apart from `name`, `keep`, `publish` and those given here. */
+export interface ForkOptions extends Options {
   /** Copy this checkpoint, which has no ignored trees, in place of the stage as it is now. */
   at?: number | string;
 }

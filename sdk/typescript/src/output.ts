@@ -17,6 +17,7 @@ export class Output extends Readable {
     this.#acknowledge = acknowledge;
     // A reader that has left, as by a `break`, must not hold the command up.
     this.on("close", () => this._read());
+    this.on("removeListener", () => this.#acknowledgeIfDropping());
   }
 
   add(piece: Buffer): void {
@@ -35,14 +36,18 @@ export class Output extends Readable {
 
   letFinish(): void {
     this.#isAwaited = true;
-    if (this.#isUnclaimed) this._read();
+    this.#acknowledgeIfDropping();
   }
 
-  /** Takes what has come, unless somebody has begun to read it. */
+  #acknowledgeIfDropping(): void {
+    if (this.#isAwaited && this.#isUnclaimed) this._read();
+  }
+
+  /** Takes what has come, unless somebody is reading it. */
   takeUnread(): { bytes: Buffer; isTruncated: boolean } {
     const pieces: Buffer[] = [];
     while (this.#isUnclaimed && this.readableLength > 0 && !this.destroyed) {
-      pieces.push(this.read());
+      pieces.push(Buffer.from(this.read(), this.readableEncoding ?? undefined));
     }
     const whole = Buffer.concat(pieces);
     const isTruncated = this.#isTruncated || whole.length > this.#limit;
@@ -50,6 +55,7 @@ export class Output extends Readable {
   }
 
   get #isUnclaimed(): boolean {
-    return this.readableFlowing === null;
+    const listeners = this.listenerCount("data") + this.listenerCount("readable");
+    return listeners === 0 && !this.readableFlowing;
   }
 }

@@ -104,7 +104,7 @@ export class Process implements AsyncDisposable {
     this.#connection.notify("signal", { request: this.#id, signal: number });
   }
 
-  /** Waits for its end. The result has the streams that nobody has begun to read. */
+  /** Waits for its end. The result has the streams that nobody is reading. */
   wait(): Promise<ExecResult> {
     this.#result ??= this.#collect();
     return this.#result;

@@ -12,7 +12,14 @@ import type {
   Options,
   Paths,
 } from "./options.js";
-import { commandParams, encode, refuseSeconds, seconds } from "./params.js";
+import {
+  COMMAND_OPTIONS,
+  check,
+  commandParams,
+  encode,
+  START_OPTIONS,
+  startParams,
+} from "./params.js";
 import { Process } from "./process.js";
 import * as results from "./results.js";
 import type { Reason } from "./wire.js";
@@ -38,26 +45,21 @@ export class Sandbox implements AsyncDisposable {
 
   /** Starts a sandbox in `folder`, on a stage of the workspace that this is in. */
   static async start(folder = ".", options: Options = {}): Promise<Sandbox> {
-    const { name, keep: _keep, timeoutMs, idleTimeoutMs, askMs, ...flags } = options;
-    refuseSeconds(flags);
-    const params = {
-      ...flags,
-      timeout: seconds(timeoutMs),
-      idle_timeout: seconds(idleTimeoutMs),
-      ask: seconds(askMs),
-    };
-    const link = await Link.open(folder, name);
+    const params = startParams(check(options, ...START_OPTIONS));
+    const link = await Link.open(folder, options.name);
     return new Sandbox(link, options, await link.findRun("start", params));
   }
 
   /** Joins the run that has the stage `name`, whoever began it. `close` leaves that going. */
-  static async attach(folder = ".", { name = "default" } = {}): Promise<Sandbox> {
+  static async attach(folder = ".", options: { name?: string } = {}): Promise<Sandbox> {
+    const { name = "default" } = check(options, "name");
     const link = await Link.open(folder, name);
     return new Sandbox(link, {}, await link.findRun("attach", {}));
   }
 
   /** Opens the stage `name` to review, adopt or remove it. This starts no run. */
-  static async open(folder = ".", { name = "default" } = {}): Promise<Sandbox> {
+  static async open(folder = ".", options: { name?: string } = {}): Promise<Sandbox> {
+    const { name = "default" } = check(options, "name");
     return new Sandbox(await Link.open(folder, name), {}, 1);
   }
 
@@ -94,7 +96,7 @@ export class Sandbox implements AsyncDisposable {
    * missing a `FileError`.
    */
   async exec(command: readonly string[], options: ExecOptions = {}): Promise<results.ExecResult> {
-    const { input, signal } = options;
+    const { input, signal } = check(options, ...COMMAND_OPTIONS, "input");
     const params = commandParams(command, options);
     if (input !== undefined) params.input = encode(input);
     const ended = await this.#link.call("exec", params, { signal });
@@ -104,14 +106,12 @@ export class Sandbox implements AsyncDisposable {
 
   /** Starts a command in the background, with its input and output streamed. */
   async spawn(command: readonly string[], options: CommandOptions = {}): Promise<Process> {
-    return Process.start(await this.#link.opened(), command, options);
+    return Process.start(this.#link.forRun(), command, check(options, ...COMMAND_OPTIONS));
   }
 
   /** Reads a regular file. One over `maxSize` bytes, or 128 MiB, fails with `EFBIG`. */
-  async readFile(
-    path: string,
-    { maxSize, signal }: { maxSize?: number } & Abortable = {},
-  ): Promise<Buffer> {
+  async readFile(path: string, options: { maxSize?: number } & Abortable = {}): Promise<Buffer> {
+    const { maxSize, signal } = check(options, "maxSize", "signal");
     const { data } = await this.#link.call("read_file", { path, max_size: maxSize }, { signal });
     return Buffer.from(data, "base64");
   }
@@ -120,8 +120,9 @@ export class Sandbox implements AsyncDisposable {
   async writeFile(
     path: string,
     data: string | Uint8Array,
-    { append, signal }: { append?: boolean } & Abortable = {},
+    options: { append?: boolean } & Abortable = {},
   ): Promise<void> {
+    const { append, signal } = check(options, "append", "signal");
     await this.#link.call("write_file", { path, data: encode(data), append }, { signal });
   }
 
@@ -158,33 +159,38 @@ export class Sandbox implements AsyncDisposable {
 
   /** Lists what is staged, and the hosts that have been refused. */
   async status(options: Paths = {}): Promise<results.Status> {
-    const { changes, denials, running } = await this.#link.call("status", { ...options });
+    const { changes, denials, running } = await this.#link.call("status", {
+      ...check(options, "paths"),
+    });
     return { changes: changes.map(results.change), denials: denials.map(results.denial), running };
   }
 
   /** What is staged, as a patch that `git apply` takes. */
   async diff(options: DiffOptions = {}): Promise<string> {
+    check(options, "paths", "at", "since", "against");
     const params = { ...options, at: options.at?.toString(), since: options.since?.toString() };
     const { changes } = await this.#link.call("diff", params);
     return changes.map((change) => change.patch).join("");
   }
 
   /** Makes staged changes live. A conflict gives a `ConflictError`. */
-  async adopt({ at, dryRun, ...options }: AdoptOptions = {}): Promise<results.Adoption> {
-    const params = { ...options, at: at?.toString(), dry_run: dryRun };
+  async adopt(options: AdoptOptions = {}): Promise<results.Adoption> {
+    check(options, "paths", "at", "ignored", "force", "branch", "message", "dryRun");
+    const { at, dryRun, ...rest } = options;
+    const params = { ...rest, at: at?.toString(), dry_run: dryRun };
     const adoption = results.adoption(await this.#link.call("adopt", params));
     if (adoption.conflicts.length === 0 || dryRun) return adoption;
 
     const hint = "discard those paths, name only the others, or adopt with `force: true`";
     const cause = `the adoption met a conflict: ${describe(adoption.conflicts)}`;
     const error = new ConflictError(cause, { kind: "conflict", hint });
-    error.adoption = adoption;
+    error.conflicts = adoption.conflicts;
     throw error;
   }
 
   /** Drops staged changes. */
   async discard(options: Paths = {}): Promise<results.Change[]> {
-    const { discarded } = await this.#link.call("discard", { ...options });
+    const { discarded } = await this.#link.call("discard", { ...check(options, "paths") });
     return discarded.map(results.change);
   }
 
@@ -210,33 +216,46 @@ export class Sandbox implements AsyncDisposable {
 
   /** Takes the stage back to a checkpoint. Returns the paths that have changed. */
   async restore(checkpoint: number | string, options: Paths = {}): Promise<string[]> {
-    const restored = await this.#link.call("restore", { ...options, checkpoint: `${checkpoint}` });
+    const restored = await this.#link.call("restore", {
+      ...check(options, "paths"),
+      checkpoint: `${checkpoint}`,
+    });
     warnOf("the restore has skipped", restored.skipped);
     return restored.changed;
   }
 
-  /** Starts another sandbox with the same options, on a copy of the stage or of a checkpoint. */
-  async fork({ keep, at, ...options }: ForkOptions = {}): Promise<Sandbox> {
-    const forked = await this.#link.call("fork", { ...options, at: at?.toString() });
+  /** Starts another sandbox, on a copy of the stage or of a checkpoint. */
+  async fork(options: ForkOptions = {}): Promise<Sandbox> {
+    const { name, at, ...given } = check(options, ...START_OPTIONS, "at");
+    const forked = await this.#link.call("fork", { name, at: at?.toString() });
     warnOf(
       "the fork lacks",
       forked.left_out.filter(({ reason }) => reason !== "ignored"),
     );
-    return Sandbox.start(this.folder, { ...this.#options, name: forked.stage, keep });
+    // Only one sandbox can have a port of the host's.
+    const inherited = { ...this.#options, keep: true, publish: [] };
+    try {
+      return await Sandbox.start(this.folder, { ...inherited, ...given, name: forked.stage });
+    } catch (error) {
+      const copy = await Sandbox.open(this.folder, { name: forked.stage });
+      await copy.remove();
+      throw error;
+    }
   }
 
   /** Lets the sandbox reach `HOST[:PORT]` from now on, or takes that back. */
   async allow(host: string, options: { revoke?: boolean } = {}): Promise<void> {
-    await this.#link.call("allow", { ...options, host });
+    await this.#link.call("allow", { ...check(options, "revoke"), host });
   }
 
   /** Makes a guarded call to a tool of the envelope, on the live files. It may be denied. */
   async call(
     tool: string,
     params: Record<string, unknown> = {},
-    { signal, ...options }: { state?: string } & Abortable = {},
+    options: { state?: string } & Abortable = {},
   ): Promise<results.CallResult> {
-    const called = await this.#link.call("call", { ...options, tool, params }, { signal });
+    const { state, signal } = check(options, "state", "signal");
+    const called = await this.#link.call("call", { tool, params, state }, { signal });
     // A tool with no command only has its arguments checked.
     const { failure = null, stdout = "", stderr = "" } = called.action ?? {};
     return { failure, stdout, stderr, receipt: called.receipt };

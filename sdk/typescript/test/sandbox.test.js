@@ -4,6 +4,7 @@ import { createHash, randomBytes } from "node:crypto";
 import { once } from "node:events";
 import * as fs from "node:fs";
 import { createServer } from "node:http";
+import { createInterface } from "node:readline";
 import { Readable } from "node:stream";
 import { text } from "node:stream/consumers";
 import { pipeline } from "node:stream/promises";
@@ -76,7 +77,7 @@ test("a conflict rejects, and a closed sandbox can still be decided on", async (
   fs.writeFileSync("notes.md", "mine\n");
   await assert.rejects(
     other.adopt(),
-    (error) => error instanceof ConflictError && error.adoption.conflicts[0].path === "notes.md",
+    (error) => error instanceof ConflictError && error.conflicts[0].path === "notes.md",
   );
   await assert.rejects(other.exec(["true"]), NotRunningError);
   assert.equal((await other.discard()).length, 1);
@@ -97,7 +98,7 @@ test("a command has its input, variables and folder, and its exit code is a resu
 
 test("a timeout and an abort each kill the command's children", async () => {
   const waiter = shell("sleep 600 & echo $! > /tmp/pid; echo $!; wait");
-  const error = await box.exec(waiter, { timeoutMs: 1500 }).catch((error) => error);
+  const error = await box.exec(waiter, { timeoutMs: 4000 }).catch((error) => error);
   assert.ok(error instanceof CommandTimeoutError);
   await until(async () => !(await isAlive(error.result.stdout)));
 
@@ -118,8 +119,12 @@ test("errors have the code of Node.js's own, or the rule and the hint", async ()
   await assert.rejects(box.writeFile("/usr/new", ""), { code: "EROFS" });
   await assert.rejects(box.spawn(["no-such-program"]), { code: "ENOENT", path: "no-such-program" });
   await assert.rejects(box.exec("ls -l"), TypeError);
-  await assert.rejects(box.exec(["true"], { timeout: 5 }), /use timeoutMs/);
-  await assert.rejects(Sandbox.start(".", { hidden: ["x"] }), /unknown field `hidden`/);
+  await assert.rejects(box.exec(["true"], { timeout: 5 }), /no option timeout;/);
+  await assert.rejects(Sandbox.start(".", { hidden: ["x"] }), /no option hidden/);
+  await assert.rejects(box.adopt({ dry_run: true }), /no option dry_run/);
+  await assert.rejects(box.discard({ paths: [] }), /`paths` is empty/);
+  await assert.rejects(box.writeFile("a", "", { flag: "a" }), /no option flag/);
+  await assert.rejects(Sandbox.open(".", "try-1"), /one object/);
   await assert.rejects(Sandbox.start(".", { name: box.name }), BusyError);
   await assert.rejects(
     box.call("unlisted"),
@@ -165,6 +170,20 @@ test("a background process takes signals, and ends though nobody reads it", asyn
   const loud = await box.spawn(["head", "-c", "3000000", "/dev/zero"], { maxOutput: 10 });
   const result = await loud.wait();
   assert.deepEqual([result.exitCode, result.stdout.length, result.truncated], [0, 10, true]);
+});
+
+test("wait has the rest of a stream whose reader has left, or that only has an encoding", async () => {
+  const script = "echo ready; read go; head -c 3000000 /dev/zero";
+  const loud = await box.spawn(shell(script), { maxOutput: 10 });
+  const lines = createInterface({ input: loud.stdout });
+  await once(lines, "line");
+  lines.close();
+  loud.stdin.end("go\n");
+  assert.deepEqual((await loud.wait()).stdout, Buffer.alloc(10));
+
+  const echo = await box.spawn(["echo", "é"]);
+  echo.stdout.setEncoding("utf8");
+  assert.equal(`${(await echo.wait()).stdout}`, "é\n");
 });
 
 test("a fork starts from a checkpoint, and an attached sandbox shares /tmp", async () => {

@@ -2,9 +2,8 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
-use crate::fixture::{Fixture, REPOSITORY, ordinary, own_user};
+use crate::fixture::{Fixture, REPOSITORY, built_example, ordinary, own_user};
 use crate::prove::cards::first_unexpected;
 
 /// Each page's path and text.
@@ -145,13 +144,7 @@ fn completions_and_man_pages_cover_the_commands_flags() {
 
 #[test]
 fn the_example_harness_runs_at_once_and_adopts_in_order() {
-    let build = Command::new(env!("CARGO"))
-        .args(["build", "--locked", "--example", "harness"])
-        .current_dir(REPOSITORY)
-        .output()
-        .unwrap();
-    assert!(build.status.success(), "{build:?}");
-    let harness = Path::new(env!("CARGO_TARGET_TMPDIR")).join("../debug/examples/harness");
+    let harness = built_example("harness");
     let fixture = own_user();
     let tasks = "'echo 1 > same' 'echo 2 > same' 'touch failed; echo no >&2; false' 'touch .envrc'";
     let ended = fixture.attempt(&format!("{} {tasks} $(seq -f ':>%g' 28)", harness.display()));

@@ -12,7 +12,7 @@ use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde::Serialize;
 
-pub use self::values::{Bytes, Done, RequestId, Seconds};
+pub use self::values::{Bytes, Done, Paths, RequestId, Seconds};
 use crate::Schema;
 
 /// The version of the protocol. Adding a method, an optional parameter or a field of a result keeps it.

@@ -1,9 +1,9 @@
 //! Reviewing and deciding. Each method does what the command of its name does, with or without a run.
 
-use std::path::PathBuf;
-
 use schemars::JsonSchema;
 use serde::Deserialize;
+
+use super::values::Paths;
 
 /// The parameters of `stages`.
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -21,7 +21,7 @@ pub struct Status {
     pub sandbox: u64,
     /// Only the changes at or below these.
     #[serde(default)]
-    pub paths: Vec<PathBuf>,
+    pub paths: Paths,
     /// Take the stage as it was at this checkpoint: a number or a label.
     pub at: Option<String>,
 }
@@ -34,7 +34,7 @@ pub struct Diff {
     pub sandbox: u64,
     /// Only the changes at or below these.
     #[serde(default)]
-    pub paths: Vec<PathBuf>,
+    pub paths: Paths,
     /// Take the stage as it was at this checkpoint: a number or a label.
     pub at: Option<String>,
     /// Show what has changed since this checkpoint.
@@ -51,7 +51,7 @@ pub struct Adopt {
     pub sandbox: u64,
     /// Only the changes at or below these. A held change needs its own path.
     #[serde(default)]
-    pub paths: Vec<PathBuf>,
+    pub paths: Paths,
     /// Take the stage as it was at this checkpoint: a number or a label.
     pub at: Option<String>,
     /// Whether to take ignored trees too.
@@ -77,7 +77,7 @@ pub struct Discard {
     pub sandbox: u64,
     /// Only the changes at or below these.
     #[serde(default)]
-    pub paths: Vec<PathBuf>,
+    pub paths: Paths,
 }
 
 /// The parameters of `undo`.
@@ -118,7 +118,7 @@ pub struct Restore {
     pub checkpoint: String,
     /// Only what is at or below these.
     #[serde(default)]
-    pub paths: Vec<PathBuf>,
+    pub paths: Paths,
 }
 
 /// The parameters of `fork`.

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::fmt;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use base64::Engine;
@@ -60,5 +61,20 @@ impl<'de> Deserialize<'de> for Seconds {
             Ok(time) if !time.is_zero() => Ok(Self(time)),
             _ => Err(D::Error::custom("a time is a number of seconds above 0")),
         }
+    }
+}
+
+/// Some paths, which start from the sandbox's folder. Leave this out to mean all. An empty list is an error,
+/// since a filter that has matched nothing must not adopt or discard everything.
+#[derive(Debug, Default, JsonSchema)]
+pub struct Paths(#[schemars(length(min = 1))] pub Vec<PathBuf>);
+
+impl<'de> Deserialize<'de> for Paths {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let paths = Vec::deserialize(deserializer)?;
+        if paths.is_empty() {
+            return Err(D::Error::custom("`paths` is empty; leave it out to mean all"));
+        }
+        Ok(Self(paths))
     }
 }

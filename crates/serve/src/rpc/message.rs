@@ -83,7 +83,12 @@ fn method(name: &str, params: &str) -> Result<Method, Failure> {
     if !params.starts_with('{') {
         return Err(Failure::bad_params("`params` has to be an object"));
     }
-    parsed.map_err(|error| Failure::bad_params(format!("in the parameters of `{name}`: {error}")))
+    parsed.map_err(|error| {
+        // The place is one in `params` alone, and says nothing to the user of an SDK.
+        let place = format!(" at line {} column {}", error.line(), error.column());
+        let reason = error.to_string().replace(&place, "");
+        Failure::bad_params(format!("in the parameters of `{name}`: {reason}"))
+    })
 }
 
 /// The id of the request that has these members, if it has a valid one.

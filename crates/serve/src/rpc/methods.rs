@@ -44,11 +44,16 @@ pub(super) fn carry_out(
         Method::Call(params) => json(find(params.sandbox)?.call(params, work)),
         Method::Receipts(params) => json(find(params.sandbox)?.receipts(&params)),
 
-        Method::Exec(params) if params.stream => {
-            let id = id.ok_or_else(|| Failure::bad_params("a streamed command needs an id"))?;
-            json(commands::exec_streamed(&*find(params.sandbox)?, params, work, id, output))
+        Method::Exec(params) => {
+            // Without an id it could not be cancelled, not even at the session's end.
+            let id = id.ok_or_else(|| Failure::bad_params("a command needs an id"))?;
+            let sandbox = find(params.sandbox)?;
+            if params.stream {
+                json(commands::exec_streamed(&sandbox, params, work, id, output))
+            } else {
+                json(commands::exec(&sandbox, params, work))
+            }
         }
-        Method::Exec(params) => json(commands::exec(&*find(params.sandbox)?, params, work)),
 
         Method::ReadFile(params) => json(files::read(&*find(params.sandbox)?, &params)),
         Method::WriteFile(params) => json(files::write(&*find(params.sandbox)?, params)),

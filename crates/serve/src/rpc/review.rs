@@ -18,7 +18,7 @@ pub(super) fn stages(sandbox: &Sandbox) -> Result<stages::Stages, Failure> {
 pub(super) fn status(sandbox: &Sandbox, params: &rpc::Status) -> Result<Status, Failure> {
     let side = Side { stage: &sandbox.stage, checkpoint: params.at.as_deref() };
     let review = sandbox.workspace.review_between(None, side)?;
-    let changes = review.changes(&params.paths)?;
+    let changes = review.changes(&params.paths.0)?;
     Ok(sandbox.workspace.json().status(&review, &changes))
 }
 
@@ -28,7 +28,7 @@ pub(super) fn diff(sandbox: &Sandbox, params: &rpc::Diff, front: Front) -> Resul
     let review = workspace.review_between(old, Side { stage, checkpoint: params.at.as_deref() })?;
 
     let converter = workspace.json();
-    let changes = review.changes(&params.paths)?;
+    let changes = review.changes(&params.paths.0)?;
     let patched = changes.iter().map(|change| PatchedChange {
         change: converter.reviewed_change(&review, change),
         patch: (front.patch_text)(workspace, &review, change),
@@ -50,7 +50,7 @@ pub(super) fn adopt(sandbox: &Sandbox, params: rpc::Adopt) -> Result<Adoption, F
     };
 
     let mut request = Adopt::default();
-    request.paths = params.paths;
+    request.paths = params.paths.0;
     request.ignored = params.ignored;
     request.force = params.force;
     request.branch = params.branch;
@@ -60,7 +60,7 @@ pub(super) fn adopt(sandbox: &Sandbox, params: rpc::Adopt) -> Result<Adoption, F
 }
 
 pub(super) fn discard(sandbox: &Sandbox, params: &rpc::Discard) -> Result<Discarded, Failure> {
-    let discarded = sandbox.workspace.decide(&sandbox.stage)?.discard(&params.paths)?;
+    let discarded = sandbox.workspace.decide(&sandbox.stage)?.discard(&params.paths.0)?;
     Ok(Discarded { discarded: sandbox.workspace.json().changes(&discarded) })
 }
 
@@ -84,7 +84,8 @@ pub(super) fn restore(
     sandbox: &Sandbox,
     params: &rpc::Restore,
 ) -> Result<history::Restored, Failure> {
-    let restored = sandbox.workspace.restore(&sandbox.stage, &params.checkpoint, &params.paths)?;
+    let restored =
+        sandbox.workspace.restore(&sandbox.stage, &params.checkpoint, &params.paths.0)?;
     Ok((&restored).into())
 }
 

@@ -10,7 +10,6 @@ use hardpan::protocol::rpc::commands::Exec;
 use hardpan::protocol::rpc::sandboxes::{Initialize, Initialized};
 use hardpan::protocol::rpc::{ErrorKind, Method, RequestId, VERSION};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::io::Errno;
 
 use super::backlog::Backlog;
 use super::in_flight::{InFlight, Work};
@@ -18,7 +17,7 @@ use super::message::{self, Malformed, Request};
 use super::methods::{Shared, carry_out};
 use super::reply::{Failure, Outlet, Reply};
 use super::sandboxes::Sandboxes;
-use super::streams::Streams;
+use super::streams::{Streams, input_closed};
 use super::workers::Workers;
 use super::{Front, LARGEST_MESSAGE};
 use crate::INVALID_REQUEST;
@@ -135,7 +134,7 @@ impl Session {
         match method {
             Method::Input(params) => match self.streams_of(&params.request) {
                 Ok(streams) => streams.add_input(params, reply),
-                Err(failure) => reply.refuse(failure.with_errno(Errno::PIPE)),
+                Err(_) => reply.refuse(input_closed()),
             },
             Method::Ack(params) => {
                 let streams = self.streams_of(&params.request);

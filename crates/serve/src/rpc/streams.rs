@@ -143,8 +143,8 @@ fn write_all(mut pipe: &PipeWriter, mut data: &[u8], ended: &PipeReader) -> io::
     Ok(())
 }
 
-fn input_closed() -> Failure {
+pub(super) fn input_closed() -> Failure {
     let message = "the command's input is closed";
-    let hint = "the command has ended, or an earlier `input` had `close`";
+    let hint = "the command has ended or is not streamed, or its input was closed earlier";
     Failure::new(ErrorKind::OutOfOrder, message, hint).with_errno(Errno::PIPE)
 }

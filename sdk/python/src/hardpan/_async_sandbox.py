@@ -1,13 +1,22 @@
 """The sandbox, for asyncio."""
 
 import asyncio
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
 from . import _calls
 from ._base import Base
 from ._link import Link
-from ._options import AdoptOptions, CommandOptions, DiffOptions, Options, StrPath
+from ._options import (
+    AdoptOptions,
+    CheckpointName,
+    CommandOptions,
+    DiffOptions,
+    Options,
+    Paths,
+    StrPath,
+)
 from ._process import AsyncProcess
 from ._results import Adoption, CallResult, Change, Checkpoint, ExecResult, FileInfo, Json, Status
 
@@ -28,7 +37,7 @@ class AsyncSandbox(Base):
     ) -> None:
         self._options = options
         self._keep = keep
-        self._begin = lambda: Link(folder, name).start(options)
+        self._begin = lambda: Link.started(folder, name, options)
 
     def __await__(self) -> Generator[Any, None, Self]:
         return self.__aenter__().__await__()
@@ -53,8 +62,7 @@ class AsyncSandbox(Base):
     async def spawn(
         self, command: Sequence[StrPath], **options: Unpack[CommandOptions]
     ) -> AsyncProcess:
-        opened = await self._link.opened_async()
-        return await AsyncProcess(self._link, opened, command, options)._start()
+        return await AsyncProcess(self._link, self._link.for_run(), command, options)._start()
 
     async def read_file(self, path: StrPath, *, max_size: int | None = None) -> bytes:
         return await self._link.call_async(_calls.read_file(path, max_size))
@@ -80,16 +88,16 @@ class AsyncSandbox(Base):
     async def realpath(self, path: StrPath = ".") -> str:
         return await self._link.call_async(_calls.realpath(path))
 
-    async def status(self, *paths: StrPath) -> Status:
+    async def status(self, paths: Paths = None) -> Status:
         return await self._link.call_async(_calls.status(paths))
 
-    async def diff(self, *paths: StrPath, **options: Unpack[DiffOptions]) -> str:
+    async def diff(self, paths: Paths = None, **options: Unpack[DiffOptions]) -> str:
         return await self._link.call_async(_calls.diff(paths, options))
 
-    async def adopt(self, *paths: StrPath, **options: Unpack[AdoptOptions]) -> Adoption:
+    async def adopt(self, paths: Paths = None, **options: Unpack[AdoptOptions]) -> Adoption:
         return await self._link.call_async(_calls.adopt(paths, options))
 
-    async def discard(self, *paths: StrPath) -> list[Change]:
+    async def discard(self, paths: Paths = None) -> list[Change]:
         return await self._link.call_async(_calls.discard(paths))
 
     async def undo(self, number: int) -> None:
@@ -101,14 +109,20 @@ class AsyncSandbox(Base):
     async def log(self) -> list[dict[str, Any]]:
         return await self._link.call_async(_calls.log())
 
-    async def restore(self, checkpoint: int | str, *paths: StrPath) -> list[str]:
+    async def restore(self, checkpoint: CheckpointName, paths: Paths = None) -> list[str]:
         return await self._link.call_async(_calls.restore(checkpoint, paths))
 
     async def fork(
-        self, name: str | None = None, *, at: int | str | None = None, keep: bool = True
+        self,
+        name: str | None = None,
+        *,
+        at: CheckpointName | None = None,
+        keep: bool = True,
+        **options: Unpack[Options],
     ) -> Self:
-        forked = await self._link.call_async(_calls.fork(name, at))
-        return await type(self)(self.folder, name=forked, keep=keep, **self._options)
+        options = self._options_for_fork(options)
+        link = await _on_thread(lambda: self._link.forked(name, at, options), removes_if_lost=True)
+        return self._over(link, options, keep)
 
     async def allow(self, host: str, *, revoke: bool = False) -> None:
         await self._link.call_async(_calls.allow(host, revoke))
@@ -137,8 +151,7 @@ class AsyncSandbox(Base):
 
     async def __aenter__(self) -> Self:
         if "_link" not in vars(self):
-            # If this is cancelled, nothing refers to the link, and so it closes.
-            self._link = await asyncio.to_thread(self._begin)
+            self._link = await _on_thread(self._begin, removes_if_lost=not self._keep)
         return self
 
     async def __aexit__(self, *_exception: object) -> None:
@@ -150,3 +163,20 @@ class AsyncSandbox(Base):
             if name == "_link":
                 raise RuntimeError("the sandbox has not started: `await` it, or use `async with`")
             raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+
+
+async def _on_thread(begin: Callable[[], Link], *, removes_if_lost: bool) -> Link:
+    """Starts a run. If the wait for that is cancelled, the run is ended before this raises."""
+    beginning = asyncio.ensure_future(asyncio.to_thread(begin))
+
+    async def end() -> None:
+        # One that has failed has left nothing to end, and nobody wants its error.
+        with suppress(Exception):
+            link = await beginning
+            await asyncio.to_thread(link.close, removes=removes_if_lost)
+
+    try:
+        return await asyncio.shield(beginning)
+    except asyncio.CancelledError:
+        await asyncio.shield(end())
+        raise

@@ -12,12 +12,11 @@ class Base:
     _keep: bool
 
     @classmethod
-    def _over(cls, link: Link) -> Self:
-        """A sandbox that has begun no run of its own."""
+    def _over(cls, link: Link, options: Options | None = None, keep: bool = True) -> Self:
         sandbox = cls.__new__(cls)
         sandbox._link = link
-        sandbox._options = {}
-        sandbox._keep = True
+        sandbox._options = options or {}
+        sandbox._keep = keep
         return sandbox
 
     @property
@@ -34,6 +33,10 @@ class Base:
     def folder(self) -> str:
         """The folder that commands and relative paths start from."""
         return self._link.folder
+
+    def _options_for_fork(self, given: Options) -> Options:
+        # Only one sandbox can have a port of the host's.
+        return {**self._options, "publish": (), **given}
 
     def _close(self, *, removes: bool) -> None:
         # A second `close` has nothing to remove.

@@ -7,7 +7,17 @@ from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 from ._errors import CommandTimeoutError, ConflictError, NotRunningError
-from ._options import AdoptOptions, CommandOptions, DiffOptions, StrPath
+from ._options import (
+    AdoptOptions,
+    CheckpointName,
+    CommandOptions,
+    DiffOptions,
+    Paths,
+    StrPath,
+    checkpoint_text,
+    params_from,
+    paths_param,
+)
 from ._results import (
     Adoption,
     CallResult,
@@ -39,22 +49,10 @@ def encode(data: bytes | str) -> str:
     return b64encode(data.encode() if isinstance(data, str) else data).decode()
 
 
-def _given(options: Mapping[str, object]) -> dict[str, object]:
-    """The options that are set, with each checkpoint's number as the text that names it."""
-    return {
-        key: str(value) if key in ("at", "since") else value
-        for key, value in options.items()
-        if value is not None
-    }
-
-
 def command_params(command: Sequence[StrPath], options: CommandOptions) -> dict[str, object]:
     if isinstance(command, str | bytes):
         raise TypeError('a command is a list of words; for a shell, give ["sh", "-c", TEXT]')
-    params = {"command": list(command), **_given(options)}
-    if environment := options.get("env"):
-        params["env"] = dict(environment)
-    return params
+    return {"command": list(command), **params_from(options, CommandOptions)}
 
 
 def exec(
@@ -125,18 +123,18 @@ def stages() -> Call[list[Stage]]:
     return Call("stages", {}, lambda found: [Stage.from_json(each) for each in found["stages"]])
 
 
-def status(paths: Sequence[StrPath]) -> Call[Status]:
-    return Call("status", {"paths": paths}, Status.from_json)
+def status(paths: Paths) -> Call[Status]:
+    return Call("status", paths_param(paths), Status.from_json)
 
 
-def diff(paths: Sequence[StrPath], options: DiffOptions) -> Call[str]:
+def diff(paths: Paths, options: DiffOptions) -> Call[str]:
     def read(diff: Json) -> str:
         return "".join(change["patch"] for change in diff["changes"])
 
-    return Call("diff", {"paths": paths, **_given(options)}, read)
+    return Call("diff", paths_param(paths) | params_from(options, DiffOptions), read)
 
 
-def adopt(paths: Sequence[StrPath], options: AdoptOptions) -> Call[Adoption]:
+def adopt(paths: Paths, options: AdoptOptions) -> Call[Adoption]:
     def read(fields: Json) -> Adoption:
         adoption = Adoption.from_json(fields)
         if not adoption.conflicts or options.get("dry_run"):
@@ -144,14 +142,16 @@ def adopt(paths: Sequence[StrPath], options: AdoptOptions) -> Call[Adoption]:
         reasons = "; ".join(f"{path!r}: {reason}" for path, reason in adoption.conflicts.items())
         hint = "discard those paths, name only the others, or adopt with `force=True`"
         error = ConflictError(f"the adoption met a conflict: {reasons}", kind="conflict", hint=hint)
-        error.adoption = adoption
+        error.conflicts = adoption.conflicts
         raise error
 
-    return Call("adopt", {"paths": paths, **_given(options)}, read)
+    return Call("adopt", paths_param(paths) | params_from(options, AdoptOptions), read)
 
 
-def discard(paths: Sequence[StrPath]) -> Call[list[Change]]:
-    return Call("discard", {"paths": paths}, lambda done: Change.list_from_json(done["discarded"]))
+def discard(paths: Paths) -> Call[list[Change]]:
+    return Call(
+        "discard", paths_param(paths), lambda done: Change.list_from_json(done["discarded"])
+    )
 
 
 def undo(number: int) -> Call[None]:
@@ -169,22 +169,22 @@ def log() -> Call[list[dict[str, Any]]]:
     return Call("log", {}, lambda log: list(log["entries"]))
 
 
-def restore(checkpoint: int | str, paths: Sequence[StrPath]) -> Call[list[str]]:
+def restore(checkpoint: CheckpointName, paths: Paths) -> Call[list[str]]:
     def read(restored: Json) -> list[str]:
         skipped = {exact_path(each): each["reason"] for each in restored["skipped"]}
         _warn_of("the restore has skipped", skipped)
         return list(restored["changed"])
 
-    return Call("restore", {"checkpoint": str(checkpoint), "paths": paths}, read)
+    return Call("restore", {"checkpoint": checkpoint_text(checkpoint), **paths_param(paths)}, read)
 
 
-def fork(name: str | None, at: int | str | None) -> Call[str]:
+def fork(name: str | None, at: CheckpointName | None) -> Call[str]:
     def read(forked: Json) -> str:
         reasons = {exact_path(each): each["reason"] for each in forked["left_out"]}
         _warn_of("the fork lacks", {path: why for path, why in reasons.items() if why != "ignored"})
         return str(forked["stage"])
 
-    return Call("fork", _given({"name": name, "at": at}), read)
+    return Call("fork", {"name": name, "at": None if at is None else checkpoint_text(at)}, read)
 
 
 def allow(host: str, revoke: bool) -> Call[None]:

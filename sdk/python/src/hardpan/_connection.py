@@ -20,14 +20,14 @@ from time import monotonic
 from typing import Any
 
 from ._binary import find_binary
-from ._errors import NotRunningError, exception_for
+from ._errors import exception_for, server_ended
 from ._output import Output
 from ._results import Json
 
 LARGEST_MESSAGE = 192 << 20
 READ_SIZE = 1 << 16
-# It hands a path to `os.fspath`.
-ENCODER = json.JSONEncoder(default=os.fspath, allow_nan=False)
+# It hands a path to `os.fsdecode`.
+ENCODER = json.JSONEncoder(default=os.fsdecode, allow_nan=False)
 
 
 class Request:
@@ -85,7 +85,7 @@ class Connection:
         request = Request(next(self._numbers), method, params)
         with self.changed:
             if not self.is_open:
-                raise _lost()
+                raise server_ended()
             self._requests[request.id] = request
         return request
 
@@ -183,7 +183,7 @@ class Connection:
         with self.changed:
             self.is_open = False
             for request in list(self._requests.values()):
-                request.error = _lost()
+                request.error = server_ended()
                 self._finish(request)
             self.changed.notify_all()
 
@@ -268,14 +268,18 @@ def _wake(request: Request) -> None:
 
 def _line(message: Json) -> bytes:
     text = ENCODER.encode({"jsonrpc": "2.0", **message})
+    if "\\u0000" in text and _has_nul(message.get("params", {})):
+        # These are the words of Python's own calls, by which frameworks know the mistake.
+        raise ValueError("embedded null byte")
     if len(text) > LARGEST_MESSAGE:
         raise ValueError(f"a request may have {LARGEST_MESSAGE >> 20} MiB; `spawn` streams more")
     return text.encode() + b"\n"
 
 
-def _lost() -> NotRunningError:
-    hint = "its writes are in its stage; start it again under the same name"
-    return NotRunningError("the sandbox's hardpan has ended", kind="no_run", hint=hint)
+def _has_nul(params: Json) -> bool:
+    texts = [params.get("path"), params.get("cwd"), *params.get("command", ())]
+    texts += params.get("env", {}).values()
+    return any("\0" in os.fsdecode(text) for text in texts if text is not None)
 
 
 def _disown_all() -> None:

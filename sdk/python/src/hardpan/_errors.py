@@ -2,9 +2,10 @@
 
 import os
 from collections.abc import Mapping
+from types import MappingProxyType
 from typing import Any
 
-from ._results import Adoption, ExecResult
+from ._results import ExecResult
 
 
 class HardpanError(Exception):
@@ -58,8 +59,8 @@ class NotRunningError(HardpanError):
 class ConflictError(HardpanError):
     """Going on would have overwritten newer work."""
 
-    adoption: Adoption | None = None
-    """What an adoption did, and which paths are in conflict."""
+    conflicts: Mapping[str, str] = MappingProxyType({})
+    """After an adoption, each path that is in conflict, with the reason."""
 
 
 class CommandTimeoutError(HardpanError, TimeoutError):
@@ -102,3 +103,10 @@ def _os_error(data: Mapping[str, Any], params: Mapping[str, Any]) -> OSError:
     error = OSError(data["errno"], os.strerror(data["errno"]), filename, None, params.get("to"))
     error.add_note(f"next: {data['hint']}")
     return error
+
+
+def server_ended() -> NotRunningError:
+    hint = "its writes are in its stage; start it again under the same name"
+    return NotRunningError(
+        "the sandbox is closed, or its hardpan has ended", kind="no_run", hint=hint
+    )

@@ -7,11 +7,17 @@ import weakref
 from collections.abc import Mapping
 from typing import Any, Self, TypeVar
 
-from ._calls import Call, nothing
+from ._calls import Call, fork, nothing
 from ._connection import Connection
-from ._options import Options, StrPath
+from ._errors import server_ended
+from ._options import CheckpointName, Options, StrPath, params_from
 
 PROTOCOL_VERSION = 1
+# After `close`, these would reach a later run on the stage, or lack the sandbox's options.
+NEED_THE_RUN = {
+    *("exec", "allow", "call", "stop", "read_file", "write_file", "stat", "list_dir"),
+    *("make_dir", "remove_path", "rename", "realpath"),
+}
 
 T = TypeVar("T")
 
@@ -24,6 +30,7 @@ class Link:
         self.first_receipt = 1
         self._lock = threading.Lock()
         self._open(name)
+        self._first_opened = self._opened
 
     def _open(self, name: str | None) -> None:
         connection = Connection()
@@ -40,32 +47,48 @@ class Link:
         self.folder = opened["folder"]
         self._opened: tuple[Connection, int] = (connection, opened["sandbox"])
 
-    def opened(self) -> tuple[Connection, int]:
+    def for_run(self) -> tuple[Connection, int]:
         """The connection, and the sandbox's number on it."""
-        if not self._opened[0].is_open:
-            with self._lock:
-                if not self._opened[0].is_open:
-                    self._close()
-                    self._open(self.name)
+        if self._opened is not self._first_opened:
+            raise server_ended()
         return self._opened
 
-    async def opened_async(self) -> tuple[Connection, int]:
-        return self._opened if self._opened[0].is_open else await asyncio.to_thread(self.opened)
+    def _for_call(self, call: Call[T]) -> tuple[Connection, int]:
+        if call.method in NEED_THE_RUN:
+            return self.for_run()
+        with self._lock:
+            if not self._opened[0].is_open:
+                self._close()
+                self._open(self.name)
+        return self._opened
 
     def call(self, call: Call[T]) -> T:
-        connection, sandbox = self.opened()
+        connection, sandbox = self._for_call(call)
         return call.read(connection.call(call.method, {"sandbox": sandbox, **call.params}))
 
     async def call_async(self, call: Call[T]) -> T:
-        connection, sandbox = await self.opened_async()
-        params = {"sandbox": sandbox, **call.params}
-        return call.read(await connection.call_async(call.method, params))
+        if self._opened[0].is_open and self._opened is self._first_opened:
+            connection, sandbox = self._opened
+        else:
+            connection, sandbox = await asyncio.to_thread(self._for_call, call)
+        return call.read(
+            await connection.call_async(call.method, {"sandbox": sandbox, **call.params})
+        )
 
-    def start(self, options: Options) -> Self:
-        params: dict[str, Any] = {key: value for key, value in options.items() if value is not None}
-        if "env" in params:
-            params["env"] = dict(params["env"])
-        return self._find_run("start", params)
+    @classmethod
+    def started(cls, folder: StrPath, name: str | None, options: Options) -> Self:
+        params = params_from(options, Options)
+        return cls(folder, name)._find_run("start", params)
+
+    def forked(self, name: str | None, at: CheckpointName | None, options: Options) -> Self:
+        """Copies the stage, and starts a run on the copy. If that fails, the copy is removed."""
+        params = params_from(options, Options)
+        copy = type(self)(self.folder, self.call(fork(name, at)))
+        try:
+            return copy._find_run("start", params)
+        except BaseException:
+            copy.close(removes=True)
+            raise
 
     def attach(self) -> Self:
         return self._find_run("attach", {})

@@ -1,10 +1,16 @@
 """The keyword arguments that several methods take."""
 
 import os
-from collections.abc import Mapping, Sequence
-from typing import Literal, TypeAlias, TypedDict
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Literal, TypeAlias, TypedDict
+
+from ._results import Checkpoint
 
 StrPath: TypeAlias = str | os.PathLike[str]
+Paths: TypeAlias = StrPath | Iterable[StrPath] | None
+"""One path, or several, or `None` for all. An empty list is an error."""
+CheckpointName: TypeAlias = Checkpoint | int | str
+"""A checkpoint, or its number, or its label."""
 
 
 class Options(TypedDict, total=False):
@@ -62,9 +68,9 @@ class CommandOptions(TypedDict, total=False):
 class DiffOptions(TypedDict, total=False):
     """What a diff compares. By default it is the stage with the live files."""
 
-    at: int | str | None
+    at: CheckpointName | None
     """Take the stage as it was at this checkpoint."""
-    since: int | str | None
+    since: CheckpointName | None
     """Show what has changed since this checkpoint."""
     against: str | None
     """Show how the stage differs from the stage of this name."""
@@ -73,7 +79,7 @@ class DiffOptions(TypedDict, total=False):
 class AdoptOptions(TypedDict, total=False):
     """How to adopt."""
 
-    at: int | str | None
+    at: CheckpointName | None
     """Adopt exactly this checkpoint."""
     ignored: bool
     """Take ignored trees too."""
@@ -85,3 +91,30 @@ class AdoptOptions(TypedDict, total=False):
     """The message of that branch's last commit."""
     dry_run: bool
     """Only say what would be done."""
+
+
+def params_from(options: Mapping[str, Any], kind: type) -> dict[str, Any]:
+    """The protocol's parameters for `options`, which have to be those of this `kind`."""
+    params = {}
+    for key, value in options.items():
+        if key not in kind.__annotations__:
+            known = ", ".join(kind.__annotations__)
+            raise TypeError(f"there is no option `{key}`; the options are {known}")
+        if value is None:
+            continue
+        if key == "env" and not isinstance(value, Mapping):
+            raise TypeError("`env` is a mapping of names to values")
+        if key in ("at", "since"):
+            value = checkpoint_text(value)
+        params[key] = dict(value) if key == "env" else value
+    return params
+
+
+def checkpoint_text(name: CheckpointName) -> str:
+    return str(name.number if isinstance(name, Checkpoint) else name)
+
+
+def paths_param(paths: Paths) -> dict[str, list[StrPath]]:
+    if paths is None:
+        return {}
+    return {"paths": [paths] if isinstance(paths, str | os.PathLike) else list(paths)}

@@ -6,7 +6,15 @@ from typing import Any, Self, Unpack
 from . import _calls
 from ._base import Base
 from ._link import Link
-from ._options import AdoptOptions, CommandOptions, DiffOptions, Options, StrPath
+from ._options import (
+    AdoptOptions,
+    CheckpointName,
+    CommandOptions,
+    DiffOptions,
+    Options,
+    Paths,
+    StrPath,
+)
 from ._process import Process
 from ._results import (
     Adoption,
@@ -40,7 +48,7 @@ class Sandbox(Base):
     ) -> None:
         self._options = options
         self._keep = keep
-        self._link = Link(folder, name).start(options)
+        self._link = Link.started(folder, name, options)
 
     @classmethod
     def attach(cls, folder: StrPath = ".", *, name: str = "default") -> Self:
@@ -68,7 +76,7 @@ class Sandbox(Base):
 
     def spawn(self, command: Sequence[StrPath], **options: Unpack[CommandOptions]) -> Process:
         """Starts a command in the background, with its input and output streamed."""
-        return Process(self._link, self._link.opened(), command, options)._start()
+        return Process(self._link, self._link.for_run(), command, options)._start()
 
     def read_file(self, path: StrPath, *, max_size: int | None = None) -> bytes:
         """Reads a regular file. One over `max_size` bytes, or 128 MiB, fails with `EFBIG`."""
@@ -102,19 +110,19 @@ class Sandbox(Base):
         """The absolute path in the sandbox that `path` leads to. It need not exist."""
         return self._link.call(_calls.realpath(path))
 
-    def status(self, *paths: StrPath) -> Status:
+    def status(self, paths: Paths = None) -> Status:
         """Lists what is staged, and the hosts that have been refused."""
         return self._link.call(_calls.status(paths))
 
-    def diff(self, *paths: StrPath, **options: Unpack[DiffOptions]) -> str:
+    def diff(self, paths: Paths = None, **options: Unpack[DiffOptions]) -> str:
         """What is staged, as a patch that `git apply` takes."""
         return self._link.call(_calls.diff(paths, options))
 
-    def adopt(self, *paths: StrPath, **options: Unpack[AdoptOptions]) -> Adoption:
+    def adopt(self, paths: Paths = None, **options: Unpack[AdoptOptions]) -> Adoption:
         """Makes staged changes live. A held one needs its own path. Raises `ConflictError`."""
         return self._link.call(_calls.adopt(paths, options))
 
-    def discard(self, *paths: StrPath) -> list[Change]:
+    def discard(self, paths: Paths = None) -> list[Change]:
         """Drops staged changes."""
         return self._link.call(_calls.discard(paths))
 
@@ -130,19 +138,25 @@ class Sandbox(Base):
         """Lists checkpoints and decisions, the newest first, as `hardpan log --json` does."""
         return self._link.call(_calls.log())
 
-    def restore(self, checkpoint: int | str, *paths: StrPath) -> list[str]:
+    def restore(self, checkpoint: CheckpointName, paths: Paths = None) -> list[str]:
         """Takes the stage back to a checkpoint. Returns the paths that have changed."""
         return self._link.call(_calls.restore(checkpoint, paths))
 
     def fork(
-        self, name: str | None = None, *, at: int | str | None = None, keep: bool = True
+        self,
+        name: str | None = None,
+        *,
+        at: CheckpointName | None = None,
+        keep: bool = True,
+        **options: Unpack[Options],
     ) -> Self:
-        """Starts another sandbox with the same options, on a copy of the stage or of a checkpoint.
+        """Starts another sandbox, on a copy of the stage or of a checkpoint.
 
+        It has the same options, apart from `publish` and those that are given here.
         A checkpoint has no ignored trees, such as `node_modules`. The stage as it is now has them.
         """
-        forked = self._link.call(_calls.fork(name, at))
-        return type(self)(self.folder, name=forked, keep=keep, **self._options)
+        options = self._options_for_fork(options)
+        return self._over(self._link.forked(name, at, options), options, keep)
 
     def allow(self, host: str, *, revoke: bool = False) -> None:
         """Lets the sandbox reach `HOST[:PORT]` from now on, or takes that back."""

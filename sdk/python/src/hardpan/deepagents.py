@@ -11,11 +11,12 @@ DEFAULT_TIMEOUT = 30 * 60
 TIMED_OUT = 124
 # The inner shell has one pipe for both streams from its start, so their order is kept.
 MERGING_SHELL = ["sh", "-c", 'exec sh -c "$1" 2>&1', "sh"]
-ERRORS: dict[type[OSError], str] = {
+ERRORS: dict[type[Exception], str] = {
     FileNotFoundError: "file_not_found",
     PermissionError: "permission_denied",
     IsADirectoryError: "is_directory",
     NotADirectoryError: "invalid_path",
+    ValueError: "invalid_path",
 }
 
 
@@ -41,9 +42,9 @@ class HardpanBackend(BaseSandbox):
         except CommandTimeoutError as error:
             output = f"{error.result.stdout_text}\nThe command was killed after {seconds} seconds."
             return ExecuteResponse(output, TIMED_OUT, error.result.truncated)
-        except OSError as error:
+        except (OSError, ValueError) as error:
             # The model can act on this, such as by writing a long script to a file.
-            return ExecuteResponse(f"The command did not start: {error.strerror}", None)
+            return ExecuteResponse(f"The command did not start: {error}", None)
         return ExecuteResponse(result.stdout_text, result.exit_code, result.truncated)
 
     def upload_files(self, files: list[tuple[str, bytes]]) -> list[FileUploadResponse]:
@@ -57,7 +58,7 @@ class HardpanBackend(BaseSandbox):
             return FileUploadResponse(path, error="invalid_path")
         try:
             self.box.write_file(path, content)
-        except OSError as error:
+        except (OSError, ValueError) as error:
             return FileUploadResponse(path, error=_describe(error))
         return FileUploadResponse(path)
 
@@ -66,9 +67,9 @@ class HardpanBackend(BaseSandbox):
             return FileDownloadResponse(path, error="invalid_path")
         try:
             return FileDownloadResponse(path, content=self.box.read_file(path))
-        except OSError as error:
+        except (OSError, ValueError) as error:
             return FileDownloadResponse(path, error=_describe(error))
 
 
-def _describe(error: OSError) -> str:
+def _describe(error: Exception) -> str:
     return ERRORS.get(type(error), str(error))

@@ -17,22 +17,21 @@ import os
 import subprocess
 import sys
 import tempfile
+import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import pytest
-from _pytest.runner import runtestprotocol
+from _pytest.skipping import evaluate_skip_marks
 
 from . import HardpanError, Sandbox, find_binary
+from ._pytest_inside import FILE_VARIABLE, RESULTS_PREFIX, TEST_VARIABLE, Inside
 
-# The first has the id of the test that the pytest inside is to run, and the second its file.
-TEST_VARIABLE = "HARDPAN_PYTEST_TEST"
-FILE_VARIABLE = "HARDPAN_PYTEST_FILE"
-REPORTS_PREFIX = "hardpan-reports:"
 LONGEST_QUOTE = 4000
+SKIP_NOTE = " (under hardpan's gate, which passes on only the variables in the marker's `env`)"
 
-_inner_test = pytest.StashKey[str]()
+_is_inside = pytest.StashKey[bool]()
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -50,10 +49,18 @@ class Marker:
     env: Sequence[str] = ()
     """Variables to pass on, each as `NAME` or `NAME=VALUE`."""
 
-    def __post_init__(self) -> None:
-        for name, value in vars(self).items():
-            if isinstance(value, str | os.PathLike):
-                raise TypeError(f"`{name}` takes a list")
+    @classmethod
+    def of(cls, item: pytest.Item) -> Self:
+        """The test's own marker, with those of its class and its module."""
+        merged: dict[str, list[str]] = {}
+        for mark in item.iter_markers("hardpan"):
+            if mark.args:
+                raise TypeError("the marker takes its arguments by name")
+            for name, value in mark.kwargs.items():
+                if isinstance(value, str | os.PathLike):
+                    raise TypeError(f"`{name}` takes a list")
+                merged.setdefault(name, []).extend(value)
+        return cls(**merged)
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -66,32 +73,24 @@ def pytest_configure(config: pytest.Config) -> None:
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_cmdline_main(config: pytest.Config) -> None:
-    """The pytest inside has the same arguments, but collects one file, and writes no report."""
-    if FILE_VARIABLE in os.environ:
-        config.args = [os.environ.pop(FILE_VARIABLE)]
-        config.stash[_inner_test] = os.environ.pop(TEST_VARIABLE)
-        # The others are pytest-xdist's.
-        vars(config.option).update(xmlpath=None, usepdb=False, lf=False, numprocesses=0, dist="no")
-
-
-@pytest.hookimpl(trylast=True)
-def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
-    if _inner_test in config.stash:
-        items[:] = [item for item in items if item.nodeid == config.stash[_inner_test]][:1]
+    if TEST_VARIABLE in os.environ:
+        config.stash[_is_inside] = True
+        inside = Inside(config, os.environ.pop(TEST_VARIABLE), os.environ.pop(FILE_VARIABLE))
+        config.pluginmanager.register(inside)
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_runtest_protocol(item: pytest.Item, nextitem: pytest.Item | None) -> bool | None:
-    if _inner_test in item.config.stash:
-        _run_inside(item)
-        return True
-    marker = item.get_closest_marker("hardpan")
-    if marker is None:
+    if _is_inside in item.config.stash or item.get_closest_marker("hardpan") is None:
+        return None
+    # A skip, or a mistake in its condition, ends the test before any of its fixtures is set up.
+    skipping = pytest.CallInfo.from_call(lambda: evaluate_skip_marks(item), "setup")
+    if skipping.excinfo is not None or skipping.result is not None:
         return None
 
     item.ihook.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
     try:
-        reports = _run_under_gate(item, Marker(*marker.args, **marker.kwargs))
+        reports = _run_under_gate(item, Marker.of(item))
     except (TypeError, OSError, HardpanError) as error:
         reports = [_failure(item, f"cannot run the test under hardpan's gate: {error}")]
     # The test before this one has kept the fixtures that this one would have shared with it.
@@ -104,14 +103,6 @@ def pytest_runtest_protocol(item: pytest.Item, nextitem: pytest.Item | None) -> 
         item.ihook.pytest_runtest_logreport(report=report)
     item.ihook.pytest_runtest_logfinish(nodeid=item.nodeid, location=item.location)
     return True
-
-
-def _run_inside(item: pytest.Item) -> None:
-    config = item.config
-    reports = runtestprotocol(item, log=False, nextitem=None)
-    plain = [config.hook.pytest_report_to_serializable(config=config, report=r) for r in reports]
-    # Between tests, pytest captures nothing.
-    print(f"\n{REPORTS_PREFIX}{json.dumps(plain, default=repr)}", flush=True)
 
 
 def _run_under_gate(item: pytest.Item, marker: Marker) -> list[pytest.TestReport]:
@@ -129,23 +120,40 @@ def _run_under_gate(item: pytest.Item, marker: Marker) -> list[pytest.TestReport
         )
         report = report_file.read_bytes() if report_file.exists() else b""
 
-    lines = [line for line in gate.stdout.split("\n") if line.startswith(REPORTS_PREFIX)]
-    if not lines or not report:
-        printed = (gate.stdout + gate.stderr)[-LONGEST_QUOTE:]
+    lines = [line for line in gate.stdout.split("\n") if line.startswith(RESULTS_PREFIX)]
+    results = json.loads(lines[-1].removeprefix(RESULTS_PREFIX)) if lines and report else {}
+    reports = [_report_from(plain, config) for plain in results.get("reports", [])]
+    printed = (gate.stdout + gate.stderr)[-LONGEST_QUOTE:]
+    if not reports or reports[-1].when != "teardown":
         return [_failure(item, f"the test did not run to its end under hardpan's gate:\n{printed}")]
 
-    reports: list[pytest.TestReport] = []
-    for plain in json.loads(lines[-1].removeprefix(REPORTS_PREFIX)):
-        # JSON has made a list of the tuple that says where and why a test was skipped.
-        if isinstance(plain["longrepr"], list):
-            plain["longrepr"] = tuple(plain["longrepr"])
-        plain["location"] = tuple(plain["location"])
-        reports.append(config.hook.pytest_report_from_serializable(config=config, data=plain))
-
+    _pass_on_output(item, reports[-1], results["warnings"])
     faults = _faults(json.loads(report), marker, config)
     if faults:
         _add_failure(reports, _failure(item, "\n".join(faults)))
     return reports
+
+
+def _report_from(plain: dict[str, Any], config: pytest.Config) -> pytest.TestReport:
+    # JSON has made lists of the tuples, such as the one that says where and why it was skipped.
+    if isinstance(plain["longrepr"], list):
+        file, line, reason = plain["longrepr"]
+        plain["longrepr"] = (file, line, reason + SKIP_NOTE)
+    plain["location"] = tuple(plain["location"])
+    report: pytest.TestReport = config.hook.pytest_report_from_serializable(
+        config=config, data=plain
+    )
+    return report
+
+
+def _pass_on_output(item: pytest.Item, last: pytest.TestReport, warned: list[Any]) -> None:
+    if item.config.getoption("capture") == "no":
+        print(last.capstdout, end="")
+        print(last.capstderr, end="", file=sys.stderr)
+    for text, file, line in warned:
+        message = warnings.WarningMessage(UserWarning(text), UserWarning, file, line)
+        details = {"warning_message": message, "when": "runtest", "nodeid": item.nodeid}
+        item.ihook.pytest_warning_recorded.call_historic(kwargs={**details, "location": None})
 
 
 def _gate_command(item: pytest.Item, marker: Marker, report_file: Path) -> list[str]:
@@ -159,7 +167,7 @@ def _gate_command(item: pytest.Item, marker: Marker, report_file: Path) -> list[
     inherited = [name for name in ("PYTHONPATH", "PYTEST_ADDOPTS") if name in os.environ]
     command += [f"--env={variable}" for variable in [*own, *inherited, *marker.env]]
     pytest_inside = [sys.executable, "-m", "pytest", *config.invocation_params.args]
-    return [*command, "--", *pytest_inside, f"--rootdir={config.rootpath}"]
+    return [*command, "--", *pytest_inside, f"--rootdir={config.rootpath}", "--capture=fd"]
 
 
 def _interpreter_folders(config: pytest.Config) -> list[Path]:
@@ -204,7 +212,8 @@ def _workspace(folder: Path) -> Path:
 def _add_failure(reports: list[pytest.TestReport], failure: pytest.TestReport) -> None:
     """Fails the test, even if it was skipped or expected to fail."""
     for index, report in enumerate(reports):
-        if report.when == "call" or not report.passed:
+        # A subtest's report is of a class of its own.
+        if type(report) is pytest.TestReport and (report.when == "call" or not report.passed):
             if report.failed:
                 report.sections.append(("hardpan", str(failure.longrepr)))
             else:

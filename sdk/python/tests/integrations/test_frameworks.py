@@ -98,6 +98,7 @@ def test_a_deep_agents_work_waits_in_its_stage(box):
     assert Path("notes.md").read_text() == "teh\n"
 
     assert backend.execute("echo 1; echo 2 >&2; echo 3").output == "1\n2\n3\n"
+    assert "null byte" in backend.execute("a\0b").output
     assert "killed after 1 seconds" in backend.execute("sleep 600", timeout=1).output
 
 

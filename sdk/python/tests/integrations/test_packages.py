@@ -7,13 +7,12 @@ import sys
 from pathlib import Path
 
 import pytest
-from support import ROOT, SEARCH_PATH, git, run, stored
+from support import ROOT, git, run, stored
 
 from hardpan import find_binary
 
 # Building takes the caller's own settings, which say where packages come from.
 OWN_ENVIRONMENT = dict(os.environ)
-NODE_FOLDER = Path(shutil.which("node")).parent
 
 
 @pytest.fixture(scope="module")
@@ -26,10 +25,11 @@ def packages(tmp_path_factory):
 @pytest.fixture
 def newcomer(project):
     """The environment of somebody who has neither hardpan nor Rust."""
-    environment = {"HOME": str(Path.home()), "PATH": f"{SEARCH_PATH}:{NODE_FOLDER}"}
-    for program in ["hardpan", "cargo", "rustc"]:
-        assert shutil.which(program, path=environment["PATH"]) is None
-    return environment
+    programs = Path.home() / ".local/bin"
+    programs.mkdir(parents=True)
+    for name in ["node", "npm", "sed", "sh"]:
+        (programs / name).symlink_to(shutil.which(name, path=OWN_ENVIRONMENT["PATH"]))
+    return {"HOME": str(Path.home()), "PATH": str(programs)}
 
 
 def example_in(readme, language):

@@ -3,8 +3,10 @@ import sys
 from pathlib import Path
 from xml.etree import ElementTree
 
+from support import run
+
 TESTS = """
-import os, pathlib, subprocess, pytest
+import os, pathlib, subprocess, warnings, pytest
 
 DATA = pathlib.Path("~/data/snapshot").expanduser()
 guarded = pytest.mark.hardpan(protect=["~/data"])
@@ -40,6 +42,24 @@ def test_skips():
     pytest.skip("not today")
 
 @guarded
+def test_subtest(subtests):
+    with subtests.test("inner"):
+        assert "sub" == "test"
+
+@guarded
+@pytest.mark.skipif("RUN_SLOW" not in os.environ, reason="slow")
+def test_switched_on():
+    pass
+
+@guarded
+class TestMerged:
+    @pytest.mark.hardpan(writes=["~/data"])
+    def test_merged(self):
+        DATA.write_text("meant")
+        print("said")
+        warnings.warn("warned")
+
+@guarded
 def test_dies():
     os._exit(0)
 
@@ -72,7 +92,9 @@ def test_a_marked_test_cannot_change_a_protected_path_and_fails_if_it_tries(proj
     # The other plug-ins here are slow to load, and each marked test has a pytest of its own.
     monkeypatch.setenv("PYTEST_ADDOPTS", "--disable-plugin-autoload")
 
-    found = outcomes("-p", "hardpan")
+    monkeypatch.setenv("RUN_SLOW", "1")
+
+    found = outcomes("-p", "hardpan", "--log-file=../log")
     expected = {
         "test_unmarked": ("passed", ""),
         "test_reads[a b]": ("passed", ""),
@@ -80,6 +102,9 @@ def test_a_marked_test_cannot_change_a_protected_path_and_fails_if_it_tries(proj
         "test_means_to_write": ("passed", ""),
         "test_fails": ("failure", "assert (1 + 1) == 3"),
         "test_skips": ("skipped", "not today"),
+        "test_subtest": ("failure", "'sub' == 'test'"),
+        "test_switched_on": ("passed", ""),
+        "test_merged": ("passed", ""),
         "test_dies": ("failure", "did not run to its end"),
         "test_typo": ("failure", "dtaa"),
         "test_no_list": ("failure", "`protect` takes a list"),
@@ -89,6 +114,9 @@ def test_a_marked_test_cannot_change_a_protected_path_and_fails_if_it_tries(proj
         assert found[name][0] == outcome and text in found[name][1], (name, found[name])
     assert snapshot.read_text() == "live"
     assert (Path("by-unmarked").exists(), Path("by-marked").exists()) == (True, False)
+
+    printed = run(sys.executable, "-m", "pytest", "-p", "hardpan", "-s", "-k", "test_merged")
+    assert "said\n" in printed and "UserWarning: warned" in printed
 
     # Without the plug-in, the same test passes and does the damage.
     assert outcomes("-k", "overwrites") == {"test_overwrites": ("passed", "")}

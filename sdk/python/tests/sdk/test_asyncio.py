@@ -42,6 +42,18 @@ async def test_cancelling_kills_the_command(project):
         await asyncio.to_thread(sleeper.wait_for, 0)
 
 
+async def test_a_cancelled_fork_leaves_no_stage(project):
+    async with AsyncSandbox(name="parent") as box:
+        await box.write_file("new", "new")
+        task = asyncio.create_task(box.fork())
+        await asyncio.sleep(0)
+        task.cancel()
+        with pytest.raises(asyncio.CancelledError):
+            await task
+        assert len(servers()) == 1
+    assert stored("stages/*") == ["parent"]
+
+
 async def test_a_process_answers_line_by_line(project):
     async with AsyncSandbox() as box, await box.spawn(["cat"]) as cat:
         output = cat.stdout

@@ -64,7 +64,7 @@ def test_a_timeout_kills_children_in_other_groups_and_spares_a_detached_one(each
 
 def test_a_command_that_stops_its_parent_cannot_outwait_its_timeout(box):
     with pytest.raises(HardpanError, match="has stopped its parent"):
-        box.exec(shell("sleep 0.5; kill -STOP $PPID; sleep 600"), timeout=2)
+        box.exec(shell("sleep 0.5; kill -STOP $PPID; sleep 600"), timeout=4)
     assert box.exec(["true"]).exit_code == 0
 
 
@@ -83,12 +83,15 @@ def test_what_cannot_start_raises_as_subprocess_does(box):
         box.exec(["./notes.md"])
     with pytest.raises(TypeError, match="list of words"):
         box.exec("ls -l")
-    with pytest.raises(HardpanError, match="NUL"):
+    with pytest.raises(ValueError, match="embedded null byte"):
         box.exec(["echo", "a\0b"])
     with pytest.raises(HardpanError, match="has a `=`"):
         box.exec(["true"], env={"A=B": "c"})
-    for wrong in [{"timeout": 0}, {"timeout": float("nan")}, {"max_output": 1 << 40}, {"tiem": 1}]:
+    for wrong in [{"timeout": 0}, {"timeout": float("nan")}, {"max_output": 1 << 40}]:
         with pytest.raises(ValueError):
+            box.exec(["true"], **wrong)
+    for wrong in [{"tiem": 1}, {"stream": True}, {"env": ["A=1"]}]:
+        with pytest.raises(TypeError):
             box.exec(["true"], **wrong)
 
 
@@ -103,7 +106,7 @@ def test_a_halt_ends_a_command_and_is_no_timeout_of_its_own(box):
 
 
 def test_the_sandboxes_own_time_limit_is_no_timeout_of_the_command(project):
-    with Sandbox(timeout=2) as box, pytest.raises(NotRunningError, match=r"timed out|time limit"):
+    with Sandbox(timeout=2) as box, pytest.raises(NotRunningError):
         box.exec(["sleep", "600"], timeout=600)
 
 

@@ -2,6 +2,7 @@ import gc
 import os
 import pickle
 import signal
+import socket
 import subprocess
 import sys
 import threading
@@ -50,7 +51,7 @@ def test_a_conflict_raises_and_a_closed_sandbox_can_be_decided_on(box):
     assert list(box.adopt(dry_run=True).conflicts) == ["notes.md"]
     with pytest.raises(hardpan.ConflictError) as raised:
         box.adopt()
-    assert list(raised.value.adoption.conflicts) == ["notes.md"]
+    assert list(raised.value.conflicts) == ["notes.md"]
     assert Path("notes.md").read_text() == "mine\n"
     with pytest.raises(hardpan.NotRunningError):
         box.exec(["true"])
@@ -63,7 +64,7 @@ def test_checkpoints_forks_and_branches(box):
     box.write_file("notes.md", "one\n")
     first = box.checkpoint("one")
     box.write_file("notes.md", "two\n")
-    assert "-one\n+two\n" in box.diff(since=first.number)
+    assert "-one\n+two\n" in box.diff(since=first)
 
     with box.fork(at="one") as fork:
         assert fork.read_file("notes.md") == b"one\n"
@@ -73,6 +74,25 @@ def test_checkpoints_forks_and_branches(box):
     assert box.restore("one") == ["notes.md"]
     assert "restore" in [entry["kind"] for entry in box.log()]
     assert [change.path for change in box.discard()] == ["notes.md"]
+
+
+def test_an_empty_list_of_paths_does_not_mean_all(box):
+    box.write_file("new", "new")
+    for decide in [box.adopt, box.discard]:
+        with pytest.raises(ValueError, match="`paths` is empty"):
+            decide([])
+    assert [change.path for change in box.adopt(["new"]).adopted] == ["new"]
+
+
+def test_a_fork_has_no_published_port_and_leaves_no_stage_if_it_cannot_start(project):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    with Sandbox(name="parent", publish=[port]) as box:
+        box.write_file("new", "new")
+        box.fork(keep=False).close()
+        with pytest.raises(hardpan.HardpanError, match="cannot publish"):
+            box.fork(publish=[port])
+    assert stored("stages/*") == ["parent"]
 
 
 def test_removing_a_stage_frees_its_checkpoints_and_no_others(project):
@@ -125,6 +145,9 @@ def test_closing_leaves_a_later_run_on_the_stage_alone(box):
     run("hardpan", "stop", "--name", box.name)
     with Sandbox(name=box.name) as later:
         box.close()
+        assert box.status().running
+        with pytest.raises(hardpan.NotRunningError):
+            box.exec(["true"])
         assert later.exec(["true"]).exit_code == 0
 
 

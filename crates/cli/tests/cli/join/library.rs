@@ -1,19 +1,10 @@
 //! The library's `start`, `exec` and `stop`, in a program that has several threads.
 
-use std::path::Path;
-use std::process::Command;
-
-use crate::fixture::{REPOSITORY, own_user};
+use crate::fixture::{built_example, own_user};
 
 #[test]
 fn the_example_starts_a_run_joins_it_and_stops_it() {
-    let build = Command::new(env!("CARGO"))
-        .args(["build", "--locked", "--example", "joining"])
-        .current_dir(REPOSITORY)
-        .output()
-        .unwrap();
-    assert!(build.status.success(), "{build:?}");
-    let example = Path::new(env!("CARGO_TARGET_TMPDIR")).join("../debug/examples/joining");
+    let example = built_example("joining");
 
     let fixture = own_user();
     let scripts = "'echo hello > /tmp/note; sleep 600 &' 'cat /tmp/note; touch file; exit 3' 'yes | tr -d \\\\n | head -c 1M'";

@@ -70,7 +70,7 @@ fn a_peer_inside_a_run_is_refused_even_where_it_can_connect() {
         let run = Started::by(fixture, &format!("{state} hardpan start --json"));
         run.write("client.py", CLIENT);
         // hardpan itself would not try, since it knows that it is inside a run.
-        let stop = r#"env WITH_KEY=1 python3 client.py $TOP/state/hardpan/workspaces/*/control '{"version": 3}' '"Stop"'"#;
+        let stop = r#"env WITH_KEY=1 python3 client.py $TOP/state/hardpan/workspaces/*/control '{"version": 4}' '"Stop"'"#;
         let inside = format!("{OLD_LANDLOCK} hardpan run --rm --write $TOP/state --");
         run.attempt(&format!("{inside} {stop}")).expect(0, &[REFUSAL]);
         run.sh(&format!("{state} hardpan exec true; {stop}; {state} fails hardpan exec true"));
@@ -82,7 +82,7 @@ fn a_peer_without_the_key_is_refused() {
     let run = Started::new(ordinary(), "");
     run.write("../client.py", CLIENT);
     let stop =
-        format!(r#"python3 ../client.py {} '{{"version": 3}}' '"Stop"'"#, sockets_folder(&run));
+        format!(r#"python3 ../client.py {} '{{"version": 4}}' '"Stop"'"#, sockets_folder(&run));
     run.attempt(&stop).expect(0, &[REFUSAL]);
     run.exec("true");
 }
