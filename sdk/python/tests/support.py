@@ -48,7 +48,7 @@ def processes_with(file, text):
 def servers():
     """The `hardpan rpc` processes that have this test's home."""
     own = set(processes_with("environ", f"HOME={Path.home()}\0"))
-    found = own & set(processes_with("cmdline", "hardpan\0rpc\0"))
+    found = own & set(processes_with("cmdline", "\0rpc\0"))
     # For a moment a server's child looks just like it, but leads no session.
     return {pid for pid in found if leads_session(pid)}
 

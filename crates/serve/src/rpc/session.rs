@@ -46,7 +46,7 @@ pub fn serve(input: &File, output: File, front: Front) -> Vec<Error> {
         closers: Workers::new(MOST_AT_ONCE),
     };
     for line in LineReader::with_limit(input, LARGEST_MESSAGE) {
-        session.take_line(line);
+        session.take_line(line.as_deref());
         if !session.wait_for_room(input.as_fd()) {
             break;
         }
@@ -66,9 +66,9 @@ struct Session {
 }
 
 impl Session {
-    fn take_line(&mut self, line: Result<Vec<u8>, TooLong>) {
+    fn take_line(&mut self, line: Result<&[u8], &TooLong>) {
         let lines = Outlet::Lines(self.shared.output.clone());
-        let line = match &line {
+        let line = match line {
             Ok(line) => without_byte_order_mark(line),
             Err(TooLong(skeleton)) => {
                 let reason = format!("a message has over {} MiB", LARGEST_MESSAGE >> 20);
