@@ -1,4 +1,5 @@
 #!/bin/sh
+# shellcheck disable=SC2016 # Its quoted text is for the files that it writes.
 # Furnishes $HOME as a working developer's is, around the project in the current folder. It needs mise,
 # pre-commit, openssl and Python, and no network. Afterwards, ~/activate has the developer's variables.
 #
