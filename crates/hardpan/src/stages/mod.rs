@@ -8,6 +8,7 @@ mod clean;
 mod removal;
 mod remove;
 
+use std::path::Path;
 use std::time::SystemTime;
 
 use hardpan_envelope::Flags;
@@ -45,18 +46,27 @@ impl Workspace {
                 continue;
             }
             let folder = self.own_state.stages().join(&name);
-            let stage = self.open_stage_for_reading(&folder)?;
-            let is_running = stage.is_running();
-            if stage.is_empty() && !is_running {
-                continue;
+            match self.summarize(name, &folder) {
+                // It has been removed since it was listed.
+                Err(_) if matches!(folder.try_exists(), Ok(false)) => {}
+                summary => summaries.extend(summary?),
             }
-
-            let bytes = stage.size_of_files();
-            let changed = Stage::last_changed(&folder);
-            let review = self.judge(stage, &Flags::default())?;
-            let changes = review.changes(&review.everything());
-            summaries.push(StageSummary { name, changes, is_running, changed, bytes });
         }
         Ok(summaries)
+    }
+
+    /// Returns `None` for a stage that has neither changes nor a run.
+    fn summarize(&self, name: String, folder: &Path) -> Result<Option<StageSummary>, Error> {
+        let stage = self.open_stage_for_reading(folder)?;
+        let is_running = stage.is_running();
+        if stage.is_empty() && !is_running {
+            return Ok(None);
+        }
+
+        let bytes = stage.size_of_files();
+        let changed = Stage::last_changed(folder);
+        let review = self.judge(stage, &Flags::default())?;
+        let changes = review.changes(&review.everything());
+        Ok(Some(StageSummary { name, changes, is_running, changed, bytes }))
     }
 }

@@ -30,7 +30,11 @@ pub(crate) fn remove_locked(folder: &Path) -> Result<(), Error> {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(()),
         moved => moved.map_err(cannot_remove)?,
     }
-    remove_all(&renamed).map_err(cannot_remove)
+    match remove_all(&renamed) {
+        // A `clean` has taken it for what a kill has left, and is removing the rest.
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        removed => removed.map_err(cannot_remove),
+    }
 }
 
 /// Removes a folder, unless another hardpan holds its lock. Returns whether it did.

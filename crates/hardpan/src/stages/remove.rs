@@ -14,7 +14,10 @@ impl Workspace {
     pub fn remove_stage(&self, stage: &str) -> Result<(), Error> {
         let folder = self.existing_stage(stage)?;
         let _turn = self.wait_for_turn(stage)?;
+        // A `clean` has this while it locks each stage in turn, which would make this one look busy.
+        let journals_lock = self.lock_journals()?;
         let _lock = self.stage_lock(stage)?;
+        drop(journals_lock);
 
         let remove = || {
             // It only words a later error, which would be about a stage that is gone.

@@ -36,6 +36,12 @@ Prepare = Callable[[Sandbox], object]
 # Enough to keep a worker off a head node that offers no processor, and little enough that a lost
 # worker can start again beside another.
 WORKER_CPUS = 0.01
+UNFIT_OPTIONS = {
+    "sync": "a task may run twice",
+    "publish": "only one sandbox can have a port",
+    "timeout": "a sandbox waits for its task, so give `exec` the timeout",
+    "idle_timeout": "a sandbox waits for its task",
+}
 
 
 @dataclass(frozen=True)
@@ -81,8 +87,9 @@ class Pool:
             workers = sum(node["Alive"] and "CPU" in node["Resources"] for node in ray.nodes())
         if workers < 1 or sandboxes < 1:
             raise ValueError("a pool needs at least one worker, with at least one sandbox")
-        if options.get("sync"):
-            raise ValueError("a pool's tasks cannot adopt as they go, since they may run twice")
+        for name, reason in UNFIT_OPTIONS.items():
+            if options.get(name):
+                raise ValueError(f"a pool takes no `{name}`: {reason}")
 
         actor = ray.remote(_Worker).options(
             **{

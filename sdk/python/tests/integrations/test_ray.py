@@ -38,6 +38,8 @@ def test_a_task_that_raises_has_its_patch_and_a_pool_that_cannot_start_says_why(
     assert "ZeroDivisionError" in failed.error and "+0" in failed.patch
     assert (passed.value, passed.error) == (1, None)
 
+    with pytest.raises(ValueError, match="takes no `timeout`"):
+        Pool(".", timeout=60)
     Path("hardpan.toml").write_text('[network]\nallow = ["localhost:9"]\n')
     with pytest.raises(UntrustedError):
         Pool(".", workers=1)

@@ -6,6 +6,7 @@ import socket
 import subprocess
 import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 from pathlib import Path
 
@@ -228,3 +229,20 @@ def test_a_sandbox_that_nothing_refers_to_is_closed(project):
     del box
     gc.collect()
     assert not servers()
+
+
+def test_stages_can_be_listed_while_others_come_and_go(box):
+    def come_and_go(number):
+        with box.fork(keep=False) as fork:
+            fork.write_file("own", str(number))
+            fork.stop()
+            return fork.diff(against=box.name)
+
+    box.write_file("shared", "shared")
+    box.stop()
+    with ThreadPoolExecutor(4) as threads:
+        tasks = [threads.submit(come_and_go, number) for number in range(24)]
+        while not all(task.done() for task in tasks):
+            assert box.name in [stage.name for stage in hardpan.stages()]
+    assert all(f"+{number}\n" in task.result() for number, task in enumerate(tasks))
+    assert stored("stages/*") == [box.name]
