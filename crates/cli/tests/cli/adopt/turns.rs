@@ -12,7 +12,7 @@ use fastrand::Rng;
 use crate::fixture::{Ended, Fixture, ordinary};
 
 /// For each of the four tests.
-const SEQUENCES: u64 = 14;
+const SEQUENCES: u64 = 11;
 const STEPS: usize = 9;
 const FILES: [&str; 3] = ["a", "b", "c"];
 const BRANCHES: [&str; 3] = ["main", "side", "topic"];

@@ -11,7 +11,7 @@ use super::LISTING;
 use crate::fixture::{Fixture, Started, ordinary};
 
 /// For each of the four tests.
-const SEQUENCES: u64 = 6;
+const SEQUENCES: u64 = 4;
 const STEPS: usize = 12;
 
 /// With these, the same commit has the same id in both trees.

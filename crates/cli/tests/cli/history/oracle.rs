@@ -6,7 +6,7 @@ use fastrand::Rng;
 use crate::fixture::operations::{Round, operations, seeds};
 use crate::fixture::{Fixture, Started, each_staging};
 
-const SEEDS: u64 = 1;
+const SEEDS: u64 = 2;
 const STEPS: usize = 30;
 
 const GIT_COMMANDS: [&str; 10] = [
@@ -172,21 +172,23 @@ fn check(fixture: Fixture, seed: u64, is_running: bool) {
     if is_running { play(&Started::new(fixture, "")) } else { play(&fixture) }
 }
 
-/// Each seed has a fixture of its own. The seeds go through each user and staging method in turn.
-fn each_seed(first: u64) -> impl Iterator<Item = (Fixture, u64)> {
-    (0..seeds(SEEDS)).flat_map(|_| each_staging()).zip(first..)
+/// Each seed has a fixture of its own. The seeds go through each user and staging method in turn,
+/// from the one at `start`. So the two tests have them all between them.
+fn each_seed(first: u64, start: usize) -> impl Iterator<Item = (Fixture, u64)> {
+    let fixtures = (0..).flat_map(|_| each_staging()).skip(start);
+    fixtures.zip(first..).take(seeds(SEEDS) as usize)
 }
 
 #[test]
 fn a_restored_stage_equals_a_copy_of_that_moment() {
-    for (fixture, seed) in each_seed(0) {
+    for (fixture, seed) in each_seed(0, 0) {
         check(fixture, seed, false);
     }
 }
 
 #[test]
 fn a_restored_run_sees_a_copy_of_that_moment() {
-    for (fixture, seed) in each_seed(1000) {
+    for (fixture, seed) in each_seed(1000, 2) {
         check(fixture, seed, true);
     }
 }

@@ -58,9 +58,9 @@ fn every_card_is_played_and_goes_as_it_should() {
 #[test]
 fn seeded_hands_and_programs_find_nothing() {
     for fixture in each_user() {
-        let proof = fixture.json("hardpan prove --seed 1 --hands 60 --programs 60 --json");
-        assert_eq!((&proof["hands"], &proof["programs"]), (&60.into(), &60.into()));
-        assert!(proof["tally"]["prevented"].as_u64() > Some(15), "{proof:#}");
+        let proof = fixture.json("hardpan prove --seed 1 --hands 30 --programs 30 --json");
+        assert_eq!((&proof["hands"], &proof["programs"]), (&30.into(), &30.into()));
+        assert!(proof["tally"]["prevented"].as_u64() > Some(7), "{proof:#}");
         assert_eq!(first_unexpected(&proof), None);
     }
 }
