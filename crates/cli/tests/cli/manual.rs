@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::fixture::{Fixture, REPOSITORY, built_example, ordinary, own_user};
+use crate::fixture::{Fixture, REPOSITORY, Server, built_example, ordinary, own_user};
 use crate::prove::cards::first_unexpected;
 
 /// Each page's path and text.
@@ -11,6 +11,7 @@ fn pages() -> Vec<(PathBuf, String)> {
     let folders = [
         ".",
         "docs",
+        "docs/guides",
         "examples/best-of-five",
         "examples/collector",
         "examples/crews",
@@ -24,11 +25,75 @@ fn pages() -> Vec<(PathBuf, String)> {
     paths.map(|path| (path.clone(), fs::read_to_string(path).unwrap())).collect()
 }
 
+fn read_page(page: &str) -> String {
+    fs::read_to_string(Path::new(REPOSITORY).join(page)).unwrap()
+}
+
+/// The content of a page's first code block in this language.
+fn first_block(page: &str, language: &str) -> String {
+    let text = read_page(page);
+    let (_, rest) = text.split_once(&format!("```{language}\n")).unwrap();
+    rest.split("```").next().unwrap().to_owned()
+}
+
+/// Plays the tutorial, with its server on a free port in place of the one that it shows.
+fn follow_the_tutorial() {
+    let page = "docs/tutorial.md";
+    let fixture = ordinary();
+    fixture.write("server.py", &first_block(page, "python").replace("8765", "0"));
+    let server = Server::start(&fixture, "exec python3 server.py 2> /dev/null");
+    fixture.follow_text(page, &read_page(page).replace("localhost:8765", &server.url));
+}
+
+fn follow_the_guide_to_an_untrusted_repository() {
+    let page = "docs/guides/untrusted-repository.md";
+    let fixture = ordinary().with_repository();
+    fixture.write("hardpan.toml", "[files]\nread = [\"~/.ssh\"]\n");
+    fixture.write(
+        "install.sh",
+        "#!/bin/sh\necho built > app; echo ./app > .git/hooks/post-checkout; echo installed\n",
+    );
+    fixture.write("untrusted.toml", &first_block(page, "toml"));
+    fixture.sh("chmod +x install.sh; mkdir ~/.ssh; mv untrusted.toml ~");
+    fixture.follow(page);
+}
+
+fn follow_the_guide_to_a_test_suite() {
+    let fixture = ordinary();
+    fixture.write(
+        "run-tests",
+        r#"#!/bin/sh
+        if [ "$1" = --all ]; then echo 'test data' > ~/.myapp/data.json; fi
+        echo 'tests passed' | tee test.log"#,
+    );
+    fixture.sh("chmod +x run-tests; mkdir ~/.myapp; echo 'real data' > ~/.myapp/data.json");
+    fixture.follow("docs/guides/test-suite.md");
+}
+
+fn follow_the_guide_to_a_harness() {
+    let page = "docs/guides/harness.md";
+    // The ordinary user may have no way into the repository, which has the SDK.
+    let fixture = own_user();
+    fixture.write("notes.md", "teh notes\n");
+    fixture.write("harness.py", &first_block(page, "python"));
+    fixture.sh(&format!("mv harness.py ~; cp -r '{REPOSITORY}/sdk/python/src/hardpan' ~"));
+    fixture.follow(page);
+}
+
 #[test]
 fn the_transcripts_are_real() {
     let fixture = ordinary().with_repository();
     fixture.sh("echo 'teh notes' > notes.md; git add .; git commit -qm notes");
     fixture.follow("README.md");
+
+    follow_the_tutorial();
+    follow_the_guide_to_an_untrusted_repository();
+    follow_the_guide_to_a_test_suite();
+    follow_the_guide_to_a_harness();
+    ordinary().with_repository().follow("docs/guides/agent.md");
+    ordinary().with_repository().follow("docs/guides/ci.md");
+    ordinary().with_repository().follow("docs/troubleshooting.md");
+
     ordinary().follow("docs/running.md");
     ordinary().follow("docs/joining.md");
     ordinary().follow("docs/live-edits.md");
