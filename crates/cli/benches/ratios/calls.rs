@@ -11,25 +11,24 @@ use crate::measure::{Contender, compare, median, once};
 
 const LOG: &str = "$XDG_STATE_HOME/hardpan/receipts";
 
+/// The aim for an edit is 4.
 pub fn hook() {
-    let fixture = Fixture::new();
-    fixture.shell("git init -q; mkdir src; touch src/a; printf '[tools.Bash]\\nany_params = true\\n' > hardpan.toml; hardpan trust");
+    let fixture = Fixture::furnished();
+    fixture.shell("mkdir src; touch src/a; printf '[tools.Bash]\\nany_params = true\\n' > hardpan.toml; hardpan trust");
     let tools = [
         ("Bash", json!({ "command": "ls" })),
         ("Read", json!({ "file_path": "src/a" })),
         ("Edit", json!({ "file_path": "src/a" })),
     ];
-    let hooks = tools.map(|(tool, input)| {
+
+    let mut contenders = vec![Contender::new(&fixture, "/bin/true")];
+    for (tool, input) in tools {
         let event = json!({ "tool_name": tool, "tool_input": input });
-        Contender::new(&fixture, "hardpan hook")
-            .named(&format!("hook, for {tool}"))
-            .reading(&event.to_string())
-    });
-    compare(
-        "The hook",
-        1000,
-        &Vec::from_iter([Contender::new(&fixture, "/bin/true")].into_iter().chain(hooks)),
-    );
+        let hook = Contender::new(&fixture, "hardpan hook").named(&format!("hook, for {tool}"));
+        contenders.push(hook.reading(&event.to_string()));
+    }
+    contenders.push(Contender::new(&fixture, "hardpan why ./src/a"));
+    compare("A question about one call or path, in a furnished home", 1000, &contenders);
 }
 
 /// A command that answers each line of input with a line of output.

@@ -1,5 +1,6 @@
 //! A scratch workspace and state folder, with the user's own home and toolchains or with a furnished one.
 
+use std::fmt::Display;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
@@ -15,9 +16,19 @@ pub struct Fixture {
 }
 
 /// A script that makes this many small files, a hundred to a folder.
-pub fn make_files(count: usize) -> String {
+pub fn make_files(count: impl Display) -> String {
     let each = "os.makedirs(f\"d{n // 100}\", exist_ok=True); open(f\"d{n // 100}/f{n}\", \"w\").write(f\"{n}\" * 50)";
-    format!("python3 -c 'import os\nfor n in range({count}): {each}'")
+    format!("python3 -c 'import os, sys\nfor n in range(int(sys.argv[1])): {each}' {count}")
+}
+
+/// A script that commits all files into one pack, as a clone has them, with no hooks.
+pub const COMMIT_ALL: &str = "git config gc.auto 0; git -c core.bigFileThreshold=1 add .
+git -c user.name=b -c user.email=b@example.com commit -qm all --no-verify --allow-empty";
+
+/// A script that does what [`Fixture::stage`] does.
+pub fn staged(script: &str) -> String {
+    let quoted = script.replace('\'', r"'\''");
+    format!(r#"said=$(hardpan run -- sh -ec '{quoted}' 2>&1) || {{ echo "$said" >&2; exit 1; }}"#)
 }
 
 /// What a run could leave behind on the machine.
@@ -45,7 +56,7 @@ impl Leftovers {
     }
 }
 
-fn on_path(name: &str) -> Option<PathBuf> {
+pub fn on_path(name: &str) -> Option<PathBuf> {
     let search = std::env::var_os("PATH").unwrap_or_default();
     std::env::split_paths(&search).map(|folder| folder.join(name)).find(|path| path.is_file())
 }
@@ -66,7 +77,7 @@ impl Fixture {
     /// A project in the home that the tests furnish, with the variables of that home's developer.
     pub fn furnished() -> Self {
         let mut fixture = Self::new();
-        let home = fixture.scratch().join("home");
+        let home = fixture.furnished_home();
         let listing = fixture.scratch().join("variables");
         fixture.workspace = home.join("src/project");
         std::fs::create_dir_all(&fixture.workspace).expect("a workspace");
@@ -84,20 +95,23 @@ impl Fixture {
         fixture
     }
 
+    /// The same, but `node` is the machine's. The one that mise pins in that home only prints a version.
+    pub fn furnished_with_node() -> Self {
+        let fixture = Self::furnished();
+        fixture.shell("cd ~/.local/share/mise; rm -r shims/node installs/node");
+        fixture
+    }
+
     pub fn with_files(count: usize) -> Self {
         let fixture = Self::new();
         fixture.shell(&format!("{}; sync", make_files(count)));
         fixture
     }
 
-    /// Whether the program in `line` is installed, and `line` succeeds here.
-    pub fn can_run(&self, line: &str) -> bool {
-        let program = line.split(' ').next().expect("a program");
-        if on_path(program).is_none() {
-            return false;
-        }
-        let status = self.command(&self.words(line)).stderr(Stdio::null()).status();
-        status.is_ok_and(|status| status.success())
+    /// Sets a variable for every later command in a furnished home.
+    pub fn set_variable(&mut self, name: &str, value: &str) {
+        let environment = self.environment.as_mut().expect("the home is furnished");
+        environment.push((name.to_owned(), value.to_owned()));
     }
 
     /// Puts the state folder on a tmpfs, where syncing costs nothing.
@@ -113,9 +127,11 @@ impl Fixture {
 
     /// The words of `line`, with its program's full path, so that no contender pays for a search.
     pub fn words(&self, line: &str) -> Vec<String> {
-        let workspace = self.workspace.to_string_lossy();
-        let mut words: Vec<_> =
-            line.split_whitespace().map(|word| word.replace("{workspace}", &workspace)).collect();
+        let fill = |word: &str| {
+            word.replace("{workspace}", &self.workspace.to_string_lossy())
+                .replace("{home}", &self.furnished_home().to_string_lossy())
+        };
+        let mut words: Vec<_> = line.split_whitespace().map(fill).collect();
         let found = if words[0] == "hardpan" { Some(Self::hardpan()) } else { on_path(&words[0]) };
         words[0] =
             found.unwrap_or_else(|| panic!("{} is not installed", words[0])).display().to_string();
@@ -139,6 +155,26 @@ impl Fixture {
 
     pub fn scratch(&self) -> &Path {
         self.scratch.path()
+    }
+
+    pub fn workspace(&self) -> &Path {
+        &self.workspace
+    }
+
+    fn furnished_home(&self) -> PathBuf {
+        self.scratch().join("home")
+    }
+
+    /// What [`Fixture::shell`] prints for this script.
+    pub fn printed_by(&self, script: &str) -> String {
+        let file = self.scratch().join("printed");
+        self.shell(&format!("exec > '{}'\n{script}", file.display()));
+        std::fs::read_to_string(file).expect("the script has written it")
+    }
+
+    /// Runs a script in a run that keeps its stage. hardpan's summary is shown only if it fails.
+    pub fn stage(&self, script: &str) {
+        self.shell(&staged(script));
     }
 
     /// How long [`Fixture::shell`] takes for this script.

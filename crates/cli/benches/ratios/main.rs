@@ -1,24 +1,30 @@
 //! Measures hardpan against other programs doing the same work, in one run on one machine.
 //!
 //! `cargo bench` runs every group; `cargo bench -- start` runs those whose name has that word.
+//! `cargo bench -- growth/commits,branches` runs only those parts of `day`, `growth` or `home`.
 
 mod calls;
+mod day;
 mod fixture;
 mod flow;
 mod gate;
+mod growth;
 mod history;
+mod home;
 mod join;
 mod measure;
 mod parts;
+mod peers;
 mod relay;
 mod sdk;
 mod secrets;
+mod selection;
 mod stage;
 mod start;
 mod work;
 
 fn main() {
-    let wanted: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
+    let wanted = selection::words();
     if std::env::args().any(|word| word == "--client") {
         let port = wanted[1].parse().expect("a port");
         return match wanted[0].strip_prefix("tls-") {
@@ -29,7 +35,9 @@ fn main() {
 
     let groups: &[(&str, fn())] = &[
         ("start", start::start),
-        ("home", start::furnished_home),
+        ("home", home::home),
+        ("peers", start::peers),
+        ("day", day::day),
         ("crowd", start::crowd),
         ("compile", work::compile),
         ("grep", work::grep),
@@ -39,6 +47,7 @@ fn main() {
         ("leak", join::leak),
         ("flow", flow::latency),
         ("large", stage::large),
+        ("growth", growth::growth),
         ("adopt", stage::adopt),
         ("checkpoint", history::checkpoint),
         ("thousand", history::thousand),
@@ -54,8 +63,12 @@ fn main() {
         ("sdk", sdk::commands_and_memory),
         ("ray", sdk::ray),
     ];
+    for word in &wanted {
+        let is_known = groups.iter().any(|(name, _)| selection::names_group(word, name));
+        assert!(is_known, "`{word}` names no group");
+    }
     for (name, group) in groups {
-        if wanted.is_empty() || wanted.iter().any(|word| name.contains(word)) {
+        if wanted.is_empty() || wanted.iter().any(|word| selection::names_group(word, name)) {
             group();
         }
     }

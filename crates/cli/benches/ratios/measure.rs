@@ -1,5 +1,6 @@
 //! Timing commands in turn, so that a busy moment hits all of them alike.
 
+use std::process::Stdio;
 use std::time::{Duration, Instant};
 
 use crate::fixture::Fixture;
@@ -11,6 +12,7 @@ pub struct Contender<'a> {
     words: Vec<String>,
     input: Option<tempfile::NamedTempFile>,
     preparation: Option<&'a str>,
+    is_quiet: bool,
 }
 
 impl<'a> Contender<'a> {
@@ -22,6 +24,7 @@ impl<'a> Contender<'a> {
             words: fixture.words(line),
             input: None,
             preparation: None,
+            is_quiet: false,
         }
     }
 
@@ -41,7 +44,13 @@ impl<'a> Contender<'a> {
         Self { preparation: Some(script), ..self }
     }
 
-    fn time(&self) -> Duration {
+    /// Shows the command's stderr only if it fails.
+    pub fn quiet(self) -> Self {
+        Self { is_quiet: true, ..self }
+    }
+
+    /// How long one run takes.
+    pub fn time(&self) -> Duration {
         if let Some(script) = self.preparation {
             self.fixture.shell(script);
         }
@@ -49,10 +58,14 @@ impl<'a> Contender<'a> {
         if let Some(input) = &self.input {
             command.stdin(input.reopen().expect("it is readable"));
         }
+        command.stderr(if self.is_quiet { Stdio::piped() } else { Stdio::inherit() });
 
         let start = Instant::now();
-        assert!(command.status().is_ok_and(|status| status.success()), "failed: {}", self.name);
-        start.elapsed()
+        let output = command.output().expect("the command starts");
+        let time = start.elapsed();
+        let errors = String::from_utf8_lossy(&output.stderr);
+        assert!(output.status.success(), "failed: {}\n{errors}", self.name);
+        time
     }
 }
 
@@ -68,8 +81,18 @@ pub fn median(times: impl IntoIterator<Item = Duration>) -> f64 {
     times[times.len() / 2].as_secs_f64()
 }
 
-/// Prints each contender's median and quartiles, and its ratio to the first.
-pub fn compare(title: &str, rounds: usize, contenders: &[Contender]) {
+/// How long a comparison goes on.
+#[derive(Clone, Copy)]
+pub enum Length {
+    Rounds(usize),
+    /// As many rounds as fit, and at least [`FEWEST_ROUNDS`]. A slow build then cannot take hours.
+    Seconds(u64),
+}
+
+const FEWEST_ROUNDS: usize = 3;
+
+/// Each contender's times, one for each round.
+pub fn sample(length: Length, contenders: &[Contender]) -> Vec<Vec<Duration>> {
     // One untimed round warms the caches.
     for contender in contenders {
         contender.time();
@@ -78,15 +101,35 @@ pub fn compare(title: &str, rounds: usize, contenders: &[Contender]) {
     let mut times = vec![Vec::new(); contenders.len()];
     let mut order: Vec<_> = (0..contenders.len()).collect();
     let mut random = fastrand::Rng::with_seed(1);
-    for _ in 0..rounds {
+    let start = Instant::now();
+    loop {
         // The kernel tears namespaces down in the background, which slows whoever comes next.
         random.shuffle(&mut order);
         for &index in &order {
             times[index].push(contenders[index].time());
         }
-    }
 
-    println!("\n{title} ({rounds} rounds, median and quartiles)");
+        let done = times[0].len();
+        let is_over = match length {
+            Length::Rounds(rounds) => done >= rounds,
+            Length::Seconds(most) => done >= FEWEST_ROUNDS && start.elapsed().as_secs() >= most,
+        };
+        if is_over {
+            return times;
+        }
+    }
+}
+
+/// Prints each contender's median and quartiles, and its ratio to the first.
+pub fn compare(title: &str, rounds: usize, contenders: &[Contender]) {
+    compare_for(title, Length::Rounds(rounds), contenders);
+}
+
+/// The same as [`compare`], for any length.
+pub fn compare_for(title: &str, length: Length, contenders: &[Contender]) {
+    let mut times = sample(length, contenders);
+
+    println!("\n{title} ({} rounds, median and quartiles)", times[0].len());
     let [_, baseline, _] = quartiles_in_ms(&mut times[0]);
     for (contender, own) in contenders.iter().zip(&mut times) {
         let [low, median, high] = quartiles_in_ms(own);
@@ -105,10 +148,8 @@ pub fn peak_memory(fixture: &Fixture, line: &str) -> f64 {
     let file = fixture.scratch().join("memory");
     let words =
         [fixture.words(&format!("time -f %M -o {}", file.display())), fixture.words(line)].concat();
-    assert!(
-        fixture.command(&words).status().is_ok_and(|status| status.success()),
-        "failed: {line}"
-    );
+    let output = fixture.command(&words).output().expect("GNU time starts");
+    assert!(output.status.success(), "failed: {line}\n{}", String::from_utf8_lossy(&output.stderr));
     let text = std::fs::read_to_string(file).expect("time wrote its file");
     let kibibytes: f64 = text.trim().parse().expect("a size");
     kibibytes / 1024.0

@@ -2,17 +2,11 @@
 
 use crate::fixture::{Fixture, Leftovers};
 use crate::measure::{Contender, compare, peak_memory};
+use crate::peers::PEERS;
 
 pub const BUBBLEWRAP: &str = "bwrap --ro-bind / / --dev /dev --proc /proc --tmpfs /tmp --overlay-src . \
                               --tmp-overlay {workspace} --unshare-all --die-with-parent --new-session";
 pub const DROPPED_RUN: &str = "hardpan run --rm -- true";
-/// Other sandboxes. Each is measured if it is on `PATH`.
-const PEERS: [&str; 4] = [
-    "sandlock run -r /usr -r /etc -w {workspace} -- true",
-    "nono run --allow . --block-net -- true",
-    "codex sandbox -- true",
-    "srt true",
-];
 
 pub fn start() {
     let fixture = Fixture::with_files(20_000);
@@ -30,30 +24,32 @@ pub fn start() {
         &lines.map(|line| Contender::new(&fixture, line)),
     );
     println!("  peak memory of `{DROPPED_RUN}`: {:.1} MiB", peak_memory(&fixture, DROPPED_RUN));
-
-    // These are apart, since each would empty the processor's caches for the others.
-    let (peers, absent): (Vec<_>, _) = PEERS.into_iter().partition(|line| fixture.can_run(line));
-    let lines = [&bubblewrap, DROPPED_RUN].into_iter().chain(peers);
-    compare(
-        "Other sandboxes",
-        30,
-        &Vec::from_iter(lines.map(|line| Contender::new(&fixture, line))),
-    );
-    for line in absent {
-        println!("  not installed, or fails here: {line}");
-    }
 }
 
-/// Start-up in a working developer's home. `HARDPAN_BEFORE` names an earlier build to compare with.
-pub fn furnished_home() {
-    let fixture = Fixture::furnished();
-    let mut lines = Vec::new();
-    if let Ok(earlier) = std::env::var("HARDPAN_BEFORE") {
-        lines.push(DROPPED_RUN.replace("hardpan", &earlier));
+/// These are apart from [`start`], since each would empty the processor's caches for the others.
+pub fn peers() {
+    let mut ready = Vec::new();
+    let mut left_out = Vec::new();
+    for peer in PEERS {
+        let mut fixture = Fixture::furnished_with_node();
+        match peer.set_up(&mut fixture) {
+            Ok(prefix) => ready.push((peer.name, fixture, prefix)),
+            Err(reason) => left_out.push(format!("{} is left out: {reason}", peer.name)),
+        }
     }
-    lines.extend([format!("{BUBBLEWRAP} true"), DROPPED_RUN.to_owned()]);
-    let contenders = Vec::from_iter(lines.iter().map(|line| Contender::new(&fixture, line)));
-    compare("Start-up, in a furnished home", 1000, &contenders);
+
+    let fixture = Fixture::furnished_with_node();
+    let mut contenders = vec![
+        Contender::new(&fixture, &format!("{BUBBLEWRAP} true")),
+        Contender::new(&fixture, DROPPED_RUN),
+    ];
+    for (name, fixture, prefix) in &ready {
+        contenders.push(Contender::new(fixture, &format!("{prefix} true")).named(name).quiet());
+    }
+    compare("Start-up of other sandboxes, in a furnished home", 30, &contenders);
+    for line in left_out {
+        println!("  {line}");
+    }
 }
 
 /// Many runs at once. A third drop their write, a third adopt it, and a third keep it staged.
