@@ -70,7 +70,11 @@ impl Index {
         if stored_checksum != checksum.as_bytes() && stored_checksum != hash.null().as_bytes() {
             return None;
         }
+        Self::parse_unchecked(content, hash)
+    }
 
+    /// Parses an index file without hashing it, which takes several times as long as the parsing.
+    fn parse_unchecked(content: &[u8], hash: Hash) -> Option<Self> {
         let options = gix_index::decode::Options {
             thread_limit: Some(1),
             alloc_limit_bytes: Some(MOST_ALLOCATION),
@@ -82,8 +86,9 @@ impl Index {
         });
         let Ok(Ok((state, _))) = parsed else { return None };
 
-        let is_split = state.link().is_some();
-        Some(Self { state, split_checksum: is_split.then_some(checksum) })
+        let split_checksum =
+            if state.link().is_some() { Some(checksum_of(content, hash)?) } else { None };
+        Some(Self { state, split_checksum })
     }
 
     /// Reads a live repository's index. A missing one is empty, and one that git would refuse is `None`.
@@ -92,7 +97,9 @@ impl Index {
         let read = |name: &str| read_if_present(&repository.git_folder.join(name), LARGE_FILE);
         let Some(content) = read("index")? else { return Ok(Some(Self::empty(hash))) };
         // If the shared part cannot be read, the index stays split.
-        Ok(Self::parse(&content, hash).map(|index| index.joined(|name| read(name).ok()?)))
+        // Git does not check a live index's checksum either, other than in `git fsck`.
+        Ok(Self::parse_unchecked(&content, hash)
+            .map(|index| index.joined(|name| read(name).ok()?)))
     }
 
     /// A split index together with its shared part, which `read` supplies by its file's name. If that is

@@ -11,7 +11,7 @@
 
 use std::path::{Path, PathBuf};
 
-use hardpan_stage::{Folders, Journals, Stage, Timeline, decision_on, wait_for};
+use hardpan_stage::{Folders, Journals, Listing, Stage, Timeline, decision_on, wait_for};
 use hardpan_state::Lock;
 
 use crate::DEFAULT_STAGE;
@@ -176,6 +176,15 @@ impl Workspace {
 
     /// Locks and opens the stage `name`, to be written to.
     pub(crate) fn lock_stage(&self, name: &str) -> Result<(Stage, Lock), Error> {
+        self.lock_stage_listing(name, Listing::All)
+    }
+
+    /// Does what [`Self::lock_stage`] does, and lists only some of the stage's large ignored trees.
+    pub(crate) fn lock_stage_listing(
+        &self,
+        name: &str,
+        listing: Listing,
+    ) -> Result<(Stage, Lock), Error> {
         let lock = self.stage_lock(name)?;
 
         // A discard needs the journals' lock file, and after a run there may be no room to make it.
@@ -183,15 +192,19 @@ impl Workspace {
             Lock::try_on(&self.own_state.journals())?;
         }
 
-        match self.open_stage(&self.stage_folder(name)?) {
+        match self.open_stage(&self.stage_folder(name)?, listing) {
             Ok(stage) => Ok((stage, lock)),
             Err(error) => Err(Error::from(error).with_work_in(name)),
         }
     }
 
     /// Opens a stage whose lock the caller holds, and says if that has moved changes to another.
-    pub(crate) fn open_stage(&self, folder: &Path) -> Result<Stage, hardpan_stage::Error> {
-        let stage = Stage::open(folder, self.project.clone())?;
+    pub(crate) fn open_stage(
+        &self,
+        folder: &Path,
+        listing: Listing,
+    ) -> Result<Stage, hardpan_stage::Error> {
+        let stage = Stage::open_listing(folder, self.project.clone(), listing)?;
         if let Some(other) = stage.returned_to() {
             self.notify(Notice::ReturnedElsewhere { stage: other.to_owned() });
         }
@@ -199,8 +212,12 @@ impl Workspace {
     }
 
     /// Opens a stage whose lock the caller holds. On a full disk, it is opened read-only.
-    pub(crate) fn open_locked_stage(&self, folder: &Path) -> Result<OpenedStage, Error> {
-        let error = match self.open_stage(folder) {
+    pub(crate) fn open_locked_stage(
+        &self,
+        folder: &Path,
+        listing: Listing,
+    ) -> Result<OpenedStage, Error> {
+        let error = match self.open_stage(folder, listing) {
             Ok(stage) => return Ok(OpenedStage { stage, lack_of_space: None }),
             Err(error) => Error::from(error),
         };
@@ -212,7 +229,11 @@ impl Workspace {
     }
 
     /// Opens a stage only to look at it, which works while a run has it.
-    pub(crate) fn open_stage_for_reading(&self, folder: &Path) -> Result<Stage, Error> {
+    pub(crate) fn open_stage_for_reading(
+        &self,
+        folder: &Path,
+        listing: Listing,
+    ) -> Result<Stage, Error> {
         self.recover()?;
 
         // A killed run's writes are taken in first. The lock is tried only then, because holding it
@@ -220,10 +241,10 @@ impl Workspace {
         if Stage::has_unfinished_work(folder) {
             let lock = self.try_stage_lock(folder)?;
             if lock.is_some() {
-                return Ok(self.open_locked_stage(folder)?.stage);
+                return Ok(self.open_locked_stage(folder, listing)?.stage);
             }
         }
-        Ok(Stage::open_read_only(folder, self.project.clone())?)
+        Ok(Stage::open_read_only(folder, self.project.clone(), listing)?)
     }
 }
 

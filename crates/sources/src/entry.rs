@@ -13,7 +13,7 @@ use crate::matching::{Name, Relation, name_matches, relation};
 use crate::source::Source;
 
 /// What an entry covers at the path that it names. A symlink there always counts.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Hash)]
 pub(crate) enum Coverage {
     /// A file. A folder of that name is ordinary.
     File,

@@ -25,6 +25,7 @@
 
 mod change;
 mod derive;
+mod digest;
 mod entry;
 mod files;
 mod judge;

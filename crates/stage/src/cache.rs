@@ -12,7 +12,8 @@ use std::time::{Duration, Instant};
 use crate::clock::{boot_id, now};
 use crate::error::{At, Result};
 use crate::files::{Next, Tree, remove_all};
-use crate::stage::{TREE, WORK};
+use crate::stage::TREE;
+use crate::work_folders::release_work_folders;
 
 /// A symlink whose target is the boot that last used the layer, and the time up to which it is on disk.
 const SYNCED: &str = "synced";
@@ -65,8 +66,8 @@ impl Cache {
             tree.remove(path)?;
         }
 
-        // A volatile overlay leaves a mark in its work folder, for which the kernel refuses the next mount.
-        remove_all(&self.folder.join(WORK))
+        // A run that was killed early has not done this.
+        release_work_folders(&self.folder)
     }
 
     fn note_synced(&self, time: i64) -> io::Result<()> {

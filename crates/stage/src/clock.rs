@@ -1,6 +1,6 @@
 //! The present time, and the present boot of the machine.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::{LazyLock, Mutex, PoisonError};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 /// A little more than the longest tick of the clock that file times come from. Before Linux 6.13, two
@@ -32,7 +32,10 @@ pub(crate) fn is_within_tick(time: i64) -> bool {
 
 /// Returns a name that differs after each start of the machine.
 pub(crate) fn boot_id() -> String {
-    // A host that hides this can still stage. It only cannot tell a power failure from a kill.
-    let id = std::fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default();
-    id.trim().to_owned()
+    static BOOT_ID: LazyLock<String> = LazyLock::new(|| {
+        // A host that hides this can still stage. It only cannot tell a power failure from a kill.
+        let id = std::fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default();
+        id.trim().to_owned()
+    });
+    BOOT_ID.clone()
 }

@@ -9,6 +9,7 @@
 //! | Mark, group and select its changes | [`Review::new`], [`Review::adoptable`] | `review`, `live_state` |
 //! | Adopt, discard or undo them | [`Journals`] | `decide` |
 //! | Record it in a checkpoint, and write that out again | [`Timeline`] | `history` |
+//! | Keep a large ignored tree from slowing all that | [`Review::unlist`], [`Stage::list`] | `unlisted` |
 //! | Restore or fork it | [`Stage::plan_restore`], [`Stage::replace_with`] | `replace` |
 //!
 //! A repository is staged by what it means rather than file by file, so each step also calls on `git`.
@@ -50,7 +51,9 @@ mod running;
 mod stage;
 mod staging_method;
 mod text;
+mod unlisted;
 mod untrusted_folder;
+mod work_folders;
 
 pub use access_lists::has_access_lists;
 pub use backup::Backup;
@@ -72,7 +75,7 @@ pub use home::{keep_home_files, list_home_files};
 pub use live_files::{Seen, read_live};
 pub use lock::wait_for;
 pub use manifest::Conflict;
-pub use mark::{Judge, Level, Mark, Subject};
+pub use mark::{Judge, Level, Mark, RulesDigest, Subject};
 pub use obstacle::Obstacle;
 pub use overlay::can_hold_overlay;
 pub use patch::Patch;
@@ -88,4 +91,6 @@ pub use running::RunningStage;
 pub use stage::{DEFAULT_STAGE, Incoming, Stage, decision_on, name_flag};
 pub use staging_method::{StagingMethod, needs_copy};
 pub use text::{DiffStyle, Hunk};
+pub use unlisted::Listing;
 pub use untrusted_folder::{UntrustedFolder, replace_live};
+pub use work_folders::release_work_folders;

@@ -62,6 +62,10 @@ impl Mark {
 /// Gives the envelope's verdict on a change, or `None` for one that needs no special care.
 pub type Judge<'a> = &'a dyn Fn(&Subject) -> Option<Mark>;
 
+/// Gives a digest of all that a [`Judge`] goes by in one folder. While that stays the same, so does its
+/// verdict on each new path there.
+pub type RulesDigest<'a> = &'a dyn Fn(&Path) -> String;
+
 /// A change that the envelope is asked about.
 pub struct Subject<'a> {
     /// The absolute path that is changed.

@@ -1,23 +1,28 @@
 //! Opens a stage, and recovers it from a hardpan that was killed.
 
-use std::fs::File;
 use std::path::Path;
 use std::sync::Arc;
 
 use serde_json::Value;
 
-use crate::error::{At, Result};
+use crate::error::Result;
 use crate::files::may_exist;
 use crate::git;
 use crate::project::Project;
 use crate::run::Start;
-use crate::stage::{MANIFEST, Stage, UNSWEPT};
+use crate::stage::{Stage, UNSWEPT};
+use crate::unlisted::Listing;
 
 impl Stage {
     /// Opens the stage in `folder`, whose lock the caller holds. What a killed hardpan left
     /// unfinished there is finished first.
     pub fn open(folder: &Path, project: Arc<Project>) -> Result<Self> {
-        let mut stage = Self::read(folder, project)?;
+        Self::open_listing(folder, project, Listing::All)
+    }
+
+    /// Does what [`Self::open`] does, and lists only some of the stage's large ignored trees.
+    pub fn open_listing(folder: &Path, project: Arc<Project>, listing: Listing) -> Result<Self> {
+        let mut stage = Self::read_unlisted(folder, project)?;
         stage.finish_incoming()?;
         if let Some(start) = Start::load(&stage)? {
             stage.record_run(&start, None, &|| Value::Null)?;
@@ -30,7 +35,9 @@ impl Stage {
         let is_migrated = git::migrate(&mut stage)?;
         if is_migrated {
             stage.save_keeping_age()?;
+            stage.sweep()?;
         }
+        stage.list(listing)?;
         Ok(stage)
     }
 
@@ -41,8 +48,13 @@ impl Stage {
 
     /// Reads the stage without changing it or needing its lock. If a run is going, this sees what it
     /// has written so far.
-    pub fn open_read_only(folder: &Path, project: Arc<Project>) -> Result<Self> {
-        let mut stage = Self::read(folder, project)?;
+    pub fn open_read_only(folder: &Path, project: Arc<Project>, listing: Listing) -> Result<Self> {
+        let mut stage = Self::read_unlisted(folder, project.clone())?;
+        // A run that starts or ends just now moves what is being listed. That takes it only a moment.
+        if stage.list(listing).is_err() {
+            stage = Self::read_unlisted(folder, project)?;
+            stage.list(listing)?;
+        }
         if let Some(start) = Start::load(&stage)? {
             stage.is_running = true;
             stage.preview(&start)?;
@@ -55,20 +67,8 @@ impl Stage {
     /// Reads a stage without changing it, for a caller that holds its lock but has no room on the
     /// disk to open it. The lock shows that no run is going.
     pub fn open_read_only_idle(folder: &Path, project: Arc<Project>) -> Result<Self> {
-        let mut stage = Self::open_read_only(folder, project)?;
+        let mut stage = Self::open_read_only(folder, project, Listing::All)?;
         stage.is_idle = true;
         Ok(stage)
-    }
-
-    /// Stores the manifest with its old mtime, which is what [`Self::last_changed`] reports.
-    fn save_keeping_age(&self) -> Result<()> {
-        let path = self.folder.join(MANIFEST);
-        let metadata = path.metadata().at("read", &path)?;
-        let modified = metadata.modified().at("read", &path)?;
-
-        self.save_manifest()?;
-        let file = File::open(&path).at("write", &path)?;
-        file.set_modified(modified).at("write", &path)?;
-        self.sweep()
     }
 }

@@ -9,10 +9,8 @@ use rustix::fs::{FileType, fremovexattr, getxattr};
 use rustix::fs::{XattrFlags, fsetxattr};
 use rustix::io::Errno;
 
-use crate::files::{FileStat, Tree};
+use crate::files::{FileStat, OPAQUE, Tree};
 
-/// Marks a folder of an upper layer as hiding the lower one.
-const OPAQUE: &str = "user.overlay.opaque";
 /// Marks what was copied up from the lower layer.
 const ORIGIN: &str = "user.overlay.origin";
 
@@ -23,10 +21,9 @@ pub fn can_hold_overlay(folder: &Path) -> bool {
 }
 
 /// Whether this folder of an upper layer hides the live one.
-///
-/// If the mark cannot be read it does not, so no live file is taken for deleted.
 pub(crate) fn is_opaque(tree: &Tree, folder: &Path) -> bool {
-    tree.attribute(folder, OPAQUE).is_ok_and(|value| value == b"y")
+    tree.has_opaque_mark(folder)
+        || tree.lower_showing_in(folder).is_some_and(|lower| lower.has_opaque_mark(folder))
 }
 
 /// Makes this folder of an upper layer hide the live one, if the run still has it.
@@ -34,6 +31,8 @@ pub(crate) fn is_opaque(tree: &Tree, folder: &Path) -> bool {
 /// An overlay that finds no live folder remembers that for as long as it likes. Meanwhile it shows no
 /// live file there, and deletes without whiteouts. With this mark it does the same once it has forgotten.
 pub(crate) fn set_opaque(tree: &Tree, folder: &Path) -> io::Result<()> {
+    // In the upper layer, the mark would hide what the stage has in its lower one too.
+    let tree = tree.lower_showing_in(folder).unwrap_or(tree);
     let Some(stat) = tree.stat_if_visible(folder).filter(FileStat::is_folder) else {
         return Ok(());
     };

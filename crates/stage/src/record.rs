@@ -122,6 +122,16 @@ pub(crate) fn save(path: &Path, content: &impl Serialize, durability: Durability
     rename(&draft, path, durability)
 }
 
+/// Stores a record of one short line, which [`load_unsynced`] reads, over the old one. Replacing a file
+/// by rename would have ext4 write it out at once. One write is never cut in two by a kill.
+pub(crate) fn overwrite(path: &Path, content: &impl Serialize) -> Result<()> {
+    let mut bytes = header();
+    serde_json::to_writer(&mut bytes, content).expect("a record has only lists and named fields");
+    // A reader stops at the end of the content, so the rest of a longer record does no harm.
+    let file = File::options().write(true).create(true).truncate(false).open(path);
+    file.and_then(|mut file| file.write_all(&bytes)).at("write", path)
+}
+
 fn write(path: &Path, content: &impl Serialize, durability: Durability) -> io::Result<()> {
     let mut writer = BufWriter::with_capacity(1 << 16, File::create(path)?);
     writer.write_all(&header())?;

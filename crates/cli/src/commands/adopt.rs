@@ -46,11 +46,6 @@ pub(crate) struct Arguments {
 pub(super) fn execute(arguments: Arguments) -> Result<u8, Error> {
     let (workspace, paths) = super::workspace()?;
     let stage = &arguments.stage.name;
-    let mut deciding = match arguments.at.checkpoint() {
-        Some(checkpoint) => workspace.decide_at(stage, checkpoint)?,
-        None => workspace.decide(stage)?,
-    };
-
     let mut request = Adopt::default();
     request.paths = arguments.paths;
     request.ignored = arguments.ignored;
@@ -58,6 +53,11 @@ pub(super) fn execute(arguments: Arguments) -> Result<u8, Error> {
     request.branch = arguments.branch;
     request.message = arguments.message;
     request.dry_run = arguments.dry_run;
+
+    let mut deciding = match arguments.at.checkpoint() {
+        Some(checkpoint) => workspace.decide_at(stage, checkpoint)?,
+        None => workspace.decide_to_adopt(stage, &request)?,
+    };
     let is_denied = names_only_denied_changes(&deciding, &request.paths)?;
     if arguments.patch {
         deciding = deciding.with_ignored(&request)?;

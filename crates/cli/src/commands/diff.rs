@@ -94,5 +94,5 @@ fn open_review<'a>(workspace: &'a Workspace, arguments: &Arguments) -> Result<Re
     let stage = &arguments.stage.name;
     let checkpoint = arguments.at.checkpoint();
     let old = Side::old(stage, arguments.against.as_deref(), arguments.from.as_deref());
-    workspace.review_between(old, Side { stage, checkpoint })
+    workspace.review_paths(old, Side { stage, checkpoint }, &arguments.paths)
 }

@@ -30,7 +30,7 @@ pub(crate) struct Arguments {
 
 pub(super) fn execute(arguments: &Arguments) -> Result<u8, Error> {
     let (workspace, paths) = super::workspace()?;
-    let mut deciding = workspace.decide(&arguments.stage.name)?;
+    let mut deciding = workspace.decide_to_discard(&arguments.stage.name, &arguments.paths)?;
     let mut request = Discard::default();
     request.paths.clone_from(&arguments.paths);
     if arguments.patch {

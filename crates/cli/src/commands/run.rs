@@ -65,7 +65,9 @@ pub(super) fn execute(arguments: Arguments) -> Result<u8, Error> {
     let report_file = ReportFile::create(arguments.shared.report.clone())?;
     let wants_report = arguments.wants_report();
     let prints_report = arguments.json;
-    let run = arguments.into_run();
+    let mut run = arguments.into_run();
+    // The summary says nothing of a stage that the run has left as it was.
+    run.lists_unchanged_stage = wants_report;
 
     let result = run_in_current_workspace(&run);
 

@@ -47,7 +47,7 @@ pub(super) fn execute(arguments: &Arguments) -> Result<u8, Error> {
 fn list_changes(workspace: &Workspace, arguments: &Arguments, paths: &Paths) -> Result<u8, Error> {
     let name = &arguments.stage.name;
     let side = Side { stage: name, checkpoint: arguments.at.checkpoint() };
-    let review = match workspace.review_between(None, side) {
+    let review = match workspace.review_paths(None, side, &arguments.paths) {
         Ok(review) => review,
         Err(error) => {
             // A mistake in the envelope stops the review, but not a run that is going.

@@ -52,6 +52,11 @@ impl Teardown {
         procfs::pid_of(self.pidfd.as_ref()?.as_fd())
     }
 
+    /// Has the unmounting begin now, while the caller goes on with other work.
+    pub fn begin(&mut self) {
+        self.channel = None;
+    }
+
     /// Waits until the sandbox's overlays are unmounted, so that their stores can be used.
     pub fn wait(&mut self) {
         // An open descriptor would keep its mount alive.

@@ -3,6 +3,7 @@
 //! Many servers come to the same short name, such as every `index.js`. One at a time has that name, for as
 //! long as it runs or has changes waiting. Each of the others gets the name with its hash after it, for good.
 
+use hardpan_stage::Listing;
 use std::ffi::OsString;
 use std::fs;
 use std::io::{self, ErrorKind};
@@ -75,7 +76,7 @@ impl Workspace {
 
     /// Whether the stage in `folder` has no changes and no run.
     fn is_unused(&self, folder: &Path) -> Result<bool, Error> {
-        let stage = self.open_stage_for_reading(folder)?;
+        let stage = self.open_stage_for_reading(folder, Listing::All)?;
         Ok(stage.is_empty() && !stage.is_running())
     }
 }

@@ -1,6 +1,7 @@
 //! Judging what an agent's own tool would touch. Nothing here is enforced: it is only a check.
 
 use std::path::Path;
+use std::thread;
 
 use hardpan_envelope::{Denial, Envelope, Grant, Origin, Restriction, Rule as FileRule};
 use hardpan_protocol::error::Rule;
@@ -126,8 +127,20 @@ impl Judge<'_> {
 
     fn path(&mut self, path: &Path, intended: Use) -> Result<Rule, Error> {
         let workspace = self.workspace;
-        let verdict = self.verdict(path)?;
+        let envelope = self.envelope;
         let resolved = workspace.host.resolve(path);
+        // An agent waits for this before each edit, and neither half needs the other.
+        let (verdict, found) = thread::scope(|scope| {
+            let mut finding = None;
+            if intended == Use::Write {
+                let find_source = || held_source_at(workspace, envelope, path, &resolved);
+                // Without a thread, the source is looked for below.
+                finding = thread::Builder::new().spawn_scoped(scope, find_source).ok();
+            }
+            let verdict = self.verdict(path);
+            (verdict, finding.map(|finding| finding.join().expect("it does not panic")))
+        });
+        let verdict = verdict?;
         let view = self.view()?;
         let deny = |rule: &str, origin: &Origin, why: &str, hint: &str| {
             let message = format!("{} may not be {}: {why}", path.display(), intended.participle());
@@ -158,45 +171,53 @@ impl Judge<'_> {
             return Err(deny("files", &verdict.origin, why, hint));
         }
 
-        if intended == Use::Write
-            && let Some(source) = self.held_source_at(path, &verdict)
-        {
+        let source = match (intended, found) {
+            (Use::Read, _) => None,
+            (Use::Write, Some(source)) if verdict.path == resolved => source,
+            (Use::Write, _) => held_source_at(workspace, envelope, path, &verdict.path),
+        };
+        if let Some(source) = source {
             let origin = Origin::BuiltIn("it is a permission source");
             return Err(deny("permission-source", &origin, &source, LEAVE_IT));
         }
         Ok(rule("files", &verdict.origin))
     }
+}
 
-    /// Describes the permission source that a new file at `path` would be, if a run's would be held.
-    fn held_source_at(&self, path: &Path, verdict: &Verdict) -> Option<String> {
-        let resolved = verdict.path.as_path();
-        let mut sources = self.workspace.sources(&[resolved], self.envelope);
-        // A settings file in a folder above the path can make it a source.
-        for folder in resolved.ancestors().skip(1) {
-            sources.look_in(folder);
-        }
-
-        // The write would make the file and the folders above it. What the user cannot look at, the agent
-        // cannot either.
-        let would_exist =
-            |other: &Path| resolved.starts_with(other) || other.symlink_metadata().is_ok();
-        for spelling in [resolved, path] {
-            // The content is not known, so the path alone decides.
-            let change = PathChange {
-                path: spelling,
-                before: None,
-                after: Some(FileKind::File),
-                is_mode_changed: false,
-                exists_after: &would_exist,
-                new_content: &|| None,
-                old_content: &|| None,
-            };
-            if let Some(judgement) = sources.judge_change(&change)
-                && judgement.source.is_held()
-            {
-                return Some(self.workspace.describe(&judgement.source));
-            }
-        }
-        None
+/// Describes the permission source that a new file at `path` would be, if a run's would be held. `resolved`
+/// is where `path` leads.
+fn held_source_at(
+    workspace: &Workspace,
+    envelope: &Envelope,
+    path: &Path,
+    resolved: &Path,
+) -> Option<String> {
+    let mut sources = workspace.sources(&[resolved], envelope);
+    // A settings file in a folder above the path can make it a source.
+    for folder in resolved.ancestors().skip(1) {
+        sources.look_in(folder);
     }
+
+    // The write would make the file and the folders above it. What the user cannot look at, the agent
+    // cannot either.
+    let would_exist =
+        |other: &Path| resolved.starts_with(other) || other.symlink_metadata().is_ok();
+    for spelling in [resolved, path] {
+        // The content is not known, so the path alone decides.
+        let change = PathChange {
+            path: spelling,
+            before: None,
+            after: Some(FileKind::File),
+            is_mode_changed: false,
+            exists_after: &would_exist,
+            new_content: &|| None,
+            old_content: &|| None,
+        };
+        if let Some(judgement) = sources.judge_change(&change)
+            && judgement.source.is_held()
+        {
+            return Some(workspace.describe(&judgement.source));
+        }
+    }
+    None
 }

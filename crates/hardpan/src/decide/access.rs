@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use hardpan_stage::{RunningStage, Stage};
+use hardpan_stage::{Listing, RunningStage, Stage};
 use hardpan_state::Lock;
 
 use crate::error::{Error, ErrorKind};
@@ -34,12 +34,16 @@ pub(crate) struct MidRun<'a> {
 
 impl Workspace {
     /// Locks and opens the stage `name`, or makes a private copy of it. The caller holds the journals' lock.
-    pub(crate) fn access_stage(&self, name: &str) -> Result<(OpenedStage, StageAccess<'_>), Error> {
+    pub(crate) fn access_stage(
+        &self,
+        name: &str,
+        listing: Listing,
+    ) -> Result<(OpenedStage, StageAccess<'_>), Error> {
         let folder = self.stage_folder(name)?;
         self.reach_stage(
             name,
-            |lock| Ok((self.open_locked_stage(&folder)?, StageAccess::Idle(lock))),
-            || self.try_private_copy(name, &folder),
+            |lock| Ok((self.open_locked_stage(&folder, listing)?, StageAccess::Idle(lock))),
+            || self.try_private_copy(name, &folder, listing),
         )
     }
 
@@ -89,8 +93,9 @@ impl Workspace {
         &self,
         name: &str,
         folder: &Path,
+        listing: Listing,
     ) -> Result<Option<(OpenedStage, StageAccess<'_>)>, Error> {
-        let Some(stage) = RunningStage::try_open(folder, self.project.clone())? else {
+        let Some(stage) = RunningStage::try_open(folder, self.project.clone(), listing)? else {
             return Ok(None);
         };
         let mut mid_run = MidRun { workspace: self, name: name.to_owned(), stage: Box::new(stage) };

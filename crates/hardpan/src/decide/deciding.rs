@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use hardpan_envelope::Flags;
-use hardpan_stage::{Adoption, Cause, Change, Hunk, NewBranch, Options, Selection};
+use hardpan_stage::{Adoption, Cause, Change, Hunk, Listing, NewBranch, Options, Selection};
 use hardpan_state::Lock;
 
 use super::access::StageAccess;
@@ -79,20 +79,46 @@ impl Workspace {
     /// wait for it. So a thread that holds one and calls any of those waits for ever.
     pub fn decide(&self, stage: &str) -> Result<Deciding<'_>, Error> {
         self.existing_stage(stage)?;
-        self.decide_on(stage, None)
+        self.decide_on(stage, None, Listing::All)
+    }
+
+    /// Does what [`Self::decide`] does, for an adoption of the paths in `request` and no others. That is
+    /// faster where the stage has a large ignored tree, which is then not looked into unless it is adopted.
+    pub fn decide_to_adopt(&self, stage: &str, request: &Adopt) -> Result<Deciding<'_>, Error> {
+        self.existing_stage(stage)?;
+        let paths = self.possible_paths(&request.paths);
+        let listing = match request.ignored {
+            true if paths.is_empty() => Listing::All,
+            true => Listing::Within(&paths),
+            false => Listing::Named(&paths),
+        };
+        self.decide_on(stage, None, listing)
+    }
+
+    /// Does what [`Self::decide_to_adopt`] does, for a discard of these `paths`.
+    pub fn decide_to_discard(&self, stage: &str, paths: &[PathBuf]) -> Result<Deciding<'_>, Error> {
+        self.existing_stage(stage)?;
+        let paths = self.possible_paths(paths);
+        let listing = if paths.is_empty() { Listing::All } else { Listing::Within(&paths) };
+        self.decide_on(stage, None, listing)
     }
 
     /// Does what [`Self::decide`] does, for an adoption of the stage as it was at a checkpoint, which is
     /// named by its number or its label. What the stage has gained since stays staged.
     pub fn decide_at(&self, stage: &str, checkpoint: &str) -> Result<Deciding<'_>, Error> {
         self.find_checkpoint(stage, checkpoint)?;
-        self.decide_on(stage, Some(checkpoint))
+        self.decide_on(stage, Some(checkpoint), Listing::All)
     }
 
-    fn decide_on(&self, name: &str, checkpoint: Option<&str>) -> Result<Deciding<'_>, Error> {
+    fn decide_on(
+        &self,
+        name: &str,
+        checkpoint: Option<&str>,
+        listing: Listing,
+    ) -> Result<Deciding<'_>, Error> {
         let turn = self.wait_for_turn(name)?;
         let journals_lock = self.lock_journals()?;
-        let (opened, access) = self.access_stage(name)?;
+        let (opened, access) = self.access_stage(name, listing)?;
         let mut stage = opened.stage;
         let mut at = None;
         if let Some(checkpoint) = checkpoint {

@@ -6,7 +6,7 @@
 use std::path::{Path, PathBuf};
 
 use hardpan_envelope::Flags;
-use hardpan_stage::Change;
+use hardpan_stage::{Change, Listing};
 
 use crate::error::Error;
 use crate::notice::Notice;
@@ -21,7 +21,7 @@ impl Workspace {
         paths: &[PathBuf],
         error: Error,
     ) -> Result<Vec<Change>, Error> {
-        let stage = self.open_locked_stage(folder)?.stage;
+        let stage = self.open_locked_stage(folder, Listing::All)?.stage;
         let review = self.judge(stage, &Flags::default())?;
         let selection = review.select(paths)?;
         let changes = review.changes(&selection);
@@ -50,7 +50,7 @@ impl Workspace {
         folder: &Path,
         paths: &[PathBuf],
     ) -> Result<Vec<Change>, Error> {
-        let stage = self.open_stage(folder)?;
+        let stage = self.open_stage(folder, Listing::All)?;
         let review = self.judge(stage, &Flags::default())?;
 
         let mut staged = paths.to_vec();

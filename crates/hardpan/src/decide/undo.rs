@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use hardpan_protocol::receipts::decision::{self as receipt, UndoAsked, Undoable};
 use hardpan_stage::{
-    Action as Decision, Decision as Stored, Error as StageError, Event, Options, Record, Review,
-    Since, Stage, Summary, SyncPart,
+    Action as Decision, Decision as Stored, Error as StageError, Event, Listing, Options, Record,
+    Review, Since, Stage, Summary, SyncPart,
 };
 use hardpan_state::Lock;
 
@@ -107,7 +107,7 @@ impl Workspace {
         }
         let call = self.call_with_stage(&decision.stage)?.map(|(intent, _has_outcome)| intent);
 
-        let (opened, _access) = self.access_stage(&decision.stage)?;
+        let (opened, _access) = self.access_stage(&decision.stage, Listing::All)?;
         let stage = opened.into_writable()?;
         let undone =
             if decision.action == Decision::Discard { Undoable::Discard } else { Undoable::Adopt };
@@ -158,7 +158,7 @@ impl Workspace {
         let folder = returned.folder().to_owned();
         let undone = self.undo_journal(number, decision, returned);
         if undone.is_ok() {
-            let returned = self.open_stage(&folder)?;
+            let returned = self.open_stage(&folder, Listing::All)?;
             let since = Since { undone: Some(&returned), ..Since::default() };
             if let Err(error) = self.replay_changes(&mut stage, since) {
                 return Err(error.with_hint(format!(
@@ -198,7 +198,7 @@ impl Workspace {
             .filter(|(_, decision)| decision.sync.is_some_and(|part| !part.is_reversal));
         let numbers: Vec<u64> = adoptions.map(|(number, _)| *number).collect();
         let name = undone.stage.clone();
-        let (opened, mut access) = self.access_stage(&name)?;
+        let (opened, mut access) = self.access_stage(&name, Listing::All)?;
         let mut stage = opened.into_writable()?;
 
         // The run would otherwise adopt at once what is put back.

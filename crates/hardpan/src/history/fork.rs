@@ -1,6 +1,6 @@
 //! Copies a stage, so that two approaches can start from one state.
 
-use hardpan_stage::{Cause, Event, LeftOut, Omission, Stage, Summary};
+use hardpan_stage::{Cause, Event, LeftOut, Listing, Omission, Stage, Summary};
 
 use super::past::Reading;
 use crate::decide::StageAccess;
@@ -81,7 +81,7 @@ impl Workspace {
     ) -> Result<(Stage, Vec<LeftOut>), Error> {
         let _turn = self.wait_for_turn(name)?;
         let journals_lock = self.lock_journals()?;
-        let (opened, mut access) = self.access_stage(name)?;
+        let (opened, mut access) = self.access_stage(name, Listing::All)?;
         // A copy can take long, and is no reason for other stages to wait.
         drop(journals_lock);
         let mut stage = opened.into_writable()?;

@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use hardpan_envelope::Flags;
 use hardpan_protocol::receipts::decision::{self as receipt, RestoreAsked, UndoAsked, Undoable};
 use hardpan_stage::{
-    Cause, Event, LeftOut, Record, Request, Restore, RestoreScope, RunLimits, Stage, Summary,
+    Cause, Event, LeftOut, Listing, Record, Request, Restore, RestoreScope, RunLimits, Stage,
+    Summary,
 };
 
 use super::log::Log;
@@ -54,7 +55,7 @@ impl Workspace {
         let turn = self.wait_for_turn(stage)?;
         let journals_lock = self.lock_journals()?;
         let named = self.find_checkpoint(stage, checkpoint)?;
-        let (opened, mut access) = self.access_stage(stage)?;
+        let (opened, mut access) = self.access_stage(stage, Listing::All)?;
         let mut current = opened.into_writable()?;
 
         let temporary = self.temporary()?;
@@ -101,7 +102,7 @@ impl Workspace {
     ) -> Result<usize, Error> {
         let stage = &record.stage;
         let named = self.find_checkpoint(stage, &before.to_string())?;
-        let (opened, mut access) = self.access_stage(stage)?;
+        let (opened, mut access) = self.access_stage(stage, Listing::All)?;
         let mut current = opened.into_writable()?;
         let now = self.checkpoint_before_rewrite(&current)?;
 

@@ -1,6 +1,9 @@
 //! Looking at a checkpoint, and at how two states differ.
 
+use std::path::PathBuf;
+
 use hardpan_envelope::Flags;
+use hardpan_stage::Listing;
 
 use super::Review;
 use crate::error::Error;
@@ -31,6 +34,21 @@ impl Workspace {
             Some(old) => self.compare(old, new),
             None => self.review_side(new, Reading::AsAdopted),
         }
+    }
+
+    /// Does what [`Self::review_between`] does, for a caller that will ask for the changes at these `paths`
+    /// or for all, and for no others. That is faster where the stage has a large ignored tree, which is then
+    /// not looked into unless it is named.
+    pub fn review_paths(
+        &self,
+        old: Option<Side>,
+        new: Side,
+        paths: &[PathBuf],
+    ) -> Result<Review<'_>, Error> {
+        if old.is_some() || new.checkpoint.is_some() {
+            return self.review_between(old, new);
+        }
+        self.review_listing(new.stage, Listing::Named(&self.possible_paths(paths)))
     }
 
     /// Looks at what [`Self::decide_at`] would adopt.

@@ -15,6 +15,8 @@
 //! The `stage` crate acts on the marks. It also holds a repository whose staged commits or index
 //! carry a held path, and one whose own refs, objects or index are held.
 
+use std::collections::BTreeSet;
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::Path;
 
 use hardpan_envelope::{Envelope, Flags, Narrowing, Restriction};
@@ -51,6 +53,20 @@ impl HoldRules<'_> {
         let by_hiding = self.mark_as_deletion_of_hidden(change, is_set_aside);
         let by_rebase = self.mark_as_part_of_rebase(change, is_set_aside);
         by_rule.or(by_link).or(by_hiding).or(by_rebase).or(by_source)
+    }
+
+    /// Returns a digest of all that [`Self::mark`] goes by for a new path in `folder`.
+    ///
+    /// Another build may hash differently, which only has the folder judged again. No run chooses what
+    /// is hashed, so 64 bits are enough.
+    fn digest_in(&self, folder: &Path) -> String {
+        let mut hasher = DefaultHasher::new();
+        env!("CARGO_PKG_VERSION").hash(&mut hasher);
+        self.sources.hash_rules_in(folder, &mut hasher);
+        let patterns = self.narrowing.patterns.iter();
+        let rules = patterns.map(|rule| (rule.key.name(), rule.glob.whole(), &rule.glob.links));
+        BTreeSet::from_iter(rules).hash(&mut hasher);
+        format!("{:016x}", hasher.finish())
     }
 
     /// Marks a change that `reserved`, `deny_write` or `hold` covers.
@@ -185,7 +201,8 @@ impl Workspace {
         }
 
         let rules = HoldRules { workspace: self, narrowing, sources };
-        Ok(Review::new(stage, &|change| rules.mark(change))?)
+        let digest = |folder: &Path| rules.digest_in(folder);
+        Ok(Review::keeping_unlisted(stage, &|change| rules.mark(change), &digest)?)
     }
 
     /// Returns the restrictions of `envelope`, with those that a stage's changes were made under.

@@ -27,7 +27,7 @@ pub use hardpan_stage::{
     Change, ChangeKind, Commit, DiffStyle, FileStat, FlowNote, History, Hunk, Kind, Level, Mark,
     Obstacle, Patch,
 };
-use hardpan_stage::{Selection, Stage};
+use hardpan_stage::{Listing, Selection, Stage};
 
 pub use self::compare::Side;
 use crate::error::Error;
@@ -50,14 +50,39 @@ pub struct Review<'a> {
 impl Workspace {
     /// Looks at a stage. This keeps no lock, so it works while a run is going.
     pub fn review(&self, stage: &str) -> Result<Review<'_>, Error> {
+        self.review_listing(stage, Listing::All)
+    }
+
+    fn review_listing(&self, stage: &str, listing: Listing) -> Result<Review<'_>, Error> {
         let folder = self.existing_stage(stage)?;
         // What the user has just saved may be a conflict. A run that cannot be reached is shown as it is.
         if Stage::has_unfinished_work(&folder) {
             let _ = self.let_run_catch_up(stage);
         }
-        let stage = self.open_stage_for_reading(&folder)?;
+        let stage = self.open_stage_for_reading(&folder, listing)?;
         let inner = self.judge(stage, &Flags::default())?;
         Ok(Review::new(self, inner))
+    }
+
+    /// Lists each absolute path that one of the `typed` ones may turn out to mean in a stage.
+    pub(crate) fn possible_paths(&self, typed: &[PathBuf]) -> Vec<PathBuf> {
+        typed.iter().flat_map(|path| self.meanings_of(path)).collect()
+    }
+
+    /// Lists what a path may mean in a stage, the likeliest first.
+    fn meanings_of(&self, typed: &Path) -> Vec<PathBuf> {
+        // A staged path may lead through what is now a live symlink, so the path as written comes first.
+        let written = normalized(&self.host.folder.join(typed));
+        let mut meanings = vec![written.clone()];
+
+        // The last name may be a symlink that is itself the change, so that is resolved last.
+        if let Some(parent) = written.parent()
+            && let Some(name) = written.file_name()
+        {
+            meanings.push(self.host.resolve(parent).join(name));
+        }
+        meanings.push(self.host.resolve(typed));
+        meanings
     }
 }
 
@@ -176,25 +201,8 @@ impl<'a> Review<'a> {
     }
 
     fn staged_path(&self, typed: &Path) -> PathBuf {
-        let host = &self.workspace.host;
-
-        // A staged path may lead through what is now a live symlink, so the path as written comes first.
-        let written = normalized(&host.folder.join(typed));
-        if self.inner.has_changes_at(&written) {
-            return written;
-        }
-
-        // The last name may be a symlink that is itself the change, so that is resolved last.
-        if let Some(parent) = written.parent()
-            && let Some(name) = written.file_name()
-        {
-            let in_resolved_parent = host.resolve(parent).join(name);
-            if self.inner.has_changes_at(&in_resolved_parent) {
-                return in_resolved_parent;
-            }
-        }
-
-        let resolved = host.resolve(typed);
-        if self.inner.has_changes_at(&resolved) { resolved } else { written }
+        let mut meanings = self.workspace.meanings_of(typed);
+        let staged = meanings.iter().position(|path| self.inner.has_changes_at(path));
+        meanings.swap_remove(staged.unwrap_or(0))
     }
 }

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use hardpan_floor::End;
-use hardpan_stage::{Adoption, Cause, Options, Review, Selection, Stage};
+use hardpan_stage::{Adoption, Cause, Listing, Options, Review, Selection, Stage};
 
 use super::flow::Synced;
 use super::job::{Job, LockedStage};
@@ -60,7 +60,11 @@ impl Workspace {
             self.thin_history();
             return Ok(());
         }
-        self.checkpoint_unasked(&self.open_stage(&folder)?, Cause::AfterRun, &job.run.command);
+        self.checkpoint_unasked(
+            &self.open_stage(&folder, Listing::All)?,
+            Cause::AfterRun,
+            &job.run.command,
+        );
         self.remove_oldest_leftovers()
     }
 
@@ -78,11 +82,18 @@ impl Workspace {
             return self.adopt_run(job, stage, report);
         }
 
+        let is_wanted = report.has_changed || job.run.lists_unchanged_stage;
+        if !is_wanted {
+            return Ok(false);
+        }
+
         let review = self.judge_run(job, stage)?;
         report.staged = review.changes(&review.everything());
         if report.has_changed {
             self.suggest_rebase(&review);
         }
+        // This only saves later commands work, and the stage is whole without it.
+        let _ = review.unlist();
         Ok(false)
     }
 

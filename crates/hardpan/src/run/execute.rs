@@ -259,6 +259,7 @@ fn run_sandbox(
         hardpan_floor::Error::Lost { .. } => FloorFailure::AfterTheCommand(error),
         error => FloorFailure::BeforeTheCommand(error),
     })?;
+    stores.release_work_folders();
     flow.warn_of_gap();
     let signal = flow.signal();
     let wait = || match job.control {
@@ -277,10 +278,12 @@ fn run_sandbox(
     };
     let mut outcome = waited.map_err(FloorFailure::AfterTheCommand)?;
 
-    // The overlays stay mounted, and the cgroup in use, until the init process has exited. A run that
-    // has neither on the host need not wait for that.
-    if stores.uses_disk() || plan.sandbox.cgroup.is_some() {
+    // The overlays stay mounted, and the cgroup in use, until the init process has exited. No process is
+    // left to write through them, so only what is about to be removed has to wait for that.
+    if stores.has_throwaway() || plan.sandbox.cgroup.is_some() || job.is_made_by_hardpan {
         outcome.teardown.wait();
+    } else if stores.has_stage() {
+        outcome.teardown.begin();
     }
     Ok(outcome)
 }

@@ -129,8 +129,7 @@ impl Report {
 
     /// The exit code, for a process that is about to exit with it.
     ///
-    /// Dropping a report waits for the kernel to unmount the run's view. After a run whose writes were
-    /// dropped, this spares that wait.
+    /// Dropping a report waits for the kernel to unmount the run's view. This spares that wait.
     pub fn into_exit_code(self) -> u8 {
         let code = self.exit_code();
         self.teardown.leave_to_init();

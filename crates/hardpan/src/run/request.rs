@@ -44,6 +44,9 @@ pub struct Run {
     /// If this is set, a [`Guard`](crate::calls::Guard) inside the run has its calls judged and carried
     /// out by this process, under the run's envelope.
     pub tools: Option<Tools>,
+    /// Whether the report is to list what is [staged](super::Report::staged) even if the run has changed
+    /// none of that. It is by default, and takes a review.
+    pub lists_unchanged_stage: bool,
 }
 
 /// How a run reaches the envelope's tools.
@@ -163,6 +166,7 @@ impl Run {
             idle_timeout: None,
             ask: None,
             tools: None,
+            lists_unchanged_stage: true,
         }
     }
 

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use hardpan_envelope::Flags;
-use hardpan_stage::{Cause, Review, Stage};
+use hardpan_stage::{Cause, Listing, Review, Stage};
 use hardpan_state::Lock;
 use hardpan_view::View;
 
@@ -28,10 +28,13 @@ impl Workspace {
         }
         match &run.destination {
             Destination::Stage(name) | Destination::Synced(name) => {
-                let (stage, lock) = self.lock_stage(name)?;
+                // A run that adopts as it goes takes ignored trees too.
+                let is_synced = matches!(run.destination, Destination::Synced(_));
+                let listing = if is_synced { Listing::All } else { Listing::NONE };
+                let (stage, lock) = self.lock_stage_listing(name, listing)?;
                 self.checkpoint_unasked(&stage, Cause::BeforeRun, &[]);
-                let stage = self.bring_up_to_date(stage, &run.flags, view)?;
-                if matches!(run.destination, Destination::Synced(_)) && !stage.is_empty() {
+                let stage = self.bring_up_to_date(stage, run, view)?;
+                if is_synced && !stage.is_empty() {
                     self.notify(Notice::EarlierChangesWait);
                 }
                 Ok(Some((stage, lock)))
@@ -44,11 +47,16 @@ impl Workspace {
 
     /// Sees to it that the run will not build unawares on staged files whose live versions have changed,
     /// nor see the agents' settings that earlier runs staged.
-    fn bring_up_to_date(&self, stage: Stage, flags: &Flags, view: &View) -> Result<Stage, Error> {
+    fn bring_up_to_date(&self, stage: Stage, run: &Run, view: &View) -> Result<Stage, Error> {
         if stage.is_empty() {
             return Ok(stage);
         }
+        let flags = &run.flags;
         let mut review = self.judge(stage, flags)?;
+        // A decision, or a change of the rules, may have had a large tree listed.
+        if matches!(run.destination, Destination::Stage(_)) && review.can_unlist() {
+            review = self.judge(review.unlist()?, flags)?;
+        }
         let mut staleness = review.staleness();
         if !staleness.repositories.is_empty()
             && let Some(stage) = review.catch_up_index()?
@@ -106,7 +114,9 @@ impl Workspace {
         let other = Stage::name_for_run();
         let folder = self.own_state.stages().join(&other);
         let _lock = Lock::wait_on(&folder)?;
-        let stage = review.move_trees(&trees, &folder)?;
+        let mut stage = review.into_stage();
+        stage.list(Listing::Named(&trees))?;
+        let stage = self.judge(stage, flags)?.move_trees(&trees, &folder)?;
         self.notify(Notice::Superseded { trees, stage: other });
         self.remove_oldest_leftovers()?;
         Ok(self.judge(stage, flags)?.set_aside()?)

@@ -4,7 +4,9 @@ use std::os::fd::{AsFd, BorrowedFd};
 use std::path::PathBuf;
 
 use hardpan_floor::{Store, memory_holds_layers};
-use hardpan_stage::{Cache, Project, Stage, StagingMethod, can_hold_overlay, has_access_lists};
+use hardpan_stage::{
+    Cache, Project, Stage, StagingMethod, can_hold_overlay, has_access_lists, release_work_folders,
+};
 use hardpan_state::Lock;
 use hardpan_view::{Access, View};
 
@@ -171,9 +173,22 @@ impl<'a> Stores<'a> {
         self.cache.is_some()
     }
 
-    /// Whether any of the job's stores is on disk.
-    pub(super) fn uses_disk(&self) -> bool {
-        self.stage.is_some() || self.throwaway.is_some()
+    /// Whether the job's writes go to a stage that keeps them.
+    pub(super) fn has_stage(&self) -> bool {
+        self.stage.is_some()
+    }
+
+    /// Whether the job has a folder on disk that is removed when it ends.
+    pub(super) fn has_throwaway(&self) -> bool {
+        self.throwaway.is_some()
+    }
+
+    /// Gets the overlays' work folders ready for the next job, while this one's command runs.
+    pub(super) fn release_work_folders(&self) {
+        for folder in self.folders() {
+            // The next use of the store does the same, and reports any error.
+            let _ = release_work_folders(&folder);
+        }
     }
 
     /// The locks, for the sandbox to hold too. They then last as long as it does, even if hardpan dies.

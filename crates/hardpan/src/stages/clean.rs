@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use hardpan_stage::Stage;
+use hardpan_stage::{Listing, Stage};
 use hardpan_state::children;
 
 use super::removal::{remove_half_removed, remove_home, remove_if_free, remove_locked};
@@ -102,7 +102,7 @@ impl Workspace {
 
             // Opening takes in a killed run's writes, which makes the stage new again. If there is no
             // room for that, its age says nothing about those writes.
-            let opened = self.open_locked_stage(&folder)?;
+            let opened = self.open_locked_stage(&folder, Listing::NONE)?;
             if opened.lack_of_space.is_some() {
                 continue;
             }

@@ -12,7 +12,7 @@ use std::path::Path;
 use std::time::SystemTime;
 
 use hardpan_envelope::Flags;
-use hardpan_stage::{Change, Stage};
+use hardpan_stage::{Change, Listing, Stage};
 
 pub use self::clean::Cleaned;
 pub(crate) use self::removal::{mark_as_recovered, remove_if_free, remove_locked};
@@ -57,7 +57,7 @@ impl Workspace {
 
     /// Returns `None` for a stage that has neither changes nor a run.
     fn summarize(&self, name: String, folder: &Path) -> Result<Option<StageSummary>, Error> {
-        let stage = self.open_stage_for_reading(folder)?;
+        let stage = self.open_stage_for_reading(folder, Listing::NONE)?;
         let is_running = stage.is_running();
         if stage.is_empty() && !is_running {
             return Ok(None);

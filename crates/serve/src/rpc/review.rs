@@ -17,7 +17,7 @@ pub(super) fn stages(sandbox: &Sandbox) -> Result<stages::Stages, Failure> {
 
 pub(super) fn status(sandbox: &Sandbox, params: &rpc::Status) -> Result<Status, Failure> {
     let side = Side { stage: &sandbox.stage, checkpoint: params.at.as_deref() };
-    let review = sandbox.workspace.review_between(None, side)?;
+    let review = sandbox.workspace.review_paths(None, side, &params.paths.0)?;
     let changes = review.changes(&params.paths.0)?;
     Ok(sandbox.workspace.json().status(&review, &changes))
 }
@@ -25,7 +25,8 @@ pub(super) fn status(sandbox: &Sandbox, params: &rpc::Status) -> Result<Status, 
 pub(super) fn diff(sandbox: &Sandbox, params: &rpc::Diff, front: Front) -> Result<Diff, Failure> {
     let Sandbox { workspace, stage, .. } = sandbox;
     let old = Side::old(stage, params.against.as_deref(), params.since.as_deref());
-    let review = workspace.review_between(old, Side { stage, checkpoint: params.at.as_deref() })?;
+    let new = Side { stage, checkpoint: params.at.as_deref() };
+    let review = workspace.review_paths(old, new, &params.paths.0)?;
 
     let converter = workspace.json();
     let changes = review.changes(&params.paths.0)?;
@@ -44,10 +45,6 @@ pub(super) fn adopt(sandbox: &Sandbox, params: rpc::Adopt) -> Result<Adoption, F
     if params.message.is_some() && params.branch.is_none() {
         return Err(Failure::bad_params("`message` needs `branch`"));
     }
-    let deciding = match &params.at {
-        Some(checkpoint) => workspace.decide_at(stage, checkpoint)?,
-        None => workspace.decide(stage)?,
-    };
 
     let mut request = Adopt::default();
     request.paths = params.paths.0;
@@ -56,11 +53,17 @@ pub(super) fn adopt(sandbox: &Sandbox, params: rpc::Adopt) -> Result<Adoption, F
     request.branch = params.branch;
     request.message = params.message;
     request.dry_run = params.dry_run;
+
+    let deciding = match &params.at {
+        Some(checkpoint) => workspace.decide_at(stage, checkpoint)?,
+        None => workspace.decide_to_adopt(stage, &request)?,
+    };
     Ok(workspace.json().adoption(&deciding.adopt(&request)?))
 }
 
 pub(super) fn discard(sandbox: &Sandbox, params: &rpc::Discard) -> Result<Discarded, Failure> {
-    let discarded = sandbox.workspace.decide(&sandbox.stage)?.discard(&params.paths.0)?;
+    let paths = &params.paths.0;
+    let discarded = sandbox.workspace.decide_to_discard(&sandbox.stage, paths)?.discard(paths)?;
     Ok(Discarded { discarded: sandbox.workspace.json().changes(&discarded) })
 }
 

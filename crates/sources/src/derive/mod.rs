@@ -11,6 +11,7 @@ mod dotfiles;
 mod folders;
 mod git;
 mod places;
+mod program_links;
 mod reading;
 mod search_path;
 mod start_up;

@@ -7,11 +7,12 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use hardpan_host::Host;
-use hardpan_host::glob::{Glob, folded_names};
+use hardpan_host::glob::{Glob, fold, folded_names};
 
+use super::program_links::ProgramLinks;
 use super::reading::everywhere;
 use crate::entry::{Coverage, Entry, Usage};
-use crate::files::kind_at;
+use crate::files::{file_name, kind_at};
 use crate::source::Source;
 use crate::sources::Sources;
 
@@ -85,8 +86,14 @@ impl Sources {
 
     /// Whether the symlinks in a folder are only records of paths, or belong to other projects.
     pub(super) fn has_inert_links(&self, folder: &Path) -> bool {
-        self.record_folders.iter().any(|name| folder.ends_with(name))
-            || self.has_checkouts(&folded_names(folder))
+        let last_name = file_name(folder);
+        if self.record_folders.iter().any(|name| last_name == name.as_bytes()) {
+            return true;
+        }
+        // The last name alone rules nearly every folder out.
+        let last_name = fold(last_name);
+        self.checkout_folders.iter().any(|names| names.last() == Some(&last_name))
+            && self.has_checkouts(&folded_names(folder))
     }
 
     /// Adds what the symlinks below `top` lead to.
@@ -109,6 +116,12 @@ impl Sources {
 
     /// Adds what the symlinks in a folder on `PATH` lead to, however many there are.
     fn add_linked_programs_in(&mut self, folder: &Path, source: &Rc<Source>) {
+        let record = ProgramLinks::of(folder, &self.callers[0]);
+        if record.are_known_to_miss(|path| self.is_relevant(path)) {
+            return;
+        }
+
+        let mut links = Vec::new();
         for (path, file_type) in self.list(folder, everywhere()) {
             if !file_type.is_symlink() {
                 continue;
@@ -122,7 +135,9 @@ impl Sources {
             if self.is_relevant(&resolved.path) && !resolved.path.is_dir() {
                 self.insert_path(&resolved.path, &source, Coverage::Tree);
             }
+            links.push(resolved);
         }
+        record.record(&links);
     }
 
     /// Adds where `path` leads, and each symlink on the way. Returns where it leads, if that exists.
@@ -157,11 +172,15 @@ impl Sources {
     /// Whether a place, which may have wildcards, could be in a root or above one. This may say yes too
     /// often, since it compares bytes and not whole names.
     pub(super) fn is_relevant(&self, place: &Path) -> bool {
-        let lowercase = |path: &Path| path.as_os_str().as_encoded_bytes().to_ascii_lowercase();
-        let place = lowercase(place);
-        let before_wildcard = place.split(|byte| b"*?[".contains(byte)).next().unwrap_or(&place);
-        let mut roots = self.roots.iter().map(|root| lowercase(root));
-        roots.any(|root| place.starts_with(&root) || root.starts_with(before_wildcard))
+        let place = place.as_os_str().as_encoded_bytes();
+        self.roots.iter().any(|root| {
+            let root = root.as_os_str().as_encoded_bytes();
+            // Most places part from a root within a few bytes, so this does not read on to a wildcard.
+            let pairs = place.iter().zip(root);
+            let shared = pairs.take_while(|(one, other)| one.eq_ignore_ascii_case(other)).count();
+            let has_wildcard = place.iter().take(shared + 1).any(|byte| b"*?[".contains(byte));
+            has_wildcard || shared == root.len() || shared == place.len()
+        })
     }
 
     /// Adds one path that leads through no symlink, if it is held and is relevant to the roots.

@@ -163,6 +163,7 @@ impl Planned {
 
     fn from_plan(review: Review, plan: Plan, adoption: Adoption, options: Options) -> Result<Self> {
         let changeset = plan.changeset(&review);
+        review.refuse_unlisted(|path| changeset.takes(path))?;
         let mut transaction = plan.transaction(&review.live)?;
         transaction.is_forced = options.force;
 

@@ -65,6 +65,7 @@ impl Review {
         let is_moved = |top: &Path| trees.iter().any(|tree| tree == top);
         let selection = self.selection_where(|item| item.ignored.as_deref().is_some_and(is_moved));
         let changeset = dropping(&self, &selection);
+        self.refuse_unlisted(|path| changeset.takes(path))?;
         let mut stage = self.into_stage();
 
         changeset.take_out(&mut stage, other)?;

@@ -48,6 +48,7 @@ impl Journals {
         let selection = &Selection::from_items(whole);
 
         let mut changeset = dropping(&review, &with_conflict_markers(&review, selection));
+        review.refuse_unlisted(|path| changeset.takes(path))?;
         let carriers = record_carried_versions(&review, selection, &mut changeset);
 
         changeset.add_trimmed(&review.stage.manifest, &trimmed);
@@ -151,6 +152,7 @@ fn dropped_entries(review: &Review, selection: &Selection) -> PathMap<Dispositio
         let path = review.path(item);
         if !selection.has(item)
             && review.is_implied(item)
+            && entries.has_below(path)
             && entries.below(path).all(|(below, _)| dropped.contains(below))
         {
             dropped.insert(path, Disposition::Dropped);

@@ -7,6 +7,7 @@ use crate::path_map::{PathMap, PathSet};
 use crate::record::{self, Durability};
 use crate::run::Decided;
 use crate::stage::{MANIFEST, Stage};
+use crate::unlisted::Listing;
 
 impl Stage {
     /// Removes the stage's private copy. No decision may be under way or half done.
@@ -31,6 +32,8 @@ impl Stage {
         if returned.is_empty() {
             return Ok(None);
         }
+        // A change may be in the way in any folder.
+        self.list(Listing::All)?;
         let Stage { manifest, folder, .. } = &decided.after;
         let is_returned = |folder: &&_| !decided.before.manifest.repositories.contains(folder);
         let repositories = PathSet::of(manifest.repositories.paths().filter(is_returned));

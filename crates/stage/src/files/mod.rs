@@ -20,7 +20,7 @@ pub(crate) use self::copy::{Copier, Linking, copy_content, mtime_of, rebased};
 pub(crate) use self::digest::{Digest, as_joined_index, is_gits_index, is_named_as_index};
 pub use self::remove::remove_all;
 pub use self::stat::{FileStat, Kind};
-pub(crate) use self::tree::{Next, Tree, is_too_deep, open_live};
+pub(crate) use self::tree::{Next, OPAQUE, Tree, is_too_deep, open_live};
 pub(crate) use self::unsynced::Unsynced;
 
 /// Whether one of hardpan's own files exists, or cannot be shown not to.

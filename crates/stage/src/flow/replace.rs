@@ -161,11 +161,13 @@ impl Flow<'_> {
     /// Exchanges the `draft` with `path`, unless that is no longer as it was `shown`.
     fn exchange(&self, path: &Path, draft: &Path, shown: &FileStat, staged: Staged) -> Tried {
         let live = self.live.stat(path)?;
+        let is_copied_up = self.tree.lower_showing(path).is_some();
         // The last event is then the one that says that something has been moved *to* `path`.
         self.rename(path, draft, RenameFlags::EXCHANGE)?;
         let Some(displaced) = self.tree.stat(draft)? else { return Ok(()) };
 
         let is_as_shown = match staged {
+            Staged::Present(staged) if is_copied_up => staged.looks_like(&displaced),
             Staged::Present(staged) => staged.is_same_version(&displaced),
             // The exchange has copied the live file up, which the user may be writing again by now.
             Staged::Lower => {

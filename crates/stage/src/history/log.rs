@@ -133,7 +133,10 @@ impl Timeline {
     }
 
     pub(super) fn save_tally(&self, tally: &Tally, durability: Durability) -> Result<()> {
-        record::save(&self.path(TALLY), tally, durability)
+        match durability {
+            Durability::Synced => record::save(&self.path(TALLY), tally, durability),
+            Durability::Cached => record::overwrite(&self.path(TALLY), tally),
+        }
     }
 
     /// Lists the numbers of the finished journals, the oldest first.

@@ -123,8 +123,17 @@ impl Snapshot {
             }
         }
 
-        let Manifest { roots, envelopes, rules, entries: _, refs, repositories, discarded } =
-            &self.manifest;
+        // Only ignored trees have unlisted folders, and a snapshot leaves those out.
+        let Manifest {
+            roots,
+            envelopes,
+            rules,
+            entries: _,
+            refs,
+            repositories,
+            discarded,
+            unlisted: _,
+        } = &self.manifest;
         let rest = Manifest {
             roots: roots.clone(),
             envelopes: envelopes.clone(),

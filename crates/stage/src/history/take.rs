@@ -24,6 +24,7 @@ use crate::path_map::PathSet;
 use crate::record::{self, Durability};
 use crate::running::{RunningStage, WriteCheck, changed_repositories};
 use crate::stage::{Outline, Stage};
+use crate::unlisted::Listing;
 
 /// The folder that has each stage's [`Head`], under the stage's name.
 pub(super) const HEADS: &str = "heads";
@@ -98,16 +99,16 @@ impl Timeline {
         if !Stage::has_unfinished_work(folder)
             && let Some((stage, outline)) = Stage::read_outline(folder, self.project.clone())?
         {
-            return self.take_from(&stage, request, || outline);
+            return self.take_from(&stage, request, || Ok(outline));
         }
-        self.take(&Stage::open(folder, self.project.clone())?, request)
+        self.take(&Stage::open_listing(folder, self.project.clone(), Listing::NONE)?, request)
     }
 
     fn take_from(
         &self,
         stage: &Stage,
         request: Request,
-        outline: impl FnOnce() -> Outline,
+        outline: impl FnOnce() -> Result<Outline>,
     ) -> Result<Taken> {
         let _objects = self.hold_objects()?;
         let mut taking = Taking::begin(self, stage, request)?;
@@ -126,7 +127,7 @@ impl Timeline {
             });
         }
 
-        let outline = outline();
+        let outline = outline()?;
         if manifest.is_some() {
             stage.keep_outline(&outline)?;
         }
@@ -397,7 +398,7 @@ impl<'a> Taking<'a> {
         // A head keeps no object from being freed, so its line comes first.
         let file = self.history.head_file(&stage);
         std::fs::create_dir_all(self.history.path(HEADS)).at("write", &file)?;
-        record::save(&file, &Head { number: record.number, root, manifest }, Durability::Cached)?;
+        record::overwrite(&file, &Head { number: record.number, root, manifest })?;
         Ok(Some(record))
     }
 }

@@ -2,15 +2,18 @@
 //!
 //! Between runs the manifest is the truth. The stage's tree only supplies content: it has no
 //! whiteouts, and nothing in it shuts out its owner. That makes it the same for both methods of
-//! staging, and lets a review read it without walking or changing anything.
+//! staging, and lets a review read it without walking or changing anything. Only in an
+//! [unlisted](crate::unlisted) folder does the tree itself say what is staged.
 
 mod conflict;
+mod unlisted;
 
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
 pub use self::conflict::Conflict;
+pub(crate) use self::unlisted::{Unlisted, UnlistedTrees};
 use crate::files::{Digest, FileStat};
 use crate::git::{Discarded, RepositoryRecord, StoredId};
 use crate::path_map::{PathMap, PathSet};
@@ -40,6 +43,9 @@ pub(crate) struct Manifest {
     /// The files whose change was discarded while staged commits or an index still had it.
     #[serde(rename = "discarded", default)]
     pub(crate) discarded: PathMap<Discarded>,
+    /// The new folders of ignored trees whose content has no entries.
+    #[serde(rename = "unlisted", default, skip_serializing_if = "PathMap::is_empty")]
+    pub(crate) unlisted: UnlistedTrees,
 }
 
 /// The two sides of one path.
@@ -124,6 +130,16 @@ impl Entry {
         self.staged.is_some_and(|staged| !staged.is_folder())
     }
 
+    /// Whether the staged path shuts out its owner.
+    pub(crate) fn is_locked(&self) -> bool {
+        self.staged.is_some_and(|staged| staged.locked_mode().is_some())
+    }
+
+    /// Whether the path is new, and in no conflict from the start.
+    pub(crate) fn is_plain_addition(&self) -> bool {
+        self.staged.is_some() && self.base.stat.is_none() && self.base.conflict.is_none()
+    }
+
     /// Whether the base is a folder.
     pub(crate) fn was_folder(&self) -> bool {
         self.base.stat.is_some_and(|base| base.is_folder())
@@ -134,7 +150,31 @@ impl Manifest {
     /// Adds up the sizes of the staged regular files.
     pub(crate) fn size_of_files(&self) -> u64 {
         let staged = self.entries.iter().filter_map(|(_, entry)| entry.staged);
-        staged.filter(FileStat::is_file).map(|file| file.size).sum()
+        let listed: u64 = staged.filter(FileStat::is_file).map(|file| file.size).sum();
+        let unlisted: u64 = self.unlisted.iter().map(|(_, tree)| tree.bytes).sum();
+        listed + unlisted
+    }
+
+    /// Whether anything is staged in `folder`, with an entry or without.
+    pub(crate) fn has_content(&self, folder: &Path) -> bool {
+        self.entries.has_below(folder) || self.unlisted.has_folder(folder)
+    }
+
+    /// Drops the entries in these `folders` of the ignored tree `top`, and keeps their sum. `rules` is the
+    /// digest of the rules that have held none of them.
+    pub(crate) fn unlist(&mut self, top: &Path, folders: &PathSet, rules: &str) {
+        let mut tree = self.unlisted.remove(top).unwrap_or_default();
+        self.entries.retain(|path, entry| {
+            let is_inside = path.parent().is_some_and(|parent| folders.covers(parent));
+            if let Some(staged) = entry.staged.filter(|_| is_inside) {
+                tree.add(&staged);
+            }
+            !is_inside
+        });
+        tree.folders.retain(|folder, ()| !folders.covers(folder));
+        tree.folders.insert_all(folders);
+        tree.rules = rules.to_owned();
+        self.unlisted.insert(top, tree);
     }
 
     /// Returns the entry at `path`, unless that is only listed for what is in it.
@@ -155,6 +195,7 @@ impl Manifest {
         self.entries.remove_within(top);
         self.refs.remove_within(top);
         self.repositories.remove_within(top);
+        self.unlisted.remove_within(top);
     }
 
     /// Returns a copy that has nothing at or in these `trees`.
@@ -167,6 +208,7 @@ impl Manifest {
             refs: self.refs.without(trees),
             repositories: self.repositories.without(trees),
             discarded: self.discarded.clone(),
+            unlisted: self.unlisted.clone(),
         };
         copy.drop_dead_ends();
         copy
@@ -180,7 +222,7 @@ impl Manifest {
 
     /// Whether the entry at `path` adds or removes a folder only because of what is in it.
     pub(crate) fn is_implied(&self, path: &Path, entry: &Entry) -> bool {
-        (entry.staged.is_none() || entry.base.stat.is_none()) && self.entries.has_below(path)
+        (entry.staged.is_none() || entry.base.stat.is_none()) && self.has_content(path)
     }
 
     /// Drops the unchanged folders that lead to no change, and the roots that hold none.
@@ -201,6 +243,10 @@ impl Manifest {
             self.entries.remove(&path);
         }
         self.roots.retain(|root, ()| self.entries.contains(root));
+        self.unlisted.retain(|_, tree| {
+            tree.folders.retain(|folder, ()| self.entries.contains(folder));
+            !tree.folders.is_empty()
+        });
     }
 }
 
@@ -222,7 +268,8 @@ mod tests {
                     "commit": "0123456789abcdef0123456789abcdef01234567"
                 }}]],
                 "refs": [["/w/.git/HEAD", {"base": [97], "doubted": true, "staged": null}]],
-                "notes": [], "discarded": []
+                "notes": [], "discarded": [],
+                "unlisted": [["/w/b", {"folders": [["/w/b/c", null]], "files": 1, "bytes": 2, "rules": "ab"}]]
             }"#,
         );
     }

@@ -5,15 +5,18 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::rc::Rc;
 
+use super::unlisting::list_outdated;
 use super::{Item, Review};
 use crate::error::{At, Result};
 use crate::files::{Kind, Tree, open_live};
 use crate::git::{self, Repositories, Role};
 use crate::ignored::Ignored;
 use crate::manifest::Entry;
-use crate::mark::{Judge, Level, Mark, Subject};
-use crate::stage::{Stage, StagedView, TREE};
+use crate::mark::{Judge, Level, Mark, RulesDigest, Subject};
+use crate::path_map::PathMap;
+use crate::stage::{Stage, StagedView};
 use crate::text::DiffStyle;
+use crate::unlisted::Listing;
 
 /// The most that the envelope is shown of a file.
 const LARGEST_JUDGED: u64 = 1 << 20;
@@ -25,17 +28,39 @@ impl Review {
         Self::over(stage, open_live()?, judge)
     }
 
+    /// Does what [`Self::new`] does, and leaves a tree unlisted for as long as its `rules_digest` holds.
+    pub fn keeping_unlisted(stage: Stage, judge: Judge, rules_digest: RulesDigest) -> Result<Self> {
+        let mut review = Self::classify(stage, open_live()?, judge, Some(rules_digest))?;
+        review.unlistable = review.trees_to_unlist(rules_digest);
+        Ok(review)
+    }
+
     /// Does what [`Self::new`] does, and takes `live` for the live files.
     pub(super) fn over(stage: Stage, live: Tree, judge: Judge) -> Result<Self> {
+        Self::classify(stage, live, judge, None)
+    }
+
+    fn classify(
+        mut stage: Stage,
+        live: Tree,
+        judge: Judge,
+        rules_digest: Option<RulesDigest>,
+    ) -> Result<Self> {
         let live = live.with_stat_cache();
+        let project = stage.project.clone();
+        let roots = stage.manifest.roots.clone();
+        let ignored = Ignored::new(&project, &roots, &stage.manifest.envelopes);
+        match rules_digest {
+            Some(rules_digest) => list_outdated(&mut stage, &live, &ignored, rules_digest)?,
+            None => stage.list(Listing::All)?,
+        }
+
         // An empty stage has no tree, and nothing will be looked up in it.
-        let tree = if stage.is_empty() { Tree::live() } else { Tree::at(&stage.folder.join(TREE)) };
+        let tree = if stage.is_empty() { Tree::live() } else { stage.existing_tree() };
         let tree = tree.at("open", &stage.folder)?;
 
         let staged = StagedView { manifest: &stage.manifest, tree: &tree, live: &live };
         let repositories = Repositories::find(&staged);
-        let ignored =
-            Ignored::new(&stage.project, &stage.manifest.roots, &stage.manifest.envelopes);
         let items = Classifier { staged, ignored, repositories: &repositories, judge }.into_items();
 
         let mut review = Self {
@@ -49,6 +74,7 @@ impl Review {
             dependencies: OnceCell::new(),
             rebased_bases: OnceCell::new(),
             repository_conflicts: RefCell::default(),
+            unlistable: PathMap::default(),
             style: DiffStyle::default(),
             compared_repositories: None,
         };

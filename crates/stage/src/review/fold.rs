@@ -41,7 +41,7 @@ impl Review {
         let top = item.tree()?;
 
         // Naming a tree shows its files, and an ignored file on its own is no tree.
-        let is_alone = top == item.path && !self.stage.manifest.entries.has_below(top);
+        let is_alone = top == item.path && !self.stage.manifest.has_content(top);
         if selection.names_at_or_below(top) || is_alone {
             return None;
         }
@@ -130,6 +130,10 @@ impl Review {
         let mut deleted = 0;
         let mut bytes = 0;
         for &item in items {
+            if let Some(unlisted) = self.stage.manifest.unlisted.beginning_at(self.path(item)) {
+                written += unlisted.files;
+                bytes += unlisted.bytes;
+            }
             let entry = self.entry(item);
             match entry.staged {
                 Some(staged) if staged.is_folder() => {}

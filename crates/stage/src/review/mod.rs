@@ -22,6 +22,7 @@ mod rebase;
 mod renames;
 pub(crate) mod selection;
 pub(crate) mod staleness;
+mod unlisting;
 
 use std::cell::{OnceCell, RefCell};
 use std::collections::{BTreeSet, HashMap};
@@ -36,6 +37,7 @@ use crate::live_state::LiveState;
 use crate::manifest::Entry;
 use crate::mark::{CarriedPath, Level, Mark};
 use crate::obstacle::Obstacle;
+use crate::path_map::PathMap;
 use crate::stage::{Stage, StagedView};
 use crate::text::DiffStyle;
 
@@ -60,6 +62,8 @@ pub struct Review {
     rebased_bases: OnceCell<HashMap<usize, RebasedBase>>,
     /// The conflict, or the lack of one, of each repository that has been assessed.
     repository_conflicts: RefCell<HashMap<PathBuf, Option<Obstacle>>>,
+    /// The ignored trees that are worth unlisting, each with the digest of the rules that it was judged by.
+    unlistable: PathMap<String>,
     pub(crate) style: DiffStyle,
     /// If this compares two stages, how their repositories differ, with the commits that are new in each.
     compared_repositories: Option<Vec<(Change, Vec<Commit>)>>,

@@ -117,7 +117,7 @@ impl Review {
         let is_held = |path: &PathBuf| {
             self.items[self.items_within(path)]
                 .iter()
-                .all(|item| item.is_withheld() || self.stage.manifest.entries.has_below(&item.path))
+                .all(|item| item.is_withheld() || self.stage.manifest.has_content(&item.path))
         };
         if paths.iter().all(is_held) {
             selection = Selection { named: selection.named, ..self.everything() };

@@ -28,7 +28,7 @@ impl Review {
                 continue;
             }
             if let Some(top) = item.ignored.as_deref()
-                && self.stage.manifest.entries.has_below(top)
+                && self.stage.manifest.has_content(top)
             {
                 if !trees.contains(top) && self.makes_tree_stale(index, top) {
                     trees.insert(top);

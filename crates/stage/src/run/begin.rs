@@ -11,23 +11,33 @@ use super::state::RunState;
 use crate::access_lists::{default_list, set_default_list};
 use crate::baseline::{FlowLock, Given};
 use crate::error::{At, Error, Result};
-use crate::files::{Tree, open_live};
+use crate::files::{Tree, open_live, remove_all};
 use crate::git::{self, StartingRefs};
 use crate::manifest::Entry;
 use crate::overlay;
+use crate::path_map::is_below;
 use crate::record::{self, Durability};
-use crate::stage::{RUNNING, Stage, UNSWEPT};
+use crate::stage::{RUNNING, Stage, TREE, UNSWEPT};
 use crate::staging_method::StagingMethod;
+use crate::unlisted::Listing;
 
 impl Stage {
     /// Makes the tree ready for the floor. Until [`Self::end_run`], nothing else may use the stage.
     ///
     /// `covered` are the paths on which something else will be mounted. A copy leaves their content out.
-    pub fn begin_run(&self, start: &mut Start, covered: &[&Path]) -> Result<()> {
+    pub fn begin_run(&mut self, start: &mut Start, covered: &[&Path]) -> Result<()> {
         if let Some(root) = start.roots.paths().find(|root| self.manifest.hides_folder(root)) {
             return Err(Error::RootGone(root.to_owned()));
         }
         self.read_git_state(start, covered)?;
+
+        // A file to mount on may have to be made in a tree.
+        self.list(Listing::Named(&start.mount_points))?;
+        self.list_immovable(&start.roots, start.method == StagingMethod::Overlay)?;
+        // Other commands compare the run's writes with the stored manifest.
+        if self.has_listed_more && !self.is_empty() {
+            self.save_keeping_age()?;
+        }
 
         // The start is stored as `unswept` for now. After a kill, a half-prepared tree is swept back to
         // the manifest. A scan would take each file that is not yet copied for a deletion.
@@ -53,7 +63,8 @@ impl Stage {
         // Only now would a kill leave the record that gets the bits cleared again.
         self.set_skip_worktree(start, true)?;
         self.note_skipping_index(start)?;
-        self.make_mount_points(start)
+        self.make_mount_points(start)?;
+        self.move_to_lower_layer(&start.roots)
     }
 
     /// Makes the files that have to be mounted on, and records that they are no writes of the run's.
@@ -123,6 +134,11 @@ impl Stage {
     fn prepare_tree(&self, start: &Start, covered: &[&Path]) -> Result<()> {
         let live = open_live()?;
 
+        // An empty stage keeps the folders that lead to the workspace, and this run would see them.
+        let is_above_workspace = |root| is_below(&self.project.workspace, root);
+        if self.is_empty() && start.roots.paths().any(is_above_workspace) {
+            remove_all(&self.folder.join(TREE)).at("tidy", &self.folder)?;
+        }
         if start.method == StagingMethod::Overlay {
             self.copy_default_lists(start, &live)?;
         }

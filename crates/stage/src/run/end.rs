@@ -1,5 +1,6 @@
 //! Takes in what a run wrote.
 
+use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -17,7 +18,7 @@ use crate::files::{Tree, Unsynced, open_live};
 use crate::manifest::Manifest;
 use crate::path_map::PathSet;
 use crate::project::Project;
-use crate::stage::{Outline, RUNNING, Stage, TREE, decision_on};
+use crate::stage::{Outline, RUNNING, Stage, decision_on};
 use crate::staging_method::StagingMethod;
 
 /// What a run did to its stage.
@@ -34,10 +35,9 @@ impl Stage {
     ///
     /// If the manifest changes, `more_rules` is asked for rules to keep beside those of `start`.
     pub fn end_run(&mut self, start: &Start, more_rules: &dyn Fn() -> Value) -> Result<RunWrites> {
-        let entries_before = self.manifest.entries.len();
         let refs_before = self.manifest.refs.clone();
         let mut census = Vec::new();
-        self.record_run(start, Some(&mut census), more_rules)?;
+        let entries_before = self.record_run(start, Some(&mut census), more_rules)?;
 
         // The run's copy of a reftable stack is hardpan's own writing, unless the run moved a ref in it.
         let entries = &self.manifest.entries;
@@ -64,12 +64,13 @@ impl Stage {
     }
 
     /// Scans the tree into a new manifest, stores that, and sweeps. No process may still write to the tree.
+    /// Returns how many entries the old manifest had, with those of the folders that the run touched.
     pub(crate) fn record_run(
         &mut self,
         start: &Start,
         census: Option<&mut Vec<Written>>,
         more_rules: &dyn Fn() -> Value,
-    ) -> Result<()> {
+    ) -> Result<usize> {
         // A decision in mid-run comes to its end first.
         let announce = || (self.project.on_wait)(&decision_on(&self.name()));
         let flow_lock = FlowLock::wait_on(&self.folder, &announce)?;
@@ -82,13 +83,16 @@ impl Stage {
         }
 
         self.set_skip_worktree(start, false)?;
+        self.list_touched(state.baseline())?;
+        let entries_before = self.manifest.entries.len();
         let tree = self.tree()?;
         let mut manifest =
             state.scan(self, &tree, ScanOptions { census, ..ScanOptions::default() })?;
 
         // A run that has changed nothing waits for no disk, and adds none of its rules.
         if manifest == self.manifest || (manifest.entries.is_empty() && self.is_empty()) {
-            return self.sweep_after(RUNNING);
+            self.sweep_after(RUNNING)?;
+            return Ok(entries_before);
         }
         manifest.rules.add_all(&start.rules);
         manifest.rules.add_all(&state.baseline().rules);
@@ -100,7 +104,8 @@ impl Stage {
         // The floor syncs nothing, and the manifest must not promise content that a crash could lose.
         self.sync_new_files(&manifest, &tree)?;
         self.manifest = manifest;
-        self.commit(RUNNING)
+        self.commit(RUNNING)?;
+        Ok(entries_before)
     }
 
     /// Syncs the files that `manifest` has and the stage's current manifest lacks.
@@ -126,7 +131,7 @@ impl Stage {
     pub(crate) fn preview(&mut self, start: &Start) -> Result<()> {
         // The floor may not have made the tree yet, or the run's end may just have swept it away. This
         // is only a preview, and nothing is adopted from it.
-        let Ok(tree) = Tree::at(&self.folder.join(TREE)) else { return Ok(()) };
+        let Ok(tree) = self.existing_tree() else { return Ok(()) };
         let state = RunState::load(self, start)?;
         self.manifest = state.manifest_so_far(self, &tree, None)?;
         self.flow_notes.clone_from(&state.baseline().notes);
@@ -179,7 +184,11 @@ impl RunState {
         tree: &Tree,
         scope: Option<&PathSet>,
     ) -> Result<Manifest> {
-        self.scan_with_rules(stage, tree, ScanOptions { scope, ..ScanOptions::default() })
+        let mut stage = Cow::Borrowed(stage);
+        if !stage.manifest.unlisted.is_empty() {
+            stage.to_mut().list_touched(self.baseline())?;
+        }
+        self.scan_with_rules(&stage, tree, ScanOptions { scope, ..ScanOptions::default() })
     }
 
     /// Returns that manifest's outline, without looking into any ignored tree.
@@ -187,7 +196,11 @@ impl RunState {
         let mut ignored_trees = PathSet::default();
         let options =
             ScanOptions { ignored_trees: Some(&mut ignored_trees), ..ScanOptions::default() };
-        let manifest = self.scan_with_rules(stage, tree, options)?;
+        let mut stage = Cow::Borrowed(stage);
+        if !stage.manifest.unlisted.is_empty() {
+            stage.to_mut().list_unignored()?;
+        }
+        let manifest = self.scan_with_rules(&stage, tree, options)?;
         // The scan has not come to those that earlier runs staged in other folders.
         let mut outline = Outline::of(&manifest, &stage.project);
         outline.ignored_trees.insert_all(&ignored_trees);

@@ -21,6 +21,7 @@ use crate::error::Result;
 use crate::project::Project;
 use crate::run::{Decided, RunState, Start};
 use crate::stage::Stage;
+use crate::unlisted::Listing;
 
 /// A stage that a run is using, with all that the run has been given.
 pub struct RunningStage {
@@ -35,16 +36,23 @@ impl RunningStage {
     /// From here on, other commands can decide on it. It is not locked yet.
     pub fn serve(folder: &Path, project: Arc<Project>, start: &Start) -> Result<Self> {
         FlowLock::create(folder)?;
-        let stage = Stage::read(folder, project)?;
+        let stage = Stage::read_unlisted(folder, project)?;
         let start = start.for_flow(&stage)?;
         Self::new(stage, &start)
     }
 
     /// Opens and locks the stage in `folder`. Returns `None` if another command has it for now, if
     /// nothing serves it, or if its run has ended.
-    pub fn try_open(folder: &Path, project: Arc<Project>) -> Result<Option<Self>> {
+    pub fn try_open(
+        folder: &Path,
+        project: Arc<Project>,
+        listing: Listing,
+    ) -> Result<Option<Self>> {
         let Some(lock) = FlowLock::try_on(folder)? else { return Ok(None) };
-        Self::open_locked(Stage::read(folder, project)?, lock)
+        let mut stage = Stage::read_unlisted(folder, project)?;
+        stage.list(listing)?;
+        stage.list_unignored()?;
+        Self::open_locked(stage, lock)
     }
 
     /// Does what [`Self::try_open`] does, to take a checkpoint and for nothing else. The stage may lack its
@@ -53,7 +61,7 @@ impl RunningStage {
         let Some(lock) = FlowLock::try_on(folder)? else { return Ok(None) };
         let stage = match Stage::read_outline(folder, project.clone())? {
             Some((stage, _outline)) => stage,
-            None => Stage::read(folder, project)?,
+            None => Stage::read_unlisted(folder, project)?,
         };
         if stage.has_private_copy() {
             return Ok(None);

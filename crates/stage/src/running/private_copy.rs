@@ -253,7 +253,7 @@ fn in_ignored_trees(stage: &Stage) -> PathSet {
     let ignored = Ignored::new(&stage.project, &stage.manifest.roots, &stage.manifest.envelopes);
     let is_in_tree = |&(path, entry): &(&Path, &Entry)| {
         let is_folder = entry.is_staged_folder() || entry.was_folder();
-        ignored.top(path, is_folder).is_some_and(|top| entries.has_below(&top))
+        ignored.top(path, is_folder).is_some_and(|top| stage.manifest.has_content(&top))
     };
     PathSet::of(entries.iter().filter(is_in_tree).map(|(path, _)| path))
 }

@@ -18,7 +18,7 @@ mod sweep;
 mod view;
 
 use std::collections::HashMap;
-use std::fs;
+use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
@@ -42,6 +42,8 @@ use crate::record::{self, Durability};
 pub(crate) const MANIFEST: &str = "manifest";
 /// The folder with the staged content, by absolute path.
 pub(crate) const TREE: &str = "tree";
+/// The folder with the staged trees that the current run has as a lower layer. The floor knows this name too.
+pub(crate) const LOWER: &str = "lower";
 /// The folder with the versions that edited files were made from, by digest.
 pub(crate) const BASES: &str = "bases";
 /// The folder with the changes that are kept from the current run.
@@ -64,8 +66,6 @@ const AT: &str = "at";
 const INCOMING: &str = "incoming";
 /// The stage's [`Outline`], if it has ignored trees.
 const OUTLINE: &str = "outline";
-/// An overlay's work folder, which the kernel leaves behind.
-pub(crate) const WORK: &str = "work";
 
 /// The changes that wait in one stage.
 #[derive(Clone)]
@@ -73,6 +73,8 @@ pub struct Stage {
     pub(crate) folder: PathBuf,
     pub(crate) project: Arc<Project>,
     pub(crate) manifest: Manifest,
+    /// Whether `manifest` lists folders that the stored one does not.
+    pub(crate) has_listed_more: bool,
     /// Whether the tree has a run's writes that are not taken in. Then the manifest is only a preview,
     /// and reading the stage must not change it.
     pub(crate) is_running: bool,
@@ -91,8 +93,15 @@ pub struct Stage {
 }
 
 impl Stage {
-    /// Reads the manifest in `folder` as it is, whatever the markers say.
+    /// Reads the manifest in `folder` as it is, whatever the markers say, and lists all of its folders.
     pub(crate) fn read(folder: &Path, project: Arc<Project>) -> Result<Self> {
+        let mut stage = Self::read_unlisted(folder, project)?;
+        stage.list_trees(|_, _| true)?;
+        Ok(stage)
+    }
+
+    /// Does what [`Self::read`] does, and leaves its unlisted folders so.
+    pub(crate) fn read_unlisted(folder: &Path, project: Arc<Project>) -> Result<Self> {
         Ok(Self::with_manifest(folder, project, load_manifest(folder)?))
     }
 
@@ -101,6 +110,7 @@ impl Stage {
             folder: folder.to_owned(),
             project,
             manifest,
+            has_listed_more: false,
             is_running: false,
             has_flow_lock: false,
             is_idle: false,
@@ -250,7 +260,13 @@ impl Stage {
 
     /// Opens the staged content, and makes its folder if that is missing.
     pub(crate) fn tree(&self) -> Result<Tree> {
-        Tree::open_or_create(&self.folder.join(TREE)).at("open", &self.folder)
+        let tree = Tree::open_or_create(&self.folder.join(TREE));
+        tree.and_then(|tree| tree.over(&self.folder.join(LOWER))).at("open", &self.folder)
+    }
+
+    /// Opens the staged content, and changes nothing.
+    pub(crate) fn existing_tree(&self) -> io::Result<Tree> {
+        Tree::at(&self.folder.join(TREE))?.over(&self.folder.join(LOWER))
     }
 
     /// Notes that the tree is about to differ from the manifest, until the next sweep.
@@ -261,6 +277,18 @@ impl Stage {
     /// Stores the manifest, durably.
     pub(crate) fn save_manifest(&self) -> Result<()> {
         record::save(&self.folder.join(MANIFEST), &self.manifest, Durability::Synced)
+    }
+
+    /// Stores a manifest that has the same changes as the last, so [`Self::last_changed`] stays as it is.
+    pub(crate) fn save_keeping_age(&mut self) -> Result<()> {
+        let path = self.folder.join(MANIFEST);
+        let metadata = path.metadata().at("read", &path)?;
+        let modified = metadata.modified().at("read", &path)?;
+
+        self.save_manifest()?;
+        self.has_listed_more = false;
+        let file = File::open(&path).at("write", &path)?;
+        file.set_modified(modified).at("write", &path)
     }
 
     /// Stores the manifest, and then brings the tree in line with it. `marker` is the one that is there now.

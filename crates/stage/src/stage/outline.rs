@@ -46,8 +46,14 @@ impl Outline {
 }
 
 impl Stage {
-    pub(crate) fn outline(&self) -> Outline {
-        Outline::of(&self.manifest, &self.project)
+    pub(crate) fn outline(&self) -> Result<Outline> {
+        let outline = Outline::of(&self.manifest, &self.project);
+        if outline.manifest.unlisted.is_empty() {
+            return Ok(outline);
+        }
+        let mut listed = self.clone();
+        listed.list_unignored()?;
+        Ok(Outline::of(&listed.manifest, &self.project))
     }
 
     /// Stores the `outline` of the stored manifest, if it has less in it.

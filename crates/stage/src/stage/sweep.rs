@@ -4,22 +4,27 @@ use std::io;
 use std::path::Path;
 
 use super::FLOW;
-use super::{BASES, MODES, OUTLINE, SNAPSHOT, Stage, TREE, UNSWEPT, WORK};
+use super::{BASES, LOWER, MODES, OUTLINE, SNAPSHOT, Stage, TREE, UNSWEPT};
 use crate::error::{At, Result};
 use crate::files::{Next, Tree, open_live, remove_all};
 use crate::manifest::{Conflict, Manifest};
 use crate::overlay;
+use crate::path_map::is_below;
+use crate::work_folders::release_work_folders;
 
 impl Stage {
     /// Removes all that the manifest does not list, and all that only a run needs.
     pub(crate) fn sweep(&self) -> Result<()> {
         if self.is_empty() {
-            self.remove_own(&[TREE, BASES, OUTLINE])?;
+            self.remove_own(&[LOWER, BASES, OUTLINE])?;
+            self.empty_tree().at("tidy", &self.folder)?;
         } else {
+            self.merge_lower_layer()?;
             self.sweep_tree()?;
         }
+        release_work_folders(&self.folder).at("tidy", &self.folder)?;
         // The marker goes last, so that a kill before that leads to another sweep.
-        self.remove_own(&[WORK, MODES, SNAPSHOT, FLOW, UNSWEPT])
+        self.remove_own(&[MODES, SNAPSHOT, FLOW, UNSWEPT])
     }
 
     fn remove_own(&self, names: &[&str]) -> Result<()> {
@@ -27,6 +32,27 @@ impl Stage {
             remove_all(&self.folder.join(name)).at("tidy", &self.folder)?;
         }
         Ok(())
+    }
+
+    /// Removes all of the tree but the folders that lead to the workspace. The next run needs those again.
+    fn empty_tree(&self) -> io::Result<()> {
+        let tree = match Tree::at(&self.folder.join(TREE)) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(()),
+            opened => opened?,
+        };
+        let workspace = &self.project.workspace;
+        tree.walk_paths(Path::new("/"), &mut |path| {
+            let leads_there = is_below(workspace, path)
+                && tree
+                    .stat(path)?
+                    .is_some_and(|stat| stat.is_folder() && stat.locked_mode().is_none())
+                && !overlay::is_opaque(&tree, path);
+            if leads_there {
+                return Ok(Next::Descend);
+            }
+            tree.remove(path)?;
+            Ok(Next::Skip)
+        })
     }
 
     fn sweep_tree(&self) -> Result<()> {
@@ -77,5 +103,5 @@ fn sweep_path(manifest: &Manifest, tree: &Tree, path: &Path) -> io::Result<Next>
 
     // The manifest lists what a replaced folder hides, and a file made live later is not hidden.
     overlay::clear_opaque(tree, path)?;
-    Ok(Next::Descend)
+    Ok(if manifest.unlisted.has_folder(path) { Next::Skip } else { Next::Descend })
 }

@@ -17,3 +17,4 @@ mod rebase;
 mod review;
 mod turns;
 mod undo;
+mod unlisted;

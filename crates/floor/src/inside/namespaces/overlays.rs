@@ -8,7 +8,7 @@ use std::path::Path;
 use rustix::io::Errno;
 
 use super::mount::{FsOption, Mount, PLAIN, READ_ONLY};
-use crate::open::{make_folder, make_folders, open_on_host, path_of};
+use crate::open::{make_folder, make_folders, open_in, open_on_host, path_of};
 use crate::plan::{Layer, Store};
 
 /// The writable overlays of one view.
@@ -86,6 +86,13 @@ impl<'plan> Overlays<'plan> {
             Err(Errno::NOENT) => empty_folder(tmpfs)?,
             opened => opened?,
         };
+        // A stage may give the run some of its content as a layer above the host's.
+        let staged =
+            match open_in(&store, Path::new("lower")).and_then(|layer| open_in(layer, path)) {
+                Err(Errno::NOENT) => None,
+                opened => Some(opened?),
+            };
+        let lowers: Vec<String> = staged.iter().chain([&lower]).map(path_of).collect();
         let tree = make_folder(&store, Path::new("tree"), 0o700)?;
         let upper = make_folders(tree, path, &|folder| upper_mode(folder, path))?;
         // The kernel requires the work folder to be on the upper folder's mount.
@@ -93,7 +100,7 @@ impl<'plan> Overlays<'plan> {
         let work = make_folders(&store, &work, &|_| 0o700)?;
 
         let options = [
-            FsOption::Value("lowerdir", &path_of(&lower)),
+            FsOption::Value("lowerdir", &lowers.join(":")),
             FsOption::Value("upperdir", &path_of(&upper)),
             FsOption::Value("workdir", &path_of(&work)),
             // In a user namespace, an overlay cannot write the `trusted.*` attributes that it uses by default.

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use hardpan_envelope::Envelope;
-use hardpan_stage::RunningStage;
+use hardpan_stage::{Listing, RunningStage};
 use serde_json::Value;
 
 use crate::error::Error;
@@ -37,7 +37,8 @@ impl AddedRules {
         if self.are_stored() {
             return Ok(());
         }
-        let Some(mut stage) = RunningStage::try_open(&self.stage, workspace.project.clone())?
+        let Some(mut stage) =
+            RunningStage::try_open(&self.stage, workspace.project.clone(), Listing::NONE)?
         else {
             return Ok(());
         };

@@ -157,7 +157,7 @@ impl Changeset {
             entries,
             refs: self.refs,
             repositories: self.repositories,
-            discarded: PathMap::default(),
+            ..Manifest::default()
         }
     }
 }

@@ -120,7 +120,7 @@ fn is_bookkeeping(role: Role) -> bool {
 impl Replay {
     fn take_back(&mut self, mut adopted: Adopted) -> Result<()> {
         // No checkpoint has these, so no restore takes them away.
-        let mut manifest = adopted.changes.outline().manifest;
+        let mut manifest = adopted.changes.outline()?.manifest;
         let is_new_repository = |(path, entry): &(&Path, &Entry)| {
             path.ends_with(".git") && entry.base.stat.is_none() && entry.is_staged_folder()
         };

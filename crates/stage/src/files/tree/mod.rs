@@ -4,6 +4,7 @@
 //! uses a call that does not follow the last name. So a symlink that a run has put anywhere, at any
 //! moment, cannot lead an operation out of the tree.
 
+mod layers;
 mod read;
 mod stat_cache;
 mod walk;
@@ -19,6 +20,8 @@ use std::rc::Rc;
 use rustix::fs::{self, Mode, OFlags, ResolveFlags};
 use rustix::io::Errno;
 
+use self::layers::Layers;
+pub(crate) use self::layers::OPAQUE;
 use self::stat_cache::StatCache;
 pub(crate) use self::walk::{Next, is_too_deep};
 use super::stat::FileStat;
@@ -33,6 +36,8 @@ pub(crate) struct Tree {
     /// Work goes folder by folder, so most paths have the same parent as the one before.
     last_folder: RefCell<Option<OpenFolder>>,
     stat_cache: Option<RefCell<StatCache>>,
+    /// If this is an overlay's upper layer with another below it, the two.
+    layers: Option<Box<Layers>>,
 }
 
 struct OpenFolder {
@@ -66,7 +71,12 @@ impl Tree {
     /// Opens the folder `top`. That path itself is trusted, and may lead through symlinks.
     pub(crate) fn at(top: &Path) -> io::Result<Self> {
         let top = fs::open(top, FOLDER_HANDLE, Mode::empty())?;
-        Ok(Self { top: Rc::new(top), last_folder: RefCell::default(), stat_cache: None })
+        Ok(Self {
+            top: Rc::new(top),
+            last_folder: RefCell::default(),
+            stat_cache: None,
+            layers: None,
+        })
     }
 
     /// Opens the folder `top`, and first makes it if it is missing.
@@ -88,6 +98,9 @@ impl Tree {
     /// Lets go of the folder that was used last, which may have been moved or replaced since.
     pub(crate) fn forget(&self) {
         self.last_folder.take();
+        if let Some(layers) = &self.layers {
+            layers.forget();
+        }
     }
 
     fn folder_handle(&self, path: &Path) -> io::Result<Rc<OwnedFd>> {
@@ -114,6 +127,9 @@ impl Tree {
 
     /// Opens the folder that `path` is in. The top is `.` in itself.
     fn open_parent<'path>(&self, path: &'path Path) -> io::Result<NameInFolder<'path>> {
+        if let Some(lower) = self.lower_showing(path) {
+            return lower.open_parent(path);
+        }
         let (parent, name) = match (path.parent(), path.file_name()) {
             (Some(parent), Some(name)) => (parent, name),
             _ => (path, OsStr::new(".")),

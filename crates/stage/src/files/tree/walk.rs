@@ -36,21 +36,33 @@ pub(crate) enum Next {
 impl Tree {
     /// Opens a folder so that it can be listed or synced.
     pub(crate) fn open_folder(&self, path: &Path) -> io::Result<OwnedFd> {
+        if let Some(lower) = self.lower_showing(path) {
+            return lower.open_folder(path);
+        }
         let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC;
         Ok(fs::openat(&*self.folder_handle(path)?, ".", flags, Mode::empty())?)
     }
 
     /// Lists the paths in a folder, sorted by the bytes of their names.
     pub(crate) fn children(&self, path: &Path) -> io::Result<Vec<PathBuf>> {
+        let mut names = self.names_in(path)?;
+        if let Some(lower) = self.lower_showing_in(path) {
+            names.extend(lower.names_in(path)?);
+        }
+        names.sort_unstable();
+        names.dedup();
+        Ok(names.iter().map(|name| path.join(OsStr::from_bytes(name))).collect())
+    }
+
+    fn names_in(&self, folder: &Path) -> io::Result<Vec<Vec<u8>>> {
         let mut names = Vec::new();
-        for entry in Dir::new(self.open_folder(path)?)? {
+        for entry in Dir::new(self.open_folder(folder)?)? {
             let name = entry?.file_name().to_bytes().to_vec();
             if name != b"." && name != b".." {
                 names.push(name);
             }
         }
-        names.sort_unstable();
-        Ok(names.iter().map(|name| path.join(OsStr::from_bytes(name))).collect())
+        Ok(names)
     }
 
     /// Calls `visit` for `top`, and for what is in each folder that it asks to descend into.

@@ -35,6 +35,10 @@ impl BaseFinder<'_> {
             return Ok(Classified { entry: earlier.clone(), is_change: true });
         }
 
+        if let Some(earlier) = self.unchanged_entry(visit) {
+            return Ok(Classified { entry: earlier.clone(), is_change: true });
+        }
+
         // A path keeps the base of the first run that changed it, until a live version flows in.
         let given_base = self.given_base(visit);
         let is_given = given_base.is_some();
@@ -90,6 +94,20 @@ impl BaseFinder<'_> {
             entry.base.conflict = Some(Conflict::Torn);
         }
         Ok(Classified { entry, is_change })
+    }
+
+    /// Returns an earlier run's entry if neither side has changed since, so that no content is compared again.
+    fn unchanged_entry(&self, visit: &Visit) -> Option<&Entry> {
+        let earlier = self.earlier_change(visit.path)?;
+        let (before, now) = (earlier.staged?, visit.staged?);
+        // Moving a folder to the lower layer and back changes its ctime, and that of its parent.
+        let is_staged_same =
+            if now.is_folder() { before.is_same_version(&now) } else { before == now };
+        let is_live_same = visit.live == earlier.base.stat.map_or(Live::Absent, Live::Present);
+        let is_given = self.baseline.paths.contains(visit.path);
+        // Whether an index is a change also depends on the files that this run was to skip.
+        let is_index = is_named_as_index(visit.path);
+        (is_staged_same && is_live_same && !is_given && !is_index).then_some(earlier)
     }
 
     /// Whether a run chose the mode of a `staged` folder that is live too, rather than copying it up.

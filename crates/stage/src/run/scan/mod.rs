@@ -120,6 +120,7 @@ fn carried_over(stage: &Stage, start: &Start, scope: &PathSet) -> Manifest {
     manifest.roots.insert_all(&start.roots);
     manifest.envelopes.insert_all(&earlier.envelopes);
     manifest.envelopes.insert_all(&start.envelopes);
+    manifest.unlisted = earlier.unlisted.clone();
     if !stage.is_empty() {
         manifest.rules = earlier.rules.clone();
     }
@@ -184,6 +185,14 @@ impl Scan<'_> {
             && self.bases.ignored.is_top(path)
         {
             trees.insert(path, ());
+            return Ok(());
+        }
+
+        // Each unlisted folder that the run has touched has been listed by now.
+        if self.stage.manifest.unlisted.has_folder(path)
+            && let Some(earlier) = self.bases.earlier(path)
+        {
+            self.manifest.entries.insert(path, earlier.clone());
             return Ok(());
         }
 
