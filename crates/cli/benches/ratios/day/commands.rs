@@ -143,21 +143,26 @@ pub struct Step {
 
 /// The same list each time.
 pub fn draw() -> Vec<Step> {
+    let mut random = fastrand::Rng::with_seed(1);
     let mut work = Vec::new();
     for kind in KINDS {
         if kind.name != COMMIT.name {
-            work.extend(kind.scripts.iter().cycle().take(kind.count).map(|script| (kind, *script)));
+            let mut scripts: Vec<_> = kind.scripts.iter().cycle().take(kind.count).collect();
+            random.shuffle(&mut scripts);
+            work.extend(scripts.into_iter().map(|script| (kind, *script)));
         }
     }
-    let mut random = fastrand::Rng::with_seed(1);
-    random.shuffle(&mut work);
 
     let mut modules = Module::all();
-    let commit = (&COMMIT, COMMIT.scripts[0]);
     let mut steps = Vec::new();
-    for task in work.chunks(work.len().div_ceil(TASKS)) {
+    for number in 0..TASKS {
+        // The work is dealt out, so that each task has about the same mix, with something to commit.
+        let mut task: Vec<_> = work.iter().skip(number).step_by(TASKS).copied().collect();
+        random.shuffle(&mut task);
+        task.push((&COMMIT, COMMIT.scripts[0]));
+
         random.shuffle(&mut modules);
-        for &(kind, script) in task.iter().chain([&commit]) {
+        for (kind, script) in task {
             let module = &modules[random.usize(..MODULES_PER_TASK)];
             steps.push(Step { kind, script: fill(script, module, steps.len() + 1) });
         }

@@ -67,7 +67,8 @@ impl Worker {
             Sandbox::Peer(peer) => peer.set_up(&mut fixture)?,
         };
         project.copy_to(&fixture);
-        let shell = fixture.words(&format!("{prefix} /bin/bash -c"));
+        // Under Codex, bash would otherwise read ~/.bashrc, which the others' do not.
+        let shell = fixture.words(&format!("{prefix} /bin/bash --norc -c"));
         Ok(Self { sandbox, fixture, shell, is_started: false, start_and_stop: Duration::ZERO })
     }
 
