@@ -5,6 +5,7 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
 use hardpan_host::glob::{self, Budget};
+use hardpan_host::lookups::noted;
 use hardpan_host::{Host, Unreadable};
 
 use crate::{Repository, head};
@@ -65,7 +66,7 @@ impl Conditions<'_> {
         let typed_top =
             typed_folder.filter(|folder| self.host.resolve(folder) == repository.worktree);
         let dot_git: PathBuf = typed_top.unwrap_or(&repository.worktree).join(".git");
-        if dot_git.is_dir() {
+        if noted(&dot_git).is_dir() {
             paths.push(dot_git);
         }
         paths.into_iter().map(|path| path.into_os_string().into_vec()).collect()

@@ -4,6 +4,7 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use hardpan_host::lookups::noted;
 use hardpan_host::{SMALL_FILE, Unreadable, if_present, read_if_present};
 
 use crate::{Hash, config};
@@ -43,7 +44,7 @@ impl Repository {
 
         let is_own = *git_folder == worktree.join(".git")
             || (common_folder.parent().is_some_and(|above| above.starts_with(worktree))
-                && has_git_shape(|name| git_folder.join(name).exists()))
+                && has_git_shape(|name| noted(&git_folder.join(name)).exists()))
             || points_back(git_folder, worktree)?;
         Ok(is_own.then_some(repository))
     }
@@ -95,7 +96,7 @@ pub fn common_folder(git_folder: &Path) -> &Path {
     if let Some(worktrees) = git_folder.parent()
         && worktrees.ends_with("worktrees")
         && let Some(common) = worktrees.parent()
-        && has_git_shape(|name| common.join(name).exists())
+        && has_git_shape(|name| noted(&common.join(name)).exists())
     {
         return common;
     }
@@ -127,7 +128,7 @@ fn points_back(git_folder: &Path, worktree: &Path) -> Result<bool, Unreadable> {
 
 /// Whether `path` is `goal`, once its symlinks are resolved.
 fn resolves_to(path: &Path, goal: &Path) -> bool {
-    let resolved = match path.parent() {
+    let resolved = match noted(path).parent() {
         // A last name of `.git` is not resolved: it may be the very symlink that led here.
         Some(parent) if path.ends_with(".git") => parent.canonicalize().map(|top| top.join(".git")),
         _ => path.canonicalize(),

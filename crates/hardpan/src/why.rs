@@ -27,6 +27,7 @@ pub use hardpan_view::{Reach, Reference, ReferenceKind, Verdict, Withheld};
 use crate::audit::Protection;
 use crate::error::Error;
 use crate::json::Converter;
+use crate::review::MOST_EXPLORED;
 use crate::workspace::Workspace;
 
 /// What a run can do with a path, and why. It serialises as `hardpan why --json` prints it.
@@ -166,11 +167,7 @@ impl Workspace {
             return Some(format!("{protection}: `hold` at {origin} covers it"));
         }
 
-        let mut sources = self.explored_sources(&[self.path(), path], envelope);
-        for folder in path.ancestors().skip(1) {
-            sources.look_in(folder);
-        }
-        let source = sources.at(path)?;
+        let source = self.sources_about(path, envelope, MOST_EXPLORED).at(path)?;
         let reason = self.describe(&source);
 
         match source.handling {

@@ -10,6 +10,8 @@ use rustix::fs::{Access, Mode, OFlags};
 
 use crate::symlinks::MOST_LINKS;
 
+use crate::lookups::{Interest, note, noted};
+
 /// The most that [`read_small`] reads.
 pub const SMALL_FILE: u64 = 1 << 20;
 /// The most that is read of an index, a reflog, a reftable or `packed-refs`.
@@ -93,6 +95,7 @@ pub fn remove_if_present(path: &Path) -> io::Result<()> {
 /// What a look at `path` found, or `None` if nothing is there or it is
 /// [out of reach](Unreadable::is_out_of_reach).
 pub fn if_present<T>(path: &Path, found: io::Result<T>) -> Result<Option<T>, Unreadable> {
+    note(path, Interest::Itself);
     match found {
         Ok(found) => Ok(Some(found)),
         Err(cause) if is_absent(&cause) => Ok(None),
@@ -142,7 +145,7 @@ pub fn read_small(path: &Path) -> io::Result<Vec<u8>> {
 /// Up to the first `most` bytes of a live file. It never waits on a FIFO.
 pub fn read_start(path: &Path, most: usize) -> io::Result<Vec<u8>> {
     let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
-    let file = rustix::fs::open(path, flags, Mode::empty())?;
+    let file = rustix::fs::open(noted(path), flags, Mode::empty())?;
     let mut start = vec![0; most];
     // Only a regular file can be read at an offset, and it gives all that it has in one call.
     let length = rustix::io::pread(file, &mut start, 0)?;
@@ -156,7 +159,7 @@ fn read_at_most(path: &Path, most: u64) -> io::Result<Vec<u8>> {
         io::Error::new(ErrorKind::FileTooLarge, message)
     };
     let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
-    let file = File::from(rustix::fs::open(path, flags, Mode::empty())?);
+    let file = File::from(rustix::fs::open(noted(path), flags, Mode::empty())?);
     let found = file.metadata()?;
     if !found.is_file() {
         return Err(io::Error::other("it is not a regular file"));

@@ -7,6 +7,7 @@
 mod files;
 pub mod glob;
 mod host;
+pub mod lookups;
 mod symlinks;
 pub mod table;
 mod walk;

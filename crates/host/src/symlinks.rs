@@ -9,6 +9,8 @@ use std::path::{Component, Path, PathBuf};
 use rustix::fs::{CWD, readlinkat_raw};
 use rustix::io::Errno;
 
+use crate::lookups::{Interest, note, noted};
+
 /// The most symlinks that the kernel follows in one path.
 pub(crate) const MOST_LINKS: usize = 40;
 /// The most bytes that the kernel takes for a path.
@@ -97,6 +99,7 @@ impl Resolver {
         if !resolved.exists {
             return resolved;
         }
+        note(&resolved.path, Interest::Name);
         // One `readlink` tells all three apart: a symlink, something else, and nothing.
         match read_link(&resolved.path) {
             Ok(target) => return self.follow(resolved, &target),
@@ -151,7 +154,7 @@ impl Resolved {
         self.path.pop();
         // Programs that tidy a path first get back out of a missing folder, to real symlinks.
         if !self.exists && self.is_certain {
-            self.exists = self.path.exists();
+            self.exists = noted(&self.path).exists();
         }
         if self.exists {
             self.closed = None;

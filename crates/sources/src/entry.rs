@@ -7,13 +7,14 @@ use std::path::Path;
 use std::rc::Rc;
 
 use hardpan_host::glob::{folded_names, has_wildcard};
+use serde::{Deserialize, Serialize};
 
 use crate::change::FileKind;
 use crate::matching::{Name, Relation, name_matches, relation};
 use crate::source::Source;
 
 /// What an entry covers at the path that it names. A symlink there always counts.
-#[derive(Clone, Copy, Debug, PartialEq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Hash, Serialize, Deserialize)]
 pub(crate) enum Coverage {
     /// A file. A folder of that name is ordinary.
     File,
@@ -46,7 +47,7 @@ impl Coverage {
 }
 
 /// How a reader uses a place, which decides what is covered there and which symlinks are followed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) enum Usage {
     /// It may read the file, or anything in the folder.
     Tree,

@@ -7,6 +7,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use hardpan_host::lookups::noted;
 use hardpan_host::{first_entries, is_absent};
 use rustix::io::Errno;
 
@@ -22,7 +23,7 @@ pub(crate) fn leads_nowhere(error: &io::Error) -> bool {
 
 /// Whether something is at `path`, or that cannot be told.
 pub(crate) fn may_exist(path: &Path) -> bool {
-    match path.symlink_metadata() {
+    match noted(path).symlink_metadata() {
         Ok(_) => true,
         Err(error) => !leads_nowhere(&error),
     }
@@ -30,7 +31,7 @@ pub(crate) fn may_exist(path: &Path) -> bool {
 
 /// The kind of what is at `path`. The error is dropped, since every entry matches an unknown kind.
 pub(crate) fn kind_at(path: &Path) -> Option<FileKind> {
-    let metadata = path.symlink_metadata().ok()?;
+    let metadata = noted(path).symlink_metadata().ok()?;
     Some(FileKind::of(&metadata))
 }
 
@@ -58,5 +59,10 @@ pub(crate) fn sorted_entries(folder: &Path) -> io::Result<Vec<(PathBuf, FileType
 
 /// A path's last name as it is spelled, or nothing for the root.
 pub(crate) fn file_name(path: &Path) -> &[u8] {
-    path.file_name().unwrap_or_default().as_bytes()
+    // Most paths here are clean, and splitting one into components takes several times as long.
+    let bytes = path.as_os_str().as_bytes();
+    match bytes.rsplit(|&byte| byte == b'/').next() {
+        Some(b"" | b"." | b"..") | None => path.file_name().unwrap_or_default().as_bytes(),
+        Some(name) => name,
+    }
 }

@@ -11,6 +11,9 @@
 //!    has the sentence that `hardpan status` shows.
 //! 3. [`StoredRules`] keeps a run's sources with its stage, so that what was held stays held.
 //!
+//! A command that only looks uses [`Sources::recall`], in `cache/mod.rs`, in place of step 1. So each look at
+//! the host in `derive/` has to be noted, as `hardpan_host::lookups` explains. A test checks that by strace.
+//!
 //! Under a `write` grant nothing can be held. There a [`Survey`] detects changes after the run.
 //!
 //! # Adding a source
@@ -23,6 +26,7 @@
 //! | A path in an environment variable | `derive/variables.rs` |
 //! | A path in git's config | `derive/git.rs` |
 
+mod cache;
 mod change;
 mod derive;
 mod digest;

@@ -6,8 +6,10 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
+use serde::{Deserialize, Serialize};
+
 /// What happens to a change to a source.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Handling {
     /// The change is adopted, and pointed out.
     Flagged,
@@ -30,7 +32,7 @@ impl Handling {
 
 /// Why a path is a permission source. It is displayed as a sentence, such as "git runs this outside the
 /// sandbox at your next commit, checkout or push".
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Source {
     /// What happens to a change to the path.
     pub handling: Handling,

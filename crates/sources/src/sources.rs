@@ -7,6 +7,7 @@ use std::rc::Rc;
 use hardpan_git::has_git_shape;
 use hardpan_host::glob::folded_names;
 use hardpan_host::{DEPENDENCY_FOLDERS, Host, Resolver, first_entries};
+use serde::{Deserialize, Serialize};
 
 use crate::change::FileKind;
 use crate::entry::{AnyDepth, Entry, Listed, Usage};
@@ -62,7 +63,7 @@ pub(crate) struct BlindSpot {
 }
 
 /// The work that deriving has done, so that none is repeated and the total is bounded.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Done {
     /// The folders that have been looked in for settings.
     pub(crate) folders: HashSet<PathBuf>,

@@ -192,11 +192,7 @@ fn held_source_at(
     path: &Path,
     resolved: &Path,
 ) -> Option<String> {
-    let mut sources = workspace.sources(&[resolved], envelope);
-    // A settings file in a folder above the path can make it a source.
-    for folder in resolved.ancestors().skip(1) {
-        sources.look_in(folder);
-    }
+    let sources = workspace.sources_about(resolved, envelope, 0);
 
     // The write would make the file and the folders above it. What the user cannot look at, the agent
     // cannot either.

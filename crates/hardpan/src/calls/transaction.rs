@@ -19,6 +19,7 @@ use super::dropped_work::dropped_work;
 use super::report::{Action, MOST_NAMED};
 use super::verdict::Allowed;
 use crate::gate::Witness;
+use crate::review::Purpose;
 use crate::run::{Destination, Executed, First, Job, Report, Run, Streams};
 use crate::text::some_of;
 use crate::{Error, ErrorKind, Workspace};
@@ -140,7 +141,7 @@ impl Transaction<'_> {
     ) -> Result<Conclusion, Error> {
         // With nothing to adopt, the call need not wait for other decisions.
         let _journals = if stage.is_empty() { None } else { self.wait_for_journals()? };
-        let review = self.workspace.judge_under(stage, envelope)?;
+        let review = self.workspace.judge_under(Purpose::Deciding, stage, envelope)?;
         let strays = review.changed_outside(self.allowed.state_path());
 
         // This is the last look. From here on, a halt or a cancellation waits for the adoption.

@@ -74,7 +74,7 @@ impl Workspace {
         let temporary = self.temporary()?;
         let written =
             self.write_out(&named, reading, &temporary.for_stage(side.stage), &temporary)?;
-        let inner = self.judge(written.stage, &Flags::default())?;
+        let inner = self.judge_to_look(written.stage, &Flags::default())?;
         Ok(Review { workspace: self, inner, _temporary: Some(temporary) })
     }
 }

@@ -31,7 +31,16 @@ use crate::workspace::Workspace;
 
 /// How much of the workspace is searched for nested sources. Without a bound, `status` would get
 /// slower as the workspace grows.
-const MOST_EXPLORED: usize = 3000;
+pub(crate) const MOST_EXPLORED: usize = 3000;
+
+/// What a review is for.
+#[derive(Clone, Copy)]
+pub(crate) enum Purpose {
+    /// Nothing is adopted from it, so it may recall the permission sources from an earlier command.
+    Looking,
+    /// It may make changes live, and derives the sources afresh.
+    Deciding,
+}
 
 /// All the rules that decide whether one stage's changes are held.
 struct HoldRules<'a> {
@@ -154,10 +163,19 @@ fn file_kind_of(kind: Kind) -> FileKind {
 impl Workspace {
     /// Marks a stage's changes, by today's envelope and the rules that they were made under.
     pub(crate) fn judge(&self, stage: Stage, flags: &Flags) -> Result<Review, Error> {
+        self.judge_for(Purpose::Deciding, stage, flags)
+    }
+
+    /// Does what [`Self::judge`] does, for a review from which nothing is adopted.
+    pub(crate) fn judge_to_look(&self, stage: Stage, flags: &Flags) -> Result<Review, Error> {
+        self.judge_for(Purpose::Looking, stage, flags)
+    }
+
+    fn judge_for(&self, purpose: Purpose, stage: Stage, flags: &Flags) -> Result<Review, Error> {
         // An empty stage can be looked at even while the envelope has an error.
         let envelope =
             if stage.is_empty() { Envelope::default() } else { self.envelope_for(&stage, flags)? };
-        self.judge_under(stage, &envelope)
+        self.judge_under(purpose, stage, &envelope)
     }
 
     /// Loads today's envelope, restricted by the envelope files that the stage's runs were given.
@@ -182,7 +200,12 @@ impl Workspace {
     }
 
     /// Marks a stage's changes, by `envelope` and the rules that they were made under.
-    pub(crate) fn judge_under(&self, stage: Stage, envelope: &Envelope) -> Result<Review, Error> {
+    pub(crate) fn judge_under(
+        &self,
+        purpose: Purpose,
+        stage: Stage,
+        envelope: &Envelope,
+    ) -> Result<Review, Error> {
         if stage.is_empty() {
             return Ok(Review::new(stage, &|_| None)?);
         }
@@ -192,9 +215,16 @@ impl Workspace {
 
         // Commits can carry the workspace's files even if none of those is staged.
         let roots: Vec<_> = stage.roots().chain([self.path()]).collect();
-        let mut sources =
-            Sources::derive_with(&self.host, &self.working_tree, &roots, envelope, &stored);
-        sources.explore(MOST_EXPLORED);
+        let mut sources = match purpose {
+            Purpose::Looking => self.recall_sources(&roots, envelope, &stored, MOST_EXPLORED),
+            Purpose::Deciding => {
+                let Self { host, working_tree, .. } = self;
+                let mut sources =
+                    Sources::derive_with(host, working_tree, &roots, envelope, &stored);
+                sources.explore(MOST_EXPLORED);
+                sources
+            }
+        };
         // The search is bounded, but a folder with a change in it is always looked at.
         for folder in stage.live_folders() {
             sources.look_in(folder);
@@ -224,7 +254,8 @@ impl Workspace {
     pub(crate) fn rules_at_end(&self, envelope: &Envelope, view: &View) -> Value {
         let settings = view.agent_files.iter().map(|file| file.live.as_path());
         let roots: Vec<_> = view.paths_with(&Access::Stage).chain(settings).collect();
-        StoredRules::record_found(&self.explored_sources(&roots, envelope))
+        let sources = self.recall_sources(&roots, envelope, &StoredRules::default(), MOST_EXPLORED);
+        StoredRules::record_found(&sources)
     }
 
     /// Derives the permission sources in `roots`, without searching for nested ones.
@@ -236,6 +267,39 @@ impl Workspace {
     pub(crate) fn explored_sources(&self, roots: &[&Path], envelope: &Envelope) -> Sources {
         let mut sources = self.sources(roots, envelope);
         sources.explore(MOST_EXPLORED);
+        sources
+    }
+
+    /// Recalls the permission sources in `roots`, as [`Sources::recall`] does.
+    pub(crate) fn recall_sources(
+        &self,
+        roots: &[&Path],
+        envelope: &Envelope,
+        stored: &StoredRules,
+        most_explored: usize,
+    ) -> Sources {
+        Sources::recall(&self.host, &self.working_tree, roots, envelope, stored, most_explored)
+    }
+
+    /// Returns the sources that could cover `path`, and searches this much of the workspace for nested ones.
+    pub(crate) fn sources_about(
+        &self,
+        path: &Path,
+        envelope: &Envelope,
+        most_explored: usize,
+    ) -> Sources {
+        // All paths in the workspace share one record. Another is seldom asked about twice.
+        let mut sources = if path.starts_with(self.path()) {
+            self.recall_sources(&[self.path()], envelope, &StoredRules::default(), most_explored)
+        } else {
+            let mut sources = self.sources(&[self.path(), path], envelope);
+            sources.explore(most_explored);
+            sources
+        };
+        // A settings file in a folder above the path can make it a source.
+        for folder in path.ancestors() {
+            sources.look_in(folder);
+        }
         sources
     }
 

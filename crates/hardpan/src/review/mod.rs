@@ -30,6 +30,7 @@ pub use hardpan_stage::{
 use hardpan_stage::{Listing, Selection, Stage};
 
 pub use self::compare::Side;
+pub(crate) use self::holding::{MOST_EXPLORED, Purpose};
 use crate::error::Error;
 use crate::hosts::Hosts;
 use crate::run::EnvelopeNotes;
@@ -60,7 +61,7 @@ impl Workspace {
             let _ = self.let_run_catch_up(stage);
         }
         let stage = self.open_stage_for_reading(&folder, listing)?;
-        let inner = self.judge(stage, &Flags::default())?;
+        let inner = self.judge_to_look(stage, &Flags::default())?;
         Ok(Review::new(self, inner))
     }
 

@@ -11,6 +11,7 @@ use super::report::Report;
 use super::request::Destination;
 use crate::error::Error;
 use crate::notice::Notice;
+use crate::review::Purpose;
 use crate::stages::remove_locked;
 use crate::workspace::Workspace;
 
@@ -87,7 +88,7 @@ impl Workspace {
             return Ok(false);
         }
 
-        let review = self.judge_run(job, stage)?;
+        let review = self.judge_run(Purpose::Looking, job, stage)?;
         report.staged = review.changes(&review.everything());
         if report.has_changed {
             self.suggest_rebase(&review);
@@ -99,7 +100,7 @@ impl Workspace {
 
     fn adopt_run(&self, job: &Job, stage: Stage, report: &mut Report) -> Result<bool, Error> {
         let _journals = self.lock_journals()?;
-        let review = self.judge_run(job, stage)?;
+        let review = self.judge_run(Purpose::Deciding, job, stage)?;
         let selection = review.adoptable(review.everything(), true);
         let options =
             Options { keeps_times: true, command: job.run.command.clone(), ..Options::default() };
@@ -123,7 +124,7 @@ impl Workspace {
         let has_finished = has_ended_by_itself(report.end) || report.end == End::Stopped;
         let adopts = has_finished && !synced.has_stopped;
         let _journals = if adopts { Some(self.lock_journals()?) } else { None };
-        let review = self.judge_run(job, stage)?;
+        let review = self.judge_run(Purpose::Deciding, job, stage)?;
         let mut selection =
             if adopts { review.adoptable(review.everything(), true) } else { Selection::default() };
         review.leave_out(&mut selection, &synced.earlier);
@@ -154,9 +155,9 @@ impl Workspace {
         Ok(is_empty)
     }
 
-    fn judge_run(&self, job: &Job, stage: Stage) -> Result<Review, Error> {
+    fn judge_run(&self, purpose: Purpose, job: &Job, stage: Stage) -> Result<Review, Error> {
         let envelope = self.envelope_for_run(&stage, &job.run.flags, job.envelope);
-        self.judge_under(stage, &envelope)
+        self.judge_under(purpose, stage, &envelope)
     }
 
     /// Says so if a run has ended with commits on a branch that the user has committed on too.

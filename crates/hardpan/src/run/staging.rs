@@ -52,16 +52,16 @@ impl Workspace {
             return Ok(stage);
         }
         let flags = &run.flags;
-        let mut review = self.judge(stage, flags)?;
+        let mut review = self.judge_to_look(stage, flags)?;
         // A decision, or a change of the rules, may have had a large tree listed.
         if matches!(run.destination, Destination::Stage(_)) && review.can_unlist() {
-            review = self.judge(review.unlist()?, flags)?;
+            review = self.judge_to_look(review.unlist()?, flags)?;
         }
         let mut staleness = review.staleness();
         if !staleness.repositories.is_empty()
             && let Some(stage) = review.catch_up_index()?
         {
-            review = self.judge(stage, flags)?;
+            review = self.judge_to_look(stage, flags)?;
             staleness = review.staleness();
         }
 
@@ -70,7 +70,7 @@ impl Workspace {
             && !staleness.files.is_empty()
             && let Some(stage) = review.catch_up_files(&|path| may_write(view, path))?
         {
-            review = self.judge(stage, flags)?;
+            review = self.judge_to_look(stage, flags)?;
             staleness = review.staleness();
         }
 
@@ -116,9 +116,9 @@ impl Workspace {
         let _lock = Lock::wait_on(&folder)?;
         let mut stage = review.into_stage();
         stage.list(Listing::Named(&trees))?;
-        let stage = self.judge(stage, flags)?.move_trees(&trees, &folder)?;
+        let stage = self.judge_to_look(stage, flags)?.move_trees(&trees, &folder)?;
         self.notify(Notice::Superseded { trees, stage: other });
         self.remove_oldest_leftovers()?;
-        Ok(self.judge(stage, flags)?.set_aside()?)
+        Ok(self.judge_to_look(stage, flags)?.set_aside()?)
     }
 }

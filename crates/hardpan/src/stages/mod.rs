@@ -65,7 +65,7 @@ impl Workspace {
 
         let bytes = stage.size_of_files();
         let changed = Stage::last_changed(folder);
-        let review = self.judge(stage, &Flags::default())?;
+        let review = self.judge_to_look(stage, &Flags::default())?;
         let changes = review.changes(&review.everything());
         Ok(Some(StageSummary { name, changes, is_running, changed, bytes }))
     }

@@ -51,8 +51,16 @@ impl Group {
 
 impl Sources {
     pub(super) fn add_catalogue(&mut self) {
-        // `~` and `$NAME` can stand for another folder for each caller.
-        let callers = Rc::clone(&self.callers);
+        self.add_catalogue_for(&Rc::clone(&self.callers));
+    }
+
+    /// Adds only the patterns that match at any depth, which do not depend on the host.
+    pub(crate) fn add_catalogue_names(&mut self) {
+        self.add_catalogue_for(&[]);
+    }
+
+    /// `~` and `$NAME` can stand for another folder for each of the `callers`.
+    fn add_catalogue_for(&mut self, callers: &[Host]) {
         let anchored: Vec<_> = callers.iter().filter_map(with_absolute_roots).collect();
         let mut all_roots: Vec<_> = callers.iter().chain(&anchored).map(Roots::on).collect();
 

@@ -6,6 +6,7 @@ use std::rc::Rc;
 
 use hardpan_host::Host;
 use hardpan_host::glob::folded_names;
+use hardpan_host::lookups::noted;
 
 use crate::shell::script::Scanner;
 use crate::source::Source;
@@ -53,7 +54,7 @@ fn scripts_in(command: &[u8], callers: &[Host], project: &Path) -> Vec<PathBuf> 
 /// Whether a word of a command that runs in `project` names a program or script, or looks as if it would.
 pub(crate) fn names_a_script(word: &Path, project: &Path) -> bool {
     let has_no_extension = word.extension().is_none();
-    if let Ok(metadata) = project.join(word).metadata() {
+    if let Ok(metadata) = noted(&project.join(word)).metadata() {
         let is_executable = metadata.mode() & 0o111 != 0;
         return metadata.is_file()
             && (has_script_extension(word) || has_no_extension || is_executable);

@@ -6,6 +6,7 @@ use std::rc::Rc;
 
 use hardpan_envelope::{Envelope, Profile, Role};
 use hardpan_host::glob::{Glob, folded_names};
+use hardpan_host::lookups::noted;
 use hardpan_host::{Host, OTHER_CA_VARIABLES, USUAL_CA_VARIABLES};
 
 use super::reading::everywhere;
@@ -21,7 +22,7 @@ const SETTINGS: Source =
     Source::new(Handling::SetAside, "an agent", "takes its settings from this when it next starts");
 
 /// The paths that an envelope names. They are absolute, with symlinks not yet followed.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Hash)]
 pub(crate) struct Declared {
     /// The envelope's files, hardpan's binary, and the CAs that decide who gets a secret.
     pub(crate) own_files: BTreeSet<PathBuf>,
@@ -52,7 +53,9 @@ impl Declared {
     fn add_profile(&mut self, profile: &Profile) {
         for entry in &profile.paths {
             let paths = match entry.role {
-                Role::Settings if !entry.is_pattern && !entry.path.is_dir() => &mut self.settings,
+                Role::Settings if !entry.is_pattern && !noted(&entry.path).is_dir() => {
+                    &mut self.settings
+                }
                 Role::Settings | Role::Login | Role::Copy => &mut self.agent_files,
                 Role::History { .. } | Role::Private => continue,
             };

@@ -9,6 +9,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use hardpan_host::Host;
+use hardpan_host::lookups::{Interest, note, noted};
 
 use super::folders::is_working_folder;
 use super::reading::everywhere;
@@ -68,7 +69,7 @@ impl Sources {
             if file_type.is_symlink() {
                 self.add_dotfile_link(&path, ProjectLink::Loaded);
             }
-            if !config_folders.contains(&path) && !file_type.is_file() && path.is_dir() {
+            if !config_folders.contains(&path) && !file_type.is_file() && noted(&path).is_dir() {
                 let program_folder = self.resolver.resolve(&path).path;
                 pending.push_back(Folder { path, program_folder, is_deeper: false });
             }
@@ -92,7 +93,9 @@ impl Sources {
             return Vec::new();
         }
         let entries = self.list_dotfile_folder(folder);
-        if entries.iter().any(|(path, _)| path.ends_with("CACHEDIR.TAG")) {
+        if let Some((tag, _)) = entries.iter().find(|(path, _)| file_name(path) == b"CACHEDIR.TAG")
+        {
+            note(tag, Interest::Itself);
             return Vec::new();
         }
 
@@ -113,6 +116,7 @@ impl Sources {
     }
 
     fn list_dotfile_folder(&mut self, folder: &Folder) -> Vec<(PathBuf, FileType)> {
+        note(&folder.path, Interest::LinksAndFolders);
         let error = match sorted_entries(&folder.path) {
             Ok(entries) => return entries,
             Err(error) => error,
@@ -146,7 +150,7 @@ impl Sources {
         let is_workspace = *target == self.workspace;
         let is_too_wide = (self.workspace.starts_with(target) && !is_workspace)
             || self.callers.iter().any(|caller| caller.home.starts_with(target));
-        let is_project = is_workspace || target.join(".git").exists();
+        let is_project = is_workspace || noted(&target.join(".git")).exists();
         if is_too_wide || (is_project && project_link == ProjectLink::Recorded) {
             return;
         }
@@ -172,7 +176,7 @@ fn cache_and_state_folders(caller: &Host) -> Vec<PathBuf> {
 
 /// Whether a file looks like one that a shell would source. An executable is run instead.
 fn may_be_sourced(file: &Path) -> bool {
-    file.metadata().is_ok_and(|metadata| {
+    noted(file).metadata().is_ok_and(|metadata| {
         metadata.is_file() && metadata.mode() & 0o111 == 0 && metadata.len() <= MAX_SCRIPT_SIZE
     })
 }

@@ -8,6 +8,7 @@ use std::path::Path;
 
 use hardpan_git::Repository;
 use hardpan_host::glob::{fold, has_wildcard};
+use hardpan_host::lookups::{Interest, note, noted};
 use hardpan_host::{is_absent, is_dependency};
 
 use super::agent_settings::PROJECT_SETTINGS;
@@ -60,6 +61,7 @@ impl Sources {
         while entries_left > 0
             && let Some(folder) = pending.pop_front()
         {
+            note(&folder, Interest::Names);
             let Ok(entries) = sorted_entries(&folder) else {
                 // That meets the same error. It finds what it can by name, and holds the rest.
                 self.look_in(&folder);
@@ -103,12 +105,13 @@ impl Sources {
     }
 
     /// Whether a file or folder with this folded name could lead to further sources.
-    fn may_be_settings(&self, name: &[u8]) -> bool {
+    pub(crate) fn may_be_settings(&self, name: &[u8]) -> bool {
         name == b".git" || self.any_depth.starting_with(name).any(|entry| entry.source.is_held())
     }
 
     /// The names in `folder` that could be settings, or `None` if there is nothing to look for.
     fn candidates_in(&mut self, folder: &Path) -> Option<Candidates> {
+        note(folder, Interest::Settings);
         let error = match sorted_entries(folder) {
             Ok(entries) => {
                 let names = entries.iter().map(|(path, _)| fold(file_name(path)));
@@ -142,7 +145,7 @@ impl Sources {
             let blind_spot = folder.join(first_name(pattern));
             for path in self.expand_own_glob(folder, pattern, &blind_spot) {
                 // A symlink that leads nowhere yet may come to lead to either kind.
-                let kind = path.metadata().ok().map(|metadata| FileKind::of(&metadata));
+                let kind = noted(&path).metadata().ok().map(|metadata| FileKind::of(&metadata));
                 if entry.coverage.covers_itself(kind) {
                     self.add_tree(&path, &entry.source);
                 }
@@ -175,7 +178,8 @@ impl Sources {
 }
 
 fn marks_generated_folder(path: &Path) -> bool {
-    GENERATED_FOLDER_MARKERS.iter().any(|marker| path.ends_with(marker))
+    let name = file_name(path);
+    GENERATED_FOLDER_MARKERS.iter().any(|marker| name == marker.as_bytes())
 }
 
 fn first_name(pattern: &str) -> &str {

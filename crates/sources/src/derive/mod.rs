@@ -11,7 +11,6 @@ mod dotfiles;
 mod folders;
 mod git;
 mod places;
-mod program_links;
 mod reading;
 mod search_path;
 mod start_up;
@@ -49,36 +48,42 @@ impl Sources {
         stored: &StoredRules,
     ) -> Self {
         let mut sources = Self::empty(stored.callers_after(host), &workspace.path, roots);
+        let declared = Declared::by(envelope, host, &workspace.path);
+        sources.add_from_host(workspace, [&declared, &stored.declared]);
+        stored.add_entries_to(&mut sources);
+        sources
+    }
 
+    /// Adds what hardpan's own files list, what is `declared`, and all that those and the host lead to.
+    pub(crate) fn add_from_host(&mut self, workspace: &Workspace, declared: [&Declared; 2]) {
         // What hardpan's own files list.
-        sources.add_catalogue();
-        sources.add_declared(&Declared::by(envelope, host, &workspace.path));
-        sources.add_declared(&stored.declared);
-        sources.add_custom_profiles();
+        self.add_catalogue();
+        for paths in declared {
+            self.add_declared(paths);
+        }
+        self.add_custom_profiles();
 
         // What the host's variables and settings lead to.
-        sources.add_search_path();
-        sources.add_start_up_files();
-        sources.add_variables();
-        sources.add_user_git_configs();
+        self.add_search_path();
+        self.add_start_up_files();
+        self.add_variables();
+        self.add_user_git_configs();
         if let Some(repository) = &workspace.repository {
-            sources.add_repository(repository);
+            self.add_repository(repository);
         }
 
         // What the settings in folders lead to. Most readers also look above the folder they start in.
-        for caller in Rc::clone(&sources.callers).iter() {
+        for caller in Rc::clone(&self.callers).iter() {
             for folder in caller.folder.ancestors() {
-                sources.look_in(folder);
+                self.look_in(folder);
             }
-            sources.look_in(&caller.home);
+            self.look_in(&caller.home);
         }
-        for root in roots {
-            sources.look_in(root);
+        for root in self.roots.clone() {
+            self.look_in(&root);
         }
 
         // These come last, so that a symlink's target is described by its reader where that is known.
-        sources.add_dotfiles();
-        stored.add_entries_to(&mut sources);
-        sources
+        self.add_dotfiles();
     }
 }

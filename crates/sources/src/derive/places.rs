@@ -9,7 +9,6 @@ use std::rc::Rc;
 use hardpan_host::Host;
 use hardpan_host::glob::{Glob, fold, folded_names};
 
-use super::program_links::ProgramLinks;
 use super::reading::everywhere;
 use crate::entry::{Coverage, Entry, Usage};
 use crate::files::{file_name, kind_at};
@@ -103,7 +102,7 @@ impl Sources {
         while searched < MAX_SEARCHED_ENTRIES
             && let Some(folder) = pending.pop_front()
         {
-            for (path, file_type) in self.list(&folder, everywhere()) {
+            for (path, file_type) in self.list_links_and_folders(&folder) {
                 searched += 1;
                 if file_type.is_symlink() {
                     self.add_resolved(&path, source, Usage::Tree);
@@ -116,13 +115,7 @@ impl Sources {
 
     /// Adds what the symlinks in a folder on `PATH` lead to, however many there are.
     fn add_linked_programs_in(&mut self, folder: &Path, source: &Rc<Source>) {
-        let record = ProgramLinks::of(folder, &self.callers[0]);
-        if record.are_known_to_miss(|path| self.is_relevant(path)) {
-            return;
-        }
-
-        let mut links = Vec::new();
-        for (path, file_type) in self.list(folder, everywhere()) {
+        for (path, file_type) in self.list_links_and_folders(folder) {
             if !file_type.is_symlink() {
                 continue;
             }
@@ -135,9 +128,7 @@ impl Sources {
             if self.is_relevant(&resolved.path) && !resolved.path.is_dir() {
                 self.insert_path(&resolved.path, &source, Coverage::Tree);
             }
-            links.push(resolved);
         }
-        record.record(&links);
     }
 
     /// Adds where `path` leads, and each symlink on the way. Returns where it leads, if that exists.
@@ -158,7 +149,9 @@ impl Sources {
 
         if !resolved.exists {
             // It may only be in a closed folder, and may then be a symlink to anything.
-            if let Err(error) = resolved.path.symlink_metadata() {
+            if (resolved.closed.is_some() || !resolved.is_certain)
+                && let Err(error) = resolved.path.symlink_metadata()
+            {
                 self.note_failure(&resolved.path, &error, everywhere());
             }
             return None;

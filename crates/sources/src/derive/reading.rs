@@ -12,6 +12,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use hardpan_host::glob::{Glob, has_wildcard, matches};
+use hardpan_host::lookups::{Interest, note, noted};
 use hardpan_host::read_if_present;
 
 use crate::files::{file_name, is_owned_by_caller, leads_nowhere, may_exist, sorted_entries};
@@ -53,7 +54,7 @@ impl Sources {
     /// The content of a file that may name sources. If it cannot be read, everything is held.
     pub(super) fn read(&mut self, file: &Path, max_size: u64) -> Option<Vec<u8>> {
         // A FIFO or a device, such as `/dev/stdin`, keeps nothing that could be looked at now.
-        if file.metadata().is_ok_and(|metadata| !metadata.is_file()) {
+        if noted(file).metadata().is_ok_and(|metadata| !metadata.is_file()) {
             return None;
         }
         match read_if_present(file, max_size) {
@@ -67,6 +68,17 @@ impl Sources {
 
     /// A folder's entries. If it cannot be listed, everything in `blind_spot` is held.
     pub(super) fn list(&mut self, folder: &Path, blind_spot: &Path) -> Vec<(PathBuf, FileType)> {
+        note(folder, Interest::Names);
+        self.list_unnoted(folder, blind_spot)
+    }
+
+    /// Does what [`Self::list`] does, for a caller that only counts the regular files.
+    pub(super) fn list_links_and_folders(&mut self, folder: &Path) -> Vec<(PathBuf, FileType)> {
+        note(folder, Interest::LinksAndFolders);
+        self.list_unnoted(folder, everywhere())
+    }
+
+    fn list_unnoted(&mut self, folder: &Path, blind_spot: &Path) -> Vec<(PathBuf, FileType)> {
         match sorted_entries(folder) {
             Ok(entries) => entries,
             Err(error) => {
@@ -108,7 +120,7 @@ impl Sources {
         let names: Vec<_> = glob.split('/').map(OsStr::new).collect();
         let mut existing = Vec::new();
         for path in self.expand(folder, &names, blind_spot, None) {
-            match path.symlink_metadata() {
+            match noted(&path).symlink_metadata() {
                 Ok(_) => existing.push(path),
                 Err(error) => self.note_failure(&path, &error, blind_spot),
             }

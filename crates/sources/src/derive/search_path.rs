@@ -40,11 +40,8 @@ impl Sources {
 
     /// Adds an entry such as `node_modules/.bin`, which starts from wherever the shell happens to be.
     fn add_relative_entry(&mut self, entry: &Path, source: &Rc<Source>) {
-        self.relative_path_entries.push((entry.to_owned(), Rc::clone(source)));
+        self.add_relative_name(entry, source);
         let last_names = last_names_of(entry);
-        if let Some(last_names) = &last_names {
-            self.any_depth.insert(Entry::new(last_names, source, Coverage::Folder));
-        }
 
         let mut starts = self.for_callers(|caller| [caller.folder.clone()]);
         starts.insert(self.workspace.clone());
@@ -58,6 +55,14 @@ impl Sources {
                 let resolved = self.resolver.resolve(&folder);
                 self.insert_path(&resolved.path.join("*"), source, Coverage::File);
             }
+        }
+    }
+
+    /// Notes a relative entry, and has its last names match at any depth.
+    pub(crate) fn add_relative_name(&mut self, entry: &Path, source: &Rc<Source>) {
+        self.relative_path_entries.push((entry.to_owned(), Rc::clone(source)));
+        if let Some(last_names) = last_names_of(entry) {
+            self.any_depth.insert(Entry::new(&last_names, source, Coverage::Folder));
         }
     }
 

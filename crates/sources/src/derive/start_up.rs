@@ -5,6 +5,8 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
+use hardpan_host::lookups::noted;
+
 use super::reading::everywhere;
 use super::variables::path_in_variable;
 use crate::entry::Usage;
@@ -66,7 +68,7 @@ impl Sources {
             let source = INTERPRETER.named_by(variable);
             for file in self.for_callers(|caller| path_in_variable(caller, variable)) {
                 // `ENV=production` is no file's name, and `env` may well be a folder's.
-                if file.is_dir() {
+                if noted(&file).is_dir() {
                     continue;
                 }
                 if let Some(real) = self.add_place(&file, &source, Usage::Tree) {

@@ -124,11 +124,15 @@ fn a_kill_at_any_move_of_it_loses_nothing() {
     for call in ["renameat2", "unlinkat"] {
         for nth in (1..).map(|step: u32| step * step) {
             let strace = format!("strace -o ../trace -e inject={call}:signal=KILL:when={nth}");
-            let script = "cd app/target; rm -r a/lib; mkdir a/lib; seq -f a/lib/%g 40 | xargs touch; : > b/lib/1";
+            let script = "cd app/target; rm -rf a/lib; mkdir a/lib; seq -f a/lib/%g 40 | xargs touch; : > b/lib/1";
             let _killed = fixture.attempt(&format!("{strace} hardpan run sh -c '{script}'"));
             wait_until("the stage is free", || fixture.attempt("hardpan run true").code == 0);
-            assert_eq!(fixture.run("find app/target -type f | wc -l"), "240\n", "{call} {nth}");
-            assert!(fixture.status()[1].contains("240 files"), "{call} {nth}");
+            // The kill may have cut the script itself short.
+            let counts =
+                fixture.run("cd app/target; find [b-f] -type f | wc -l; find -type f | wc -l");
+            let (others, all) = counts.trim().split_once('\n').unwrap();
+            assert_eq!(others, "200", "{call} {nth}");
+            assert!(fixture.status()[1].contains(&format!(" {all} files")), "{call} {nth}");
             if !has_fault(&fixture.read("../trace")) {
                 assert!(nth > 4, "only {nth} calls of {call}");
                 break;

@@ -43,7 +43,7 @@ const COMMANDS: [(&str, &str); 32] = [
     ("bash -c 'command -v node python weather'", "mise/shims/node"),
 ];
 
-fn furnished() -> Fixture {
+pub(super) fn furnished() -> Fixture {
     let fixture = ordinary().with_peer("mise");
     fixture.sh(FURNISH);
     fixture

@@ -5,6 +5,7 @@ mod failures;
 mod furnished;
 mod git;
 mod hooks;
+mod recalled;
 mod references;
 mod settings;
 mod situation;

@@ -15,6 +15,7 @@ use hardpan_stage::{Adoption, Change, Options, RunningStage, SyncPart};
 use super::signal::FlowSignal;
 use crate::error::{Error, ErrorKind};
 use crate::notice::Notice;
+use crate::review::Purpose;
 use crate::workspace::Workspace;
 
 /// An adoption waits until the run has written nothing for this long, so that it takes a whole edit.
@@ -179,7 +180,7 @@ impl Syncer {
         let scope: Vec<PathBuf> = due.iter().cloned().collect();
         let private_copy = self.running.private_copy(Some(&scope))?;
         let envelope = self.workspace.envelope_for_run(&private_copy, &self.flags, &self.envelope);
-        let review = self.workspace.judge_under(private_copy, &envelope)?;
+        let review = self.workspace.judge_under(Purpose::Deciding, private_copy, &envelope)?;
 
         let mut selection = review.adoptable(review.everything(), false);
         review.leave_out(&mut selection, &self.synced.earlier);
