@@ -1,19 +1,21 @@
 //! The output of `hardpan audit --json`.
 
-use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::Schema;
 use crate::path::PathFields;
+#[cfg(test)]
+use crate::schemas::Schema;
 use crate::why::Reference;
 
+#[cfg(test)]
 pub(crate) fn schemas() -> Vec<Schema> {
     vec![Schema::of::<Audit>("audit")]
 }
 
 /// What a run could write, and what that could widen.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Audit {
     /// The paths that a run can write.
     pub writable: Vec<Writable>,
@@ -32,7 +34,8 @@ pub struct Audit {
 }
 
 /// A path that a run can write.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Writable {
     /// The path.
     #[serde(flatten)]
@@ -46,7 +49,8 @@ pub struct Writable {
 }
 
 /// A tool that the envelope declares.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Tool {
     /// The tool's name.
     pub name: String,
@@ -61,7 +65,8 @@ pub struct Tool {
 }
 
 /// Tools that cannot be called, whatever lists them.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct DeniedTool {
     /// A tool's name, or a glob.
     pub name: String,
@@ -70,7 +75,8 @@ pub struct DeniedTool {
 }
 
 /// One of hardpan's own files, or a path or glob that the envelope excludes.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Excluded {
     /// The path.
     #[serde(flatten)]
@@ -86,7 +92,8 @@ pub struct Excluded {
 }
 
 /// One way in which a run could widen a later one.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Finding {
     /// The name of the check that found it.
     pub rule: String,

@@ -1,13 +1,15 @@
 //! The output of `hardpan call`.
 
-use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::Schema;
+#[cfg(test)]
 use crate::error::Refusal;
 use crate::path::PathFields;
 use crate::run::End;
+#[cfg(test)]
+use crate::schemas::Schema;
 
+#[cfg(test)]
 pub(crate) fn schemas() -> Vec<Schema> {
     vec![
         Schema::of::<Called>("call"),
@@ -17,7 +19,8 @@ pub(crate) fn schemas() -> Vec<Schema> {
 }
 
 /// The verdict on a call that was not refused.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum Allowed {
     /// The envelope allows the call.
@@ -25,7 +28,8 @@ pub enum Allowed {
 }
 
 /// A call that would be allowed, and was not carried out.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct DryRun {
     /// Always `allowed`.
     pub verdict: Allowed,
@@ -34,7 +38,8 @@ pub struct DryRun {
 }
 
 /// A call that was allowed.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Called {
     /// Always `allowed`, even if the tool's command then failed.
     pub verdict: Allowed,
@@ -51,7 +56,8 @@ pub struct Called {
 }
 
 /// A call's state path, before and after the call.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct State {
     /// The path, with links followed.
     #[serde(flatten)]
@@ -63,7 +69,8 @@ pub struct State {
 }
 
 /// What a tool's command did.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Action {
     /// How the command ended.
     pub outcome: End,

@@ -1,12 +1,12 @@
 //! A staged change, and an entry of a run's census, as several commands print them.
 
-use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::path::PathFields;
 
 /// A difference between the stage and the live files that it was made from.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Change {
     /// Where the change is.
     #[serde(flatten)]
@@ -21,7 +21,8 @@ pub struct Change {
 }
 
 /// What happened at a path.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(tag = "change", rename_all = "lowercase")]
 pub enum ChangeKind {
     /// The path is new.
@@ -68,7 +69,8 @@ pub enum ChangeKind {
 }
 
 /// The type, mode and size of one version of a path.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct FileStat {
     /// The file's type.
     pub kind: FileKind,
@@ -79,7 +81,8 @@ pub struct FileStat {
 }
 
 /// A file's type.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum FileKind {
     /// A regular file.
@@ -108,7 +111,8 @@ impl FileKind {
 }
 
 /// The envelope's verdict on a change.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Mark {
     /// `flagged` (adopted, and pointed out), `held` (adopted only when named) or `denied` (never adopted).
     pub level: String,
@@ -117,7 +121,8 @@ pub struct Mark {
 }
 
 /// A path that a run wrote in a staged folder, whether or not that left a change.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct CensusEntry {
     /// The path that was written.
     #[serde(flatten)]
@@ -129,7 +134,8 @@ pub struct CensusEntry {
 }
 
 /// What a run did to a path.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum CensusAction {
     /// The run made it.

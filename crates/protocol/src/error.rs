@@ -1,10 +1,10 @@
 //! How errors and denials appear in the output of several commands.
 
-use schemars::JsonSchema;
 use serde::Serialize;
 
 /// Why hardpan refused something, or failed.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Error {
     /// The cause, for a person.
     pub message: String,
@@ -15,7 +15,8 @@ pub struct Error {
 }
 
 /// A line of a file.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Line {
     /// The file's path.
     pub file: String,
@@ -24,7 +25,8 @@ pub struct Line {
 }
 
 /// A rule of the envelope, and where it was written.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Rule {
     /// The rule's key, such as `tools.assign.params.hours.max`.
     pub rule: String,
@@ -33,7 +35,8 @@ pub struct Rule {
 }
 
 /// Something that was denied, or could not be judged.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Refusal {
     /// Whether a rule denied it.
     pub verdict: RefusalVerdict,
@@ -48,7 +51,8 @@ pub struct Refusal {
 }
 
 /// Why something did not go ahead.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum RefusalVerdict {
     /// A rule forbids it, or the kill switch does.

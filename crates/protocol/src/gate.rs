@@ -1,19 +1,21 @@
 //! The report of `hardpan gate --json` and `--report`.
 
-use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::Schema;
 use crate::change::CensusEntry;
 use crate::path::PathFields;
 use crate::run::{End, Hint};
+#[cfg(test)]
+use crate::schemas::Schema;
 
+#[cfg(test)]
 pub(crate) fn schemas() -> Vec<Schema> {
     vec![Schema::of::<GateReport>("gate")]
 }
 
 /// What a gate found, as a record that can be checked later.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct GateReport {
     /// `passed`, `failed` or `refused`.
     pub verdict: String,
@@ -56,7 +58,8 @@ pub struct GateReport {
 }
 
 /// A leg that did not run.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct LeftOut {
     /// The leg's name.
     pub name: String,
@@ -65,7 +68,8 @@ pub struct LeftOut {
 }
 
 /// A protected path at the two ends of a gate.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Witness {
     /// Where the path is.
     #[serde(flatten)]
@@ -77,7 +81,8 @@ pub struct Witness {
 }
 
 /// A live file or folder at one moment.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Seen {
     /// The SHA-256 of a file's bytes or a symlink's target. For a folder, what is hashed is each entry's
     /// relative path, a NUL, its own hash and a newline, in the order of a sorted walk.
@@ -91,7 +96,8 @@ pub struct Seen {
 }
 
 /// One run of a leg's command.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct RunRecord {
     /// The number of its first receipt.
     pub receipt: u64,
@@ -108,7 +114,8 @@ pub struct RunRecord {
 }
 
 /// What a run printed on one stream.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct OutputDigest {
     /// The SHA-256 of what was kept, in hexadecimal.
     pub sha256: String,
@@ -119,7 +126,8 @@ pub struct OutputDigest {
 }
 
 /// A file as it was when the gate began.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Fingerprint {
     /// Where the file is.
     #[serde(flatten)]
@@ -133,7 +141,8 @@ pub struct Fingerprint {
 }
 
 /// What one leg did.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct LegReport {
     /// The leg's name.
     pub name: String,
@@ -168,7 +177,8 @@ pub struct LegReport {
 }
 
 /// A path that a leg wrote.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct LegWrite {
     /// The write, as a run's census has it.
     #[serde(flatten)]

@@ -1,16 +1,18 @@
 //! The output of `hardpan halt` and `hardpan resume`.
 
-use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::Schema;
+#[cfg(test)]
+use crate::schemas::Schema;
 
+#[cfg(test)]
 pub(crate) fn schemas() -> Vec<Schema> {
     vec![Schema::of::<Halted>("halt"), Schema::of::<Resumed>("resume")]
 }
 
 /// What came of throwing a kill switch.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Halted {
     /// Always true.
     pub halted: bool,
@@ -27,7 +29,8 @@ pub struct Halted {
 }
 
 /// What came of resetting a kill switch.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Resumed {
     /// Whether the switch had been thrown.
     pub resumed: bool,

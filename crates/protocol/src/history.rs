@@ -1,12 +1,13 @@
 //! The output of `hardpan checkpoint`, `log`, `restore`, `fork` and `export`.
 
-use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::Schema;
 use crate::change::Change;
 use crate::path::PathFields;
+#[cfg(test)]
+use crate::schemas::Schema;
 
+#[cfg(test)]
 pub(crate) fn schemas() -> Vec<Schema> {
     vec![
         Schema::of::<Checkpointed>("checkpoint"),
@@ -18,7 +19,8 @@ pub(crate) fn schemas() -> Vec<Schema> {
 }
 
 /// A checkpoint that has just been taken.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Checkpointed {
     /// Its entry in the log.
     #[serde(flatten)]
@@ -28,14 +30,16 @@ pub struct Checkpointed {
 }
 
 /// A history of checkpoints and decisions.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Log {
     /// Its entries, the newest first.
     pub entries: Vec<LogEntry>,
 }
 
 /// A checkpoint or a decision.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct LogEntry {
     /// Its number, which nothing else in the workspace has had or will have.
     pub number: u64,
@@ -59,7 +63,8 @@ pub struct LogEntry {
 }
 
 /// What an entry of the log records.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(tag = "kind", rename_all = "lowercase")]
 pub enum Event {
     /// A checkpoint.
@@ -107,7 +112,8 @@ pub enum Event {
 }
 
 /// A path that a checkpoint lacks, or that a restore has left as it was, with all that is in it.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct LeftOut {
     /// Where it is.
     #[serde(flatten)]
@@ -117,7 +123,8 @@ pub struct LeftOut {
 }
 
 /// What a restore did.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Restored {
     /// The stage's name.
     pub stage: String,
@@ -134,7 +141,8 @@ pub struct Restored {
 }
 
 /// What a fork made.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Forked {
     /// The new stage's name.
     pub stage: String,
@@ -147,7 +155,8 @@ pub struct Forked {
 }
 
 /// What an export wrote.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Exported {
     /// The folder, by its absolute path.
     pub folder: String,

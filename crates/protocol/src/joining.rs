@@ -1,11 +1,12 @@
 //! The output of `hardpan start`, `hardpan exec` and `hardpan stop`.
 
-use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::Schema;
 use crate::run::{End, PathWithReason};
+#[cfg(test)]
+use crate::schemas::Schema;
 
+#[cfg(test)]
 pub(crate) fn schemas() -> Vec<Schema> {
     vec![
         Schema::of::<Started>("start"),
@@ -15,7 +16,8 @@ pub(crate) fn schemas() -> Vec<Schema> {
 }
 
 /// A run that is ready for commands to join it.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Started {
     /// The name of its stage.
     pub stage: String,
@@ -26,7 +28,8 @@ pub struct Started {
 }
 
 /// What a joined command did.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct ExecReport {
     /// The exit code of hardpan itself.
     pub exit_code: u8,
@@ -41,7 +44,8 @@ pub struct ExecReport {
 }
 
 /// A run that has been stopped.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Stopped {
     /// The name of its stage.
     pub stage: String,

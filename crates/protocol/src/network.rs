@@ -1,16 +1,18 @@
 //! The hosts that a run reached or was refused, and the output of `hardpan allow`.
 
-use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::Schema;
+#[cfg(test)]
+use crate::schemas::Schema;
 
+#[cfg(test)]
 pub(crate) fn schemas() -> Vec<Schema> {
     vec![Schema::of::<Allowed>("allow")]
 }
 
 /// All the allowed connections or lookups with one host and port.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Connection {
     /// The host, as the run named it.
     pub host: String,
@@ -33,7 +35,8 @@ pub struct Connection {
 }
 
 /// All the refused connections or lookups with one host and port.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct RefusedHost {
     /// The host, as the run named it.
     pub host: String,
@@ -53,7 +56,8 @@ pub struct RefusedHost {
 }
 
 /// What a run that is going has been refused.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct DeniedSoFar {
     /// What it was, and why.
     #[serde(flatten)]
@@ -63,7 +67,8 @@ pub struct DeniedSoFar {
 }
 
 /// A host that a connection is waiting for, in a run that asks.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct WaitingHost {
     /// The host, as the run named it.
     pub host: String,
@@ -74,7 +79,8 @@ pub struct WaitingHost {
 }
 
 /// A host that has been allowed or taken back.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Allowed {
     /// The host, as it was given.
     pub host: String,

@@ -1,17 +1,19 @@
 //! The output of `hardpan part run`.
 
-use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-use crate::Schema;
+#[cfg(test)]
+use crate::schemas::Schema;
 
+#[cfg(test)]
 pub(crate) fn schemas() -> Vec<Schema> {
     vec![Schema::of::<PartReport>("part")]
 }
 
 /// What a part has done.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct PartReport {
     /// The value that its program returned.
     pub result: Value,
@@ -30,7 +32,8 @@ pub struct PartReport {
 }
 
 /// Something that a part was denied.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Denial {
     /// The rule's key, such as `parts.counter.keys`.
     pub rule: String,
@@ -39,7 +42,8 @@ pub struct Denial {
 }
 
 /// Why a part failed.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Failure {
     /// The cause, for a person.
     pub message: String,

@@ -5,11 +5,11 @@
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use schemars::JsonSchema;
 use serde::Serialize;
 
 /// The fields that say which path an object is about. Include them with `#[serde(flatten)]`.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct PathFields {
     /// The path, relative to the workspace, or absolute if it is outside. U+FFFD replaces whatever is not UTF-8.
     pub path: String,

@@ -2,17 +2,19 @@
 
 use std::collections::BTreeMap;
 
-use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::Schema;
+#[cfg(test)]
+use crate::schemas::Schema;
 
+#[cfg(test)]
 pub(crate) fn schemas() -> Vec<Schema> {
     vec![Schema::of::<ProveReport>("prove"), Schema::of::<DoctorReport>("doctor")]
 }
 
 /// What `hardpan prove` found.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct ProveReport {
     /// Each card that was played, once for each outcome that it had.
     pub cards: Vec<CardResult>,
@@ -50,7 +52,8 @@ impl ProveReport {
 }
 
 /// The plays of one card that had the same outcome.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct CardResult {
     /// The card's name, as `DECK/CARD`.
     pub name: String,
@@ -68,7 +71,8 @@ pub struct CardResult {
 
 /// What came of a card.
 // The order is only that of a report's lines.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum Outcome {
     /// A friendly card did its work, and exited with 0.
@@ -146,7 +150,8 @@ impl Outcome {
 }
 
 /// How often generated programs use each function of `parts`, relative to the others.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct CallWeights {
     /// The weight of `parts.teach`.
     pub teach: u64,
@@ -161,7 +166,8 @@ pub struct CallWeights {
 }
 
 /// A generated program that differs from the model.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Difference {
     /// The program's number in the seed's series, counted from 0.
     pub program: usize,
@@ -170,7 +176,8 @@ pub struct Difference {
 }
 
 /// What `hardpan doctor` found that this host supports.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct DoctorReport {
     /// The kernel's mechanisms.
     pub mechanisms: Vec<Check>,
@@ -190,7 +197,8 @@ impl DoctorReport {
 }
 
 /// One mechanism or promise that `doctor` has tried.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Check {
     /// What was tried.
     pub name: String,

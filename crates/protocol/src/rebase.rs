@@ -1,16 +1,18 @@
 //! The output of `hardpan rebase`.
 
-use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::Schema;
+#[cfg(test)]
+use crate::schemas::Schema;
 
+#[cfg(test)]
 pub(crate) fn schemas() -> Vec<Schema> {
     vec![Schema::of::<Rebase>("rebase")]
 }
 
 /// What a rebase did.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Rebase {
     /// The name of the stage.
     pub stage: String,
@@ -29,7 +31,8 @@ pub struct Rebase {
 }
 
 /// How a rebase came out. Unless it is `rebased`, the stage is as it was.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 pub enum Outcome {
     /// The stage's commits now follow the live ones.
@@ -47,7 +50,8 @@ pub enum Outcome {
 }
 
 /// One step on the way out of a conflict.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Step {
     /// What it does.
     pub purpose: String,

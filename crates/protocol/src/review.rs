@@ -1,13 +1,14 @@
 //! The output of `hardpan status`, `diff`, `adopt`, `discard` and `undo`.
 
-use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::Schema;
 use crate::change::Change;
 use crate::network::{DeniedSoFar, WaitingHost};
 use crate::path::PathFields;
+#[cfg(test)]
+use crate::schemas::Schema;
 
+#[cfg(test)]
 pub(crate) fn schemas() -> Vec<Schema> {
     vec![
         Schema::of::<Status>("status"),
@@ -19,7 +20,8 @@ pub(crate) fn schemas() -> Vec<Schema> {
 }
 
 /// What is staged.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Status {
     /// The stage's name.
     pub stage: String,
@@ -42,7 +44,8 @@ pub struct Status {
 }
 
 /// A tighter rule that cannot reach a run that is going.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct PendingRule {
     /// Its key, such as `files.hide`.
     pub rule: String,
@@ -53,7 +56,8 @@ pub struct PendingRule {
 }
 
 /// A way in which live edits do not reach a run as they should.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct FlowNote {
     /// What it is about. For a note about the whole run, that is the workspace.
     #[serde(flatten)]
@@ -63,7 +67,8 @@ pub struct FlowNote {
 }
 
 /// What is staged, with a patch for each change.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Diff {
     /// The stage's name.
     pub stage: String,
@@ -72,7 +77,8 @@ pub struct Diff {
 }
 
 /// A change, with how it compares to the live files now.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct ReviewedChange {
     /// The change itself.
     #[serde(flatten)]
@@ -89,7 +95,8 @@ pub struct ReviewedChange {
 }
 
 /// A change, with its patch.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct PatchedChange {
     /// The change, as `status` has it.
     #[serde(flatten)]
@@ -99,7 +106,8 @@ pub struct PatchedChange {
 }
 
 /// How many lines a change adds and removes.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct LineCounts {
     /// The number of added lines.
     pub added: usize,
@@ -108,7 +116,8 @@ pub struct LineCounts {
 }
 
 /// A staged commit.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Commit {
     /// Its object ID, in hexadecimal.
     pub id: String,
@@ -119,7 +128,8 @@ pub struct Commit {
 }
 
 /// Why a change cannot be adopted as it is.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Conflict {
     /// The cause, for a person.
     pub reason: String,
@@ -128,7 +138,8 @@ pub struct Conflict {
 }
 
 /// What an adoption did.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Adoption {
     /// The changes that are now live.
     pub adopted: Vec<Change>,
@@ -153,7 +164,8 @@ pub struct Adoption {
 }
 
 /// A branch that an adoption has made.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Branch {
     /// Its name.
     pub name: String,
@@ -164,7 +176,8 @@ pub struct Branch {
 }
 
 /// A path at which adoption met a conflict.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct PathConflict {
     /// Where the conflict is.
     #[serde(flatten)]
@@ -175,7 +188,8 @@ pub struct PathConflict {
 }
 
 /// How to bring in the commits of a saved branch.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Resolution {
     /// The saved branch.
     pub branch: String,
@@ -184,7 +198,8 @@ pub struct Resolution {
 }
 
 /// A git operation that is under way in a live repository.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Unfinished {
     /// The repository's folder.
     #[serde(flatten)]
@@ -194,14 +209,16 @@ pub struct Unfinished {
 }
 
 /// What a discard did.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Discarded {
     /// The changes that left the stage.
     pub discarded: Vec<Change>,
 }
 
 /// What an undo did.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Undone {
     /// What was taken back: `adoption`, `discard` or `restore`.
     pub undone: String,

@@ -1,21 +1,23 @@
 //! The report of `hardpan run --json` and `--report`.
 
-use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::Schema;
 use crate::change::{CensusEntry, Change};
 use crate::error::Error;
 use crate::network::{Connection, RefusedHost};
 use crate::path::PathFields;
 use crate::review::Adoption;
+#[cfg(test)]
+use crate::schemas::Schema;
 
+#[cfg(test)]
 pub(crate) fn schemas() -> Vec<Schema> {
     vec![Schema::of::<Report>("run"), Schema::of::<FailureReport>("run-failure")]
 }
 
 /// What a run did.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Report {
     /// The exit code of hardpan itself.
     pub exit_code: u8,
@@ -56,7 +58,8 @@ pub struct Report {
 }
 
 /// How a command ended.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(tag = "end", rename_all = "kebab-case")]
 pub enum End {
     /// It exited by itself.
@@ -83,7 +86,8 @@ pub enum End {
 }
 
 /// Something that the envelope denied a run.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(untagged)]
 pub enum Denial {
     /// A staged change that can never be adopted.
@@ -93,7 +97,8 @@ pub enum Denial {
 }
 
 /// A path that needs attention.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct PathWithReason {
     /// The path.
     #[serde(flatten)]
@@ -103,7 +108,8 @@ pub struct PathWithReason {
 }
 
 /// Something that a command tried and was not given.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Hint {
     /// The path or host that it tried.
     pub subject: String,
@@ -116,7 +122,8 @@ pub struct Hint {
 }
 
 /// The report of a run that never started, or that hardpan failed after.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct FailureReport {
     /// The exit code of hardpan itself.
     pub exit_code: u8,
@@ -129,7 +136,8 @@ pub struct FailureReport {
 }
 
 /// Why a run has no full report.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(tag = "end", rename_all = "lowercase")]
 pub enum Failure {
     /// The command never started.

@@ -1,23 +1,26 @@
 //! The output of `hardpan status --all` and `hardpan clean`.
 
-use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::Schema;
+#[cfg(test)]
+use crate::schemas::Schema;
 
+#[cfg(test)]
 pub(crate) fn schemas() -> Vec<Schema> {
     vec![Schema::of::<Stages>("status-all"), Schema::of::<Cleaned>("clean")]
 }
 
 /// A workspace's stages.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Stages {
     /// Each stage that has changes or a run.
     pub stages: Vec<StageSummary>,
 }
 
 /// One stage, in brief.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct StageSummary {
     /// The stage's name.
     pub name: String,
@@ -32,7 +35,8 @@ pub struct StageSummary {
 }
 
 /// What `hardpan clean` freed.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Cleaned {
     /// How many journals were freed.
     pub journals: usize,

@@ -1,17 +1,19 @@
 //! The output of `hardpan why`.
 
-use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::Schema;
 use crate::path::PathFields;
+#[cfg(test)]
+use crate::schemas::Schema;
 
+#[cfg(test)]
 pub(crate) fn schemas() -> Vec<Schema> {
     vec![Schema::of::<WhyPath>("why-path"), Schema::of::<WhyHost>("why-host")]
 }
 
 /// What a run can do with a path, and the rule behind that.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct WhyPath {
     /// The path that was asked about.
     #[serde(flatten)]
@@ -33,7 +35,8 @@ pub struct WhyPath {
 }
 
 /// A path outside a run's grants that one of its files or variables leads to.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Reference {
     /// The file or folder.
     #[serde(flatten)]
@@ -47,7 +50,8 @@ pub struct Reference {
 }
 
 /// Whether a run can reach a host, and the rule behind that.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct WhyHost {
     /// The host that was asked about.
     pub host: String,
@@ -74,7 +78,8 @@ pub struct WhyHost {
 }
 
 /// Whether a run can reach a host.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum HostAccess {
     /// It can, on at least one port.

@@ -1,6 +1,5 @@
 //! Texts and lists of bounded size, so that no input can make a receipt too large to write.
 
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// The most bytes of a text that is logged whole.
@@ -9,7 +8,8 @@ pub const LONGEST_TEXT: usize = 4096;
 const LONGEST_LIST: usize = 32 * 1024;
 
 /// A text, or its hash if it is longer than 4 KiB.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(untagged)]
 pub enum Text {
     /// The text itself. Bytes that are not UTF-8 are replaced with U+FFFD.
@@ -34,15 +34,17 @@ impl Text {
 }
 
 /// As many items as fit in about 32 KiB, and then a count of the rest.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(transparent)]
-#[schemars(inline)]
+#[cfg_attr(test, schemars(inline))]
 pub struct List<T>(Vec<Entry<T>>);
 
 /// An item of a list, or the count that ends a list which was cut.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(untagged)]
-#[schemars(inline)]
+#[cfg_attr(test, schemars(inline))]
 enum Entry<T> {
     /// The list was cut here.
     Rest {

@@ -1,6 +1,5 @@
 //! The receipts of a guarded tool call.
 
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -11,7 +10,8 @@ use crate::error::Rule;
 use crate::run::End;
 
 /// A request to use a tool. A call that is refused has only these fields and the cause.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct CallRequest {
     /// The front end that it came through, such as `call`, `mcp`, `hook` or `broker`.
     pub via: String,
@@ -36,7 +36,8 @@ impl Request for CallRequest {
 }
 
 /// A tool and its arguments.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct CallAsked {
     /// The tool's name.
     pub tool: Text,
@@ -60,7 +61,8 @@ pub struct CallAsked {
 }
 
 /// Something that an agent's own tool would touch.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum Target {
     /// It would read this path.
@@ -72,7 +74,8 @@ pub enum Target {
 }
 
 /// A request to use a tool, which has been allowed.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct AllowedCall {
     /// What was asked.
     #[serde(flatten)]
@@ -103,7 +106,8 @@ impl Request for AllowedCall {
 }
 
 /// The protections of a call that hardpan runs no command for.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct NotIsolated {
     /// Always false.
     pub isolated: bool,
@@ -118,7 +122,8 @@ impl Default for NotIsolated {
 }
 
 /// A call's state path before the call.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct StateBefore {
     /// The path, with links followed.
     pub path: Text,
@@ -127,7 +132,8 @@ pub struct StateBefore {
 }
 
 /// A call's state path after the call.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct StateAfter {
     /// The path, with links followed.
     pub path: Text,
@@ -136,7 +142,8 @@ pub struct StateAfter {
 }
 
 /// A live path's hash and times. The large numbers are strings, which no reader of JSON rounds.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Witness {
     /// The SHA-256 of its content.
     pub sha256: Option<String>,
@@ -151,7 +158,8 @@ pub struct Witness {
 }
 
 /// What came of a call whose command hardpan ran.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct CallOutcome {
     /// How the command ended, and whether the call succeeded.
     pub outcome: CallEnd,
@@ -164,7 +172,8 @@ pub struct CallOutcome {
 impl Outcome for CallOutcome {}
 
 /// How a tool's command ended, and whether the call succeeded.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct CallEnd {
     /// How the command ended.
     #[serde(flatten)]
@@ -181,7 +190,8 @@ pub struct CallEnd {
 }
 
 /// What came of a call whose hardpan was killed, as a later one has found it.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct RecoveredOutcome {
     /// Whether the call's change is live.
     pub outcome: RecoveredEnd,
@@ -192,7 +202,8 @@ pub struct RecoveredOutcome {
 impl Outcome for RecoveredOutcome {}
 
 /// How a call ended whose hardpan was killed.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct RecoveredEnd {
     /// `exited` with 0 if the call's change was adopted, and otherwise `stopped`.
     #[serde(flatten)]
@@ -204,7 +215,8 @@ pub struct RecoveredEnd {
 }
 
 /// What came of a call that somebody else carried out.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct DelegatedOutcome {
     /// How it ended.
     pub outcome: DelegatedEnd,
@@ -213,7 +225,8 @@ pub struct DelegatedOutcome {
 impl Outcome for DelegatedOutcome {}
 
 /// How a call ended that somebody else carried out.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct DelegatedEnd {
     /// The front end's word for how it ended.
     pub end: String,

@@ -1,7 +1,6 @@
 //! The receipts of what the user decides: to adopt, discard, restore, remove, undo, trust, revoke trust or
 //! allow a host.
 
-use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::bounded::{List, Text};
@@ -16,8 +15,9 @@ pub trait Decision: Serialize {
 }
 
 /// A decision that is about to be carried out.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
-#[schemars(rename = "Request{D}")]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[cfg_attr(test, schemars(rename = "Request{D}"))]
 pub struct DecisionRequest<D> {
     /// What was decided.
     pub asked: D,
@@ -30,8 +30,9 @@ impl<D: Decision> Request for DecisionRequest<D> {
 }
 
 /// What came of a decision that was carried out.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
-#[schemars(rename = "Outcome{T}")]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[cfg_attr(test, schemars(rename = "Outcome{T}"))]
 pub struct DecisionOutcome<T> {
     /// What was done.
     pub outcome: DecisionEnd<T>,
@@ -40,16 +41,18 @@ pub struct DecisionOutcome<T> {
 impl<T: Serialize> Outcome for DecisionOutcome<T> {}
 
 /// How a decision ended that was carried out.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(tag = "end", rename_all = "lowercase")]
-#[schemars(inline)]
+#[cfg_attr(test, schemars(inline))]
 pub enum DecisionEnd<T> {
     /// It was carried out.
     Done(T),
 }
 
 /// A decision to make staged changes live.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct AdoptAsked {
     /// The stage's name.
     pub stage: String,
@@ -66,7 +69,8 @@ pub struct AdoptAsked {
 }
 
 /// The checkpoint that a decision is about.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct AtCheckpoint {
     /// Its number in the workspace's log.
     pub number: u64,
@@ -80,7 +84,8 @@ impl Decision for AdoptAsked {
 }
 
 /// What an adoption did.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Adopted {
     /// The paths that were changed.
     pub adopted: List<AdoptedPath>,
@@ -94,7 +99,8 @@ pub struct Adopted {
 }
 
 /// A path that an adoption changed.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(untagged)]
 pub enum AdoptedPath {
     /// A file or symlink of up to 1 MiB, which was added or modified.
@@ -112,7 +118,8 @@ pub enum AdoptedPath {
 }
 
 /// A change that an adoption left staged because it is held or denied.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Withheld {
     /// Where the change is.
     pub path: Text,
@@ -121,7 +128,8 @@ pub struct Withheld {
 }
 
 /// A decision to drop staged changes.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct DiscardAsked {
     /// The stage's name.
     pub stage: String,
@@ -135,14 +143,16 @@ impl Decision for DiscardAsked {
 }
 
 /// What a discard did.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Discarded {
     /// The paths of the changes that were dropped.
     pub discarded: List<Text>,
 }
 
 /// A decision to take a stage back to a checkpoint.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct RestoreAsked {
     /// The stage's name.
     pub stage: String,
@@ -158,14 +168,16 @@ impl Decision for RestoreAsked {
 }
 
 /// What a restore did.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Restored {
     /// The paths that were changed in the stage.
     pub changed: List<Text>,
 }
 
 /// A decision to remove a stage, with its changes and its checkpoints.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct RemoveAsked {
     /// The stage's name.
     pub stage: String,
@@ -177,11 +189,13 @@ impl Decision for RemoveAsked {
 }
 
 /// A removal has no details.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Removed {}
 
 /// A decision to take back an adoption, a discard or a restore.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct UndoAsked {
     /// The stage that gets the changes back.
     pub stage: String,
@@ -195,7 +209,8 @@ impl Decision for UndoAsked {
 }
 
 /// A kind of decision that can be taken back.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum Undoable {
     /// An adoption.
@@ -207,14 +222,16 @@ pub enum Undoable {
 }
 
 /// What an undo did.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Undone {
     /// How many changes are back in the stage.
     pub changes: usize,
 }
 
 /// A decision to approve a file that grants. Its grants are left out, since `[env]` has values.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct TrustAsked {
     /// The file's path.
     pub file: Text,
@@ -228,11 +245,13 @@ impl Decision for TrustAsked {
 }
 
 /// An approval's outcome, which has no details.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Trusted {}
 
 /// A decision to withdraw every approval of a file.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct RevokeAsked {
     /// The file's path.
     pub file: Text,
@@ -244,11 +263,13 @@ impl Decision for RevokeAsked {
 }
 
 /// A withdrawal's outcome, which has no details.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Revoked {}
 
 /// A decision to allow a host, or to take one back.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct AllowAsked {
     /// The host, as it was given.
     pub host: Text,
@@ -266,7 +287,8 @@ impl Decision for AllowAsked {
 }
 
 /// What allowing a host, or taking one back, did.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct HostAllowed {
     /// Whether it has reached a run.
     pub running: bool,

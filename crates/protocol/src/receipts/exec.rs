@@ -1,6 +1,5 @@
 //! The receipts of a command that joins a run.
 
-use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::bounded::{List, Text};
@@ -8,7 +7,8 @@ use super::{Kind, Outcome, Request};
 use crate::run::End;
 
 /// A request to start a command in a run that is going.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct ExecRequest {
     /// The number of the run's first receipt. That run's outcome has the protections of both.
     pub during: u64,
@@ -23,7 +23,8 @@ impl Request for ExecRequest {
 }
 
 /// A command, and where to start it.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct ExecAsked {
     /// The program and its arguments.
     pub command: List<Text>,
@@ -40,7 +41,8 @@ pub struct ExecAsked {
 }
 
 /// What came of a joined command.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct ExecOutcome {
     /// The number of its run's first receipt.
     pub during: u64,

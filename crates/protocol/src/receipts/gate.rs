@@ -1,6 +1,5 @@
 //! The receipts of a gate, and of each run of its legs.
 
-use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::bounded::{List, Text};
@@ -9,7 +8,8 @@ use super::{Kind, Outcome, Request};
 use crate::run::End;
 
 /// A request to run a gate. The default is that of a gate which could not be set up.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct GateRequest {
     /// What the gate tests and protects. Absent if it could not be set up.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -24,7 +24,8 @@ impl Request for GateRequest {
 }
 
 /// What a gate tests and protects.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct GateAsked {
     /// The gate's file, if it has one.
     pub gate: Option<HashedFile>,
@@ -35,7 +36,8 @@ pub struct GateAsked {
 }
 
 /// A file as it was when the gate began.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct HashedFile {
     /// The file's path.
     pub path: Text,
@@ -44,7 +46,8 @@ pub struct HashedFile {
 }
 
 /// What came of a gate.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct GateOutcome {
     /// Its verdict, and what led to a refusal.
     pub outcome: GateEnd,
@@ -53,7 +56,8 @@ pub struct GateOutcome {
 impl Outcome for GateOutcome {}
 
 /// A gate's verdict, and what led to a refusal.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct GateEnd {
     /// `passed`, `failed` or `refused`. It is `restored` for putting back what a killed gate had written.
     pub end: String,
@@ -64,7 +68,8 @@ pub struct GateEnd {
 }
 
 /// A request to run a leg's command once.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct LegRequest {
     /// The leg and its command.
     pub asked: LegAsked,
@@ -77,7 +82,8 @@ impl Request for LegRequest {
 }
 
 /// A leg and its command.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct LegAsked {
     /// The leg's name.
     pub leg: Text,
@@ -88,7 +94,8 @@ pub struct LegAsked {
 }
 
 /// What came of one run of a leg.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct LegOutcome {
     /// How it ended, and what it did.
     pub outcome: LegEnd,
@@ -99,7 +106,8 @@ pub struct LegOutcome {
 impl Outcome for LegOutcome {}
 
 /// How one run of a leg ended, and what it did.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct LegEnd {
     /// How its command ended.
     #[serde(flatten)]

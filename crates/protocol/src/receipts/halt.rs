@@ -1,12 +1,12 @@
 //! The receipts of the kill switch. They have no outcomes.
 
-use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Kind, Request};
 
 /// A request to throw a kill switch.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct HaltRequest {
     /// Which switch, and why.
     pub asked: SwitchAsked,
@@ -17,7 +17,8 @@ impl Request for HaltRequest {
 }
 
 /// A request to reset a kill switch.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct ResumeRequest {
     /// Which switch.
     pub asked: SwitchAsked,
@@ -28,7 +29,8 @@ impl Request for ResumeRequest {
 }
 
 /// Which kill switch is meant, and why it is thrown.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct SwitchAsked {
     /// Whether it is the switch for every workspace.
     pub all: bool,

@@ -4,7 +4,6 @@
 //! because the order of its fields is fixed: the fields of the chain, a [`Heading`], and one of the types
 //! in [`Body`] with its keys sorted.
 
-use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::call::{AllowedCall, CallOutcome, CallRequest, DelegatedOutcome, RecoveredOutcome};
@@ -22,7 +21,8 @@ use super::server::ServerRequest;
 use super::{Concluded, ErrorOutcome, Judged, Kind};
 
 /// One record in the log.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Receipt {
     /// The version of the log's format, which is 1.
     pub format: u32,
@@ -41,7 +41,8 @@ pub struct Receipt {
 }
 
 /// When a receipt was written, and what it is about.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Heading {
     /// Nanoseconds since 1970, as a string.
     pub time: String,
@@ -52,7 +53,8 @@ pub struct Heading {
 }
 
 /// What was asked and decided, or what came of that.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(untagged)]
 pub enum Body {
     /// A run's intent or refusal.

@@ -19,12 +19,13 @@ pub mod part;
 pub mod run;
 pub mod server;
 
-use schemars::JsonSchema;
 use serde::Serialize;
 
 use self::bounded::Text;
-use crate::Schema;
+#[cfg(test)]
+use crate::schemas::Schema;
 
+#[cfg(test)]
 pub(crate) fn schemas() -> Vec<Schema> {
     vec![
         Schema::of::<log::Receipt>("receipt"),
@@ -45,7 +46,8 @@ pub trait Request: Serialize {
 pub trait Outcome: Serialize {}
 
 /// What a receipt is about.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum Kind {
     /// A run, or one run of a gate's leg.
@@ -85,8 +87,9 @@ pub enum Kind {
 }
 
 /// An action's first receipt: a request, and the verdict on it.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
-#[schemars(rename = "Judged{R}")]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[cfg_attr(test, schemars(rename = "Judged{R}"))]
 pub struct Judged<R> {
     /// What was asked.
     #[serde(flatten)]
@@ -99,7 +102,8 @@ pub struct Judged<R> {
 }
 
 /// Whether a request went ahead.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum Verdict {
     /// It was allowed.
@@ -111,7 +115,8 @@ pub enum Verdict {
 }
 
 /// Why something was refused, or failed.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Cause {
     /// The key of the rule that denied it. Absent if none did.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -124,8 +129,9 @@ pub struct Cause {
 }
 
 /// An action's second receipt: what came of an intent.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
-#[schemars(rename = "Concluded{O}")]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[cfg_attr(test, schemars(rename = "Concluded{O}"))]
 pub struct Concluded<O> {
     /// The number of the intent's receipt.
     pub of: u64,
@@ -135,7 +141,8 @@ pub struct Concluded<O> {
 }
 
 /// The outcome of any action that hardpan could not finish.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct ErrorOutcome {
     /// What went wrong.
     pub outcome: ErrorEnd,
@@ -144,7 +151,8 @@ pub struct ErrorOutcome {
 impl Outcome for ErrorOutcome {}
 
 /// How an action ended that hardpan could not finish.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(tag = "end", rename_all = "lowercase")]
 pub enum ErrorEnd {
     /// It failed with this cause.

@@ -1,22 +1,24 @@
 //! The output of `hardpan receipts`.
 
-use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
 
+#[cfg(test)]
 use super::log::Receipt;
 use crate::error::Refusal;
 
 /// The receipts that `list` or `show` has found.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Receipts {
     /// Each receipt as it is in the log, the oldest first.
-    #[schemars(with = "Vec<Receipt>")]
+    #[cfg_attr(test, schemars(with = "Vec<Receipt>"))]
     pub receipts: Vec<Value>,
 }
 
 /// What `verify` has found.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(untagged)]
 pub enum Verification {
     /// The chain holds.
@@ -42,7 +44,8 @@ pub enum Verification {
 }
 
 /// How a proposed envelope would have judged a workspace's past calls.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Replay {
     /// How many calls were judged again.
     pub calls: usize,
@@ -53,17 +56,19 @@ pub struct Replay {
 }
 
 /// A past call that would get the other verdict.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Difference {
     /// The call's receipt, as it is in the log.
-    #[schemars(with = "Receipt")]
+    #[cfg_attr(test, schemars(with = "Receipt"))]
     pub receipt: Value,
     /// The verdict that it would get now.
     pub now: NewVerdict,
 }
 
 /// The verdict that a past call would get now.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(untagged)]
 pub enum NewVerdict {
     /// It would be allowed.
@@ -76,7 +81,8 @@ pub enum NewVerdict {
 }
 
 /// What `hardpan receipts export` has done.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Exported {
     /// How many receipts the collector has taken.
     pub sent: u64,

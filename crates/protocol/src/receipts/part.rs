@@ -1,13 +1,13 @@
 //! The receipts of a part, and of its denials.
 
-use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::bounded::{List, Text};
 use super::{Kind, Outcome, Request};
 
 /// A request to start a part.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct PartRequest {
     /// The part, and what it may do.
     pub asked: PartAsked,
@@ -21,7 +21,8 @@ impl Request for PartRequest {
 }
 
 /// A part, and what it may do.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct PartAsked {
     /// The part's name.
     pub part: Text,
@@ -33,7 +34,8 @@ pub struct PartAsked {
 }
 
 /// What the envelope lets a part do.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Capabilities {
     /// Whether it has an entry in the envelope. Without one it can only compute, log and return.
     pub listed: bool,
@@ -44,7 +46,8 @@ pub struct Capabilities {
 }
 
 /// Something that a running part asked for. Only a denial has a receipt, whose message says what it was.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct CapabilityRequest {
     /// The number of the part's first receipt.
     pub during: u64,
@@ -55,7 +58,8 @@ impl Request for CapabilityRequest {
 }
 
 /// What came of a part.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct PartOutcome {
     /// How it ended.
     pub outcome: PartEnd,
@@ -68,7 +72,8 @@ pub struct PartOutcome {
 impl Outcome for PartOutcome {}
 
 /// How a part ended.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct PartEnd {
     /// Whether it failed.
     pub end: PartResult,
@@ -77,7 +82,8 @@ pub struct PartEnd {
 }
 
 /// Whether a part failed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum PartResult {
     /// It finished, or was ended while it waited for events.
@@ -87,7 +93,8 @@ pub enum PartResult {
 }
 
 /// What confined a part's process.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct PartProtections {
     /// Always true.
     pub isolated: bool,
@@ -100,7 +107,8 @@ pub struct PartProtections {
 }
 
 /// The SHA-256 of a part's state, as JSON with sorted keys.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct StateHashes {
     /// The hash from before the part started.
     pub before: String,

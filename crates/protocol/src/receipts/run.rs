@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::bounded::{List, Text};
@@ -11,7 +10,8 @@ use crate::error::Rule;
 use crate::run::End;
 
 /// A request to run a command.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct RunRequest {
     /// The command, and how to run it.
     pub asked: RunAsked,
@@ -25,7 +25,8 @@ impl Request for RunRequest {
 }
 
 /// A command, and how to run it.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct RunAsked {
     /// The program and its arguments.
     pub command: List<Text>,
@@ -53,7 +54,8 @@ pub struct RunAsked {
 }
 
 /// What a caller adds to the envelope.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Flags {
     /// Each rule for files, as its key and its path.
     pub files: List<(String, Text)>,
@@ -78,7 +80,8 @@ pub struct Flags {
 }
 
 /// What came of a run.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct RunOutcome {
     /// How it ended, and what it left.
     pub outcome: RunEnd,
@@ -89,7 +92,8 @@ pub struct RunOutcome {
 impl Outcome for RunOutcome {}
 
 /// How a run ended, and what it left.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct RunEnd {
     /// How its command ended.
     #[serde(flatten)]
@@ -105,7 +109,8 @@ pub struct RunEnd {
 }
 
 /// What the kernel enforced on a command, and what it did not.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Protections {
     /// Always true: the command ran on the floor.
     pub isolated: bool,
@@ -126,7 +131,8 @@ pub struct Protections {
 }
 
 /// A limit that applied to a command.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Limit {
     /// The most that it could use, in bytes or in processes.
     pub most: u64,
@@ -135,7 +141,8 @@ pub struct Limit {
 }
 
 /// A run's first attempt at one contact. It has no outcome of its own: the run's has the totals.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct ConnectRequest {
     /// The number of the first receipt of the run or call that made it.
     pub during: u64,
@@ -153,7 +160,8 @@ impl Request for ConnectRequest {
 }
 
 /// The other side of a connection or a lookup.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Contact {
     /// The host's name or address.
     pub host: String,
@@ -170,7 +178,8 @@ pub struct Contact {
 }
 
 /// All of a run's attempts at one contact.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct ContactTotals {
     /// The other side.
     #[serde(flatten)]

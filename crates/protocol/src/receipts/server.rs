@@ -1,6 +1,5 @@
 //! The receipt of a request that an MCP server makes of its client.
 
-use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::bounded::Text;
@@ -8,7 +7,8 @@ use super::{Kind, Request};
 use crate::error::Rule;
 
 /// A request of a server's own, such as for sampling. It has no second receipt.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct ServerRequest {
     /// The front end that it came through, such as `gateway`.
     pub via: String,
@@ -29,7 +29,8 @@ impl Request for ServerRequest {
 }
 
 /// What a server asked for. The prompt or the form is not logged, and nor is the answer.
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct ServerAsked {
     /// The request's method, such as `sampling/createMessage`.
     pub method: Text,

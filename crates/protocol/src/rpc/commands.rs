@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::values::{Bytes, RequestId, Seconds};
 use crate::run::End;
 
 /// The parameters of `exec`.
-#[derive(Debug, Deserialize, JsonSchema)]
+#[derive(Debug, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Exec {
     /// The sandbox.
@@ -35,7 +35,8 @@ pub struct Exec {
 }
 
 /// The result of `exec`.
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Ended {
     /// Its exit code, or 128 and a signal's number, or 124 if it was cut short.
     pub exit_code: u8,
@@ -54,7 +55,8 @@ pub struct Ended {
 }
 
 /// Where a command prints.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum Stream {
     /// Its standard output.
@@ -64,7 +66,8 @@ pub enum Stream {
 }
 
 /// The parameters of `input`.
-#[derive(Debug, Deserialize, JsonSchema)]
+#[derive(Debug, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Input {
     /// The id of its `exec`.
@@ -78,7 +81,8 @@ pub struct Input {
 }
 
 /// The parameters of `ack`.
-#[derive(Debug, Deserialize, JsonSchema)]
+#[derive(Debug, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Ack {
     /// The id of its `exec`.
@@ -90,7 +94,8 @@ pub struct Ack {
 }
 
 /// The parameters of `signal`.
-#[derive(Debug, Deserialize, JsonSchema)]
+#[derive(Debug, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Signal {
     /// The id of its `exec`.
@@ -100,7 +105,8 @@ pub struct Signal {
 }
 
 /// The parameters of `cancel`.
-#[derive(Debug, Deserialize, JsonSchema)]
+#[derive(Debug, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Cancel {
     /// The id of the request. It still gets an answer.

@@ -2,14 +2,14 @@
 
 use std::path::PathBuf;
 
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::values::Bytes;
 use crate::path::PathFields;
 
 /// The parameters of `read_file`.
-#[derive(Debug, Deserialize, JsonSchema)]
+#[derive(Debug, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct ReadFile {
     /// The sandbox.
@@ -21,14 +21,16 @@ pub struct ReadFile {
 }
 
 /// The result of `read_file`.
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Content {
     /// All of the file.
     pub data: Bytes,
 }
 
 /// The parameters of `write_file`.
-#[derive(Debug, Deserialize, JsonSchema)]
+#[derive(Debug, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct WriteFile {
     /// The sandbox.
@@ -43,7 +45,8 @@ pub struct WriteFile {
 }
 
 /// The parameters of `stat`.
-#[derive(Debug, Deserialize, JsonSchema)]
+#[derive(Debug, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Stat {
     /// The sandbox.
@@ -53,7 +56,8 @@ pub struct Stat {
 }
 
 /// What is at a path. A symlink is followed. In a listing, one that leads nowhere is described itself.
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct FileInfo {
     /// The path as it was given, or in a listing the entry's name.
     #[serde(flatten)]
@@ -69,7 +73,8 @@ pub struct FileInfo {
 }
 
 /// The parameters of `list_dir`.
-#[derive(Debug, Deserialize, JsonSchema)]
+#[derive(Debug, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct ListDir {
     /// The sandbox.
@@ -79,14 +84,16 @@ pub struct ListDir {
 }
 
 /// The result of `list_dir`.
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Listing {
     /// The entries, sorted by name.
     pub entries: Vec<FileInfo>,
 }
 
 /// The parameters of `make_dir`.
-#[derive(Debug, Deserialize, JsonSchema)]
+#[derive(Debug, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct MakeDir {
     /// The sandbox.
@@ -96,7 +103,8 @@ pub struct MakeDir {
 }
 
 /// The parameters of `remove_path`.
-#[derive(Debug, Deserialize, JsonSchema)]
+#[derive(Debug, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct RemovePath {
     /// The sandbox.
@@ -106,7 +114,8 @@ pub struct RemovePath {
 }
 
 /// The parameters of `rename`.
-#[derive(Debug, Deserialize, JsonSchema)]
+#[derive(Debug, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Rename {
     /// The sandbox.
@@ -118,7 +127,8 @@ pub struct Rename {
 }
 
 /// The parameters of `realpath`.
-#[derive(Debug, Deserialize, JsonSchema)]
+#[derive(Debug, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Realpath {
     /// The sandbox.

@@ -8,19 +8,20 @@ pub mod review;
 pub mod sandboxes;
 mod values;
 
-use schemars::JsonSchema;
-use schemars::generate::SchemaSettings;
 use serde::Serialize;
 
 pub use self::values::{Bytes, Done, Paths, RequestId, Seconds};
-use crate::Schema;
+#[cfg(test)]
+use crate::schemas::Schema;
 
 /// The version of the protocol. Adding a method, an optional parameter or a field of a result keeps it.
 pub const VERSION: u32 = 1;
 
+#[cfg(test)]
 pub(crate) fn schemas() -> Vec<Schema> {
     // A request is what hardpan reads, so a parameter that has a default is not required.
-    let generator = SchemaSettings::draft2020_12().for_deserialize().into_generator();
+    let generator =
+        schemars::generate::SchemaSettings::draft2020_12().for_deserialize().into_generator();
     let request = generator.into_root_schema_for::<Method>().to_value();
     vec![
         Schema { name: "rpc-request", schema: request },
@@ -34,14 +35,16 @@ pub(crate) fn schemas() -> Vec<Schema> {
 macro_rules! methods {
     ($($(#[doc = $doc:literal])+ $name:ident: $variant:ident($params:ty) -> $result:ty,)+) => {
         /// The `method` and `params` of a request.
-        #[derive(Debug, JsonSchema)]
-        #[schemars(tag = "method", content = "params", rename_all = "snake_case")]
+        #[derive(Debug)]
+        #[cfg_attr(test, derive(schemars::JsonSchema))]
+        #[cfg_attr(test, schemars(tag = "method", content = "params", rename_all = "snake_case"))]
         pub enum Method {
             $($(#[doc = $doc])+ $variant($params),)+
         }
 
         /// The `result` of each method, under the method's name.
-        #[derive(JsonSchema)]
+        #[cfg(test)]
+        #[derive(schemars::JsonSchema)]
         #[expect(dead_code, reason = "only its schema is used")]
         struct Results {
             $($name: $result,)+
@@ -132,7 +135,8 @@ methods! {
 }
 
 /// The `method` and `params` of what the server says unasked. It all comes before that request's answer.
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(tag = "method", content = "params", rename_all = "snake_case")]
 pub enum Notification {
     /// A streamed command has been executed.
@@ -152,7 +156,8 @@ pub enum Notification {
 }
 
 /// The `error` of an answer.
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Error {
     /// JSON-RPC's own code for a message that is at fault, and otherwise -32000.
     pub code: i32,
@@ -163,7 +168,8 @@ pub struct Error {
 }
 
 /// What an error says to a program.
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct ErrorData {
     /// What sort of error it is. Later versions may add some.
     pub kind: ErrorKind,
@@ -178,7 +184,8 @@ pub struct ErrorData {
 }
 
 /// What sort of error it is.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum ErrorKind {
     /// The message is malformed or too large, or names no method.

@@ -1,12 +1,12 @@
 //! Reviewing and deciding. Each method does what the command of its name does, with or without a run.
 
-use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::values::Paths;
 
 /// The parameters of `stages`.
-#[derive(Debug, Deserialize, JsonSchema)]
+#[derive(Debug, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Stages {
     /// Any sandbox of the workspace.
@@ -14,7 +14,8 @@ pub struct Stages {
 }
 
 /// The parameters of `status`.
-#[derive(Debug, Deserialize, JsonSchema)]
+#[derive(Debug, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Status {
     /// The sandbox.
@@ -27,7 +28,8 @@ pub struct Status {
 }
 
 /// The parameters of `diff`.
-#[derive(Debug, Deserialize, JsonSchema)]
+#[derive(Debug, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Diff {
     /// The sandbox.
@@ -44,7 +46,8 @@ pub struct Diff {
 }
 
 /// The parameters of `adopt`.
-#[derive(Debug, Deserialize, JsonSchema)]
+#[derive(Debug, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Adopt {
     /// The sandbox.
@@ -70,7 +73,8 @@ pub struct Adopt {
 }
 
 /// The parameters of `discard`.
-#[derive(Debug, Deserialize, JsonSchema)]
+#[derive(Debug, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Discard {
     /// The sandbox.
@@ -81,7 +85,8 @@ pub struct Discard {
 }
 
 /// The parameters of `undo`.
-#[derive(Debug, Deserialize, JsonSchema)]
+#[derive(Debug, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Undo {
     /// The sandbox.
@@ -91,7 +96,8 @@ pub struct Undo {
 }
 
 /// The parameters of `checkpoint`.
-#[derive(Debug, Deserialize, JsonSchema)]
+#[derive(Debug, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Checkpoint {
     /// The sandbox.
@@ -101,7 +107,8 @@ pub struct Checkpoint {
 }
 
 /// The parameters of `log`.
-#[derive(Debug, Deserialize, JsonSchema)]
+#[derive(Debug, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Log {
     /// The sandbox.
@@ -109,7 +116,8 @@ pub struct Log {
 }
 
 /// The parameters of `restore`.
-#[derive(Debug, Deserialize, JsonSchema)]
+#[derive(Debug, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Restore {
     /// The sandbox.
@@ -122,7 +130,8 @@ pub struct Restore {
 }
 
 /// The parameters of `fork`.
-#[derive(Debug, Deserialize, JsonSchema)]
+#[derive(Debug, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Fork {
     /// The sandbox.

@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::values::Seconds;
 
 /// The parameters of `initialize`.
-#[derive(Debug, Deserialize, JsonSchema)]
+#[derive(Debug, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Initialize {
     /// The version of the protocol that the client speaks.
@@ -18,7 +18,8 @@ pub struct Initialize {
 }
 
 /// The result of `initialize`.
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Initialized {
     /// The version of the protocol.
     pub version: u32,
@@ -27,7 +28,8 @@ pub struct Initialized {
 }
 
 /// The parameters of `open`.
-#[derive(Debug, Deserialize, JsonSchema)]
+#[derive(Debug, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Open {
     /// A folder of the workspace. Commands and relative paths start from it.
@@ -37,7 +39,8 @@ pub struct Open {
 }
 
 /// The result of `open`.
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Opened {
     /// The number that the other methods take.
     pub sandbox: u64,
@@ -50,7 +53,8 @@ pub struct Opened {
 }
 
 /// The parameters of `start`. Apart from the first, they are the flags of `hardpan start`.
-#[derive(Debug, Deserialize, JsonSchema)]
+#[derive(Debug, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Start {
     /// The sandbox.
@@ -106,7 +110,8 @@ pub struct Start {
 }
 
 /// How the kernel enforces an envelope.
-#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum Floor {
     /// With namespaces, which is the default.
@@ -116,7 +121,8 @@ pub enum Floor {
 }
 
 /// How writes are staged.
-#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum Staging {
     /// By overlay.
@@ -126,7 +132,8 @@ pub enum Staging {
 }
 
 /// The parameters of `attach`.
-#[derive(Debug, Deserialize, JsonSchema)]
+#[derive(Debug, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Attach {
     /// The sandbox.
@@ -134,7 +141,8 @@ pub struct Attach {
 }
 
 /// The parameters of `stop`.
-#[derive(Debug, Deserialize, JsonSchema)]
+#[derive(Debug, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Stop {
     /// The sandbox.
@@ -142,7 +150,8 @@ pub struct Stop {
 }
 
 /// The parameters of `remove`.
-#[derive(Debug, Deserialize, JsonSchema)]
+#[derive(Debug, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Remove {
     /// The sandbox.
@@ -150,7 +159,8 @@ pub struct Remove {
 }
 
 /// The parameters of `close`.
-#[derive(Debug, Deserialize, JsonSchema)]
+#[derive(Debug, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Close {
     /// The sandbox.
@@ -158,7 +168,8 @@ pub struct Close {
 }
 
 /// The parameters of `allow`.
-#[derive(Debug, Deserialize, JsonSchema)]
+#[derive(Debug, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Allow {
     /// The sandbox.
@@ -171,7 +182,8 @@ pub struct Allow {
 }
 
 /// The parameters of `call`.
-#[derive(Debug, Deserialize, JsonSchema)]
+#[derive(Debug, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Call {
     /// The sandbox.
@@ -186,7 +198,8 @@ pub struct Call {
 }
 
 /// The parameters of `receipts`.
-#[derive(Debug, Deserialize, JsonSchema)]
+#[derive(Debug, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Receipts {
     /// The sandbox.

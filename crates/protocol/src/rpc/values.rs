@@ -7,16 +7,17 @@ use std::time::Duration;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use schemars::JsonSchema;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 /// The result of a method that has nothing to say.
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Done {}
 
 /// The id of a request. No two that are unanswered may have the same.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(untagged, expecting = "an id is a string or a whole number")]
 pub enum RequestId {
     /// A whole number.
@@ -26,9 +27,10 @@ pub enum RequestId {
 }
 
 /// Bytes, in standard base64 with padding.
-#[derive(Default, JsonSchema)]
-#[schemars(extend("contentEncoding" = "base64"))]
-pub struct Bytes(#[schemars(with = "String")] pub Vec<u8>);
+#[derive(Default)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[cfg_attr(test, schemars(extend("contentEncoding" = "base64")))]
+pub struct Bytes(#[cfg_attr(test, schemars(with = "String"))] pub Vec<u8>);
 
 impl fmt::Debug for Bytes {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
@@ -51,9 +53,10 @@ impl<'de> Deserialize<'de> for Bytes {
 }
 
 /// A number of seconds above 0.
-#[derive(Clone, Copy, Debug, JsonSchema)]
-#[schemars(extend("exclusiveMinimum" = 0))]
-pub struct Seconds(#[schemars(with = "f64")] pub Duration);
+#[derive(Clone, Copy, Debug)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[cfg_attr(test, schemars(extend("exclusiveMinimum" = 0)))]
+pub struct Seconds(#[cfg_attr(test, schemars(with = "f64"))] pub Duration);
 
 impl<'de> Deserialize<'de> for Seconds {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
@@ -66,8 +69,9 @@ impl<'de> Deserialize<'de> for Seconds {
 
 /// Some paths, which start from the sandbox's folder. Leave this out to mean all. An empty list is an error,
 /// since a filter that has matched nothing must not adopt or discard everything.
-#[derive(Debug, Default, JsonSchema)]
-pub struct Paths(#[schemars(length(min = 1))] pub Vec<PathBuf>);
+#[derive(Debug, Default)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct Paths(#[cfg_attr(test, schemars(length(min = 1)))] pub Vec<PathBuf>);
 
 impl<'de> Deserialize<'de> for Paths {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
