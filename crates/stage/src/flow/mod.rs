@@ -77,6 +77,9 @@ pub trait RunView {
     /// Sleeps for this long, or until there are such paths.
     fn pause(&self, time: Duration);
 
+    /// Whether a command is waiting for the flow to catch up.
+    fn is_awaited(&self) -> bool;
+
     /// Whether the run has ended, so that long work should be given up.
     fn has_ended(&self) -> bool;
 }

@@ -125,11 +125,11 @@ impl Flow<'_> {
             self.secrets.identify_renamed(&self.live, self.run);
 
             // What the run has written is noted at once, since the user may be about to save over its base.
-            let pause = if has_live_event || !self.due.is_empty() { TICK } else { TICK / 8 };
-            if began.elapsed() > LONGEST_BATCH {
+            let has_live_news = has_live_event || !self.due.is_empty();
+            if began.elapsed() > LONGEST_BATCH || (!has_live_news && self.run.is_awaited()) {
                 return Ok(());
             }
-            self.run.pause(pause);
+            self.run.pause(if has_live_news { TICK } else { TICK / 8 });
         }
     }
 

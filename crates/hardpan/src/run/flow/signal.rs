@@ -156,6 +156,12 @@ impl FlowSignal {
         }
     }
 
+    /// Whether a request is waiting for a step.
+    pub(super) fn is_awaited(&self) -> bool {
+        let rounds = self.lock();
+        rounds.tried < rounds.asked
+    }
+
     /// Returns the number of the last request, which the step that follows will answer.
     pub(super) fn begin_step(&self) -> u64 {
         // An eventfd that nobody has written gives EAGAIN.

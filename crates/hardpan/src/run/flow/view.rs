@@ -77,6 +77,10 @@ impl RunView for FlowView {
         self.signal.pause(time);
     }
 
+    fn is_awaited(&self) -> bool {
+        self.signal.is_awaited()
+    }
+
     fn has_ended(&self) -> bool {
         self.signal.has_ended()
     }
