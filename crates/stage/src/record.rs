@@ -64,11 +64,11 @@ pub(crate) enum Durability {
 
 /// Reads the record at `path`. Returns `None` if there is none.
 pub(crate) fn load<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
-    let file = match File::open(path) {
+    let bytes = match fs::read(path) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
-        opened => opened.at("read", path)?,
+        read => read.at("read", path)?,
     };
-    let mut values = serde_json::Deserializer::from_reader(BufReader::new(file));
+    let mut values = serde_json::Deserializer::from_slice(&bytes);
 
     let header = Header::deserialize(&mut values).map_err(|error| unparsed(path, error))?;
     header.check(path)?;
