@@ -69,8 +69,13 @@ END"#,
         word: "nono",
         name: "nono",
         program: "nono",
-        arguments: "run --silent --block-net --allow-cwd --allow {workspace} --allow {home}/.cache --allow {home}/.npm \
-                    --read {home}/dotfiles --read {home}/miniforge3 --",
+        // It refuses a grant of all the dotfiles, since `~/.npmrc` leads there.
+        arguments: "run --silent --block-net --allow-cwd --allow {workspace} --allow /tmp \
+                    --allow {home}/.cache --allow {home}/.npm --read /usr --read /etc \
+                    --read {home}/miniforge3 --read {home}/dotfiles/hooks \
+                    --read-file {home}/dotfiles/gitconfig --read-file {home}/dotfiles/gitconfig-work \
+                    --read-file {home}/dotfiles/ignore --read-file {home}/dotfiles/message \
+                    --read-file {home}/dotfiles/ripgreprc --",
         variables: &[("NONO_NO_UPDATE_CHECK", "1")],
         settings: "",
     },
