@@ -110,8 +110,9 @@ impl Fixture {
 
     /// Sets a variable for every later command in a furnished home.
     pub fn set_variable(&mut self, name: &str, value: &str) {
+        let value = self.fill(value);
         let environment = self.environment.as_mut().expect("the home is furnished");
-        environment.push((name.to_owned(), value.to_owned()));
+        environment.push((name.to_owned(), value));
     }
 
     /// Puts the state folder on a tmpfs, where syncing costs nothing.
@@ -125,13 +126,15 @@ impl Fixture {
         std::env::var_os("HARDPAN").unwrap_or(env!("CARGO_BIN_EXE_hardpan").into()).into()
     }
 
+    /// Puts the paths in place of `{workspace}` and `{home}`.
+    fn fill(&self, text: &str) -> String {
+        text.replace("{workspace}", &self.workspace.to_string_lossy())
+            .replace("{home}", &self.furnished_home().to_string_lossy())
+    }
+
     /// The words of `line`, with its program's full path, so that no contender pays for a search.
     pub fn words(&self, line: &str) -> Vec<String> {
-        let fill = |word: &str| {
-            word.replace("{workspace}", &self.workspace.to_string_lossy())
-                .replace("{home}", &self.furnished_home().to_string_lossy())
-        };
-        let mut words: Vec<_> = line.split_whitespace().map(fill).collect();
+        let mut words: Vec<_> = line.split_whitespace().map(|word| self.fill(word)).collect();
         let found = if words[0] == "hardpan" { Some(Self::hardpan()) } else { on_path(&words[0]) };
         words[0] =
             found.unwrap_or_else(|| panic!("{} is not installed", words[0])).display().to_string();

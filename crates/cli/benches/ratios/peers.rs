@@ -56,8 +56,8 @@ END"#,
         name: "sandbox-runtime",
         program: "srt",
         arguments: "--",
-        // It gives the command this as TMPDIR. The default is a folder that all users would share.
-        variables: &[("CLAUDE_CODE_TMPDIR", "/tmp")],
+        // Each start leaves a socket in the first. The second is the command's own TMPDIR.
+        variables: &[("TMPDIR", "{home}/.cache"), ("CLAUDE_CODE_TMPDIR", "/tmp")],
         settings: r#"cat > ~/.srt-settings.json <<END
 {
   "network": { "allowedDomains": [], "deniedDomains": [] },
