@@ -42,7 +42,7 @@ pub use in_effect::{SettingInEffect, settings_in_effect};
 pub use index::Index;
 pub use layout::{Repository, common_folder, has_git_shape, hash_of, is_bare};
 pub use line_endings::{Conversion, LineEndings};
-pub use objects::{Fault, NewObjects, Objects, blob_id, is_safe_in_tree};
+pub use objects::{Fault, NewObjects, ObjectCache, Objects, blob_id, is_safe_in_tree};
 pub use preferences::{Identities, identities, pager};
 pub use tree_entry::TreeEntry;
 pub use worktree_settings::WorktreeSettings;

@@ -1,6 +1,7 @@
 //! Reads commits and tags, and walks history.
 
 use std::collections::{BinaryHeap, HashMap, HashSet};
+use std::rc::Rc;
 
 use bstr::ByteSlice;
 use gix_object::Kind;
@@ -32,11 +33,22 @@ impl Objects<'_> {
     }
 
     /// The commit that `id` is or tags.
-    pub(super) fn commit(&self, id: ObjectId) -> Option<Commit> {
+    pub(super) fn commit(&self, id: ObjectId) -> Option<Rc<Commit>> {
+        self.cache.add_steps(1);
+        if let Some(commit) = self.cache.commit(&id) {
+            return Some(commit);
+        }
         let (_, Some(Object { kind: Kind::Commit, data })) = self.find_peeled(id) else {
             return None;
         };
-        Commit::parse(&data, self.hash)
+        let commit = Rc::new(Commit::parse(&data, self.hash)?);
+        self.cache.add_commit(id, commit.clone());
+        Some(commit)
+    }
+
+    /// Whether `id` is or tags a commit that can be read.
+    pub fn leads_to_commit(&self, id: ObjectId) -> bool {
+        self.commit(id).is_some()
     }
 
     /// A commit's author, as `Name <address>`, and its message.
@@ -53,27 +65,41 @@ impl Objects<'_> {
 
     /// The parents of a commit, in order. One that cannot be read has none.
     pub fn parents(&self, id: ObjectId) -> Vec<ObjectId> {
-        self.commit(id).map(|commit| commit.parents).unwrap_or_default()
+        self.commit(id).map(|commit| commit.parents.clone()).unwrap_or_default()
     }
 
     /// The commits that `tip` leads to and `known` do not, like `git rev-list TIP --not KNOWN…`.
     ///
     /// With badly set clocks, it may list some that `known` lead to as well, but it never leaves one out.
     pub fn commits_beyond(&self, tip: ObjectId, known: &[ObjectId]) -> Vec<ObjectId> {
-        let mut walk =
-            RevWalk { objects: self, is_known: HashMap::new(), queue: BinaryHeap::new() };
+        self.commits_of_all_beyond(&[tip], known)
+    }
+
+    /// Does what [`Self::commits_beyond`] does for several `tips`, in one walk. The newest comes first.
+    pub fn commits_of_all_beyond(&self, tips: &[ObjectId], known: &[ObjectId]) -> Vec<ObjectId> {
+        if tips.is_empty() {
+            return Vec::new();
+        }
+        let mut walk = RevWalk {
+            objects: self,
+            is_known: HashMap::new(),
+            queue: BinaryHeap::new(),
+            queued_unknown: 0,
+        };
         for &id in known {
             walk.push(id, true);
         }
-        walk.push(tip, false);
+        for &tip in tips {
+            walk.push(tip, false);
+        }
 
         let mut found = Vec::new();
         let mut oldest_found = i64::MAX;
-        while let Some(commit) = walk.queue.pop() {
+        while let Some(commit) = walk.pop() {
             if !commit.is_known {
                 found.push(commit.id);
                 oldest_found = oldest_found.min(commit.time);
-            } else if commit.time < oldest_found && walk.queue.iter().all(|next| next.is_known) {
+            } else if commit.time < oldest_found && walk.queued_unknown == 0 {
                 // All that is left is known, and too old to lead to a commit that was found.
                 break;
             }
@@ -88,7 +114,7 @@ impl Objects<'_> {
 
     /// Whether `descendant` is `ancestor` or builds on it, as `git branch --contains` asks.
     pub fn contains(&self, descendant: ObjectId, ancestor: ObjectId) -> bool {
-        self.commit(ancestor).is_some() && self.commits_beyond(ancestor, &[descendant]).is_empty()
+        self.leads_to_commit(ancestor) && self.commits_beyond(ancestor, &[descendant]).is_empty()
     }
 
     /// The newest commit that both `one` and `other` are or build on, like `git merge-base`.
@@ -108,6 +134,8 @@ struct RevWalk<'a> {
     /// For each commit that has been reached, whether a known commit leads to it.
     is_known: HashMap<ObjectId, bool>,
     queue: BinaryHeap<QueuedCommit>,
+    /// How many of the queued commits were not known when they were queued.
+    queued_unknown: usize,
 }
 
 /// The fields are in the order that the queue sorts by: the newest commit comes out first, and of two
@@ -132,8 +160,19 @@ impl RevWalk<'_> {
         }
 
         self.is_known.insert(id, is_known);
-        if let Some(Commit { time, parents, .. }) = self.objects.commit(id) {
-            self.queue.push(QueuedCommit { time, is_known, id, parents });
+        let Some(commit) = self.objects.commit(id) else { return };
+        let parents = commit.parents.clone();
+        self.queue.push(QueuedCommit { time: commit.time, is_known, id, parents });
+        if !is_known {
+            self.queued_unknown += 1;
         }
+    }
+
+    fn pop(&mut self) -> Option<QueuedCommit> {
+        let commit = self.queue.pop()?;
+        if !commit.is_known {
+            self.queued_unknown -= 1;
+        }
+        Some(commit)
     }
 }

@@ -11,7 +11,8 @@ use gix_utils::progress::Discard;
 
 use super::headers::{Commit, tag_target};
 use super::loose::LooseObject;
-use super::{Fault, MOST_BYTES, Object, Objects, catching_panics};
+use super::packs::catching_panics;
+use super::{Fault, MOST_BYTES, Object, Objects};
 use crate::ObjectId;
 
 impl Objects<'_> {
@@ -24,7 +25,7 @@ impl Objects<'_> {
                 Ok(false) | Err(_) => return Err(Fault::Corrupt(*id)),
             }
         }
-        for pack in &self.staged_packs {
+        for pack in self.staged_packs.all() {
             self.verify_pack(pack)?;
         }
         Ok(())
@@ -60,7 +61,7 @@ impl Objects<'_> {
         // In the pack's own order, a delta's base is still in the cache.
         entries.sort_by_key(|(entry, _)| entry.pack_offset);
         for (entry, position) in entries {
-            let object = self.read_packed(pack, position);
+            let object = self.staged_packs.read(pack, position);
             if !object.is_some_and(|object| self.is_sound(&entry.oid, &object)) {
                 return Err(Fault::Corrupt(entry.oid));
             }
@@ -93,13 +94,13 @@ impl Objects<'_> {
     pub fn verify_reachable(
         &self,
         roots: Vec<ObjectId>,
-        shallow: &[ObjectId],
+        shallow: &HashSet<ObjectId>,
     ) -> Result<(), Fault> {
         let mut waiting = roots;
         let mut seen = HashSet::new();
         while let Some(id) = waiting.pop() {
             let is_new = seen.insert(id);
-            if !is_new || self.is_live(&id) {
+            if !is_new || self.is_known_to_be_live(&id) {
                 continue;
             }
 
@@ -137,7 +138,8 @@ impl Objects<'_> {
 
     /// Checks that the object is there, without reading it.
     pub fn verify_present(&self, id: &ObjectId) -> Result<(), Fault> {
-        if self.is_live(id) || self.is_staged(id) { Ok(()) } else { Err(Fault::Missing(*id)) }
+        let is_present = self.is_known_to_be_live(id) || self.is_staged(id) || self.is_live(id);
+        if is_present { Ok(()) } else { Err(Fault::Missing(*id)) }
     }
 }
 

@@ -1,37 +1,38 @@
 //! A repository's live objects together with its staged ones.
 //!
-//! This file finds an object by its id. `commits` walks history, `trees` compares commits, and
-//! `fsck` checks staged objects before they go live. `write` makes new ones.
+//! This file finds an object by its id, with `loose` and `packs` for the staged ones. `commits` walks
+//! history and `trees` compares commits, and both keep what they have read in `cache`. `fsck` checks
+//! staged objects before they go live. `write` makes new ones.
 //!
 //! Staged objects are hostile input. A lookup does not tell one that is damaged from one that is
 //! missing: both give `None`. That is safe because nothing is adopted before it has passed
 //! [`Objects::verify`] and [`Objects::verify_reachable`], which turn either into a [`Fault`].
 
+mod cache;
 mod commits;
 mod fsck;
 mod headers;
 mod loose;
+mod packs;
+mod parsed_tree;
 mod trees;
 mod write;
 
-use std::cell::RefCell;
 use std::fs::File;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
+use std::rc::Rc;
 
 use gix_object::{Data, Exists, Find, Kind};
-use gix_pack::Bundle;
-use gix_pack::cache::lru::MemoryCappedHashmap;
-use hardpan_host::path_of;
 
+pub use self::cache::ObjectCache;
 use self::loose::LooseObject;
+use self::packs::Packs;
 pub use self::write::{NewObjects, is_safe_in_tree};
 use crate::{Hash, ObjectId};
 
 /// The largest staged object that is read into memory. Loose blobs are checked as a stream, and
 /// have no limit there.
 const MOST_BYTES: usize = 512 << 20;
-const DELTA_CACHE_BYTES: usize = 32 << 20;
 
 /// Why git would call a repository corrupt.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -73,10 +74,14 @@ type OpenLoose<'a> = Box<dyn Fn(&ObjectId) -> Option<File> + 'a>;
 /// It looks among the live objects first, so that a staged one cannot take the place of one of them.
 pub struct Objects<'a> {
     hash: Hash,
+    /// The live objects, with the packs as they were last listed.
     live: Option<gix_odb::Handle>,
+    /// The same, but this lists the packs again before it gives up, since `git gc` may have moved the
+    /// object meanwhile. That is too slow to do for each staged object.
+    live_relisting: Option<gix_odb::Handle>,
     open_loose: OpenLoose<'a>,
-    staged_packs: Vec<Bundle>,
-    delta_cache: RefCell<MemoryCappedHashmap>,
+    staged_packs: Packs,
+    cache: Rc<ObjectCache>,
 }
 
 impl<'a> Objects<'a> {
@@ -87,38 +92,49 @@ impl<'a> Objects<'a> {
         live: &Path,
         open_loose: impl Fn(&ObjectId) -> Option<File> + 'a,
     ) -> Self {
+        // If the folder cannot be opened, each object that is needed from it is found missing.
+        let live_relisting = gix_odb::at(live, hash).ok();
+        let mut live = live_relisting.clone();
+        if let Some(live) = &mut live {
+            live.refresh_never();
+        }
         Self {
             hash,
-            // If the folder cannot be opened, each object that is needed from it is found missing.
-            live: gix_odb::at(live, hash).ok(),
+            live,
+            live_relisting,
             open_loose: Box::new(open_loose),
-            staged_packs: Vec::new(),
-            delta_cache: RefCell::new(MemoryCappedHashmap::new(DELTA_CACHE_BYTES)),
+            staged_packs: Packs::new(),
+            cache: Rc::default(),
         }
+    }
+
+    /// Keeps what it reads in `cache`, and takes from there what others have read.
+    pub fn with_cache(self, cache: Rc<ObjectCache>) -> Self {
+        Self { cache, ..self }
     }
 
     /// Adds a staged pack. No run may be writing to it, since it is mapped into memory.
     pub fn add_pack(&mut self, index: &File, pack: &File) -> Result<(), Fault> {
-        // gix opens packs by path. This path leads to the open file, past no staged symlink.
-        let bundle = catching_panics(|| {
-            let index = gix_pack::index::File::at(path_of(index), self.hash).ok()?;
-            let mut pack = gix_pack::data::File::at(path_of(pack), self.hash).ok()?;
-            // The delta cache tells packs apart by this number.
-            pack.id = self.staged_packs.len() as u32;
-            Some(Bundle { index, pack: pack.with_alloc_limit_bytes(Some(MOST_BYTES)) })
-        });
-        self.staged_packs.push(bundle.ok_or(Fault::CorruptPack)?);
-        Ok(())
+        self.staged_packs.add(index, pack, self.hash)
     }
 
     /// Whether the live repository has this object.
     pub fn is_live(&self, id: &ObjectId) -> bool {
+        self.live_relisting.as_ref().is_some_and(|live| live.exists(id))
+    }
+
+    /// Like [`Self::is_live`], but quick, and it may overlook an object that has just been packed.
+    fn is_known_to_be_live(&self, id: &ObjectId) -> bool {
         self.live.as_ref().is_some_and(|live| live.exists(id))
     }
 
     fn is_staged(&self, id: &ObjectId) -> bool {
-        let is_packed = self.staged_packs.iter().any(|pack| position_in(pack, id).is_some());
-        is_packed || (self.open_loose)(id).is_some()
+        self.staged_packs.has(id) || (self.open_loose)(id).is_some()
+    }
+
+    /// Whether the object is there, and sound enough to be read.
+    pub fn can_read(&self, id: &ObjectId) -> bool {
+        self.find(id).is_some()
     }
 
     /// The content of the blob `id`.
@@ -128,7 +144,7 @@ impl<'a> Objects<'a> {
     }
 
     fn find(&self, id: &ObjectId) -> Option<Object> {
-        if let Some(object) = self.find_live(id) {
+        if let Some(object) = find_live(self.live.as_ref(), id) {
             return Some(object);
         }
         // Git knows the empty tree without storing it.
@@ -136,60 +152,37 @@ impl<'a> Objects<'a> {
             return Some(Object { kind: Kind::Tree, data: Vec::new() });
         }
 
-        let object = self.find_staged(id)?;
+        let found = self.find_staged(id).or_else(|| find_live(self.live_relisting.as_ref(), id));
+        if found.is_none() {
+            self.cache.add_missing(*id);
+        }
+        found
+    }
+
+    fn find_staged(&self, id: &ObjectId) -> Option<Object> {
+        let object = self.staged_packs.find(id).or_else(|| self.find_loose(id))?;
         // Without this check, staged trees and commits could form a cycle.
         let true_id = gix_object::compute_hash(self.hash, object.kind, &object.data).ok()?;
         (true_id == *id).then_some(object)
     }
 
-    fn find_live(&self, id: &ObjectId) -> Option<Object> {
-        let mut buffer = Vec::new();
-        let found = self.live.as_ref()?.try_find(id, &mut buffer).ok()?;
-        found.map(Object::from)
-    }
-
-    /// What the stage has under the name `id`, which may be any other object.
-    fn find_staged(&self, id: &ObjectId) -> Option<Object> {
-        for pack in &self.staged_packs {
-            if let Some(position) = position_in(pack, id)
-                && let Some(object) = self.read_packed(pack, position)
-            {
-                return Some(object);
-            }
-        }
-
+    /// What the stage has in the loose file for `id`, which may be any other object.
+    fn find_loose(&self, id: &ObjectId) -> Option<Object> {
         let file = (self.open_loose)(id)?;
         let mut loose = LooseObject::open(file).ok()?;
         let data = loose.read_at_most(MOST_BYTES).ok()?;
         Some(Object { kind: loose.kind, data })
     }
+}
 
-    /// Reads the object that is at `position` in the index of `pack`.
-    fn read_packed(&self, pack: &Bundle, position: u32) -> Option<Object> {
-        catching_panics(|| {
-            let mut buffer = Vec::new();
-            let mut inflate = Default::default();
-            let cache = &mut *self.delta_cache.borrow_mut();
-            let (data, _location) =
-                pack.get_object_by_index(position, &mut buffer, &mut inflate, cache).ok()?;
-            Some(Object::from(data))
-        })
-    }
+fn find_live(live: Option<&gix_odb::Handle>, id: &ObjectId) -> Option<Object> {
+    let mut buffer = Vec::new();
+    let found = live?.try_find(id, &mut buffer).ok()?;
+    found.map(Object::from)
 }
 
 /// The id that git gives to a file with this content.
 pub fn blob_id(hash: Hash, content: &[u8]) -> ObjectId {
     // Hashing fails only on content that is made for a SHA-1 collision. No object has the null id.
     gix_object::compute_hash(hash, Kind::Blob, content).unwrap_or(hash.null())
-}
-
-/// The position of `id` in the index of `pack`.
-fn position_in(pack: &Bundle, id: &ObjectId) -> Option<u32> {
-    catching_panics(|| pack.index.lookup(id))
-}
-
-/// Calls `read`, and gives `None` if it panics. The pack reader trusts its input in places, so a
-/// panic there means a bad pack, and must not end the review.
-fn catching_panics<T>(read: impl FnOnce() -> Option<T>) -> Option<T> {
-    catch_unwind(AssertUnwindSafe(read)).ok()?
 }

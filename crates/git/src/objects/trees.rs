@@ -1,9 +1,8 @@
 //! Looks up a path in a commit, and compares the trees of two commits.
 
-use std::collections::BTreeMap;
+use std::rc::Rc;
 
-use gix_object::TreeRef;
-
+use super::parsed_tree::ParsedTree;
 use super::{Fault, Objects};
 use crate::ObjectId;
 use crate::tree_entry::TreeEntry;
@@ -11,9 +10,6 @@ use crate::tree_entry::TreeEntry;
 /// A few small trees can name billions of paths, so comparing two gives up past this many.
 const MOST_PATHS: usize = 2_000_000;
 const LONGEST_PATH: usize = 4096;
-
-/// The entries of one tree, by name.
-type Entries = BTreeMap<Vec<u8>, TreeEntry>;
 
 /// A folder that is still to be compared, with its tree on each side that has one.
 struct FolderPair {
@@ -24,8 +20,8 @@ struct FolderPair {
 }
 
 /// What two trees have under one name.
-struct EntryPair {
-    name: Vec<u8>,
+struct EntryPair<'a> {
+    name: &'a [u8],
     old: Option<TreeEntry>,
     new: Option<TreeEntry>,
 }
@@ -36,8 +32,8 @@ impl Objects<'_> {
         let mut entry = TreeEntry { id: self.commit(commit)?.tree, mode: TreeEntry::TREE };
         for name in path.split(|&byte| byte == b'/') {
             // Git can check nothing out from a corrupt tree.
-            let mut children = self.entries_of(as_tree(Some(entry))).ok()?;
-            entry = children.remove(name)?;
+            let children = self.entries_of(as_tree(Some(entry))).ok()?;
+            entry = children.get(name)?;
         }
         Some(entry)
     }
@@ -60,14 +56,16 @@ impl Objects<'_> {
             let old_entries = self.entries_of(folder.old)?;
             let new_entries = self.entries_of(folder.new)?;
             compared += old_entries.len() + new_entries.len();
+            self.cache.add_steps(1);
             if compared > MOST_PATHS || folder.prefix.len() > LONGEST_PATH {
                 return Err(Fault::TooLarge);
             }
 
             // A name can be a file on one side and a folder on the other. Then both steps apply.
-            for EntryPair { name, old, new } in differing_entries(old_entries, new_entries) {
-                let path = [&folder.prefix[..], &name].concat();
+            for EntryPair { name, old, new } in differing_entries(&old_entries, &new_entries) {
+                let path = [&folder.prefix[..], name].concat();
                 if as_file(old) != as_file(new) {
+                    self.cache.add_steps(1);
                     visit(&path, as_file(old), as_file(new));
                 }
                 if as_tree(old) != as_tree(new) {
@@ -79,51 +77,42 @@ impl Objects<'_> {
         Ok(())
     }
 
-    pub(super) fn entries_of(&self, tree: Option<ObjectId>) -> Result<Entries, Fault> {
-        let Some(id) = tree else { return Ok(Entries::new()) };
-        // A partial clone lacks trees on purpose, which must not hide the others.
-        let Some(object) = self.find(&id) else { return Ok(Entries::new()) };
-
-        let tree = TreeRef::from_bytes(&object.data, self.hash).map_err(|_| Fault::Corrupt(id))?;
-        let mut entries = Entries::new();
-        for entry in &tree.entries {
-            let mode = usual_mode(entry.mode.value().into());
-            let content = TreeEntry { id: entry.oid.to_owned(), mode };
-            let earlier = entries.insert(entry.filename.to_vec(), content);
-            // A new tree must not hide one entry from a review behind another.
-            if earlier.is_some_and(|earlier| earlier != content) && !self.is_live(&id) {
-                return Err(Fault::Ambiguous(id));
-            }
+    pub(super) fn entries_of(&self, tree: Option<ObjectId>) -> Result<Rc<ParsedTree>, Fault> {
+        let Some(id) = tree else { return Ok(Rc::default()) };
+        if let Some(tree) = self.cache.tree(&id) {
+            return Ok(tree);
         }
-        Ok(entries)
-    }
-}
+        // A partial clone lacks trees on purpose, which must not hide the others.
+        let Some(object) = self.find(&id) else { return Ok(Rc::default()) };
 
-/// The mode that git takes `stored` for. Its first versions stored others, such as 100664.
-fn usual_mode(stored: u32) -> u32 {
-    const TYPE_BITS: u32 = 0o170_000;
-    const REGULAR: u32 = 0o100_000;
-    match stored & TYPE_BITS {
-        REGULAR if stored & 0o100 != 0 => TreeEntry::EXECUTABLE,
-        REGULAR => TreeEntry::FILE,
-        TreeEntry::SYMLINK => TreeEntry::SYMLINK,
-        TreeEntry::TREE => TreeEntry::TREE,
-        _ => TreeEntry::SUBMODULE,
+        let tree = ParsedTree::parse(&object.data, self.hash).ok_or(Fault::Corrupt(id))?;
+        // A new tree must not hide one entry from a review behind another.
+        if tree.is_ambiguous && !self.is_live(&id) {
+            return Err(Fault::Ambiguous(id));
+        }
+        let tree = Rc::new(tree);
+        self.cache.add_tree(id, tree.clone());
+        Ok(tree)
     }
 }
 
 /// The names whose entries differ: first those that the new tree has, then the deleted ones.
-fn differing_entries(mut old_entries: Entries, new_entries: Entries) -> Vec<EntryPair> {
+fn differing_entries<'a>(old_tree: &'a ParsedTree, new_tree: &'a ParsedTree) -> Vec<EntryPair<'a>> {
+    let deletion = |(name, old)| EntryPair { name, old: Some(old), new: None };
     let mut pairs = Vec::new();
-    for (name, new) in new_entries {
-        let old = old_entries.remove(&name);
+    let mut deleted = Vec::new();
+    let mut old_entries = old_tree.iter().peekable();
+    for (name, new) in new_tree.iter() {
+        while let Some(passed) = old_entries.next_if(|(old_name, _)| *old_name < name) {
+            deleted.push(deletion(passed));
+        }
+        let old = old_entries.next_if(|(old_name, _)| *old_name == name).map(|(_, old)| old);
         if old != Some(new) {
             pairs.push(EntryPair { name, old, new: Some(new) });
         }
     }
-    for (name, old) in old_entries {
-        pairs.push(EntryPair { name, old: Some(old), new: None });
-    }
+    pairs.extend(deleted);
+    pairs.extend(old_entries.map(deletion));
     pairs
 }
 

@@ -67,7 +67,9 @@ impl NewObjects {
     ) -> Result<ObjectId, Fault> {
         // A partial clone can lack a tree. Taking that for an empty one would delete all that is in it.
         objects.find(&old).ok_or(Fault::Missing(old))?;
-        let mut entries = objects.entries_of(Some(old))?;
+        let old_entries = objects.entries_of(Some(old))?;
+        let mut entries: BTreeMap<_, _> =
+            old_entries.iter().map(|(name, entry)| (name.to_vec(), entry)).collect();
         let mut in_folders = BTreeMap::<&[u8], Vec<Edit>>::new();
         let mut files = Vec::new();
         for &(path, entry) in edits {

@@ -33,7 +33,8 @@
 //! 3. **After a run.** `repositories` finds the git directories that it changed. `scan` turns their
 //!    changed files into changed refs, and into the `record` that the manifest stores.
 //! 4. **Review and adoption.** `repository` shows a repository's change, finds its conflicts, and plans
-//!    its adoption. `ref_edits` turns changed refs into a reftable.
+//!    its adoption. `ref_edits` turns changed refs into a reftable. `walk_cache` keeps what long walks
+//!    through history have found.
 //! 5. **Undo.** Most of an adoption is undone as plain files. `reftable_undo` is the exception, and
 //!    `ref_reversal` takes back a whole series of adoptions.
 
@@ -57,6 +58,7 @@ mod scan;
 mod skip_worktree;
 mod starting_commits;
 mod starting_refs;
+mod walk_cache;
 
 pub(crate) use self::dependent_file::{DependentFile, StaysStaged};
 pub(crate) use self::layout::{

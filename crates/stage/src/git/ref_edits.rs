@@ -2,7 +2,7 @@
 //!
 //! A reftable is never changed. Refs are changed by adding one more table to the top of a stack.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
@@ -76,19 +76,19 @@ impl RefEdits {
         common_folder: &Path,
     ) -> RefFiles {
         let mut edited = files.clone();
-        let mut deleted = Vec::new();
+        let mut deleted = HashSet::new();
         for (path, value) in self.refs.iter() {
             edited.set(path, value.clone());
             if value.is_none()
                 && let Ok(name) = path.strip_prefix(common_folder)
             {
-                deleted.push(name.as_os_str().as_bytes());
+                deleted.insert(name.as_os_str().as_bytes());
             }
         }
 
         let packed_path = common_folder.join(PACKED_REFS);
         if let Some(packed) = files.get(&packed_path) {
-            edited.set(&packed_path, Some(repack_without(packed, |name| deleted.contains(&name))));
+            edited.set(&packed_path, Some(repack_without(packed, |name| deleted.contains(name))));
         }
 
         let stash = common_folder.join(STASH);

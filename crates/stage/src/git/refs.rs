@@ -41,6 +41,7 @@ impl RefChange {
 #[derive(Default)]
 pub(super) struct Refs {
     common_folder: PathBuf,
+    branches_folder: PathBuf,
     /// The value of each ref, by its path.
     values: PathMap<Vec<u8>>,
     /// In a reftable repository, the stack of each git folder.
@@ -51,7 +52,11 @@ pub(super) struct Refs {
 
 impl Refs {
     pub(super) fn none(common_folder: &Path) -> Self {
-        Self { common_folder: common_folder.to_owned(), ..Self::default() }
+        Self {
+            common_folder: common_folder.to_owned(),
+            branches_folder: common_folder.join(BRANCHES),
+            ..Self::default()
+        }
     }
 
     pub(super) fn read_live(live: &Tree, common_folder: &Path, format: Format) -> io::Result<Self> {
@@ -64,7 +69,7 @@ impl Refs {
         common_folder: &Path,
         format: Format,
     ) -> io::Result<Self> {
-        let mut parsed = Self { common_folder: common_folder.to_owned(), ..Self::default() };
+        let mut parsed = Self::none(common_folder);
         if format.is_reftable {
             parsed.add_stacks(files, format.hash)?;
         } else {
@@ -180,9 +185,14 @@ impl Refs {
 
     /// The commits that the working trees have checked out, and then the tips of the branches.
     pub(super) fn local_tips(&self) -> Vec<ObjectId> {
-        let mut tips = self.head_commits();
-        tips.extend(self.objects_under(BRANCHES));
-        tips
+        self.lazy_local_tips().collect()
+    }
+
+    /// The same as [`Self::local_tips`], for a caller that needs only the first few.
+    pub(super) fn lazy_local_tips(&self) -> impl Iterator<Item = ObjectId> {
+        let branches = self.values.below(&self.branches_folder);
+        let branch_tips = branches.filter_map(|(_, value)| object_in(Some(value)));
+        self.head_commits().into_iter().chain(branch_tips)
     }
 
     /// A git folder's stack of reftables.

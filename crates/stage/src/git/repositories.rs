@@ -4,11 +4,12 @@ use std::cell::OnceCell;
 use std::path::Path;
 use std::rc::Rc;
 
-use hardpan_git::has_git_shape;
+use hardpan_git::{ObjectCache, has_git_shape};
 
 use super::layout::is_git_directory;
 use super::ref_files::Format;
 use super::refs::Refs;
+use super::walk_cache::WalkCache;
 use crate::manifest::Entry;
 use crate::path_map::PathMap;
 use crate::stage::StagedView;
@@ -36,6 +37,8 @@ pub(super) struct GitDirectory {
     pub(super) presence: Presence,
     live_format: OnceCell<Result<Format, String>>,
     pub(super) live_refs: OnceCell<Result<Refs, String>>,
+    pub(super) object_cache: Rc<ObjectCache>,
+    pub(super) walks: OnceCell<WalkCache>,
 }
 
 impl GitDirectory {
@@ -45,6 +48,8 @@ impl GitDirectory {
             presence,
             live_format: OnceCell::new(),
             live_refs: OnceCell::new(),
+            object_cache: Rc::default(),
+            walks: OnceCell::new(),
         }
     }
 

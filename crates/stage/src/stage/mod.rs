@@ -66,6 +66,8 @@ const AT: &str = "at";
 const INCOMING: &str = "incoming";
 /// The stage's [`Outline`], if it has ignored trees.
 const OUTLINE: &str = "outline";
+/// The folder with what long walks through its repositories' commits have found.
+pub(crate) const WALKS: &str = "walks";
 
 /// The changes that wait in one stage.
 #[derive(Clone)]

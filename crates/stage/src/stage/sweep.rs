@@ -4,7 +4,7 @@ use std::io;
 use std::path::Path;
 
 use super::FLOW;
-use super::{BASES, LOWER, MODES, OUTLINE, SNAPSHOT, Stage, TREE, UNSWEPT};
+use super::{BASES, LOWER, MODES, OUTLINE, SNAPSHOT, Stage, TREE, UNSWEPT, WALKS};
 use crate::error::{At, Result};
 use crate::files::{Next, Tree, open_live, remove_all};
 use crate::manifest::{Conflict, Manifest};
@@ -16,7 +16,7 @@ impl Stage {
     /// Removes all that the manifest does not list, and all that only a run needs.
     pub(crate) fn sweep(&self) -> Result<()> {
         if self.is_empty() {
-            self.remove_own(&[LOWER, BASES, OUTLINE])?;
+            self.remove_own(&[LOWER, BASES, OUTLINE, WALKS])?;
             self.empty_tree().at("tidy", &self.folder)?;
         } else {
             self.merge_lower_layer()?;

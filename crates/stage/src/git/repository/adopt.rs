@@ -1,5 +1,6 @@
 //! Plans what adopting a repository's staged state does to the live files. Nothing is written here.
 
+use std::collections::HashSet;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::time::Duration;
@@ -228,13 +229,13 @@ impl Repository<'_> {
 
     /// Writes each ref as a loose one, whatever form it has in the stage. That overrides a packed one.
     fn write_loose_refs(&self, plan: &mut Plan, edits: &RefEdits) {
-        let mut deleted = Vec::new();
+        let mut deleted = HashSet::new();
         for (path, value) in edits.refs.iter() {
             if let Some(value) = value {
                 self.write_file(plan, path, value.clone());
             } else {
                 plan.desired.insert(path, Desired::Absent);
-                deleted.push(self.relative(path).as_os_str().as_bytes());
+                deleted.insert(self.relative(path).as_os_str().as_bytes());
             }
         }
 
@@ -243,7 +244,7 @@ impl Repository<'_> {
         if !deleted.is_empty()
             && let Some(packed) = self.live_file(&packed_path)
         {
-            let repacked = refs::repack_without(&packed, |name| deleted.contains(&name));
+            let repacked = refs::repack_without(&packed, |name| deleted.contains(name));
             if repacked != packed {
                 self.write_file(plan, &packed_path, repacked);
             }

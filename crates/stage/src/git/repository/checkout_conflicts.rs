@@ -122,7 +122,7 @@ impl Repository<'_> {
         let ended_on = self.checkout(git_folder)?.final_commit.map(|id| id.0);
         let live_tip = live.object_at(&branch);
         let has_gone_further =
-            live_tip.zip(ended_on).is_some_and(|(live, own)| self.objects().contains(live, own));
+            live_tip.zip(ended_on).is_some_and(|(live, own)| self.contains(live, own));
         let keeps_live_tip = match self.ref_change(&branch) {
             Some(change) => {
                 has_gone_further
@@ -169,7 +169,7 @@ impl Repository<'_> {
             && let Some(staged) = change.staged_object()
             && let Some(base) = change.base_object()
         {
-            return !self.objects().contains(staged, base);
+            return !self.contains(staged, base);
         }
         false
     }

@@ -4,6 +4,7 @@
 
 use std::collections::HashSet;
 use std::path::Path;
+use std::rc::Rc;
 
 use hardpan_git::{ObjectId, TreeEntry};
 use hardpan_host::LARGE_FILE;
@@ -43,7 +44,7 @@ pub struct History {
 /// The commits that `tip` leads to and `known` do not.
 struct CommitRange {
     tip: ObjectId,
-    known: Vec<ObjectId>,
+    known: Rc<[ObjectId]>,
 }
 
 impl Repository<'_> {
@@ -76,14 +77,25 @@ impl Repository<'_> {
     fn new_commits(&self) -> Vec<ObjectId> {
         let mut commits = Vec::new();
         let mut seen = HashSet::new();
-        for range in self.new_ranges() {
-            for id in self.objects().commits_beyond(range.tip, &range.known) {
-                let is_new = seen.insert(id);
-                if is_new {
-                    commits.push(id);
+        for alike in self.new_ranges().chunk_by(|one, other| one.known == other.known) {
+            // Of thousands of new refs, most add no commit to the list. One walk finds those that do.
+            let tips: Vec<_> = alike.iter().map(|range| range.tip).collect();
+            let beyond = self.objects().commits_of_all_beyond(&tips, &alike[0].known);
+            let mut unlisted: HashSet<_> = beyond.into_iter().collect();
+
+            for range in alike {
+                if !unlisted.contains(&range.tip) {
+                    continue;
                 }
-                if commits.len() == MOST_COMMITS {
-                    return commits;
+                for id in self.objects().commits_beyond(range.tip, &range.known) {
+                    unlisted.remove(&id);
+                    let is_new = seen.insert(id);
+                    if is_new {
+                        commits.push(id);
+                    }
+                    if commits.len() == MOST_COMMITS {
+                        return commits;
+                    }
                 }
             }
         }
@@ -97,20 +109,20 @@ impl Repository<'_> {
         if self.presence() == Presence::New
             && let Ok(refs) = self.refs_of_new_repository()
         {
-            let fetched = refs.objects_under(REMOTES);
+            let fetched: Rc<[_]> = refs.objects_under(REMOTES).into();
             for tip in refs.local_tips() {
                 ranges.push(CommitRange { tip, known: fetched.clone() });
             }
         }
 
-        let live_heads = self.live_refs().head_commits();
+        let live_heads: Rc<[_]> = self.live_refs().head_commits().into();
         for (path, change) in self.ref_changes() {
             let Some(tip) = change.staged_object() else { continue };
             if !self.can_hold_work(path) {
                 continue;
             }
             let known = match change.base_object() {
-                Some(base) if self.is_branch(path) => vec![base],
+                Some(base) if self.is_branch(path) => Rc::from([base]),
                 Some(_) | None => live_heads.clone(),
             };
             ranges.push(CommitRange { tip: self.objects().peel(tip), known });

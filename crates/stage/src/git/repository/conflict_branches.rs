@@ -2,6 +2,7 @@
 //!
 //! Such a branch is named like `hardpan-main-1a2b3c4`. Each comes with a [`Resolution`].
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use hardpan_git::ObjectId;
@@ -65,10 +66,11 @@ impl Repository<'_> {
         tips.sort_by_key(|(path, _)| !self.is_branch(path));
 
         let mut resolutions = Vec::new();
-        let mut kept_tips = self.live_refs().local_tips();
-        for (path, tip) in tips {
-            let commit = self.objects().peel(tip);
-            let is_reachable = self.objects().commits_beyond(commit, &kept_tips).is_empty();
+        let commits: Vec<_> = tips.iter().map(|&(_, tip)| self.objects().peel(tip)).collect();
+        let beyond = self.objects().commits_of_all_beyond(&commits, &self.live_refs().local_tips());
+        let mut unreachable: HashSet<_> = beyond.into_iter().collect();
+        for ((path, _), commit) in tips.into_iter().zip(commits) {
+            let is_reachable = !unreachable.contains(&commit);
             // If an earlier adoption has made the branch, its commands are given again.
             let has_side_branch =
                 self.live_refs().get(&self.side_branch_path(path, commit)).is_some();
@@ -78,11 +80,22 @@ impl Repository<'_> {
 
             let Some(name) = self.add_side_branch(path, commit, edits) else { continue };
             let side = SideBranch { name, tip: commit };
-            kept_tips.push(commit);
+            self.remove_history(&mut unreachable, commit);
             let commands = self.commands_to_take(assessment, path, &side);
             resolutions.push(self.resolution(side, commands));
         }
         resolutions
+    }
+
+    /// Removes `tip` from `commits`, with those of them that it leads to.
+    fn remove_history(&self, commits: &mut HashSet<ObjectId>, tip: ObjectId) {
+        let mut waiting = vec![tip];
+        while let Some(commit) = waiting.pop() {
+            let was_there = commits.remove(&commit);
+            if was_there {
+                waiting.extend(self.objects().parents(commit));
+            }
+        }
     }
 
     fn resolution(&self, side: SideBranch, commands: Vec<Command>) -> Resolution {

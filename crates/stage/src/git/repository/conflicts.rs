@@ -122,6 +122,7 @@ impl<'a> Repository<'a> {
         if let Some(damage) = &self.record.damage {
             assessment.add_unforceable(format!("it would damage the repository: {damage}"));
         }
+        self.save_walks();
         assessment
     }
 
@@ -161,7 +162,7 @@ impl<'a> Repository<'a> {
         let staged = change.staged_object();
         let live = object_in(live_value);
         let builds_on = |descendant, ancestor| match (descendant, ancestor) {
-            (Some(descendant), Some(ancestor)) => self.objects().contains(descendant, ancestor),
+            (Some(descendant), Some(ancestor)) => self.contains(descendant, ancestor),
             (None, _) | (_, None) => false,
         };
 

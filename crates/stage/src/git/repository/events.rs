@@ -113,7 +113,7 @@ impl Repository<'_> {
         }
         match (change.base_object(), change.staged_object()) {
             _ if is_new => Rank::NewBranch,
-            (Some(base), Some(tip)) if self.objects().contains(tip, base) => Rank::Moves,
+            (Some(base), Some(tip)) if self.contains(tip, base) => Rank::Moves,
             _ => Rank::LosesWork,
         }
     }
@@ -128,20 +128,19 @@ impl Repository<'_> {
         if let Some(operation) = self.unfinished() {
             events.push(format!("unfinished {operation}"));
         }
+        self.save_walks();
         events
     }
 
     fn events_in_live_repository(&self) -> Vec<String> {
         // A fetch can bring thousands of refs, so those of which there are many are only counted.
         let mut remote_refs = 0;
-        let mut by_rank = BTreeMap::<Rank, Vec<String>>::new();
+        let mut by_rank = BTreeMap::<Rank, Vec<(&Path, &RefChange)>>::new();
         for (path, change) in self.ref_changes() {
             if self.is_remote(path) {
                 remote_refs += 1;
             } else if !self.is_pseudoref(path) {
-                let what = self.describe_ref_change(path, change);
-                let event = format!("{}: {what}", self.short_name(path));
-                by_rank.entry(self.rank(path, change)).or_default().push(event);
+                by_rank.entry(self.rank(path, change)).or_default().push((path, change));
             }
         }
         let mut events = Vec::new();
@@ -150,7 +149,12 @@ impl Repository<'_> {
                 Some(noun) if listed.len() > MOST_LISTED => {
                     events.push(format!("{} {noun}", listed.len()))
                 }
-                Some(_) | None => events.extend(listed),
+                Some(_) | None => {
+                    for (path, change) in listed {
+                        let what = self.describe_ref_change(path, change);
+                        events.push(format!("{}: {what}", self.short_name(path)));
+                    }
+                }
             }
         }
 
@@ -199,13 +203,13 @@ impl Repository<'_> {
         } else {
             "detached"
         };
-        let added = self.objects().commits_beyond(tip, &self.live_refs().head_commits());
-        with_new_commits(lead, added.len())
+        let added = self.count_beyond(tip, &self.live_refs().head_commits());
+        with_new_commits(lead, added)
     }
 
     fn describe_move(&self, base: ObjectId, tip: ObjectId) -> String {
-        let added = self.objects().commits_beyond(tip, &[base]).len();
-        let dropped = self.objects().commits_beyond(base, &[tip]).len();
+        let added = self.count_beyond(tip, &[base]);
+        let dropped = self.count_beyond(base, &[tip]);
         describe_commits(dropped, added)
     }
 }

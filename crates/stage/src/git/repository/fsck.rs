@@ -1,6 +1,7 @@
 //! Checks what `git fsck` would, as far as the stage can have changed it, so that an adoption cannot
 //! damage a live repository.
 
+use std::collections::HashSet;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
@@ -176,11 +177,11 @@ impl Repository<'_> {
 
         // This file lists the commits whose parents a shallow clone does without.
         let shallow_path = self.common_folder.join("shallow");
-        let mut shallow = Vec::new();
+        let mut shallow = HashSet::new();
         for line in self.staged_file(&shallow_path).unwrap_or_default().lines() {
             let id =
                 ObjectId::from_hex(line).map_err(|_| "its list of shallow commits is corrupt")?;
-            shallow.push(id);
+            shallow.insert(id);
         }
         // Parents that the live repository did without are needed once it stops saying so. A live line
         // that is no id has excused none.

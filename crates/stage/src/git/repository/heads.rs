@@ -74,7 +74,7 @@ impl Repository<'_> {
         let git_folder = self.own_git_folder();
         let Some(began_on) = self.commit_at_start(git_folder) else { return false };
         let Some(ended_on) = self.staged_commit(git_folder) else { return false };
-        !self.objects().contains(ended_on, began_on)
+        !self.contains(ended_on, began_on)
     }
 
     /// Whether a live working tree has left the branch that the run found it on.

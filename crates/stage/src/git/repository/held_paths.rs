@@ -3,6 +3,7 @@
 //! Leaving a file out of an adoption would be no use if the next `git checkout` or `git stash pop` made
 //! it. So such a repository is held too.
 
+use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -43,7 +44,12 @@ impl Repository<'_> {
 
         let mut held = BTreeMap::<Vec<u8>, HeldVersions>::new();
         let mut discarded = BTreeSet::new();
-        self.visit_versions(&mut |version| {
+        let matters = |name: &[u8], mode| {
+            let path = self.path_of(name);
+            self.review.stage.manifest.discarded.contains(&path)
+                || self.may_be_held(judge, &path, mode)
+        };
+        self.visit_versions(&matters, &mut |version| {
             let path = self.path_of(version.name);
             if self.is_held(judge, &path, &version) {
                 let versions = held.entry(version.name.to_vec()).or_default();
@@ -84,8 +90,9 @@ impl Repository<'_> {
     /// those that are live or checked out.
     pub(crate) fn discarded(&self, is_discarded: &dyn Fn(&Path) -> bool) -> PathMap<Discarded> {
         let mut found = BTreeMap::<PathBuf, Discarded>::new();
+        let matters = |name: &[u8], _mode| is_discarded(&self.path_of(name));
         // A repository that cannot be read is held for that.
-        let _ = self.visit_versions(&mut |version| {
+        let _ = self.visit_versions(&matters, &mut |version| {
             let path = self.path_of(version.name);
             if is_discarded(&path) && !self.is_live_version(version.name, version.entry, 1) {
                 found.entry(path).or_default().insert(stored(version.entry));
@@ -140,25 +147,55 @@ impl Repository<'_> {
 
     /// Whether the envelope would hold this version, if it were staged as the file at `path`.
     fn is_held(&self, judge: Judge, path: &Path, version: &Version) -> bool {
-        let entry = version.entry;
-        // A checkout makes only an empty folder for a submodule.
-        if entry.is_some_and(|entry| entry.is_submodule()) {
-            return false;
-        }
-
-        let kind_of = |entry: TreeEntry| if entry.is_symlink() { Kind::Link } else { Kind::File };
         let has = |other: &Path| match other.strip_prefix(self.working_tree()) {
             Ok(name) => (version.has)(name.as_os_str().as_bytes()),
             Err(_) => false,
         };
+        let content = || self.objects().blob(&version.entry?.id);
+        let mode = version.entry.map(|entry| entry.mode);
+        self.is_held_with(judge, path, mode, &has, &content)
+    }
+
+    /// Whether the envelope could hold any version of the file at `path` that has this `mode`. If it lets
+    /// one pass without a look at its content or at the files beside it, it lets them all pass.
+    fn may_be_held(&self, judge: Judge, path: &Path, mode: Option<u32>) -> bool {
+        let has_looked = Cell::new(false);
+        let has = |_: &Path| {
+            has_looked.set(true);
+            false
+        };
+        let content = || {
+            has_looked.set(true);
+            None
+        };
+        let is_held = self.is_held_with(judge, path, mode, &has, &content);
+        is_held || has_looked.get()
+    }
+
+    /// Asks the envelope about the file at `path`. A deletion has no `mode`.
+    fn is_held_with(
+        &self,
+        judge: Judge,
+        path: &Path,
+        mode: Option<u32>,
+        exists_after: &dyn Fn(&Path) -> bool,
+        new_content: &dyn Fn() -> Option<Vec<u8>>,
+    ) -> bool {
+        let after = match mode {
+            // A checkout makes only an empty folder for a submodule.
+            Some(TreeEntry::SUBMODULE) => return false,
+            Some(TreeEntry::SYMLINK) => Some(Kind::Link),
+            Some(_) => Some(Kind::File),
+            None => None,
+        };
         let subject = Subject {
             path,
             // A version is judged as a new file, or else as the deletion of one.
-            before: entry.is_none().then_some(Kind::File),
-            after: entry.map(kind_of),
+            before: after.is_none().then_some(Kind::File),
+            after,
             is_mode_changed: false,
-            exists_after: &has,
-            new_content: &|| self.objects().blob(&entry?.id),
+            exists_after,
+            new_content,
             // Content that cannot be read is unknown to the judge, like that of a large file.
             old_content: &|| self.review.live.read(path, LARGEST_TEXT).ok()?,
         };
@@ -176,7 +213,8 @@ impl Repository<'_> {
             return false;
         }
         let live = self.live_refs();
-        let tips = live.head_commit(self.own_git_folder()).into_iter().chain(live.local_tips());
+        let own_tip = live.head_commit(self.own_git_folder());
+        let tips = own_tip.into_iter().chain(live.lazy_local_tips());
         tips.take(most_tips).any(|tip| self.objects().entry_at(tip, name) == version)
     }
 

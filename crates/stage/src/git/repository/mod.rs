@@ -6,6 +6,7 @@
 //! | Question | File |
 //! | --- | --- |
 //! | What did each `HEAD` do? | `heads` |
+//! | How many commits lie between two, and which files do they change? | `walks` |
 //! | What does a review show? | `events`, `commits` |
 //! | Do its commits have a held file? | `held_paths`, which goes through `versions` |
 //! | Which staged files need it? | `dependent_files` |
@@ -35,6 +36,7 @@ mod rebase_plan;
 mod rebased;
 mod reverts;
 mod versions;
+mod walks;
 
 use std::borrow::Cow;
 use std::cell::OnceCell;
@@ -331,7 +333,10 @@ impl<'a> Repository<'a> {
         let Review { stage, tree, .. } = self.review;
         let has_live = self.presence() != Presence::New;
         self.objects.get_or_init(|| {
-            StagedObjects::open(stage, tree, self.common_folder, self.format.hash, has_live)
+            let StagedObjects { objects, pack_fault } =
+                StagedObjects::open(stage, tree, self.common_folder, self.format.hash, has_live);
+            let objects = objects.with_cache(self.directory.object_cache.clone());
+            StagedObjects { objects, pack_fault }
         })
     }
 

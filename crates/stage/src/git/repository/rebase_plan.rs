@@ -116,7 +116,7 @@ impl Repository<'_> {
         let Some(base) = change.base_object().or_else(|| objects.merge_base(tip, onto)) else {
             return unfit(format!("the two sides of {name} have no commit in common"));
         };
-        if !objects.contains(tip, base) {
+        if !self.contains(tip, base) {
             return unfit(format!("the stage has rewritten or dropped commits of {name}"));
         }
         Ok(Fork { base, tip, onto })
@@ -150,7 +150,7 @@ impl Repository<'_> {
         }
 
         // If the user has rewritten the branch, the commits that it lost are not the stage's to bring back.
-        let upstream = if objects.contains(onto, base) { onto } else { base };
+        let upstream = if self.contains(onto, base) { onto } else { base };
         let own_commits = objects.commits_beyond(tip, &[upstream]);
         Ok(RebasePlan {
             branch: self.short_name(branch),

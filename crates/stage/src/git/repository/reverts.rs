@@ -60,13 +60,13 @@ impl Repository<'_> {
     fn newest_missed_ancestor(&self, tip: ObjectId, missed: &MissedCommits) -> Option<ObjectId> {
         let objects = self.objects();
         // A ref that is set to a commit which the run saw is no staged commit.
-        if objects.contains(missed.since.0, tip) {
+        if self.contains(missed.since.0, tip) {
             return None;
         }
         // `until` is listed on its own too, since a live reset can have taken it back behind `since`.
         let mut candidates = vec![missed.until.0];
         candidates.extend(objects.commits_beyond(missed.until.0, &[missed.since.0]));
-        candidates.into_iter().take(MOST_MISSED).find(|&commit| objects.contains(tip, commit))
+        candidates.into_iter().take(MOST_MISSED).find(|&commit| self.contains(tip, commit))
     }
 
     /// The files in which the index that `git_folder` would get reverts missed work. That index is the
@@ -129,7 +129,7 @@ impl Repository<'_> {
         let mut names = FileNames::new();
         let Some(live_commit) = self.live_refs().head_commit(git_folder) else { return names };
         let Some(staged_commit) = self.staged_commit(git_folder) else { return names };
-        if objects.contains(live_commit, staged_commit) {
+        if self.contains(live_commit, staged_commit) {
             return names;
         }
 

@@ -4,12 +4,15 @@ use std::collections::BTreeSet;
 use std::io;
 use std::path::Path;
 
-use hardpan_git::{Fault, Index, ObjectId, TreeEntry, reflog};
+use hardpan_git::{Index, ObjectId, TreeEntry, reflog};
 
 use super::Repository;
+use super::walks::{Matters, NewHistory, Unreadable};
 use crate::git::layout::{Role, STASH};
+use crate::git::record::StoredId;
 use crate::git::refs::object_in;
 use crate::git::repositories::Presence;
+use crate::git::walk_cache::{ChangedFile, Diff};
 
 /// In a new repository, commits past this many are looked at only as far as the tips' trees show them.
 const MOST_NEW_COMMITS: usize = 2000;
@@ -31,44 +34,30 @@ pub(super) struct Version<'a> {
     pub(super) has: &'a dyn Fn(&[u8]) -> bool,
 }
 
-/// Two commits to compare. Without an `old` one, all files of the `new` one count.
-#[derive(Clone, Copy)]
-struct Diff {
-    old: Option<ObjectId>,
-    new: ObjectId,
-}
-
-/// The commits that the stage brings.
-struct NewHistory {
-    /// Each commit that an everyday command could check out, against the one that it replaces.
-    tips: Vec<Diff>,
-    /// Commits whose history is not the run's work.
-    known: Vec<ObjectId>,
-    /// How many of the commits on the way to the tips are looked at.
-    most_commits: usize,
-}
-
 impl Repository<'_> {
-    /// Calls `visit` for each version that differs from the one before it. The error says what could
-    /// not be read.
+    /// Calls `visit` for each version that differs from the one before it. Those that `matters` does not
+    /// pick may be left out. The error says what could not be read.
     pub(super) fn visit_versions(
         &self,
+        matters: Matters,
         visit: &mut dyn FnMut(Version),
     ) -> Result<(), &'static str> {
-        let NewHistory { mut tips, known, most_commits } = match self.presence() {
+        let mut history = match self.presence() {
             Presence::New => self.history_of_new_repository().map_err(|_| UNREADABLE_COMMITS)?,
             Presence::Both | Presence::Deleted => self.history_of_live_repository(),
         };
-        tips.extend(self.tips_of_unfinished_operations());
-        for &tip in &tips {
-            self.visit_diff(tip, true, visit)?;
-        }
+        history.tips.extend(self.tips_of_unfinished_operations());
 
-        let commits = tips.iter().flat_map(|tip| self.objects().commits_beyond(tip.new, &known));
-        let commits: BTreeSet<_> = commits.take(most_commits).collect();
-        for commit in commits {
-            self.visit_diff(self.diff_with_parent(commit), false, visit)?;
-        }
+        let visited = self.with_changed_files(&history, matters, |files| {
+            for file in &files.at_tips {
+                self.visit_changed_file(file, true, visit);
+            }
+            for file in &files.on_the_way {
+                self.visit_changed_file(file, false, visit);
+            }
+        });
+        visited.map_err(|Unreadable| UNREADABLE_COMMITS)?;
+        self.save_walks();
 
         for index in self.files_with(Role::Index) {
             self.visit_index(index.path, visit)?;
@@ -76,29 +65,15 @@ impl Repository<'_> {
         Ok(())
     }
 
-    fn visit_diff(
+    fn visit_changed_file(
         &self,
-        diff: Diff,
+        file: &ChangedFile,
         is_final: bool,
         visit: &mut dyn FnMut(Version),
-    ) -> Result<(), &'static str> {
-        let objects = self.objects();
-        let has = &|name: &[u8]| objects.entry_at(diff.new, name).is_some();
-        let compared = objects.compare(diff.old, diff.new, |name, _old, entry| {
-            visit(Version { name, entry, is_final, has });
-        });
-        match compared {
-            Ok(()) => Ok(()),
-            Err(Fault::TooLarge | Fault::Ambiguous(_)) => Err(UNREADABLE_COMMITS),
-            // A live repository refuses damage at adoption, and says what it is. A new one is adopted
-            // without that check.
-            Err(Fault::Missing(_) | Fault::Corrupt(_) | Fault::CorruptPack) => {
-                match self.presence() {
-                    Presence::Both | Presence::Deleted => Ok(()),
-                    Presence::New => Err(UNREADABLE_COMMITS),
-                }
-            }
-        }
+    ) {
+        let has = &|name: &[u8]| self.objects().entry_at(file.diff.new.0, name).is_some();
+        let entry = file.version.map(|(StoredId(id), mode)| TreeEntry { id, mode });
+        visit(Version { name: &file.name.0, entry, is_final, has });
     }
 
     /// Visits each entry in which the staged index at `path` differs from the live one.
@@ -132,10 +107,6 @@ impl Repository<'_> {
         Ok(())
     }
 
-    fn diff_with_parent(&self, commit: ObjectId) -> Diff {
-        Diff { old: self.first_parent(commit), new: commit }
-    }
-
     /// The commit that a new ref is compared with: the main working tree's, if that has one.
     fn last_live_head(&self) -> Option<ObjectId> {
         self.live_refs().head_commits().pop()
@@ -143,28 +114,29 @@ impl Repository<'_> {
 
     fn history_of_live_repository(&self) -> NewHistory {
         let live_head = self.last_live_head();
-        let mut tips = Vec::new();
+        let mut tips = BTreeSet::new();
         for (path, change) in self.ref_changes() {
             if self.is_local(path)
                 && let Some(new) = change.staged_object()
             {
-                tips.push(Diff { old: change.base_object().or(live_head), new });
+                let old = change.base_object().or(live_head);
+                tips.insert(Diff { old: old.map(StoredId), new: StoredId(new) });
             }
         }
         for stash in self.new_stashes() {
-            tips.push(self.diff_with_parent(stash));
+            tips.insert(self.diff_with_parent(stash));
         }
-        NewHistory { tips, known: self.live_refs().local_tips(), most_commits: usize::MAX }
+        NewHistory { tips, known: self.live_refs().local_tips(), most_commits: None }
     }
 
     fn history_of_new_repository(&self) -> io::Result<NewHistory> {
         let refs = self.refs_of_new_repository()?;
-        let mut tips = Vec::new();
+        let mut tips = BTreeSet::new();
         let mut known = Vec::new();
         for path in refs.paths() {
             let Some(id) = refs.object_at(path) else { continue };
             if self.is_local(path) {
-                tips.push(Diff { old: None, new: id });
+                tips.insert(Diff { old: None, new: StoredId(id) });
             } else if !self.is_pseudoref(path) {
                 // A clone brings its remote branches and tags along.
                 known.push(id);
@@ -172,10 +144,10 @@ impl Repository<'_> {
         }
         for line in refs.reflog(&self.common_folder.join(STASH)) {
             if let Some(stash) = reflog::object(&line) {
-                tips.push(self.diff_with_parent(stash));
+                tips.insert(self.diff_with_parent(stash));
             }
         }
-        Ok(NewHistory { tips, known, most_commits: MOST_NEW_COMMITS })
+        Ok(NewHistory { tips, known, most_commits: Some(MOST_NEW_COMMITS) })
     }
 
     /// The commits that git checks out when an operation that is under way ends, or is given up.
@@ -188,7 +160,7 @@ impl Repository<'_> {
         // `--abort` goes back to this commit.
         let live_head = self.last_live_head();
         for start in self.commits_noted_in(&["orig-head", "sequencer/head"]) {
-            tips.push(Diff { old: live_head, new: start });
+            tips.push(Diff { old: live_head.map(StoredId), new: StoredId(start) });
         }
         tips
     }
