@@ -54,6 +54,7 @@ pub(super) fn execute(arguments: &Arguments) -> Result<u8, Error> {
     let mut style = DiffStyle::default();
     style.context = arguments.unified;
     style.ignores_space = arguments.ignore_all_space;
+    style.packs_lines = true;
     review.set_style(style);
     let changes = review.changes(&arguments.paths)?;
 

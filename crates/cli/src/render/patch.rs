@@ -62,7 +62,7 @@ pub(crate) fn hunk(out: &mut Output, hunk: &Hunk) {
 /// Writes one file's patch in the form that suits the reader and the content.
 fn write_file_patch<W: Write>(out: &mut Output<W>, patch: &Patch) {
     let is_binary = patch.hunks.is_none();
-    let lines = || text_hunks(patch).iter().flat_map(|hunk| &hunk.lines);
+    let lines = || text_hunks(patch).iter().flat_map(Hunk::each_line);
     let has_content = is_binary || lines().next().is_some();
     if !has_content && !patch.applies {
         return;
@@ -127,8 +127,8 @@ fn write_verbatim<W: Write>(out: &mut Output<W>, patch: &Patch) {
     }
     for hunk in text_hunks(patch) {
         out.line(hunk.header());
-        for (sign, line) in &hunk.lines {
-            out.raw(&[*sign as u8]);
+        for (sign, line) in hunk.each_line() {
+            out.raw(&[sign as u8]);
             out.raw(line);
             if !line.ends_with(b"\n") {
                 out.raw(format!("\n{NO_NEWLINE}\n").as_bytes());
@@ -154,17 +154,17 @@ fn write_escaped_hunk<W: Write>(out: &mut Output<W>, hunk: &Hunk, prefix: &str) 
     out.styled_line(HUNK_HEADER, format!("{prefix}{}", hunk.header()));
 
     // Carriage returns are noise where every line has one, and the change itself where not.
-    let is_crlf = hunk.lines.iter().all(|(_, line)| line.ends_with(b"\r\n"));
+    let is_crlf = hunk.each_line().all(|(_, line)| line.ends_with(b"\r\n"));
     let ending: &[u8] = if is_crlf { b"\r\n" } else { b"\n" };
 
-    for (sign, line) in &hunk.lines {
+    for (sign, line) in hunk.each_line() {
         let style = match sign {
             '+' => ADDED,
             '-' => REMOVED,
             _ => PLAIN,
         };
         let content = line.strip_suffix(ending).unwrap_or(line);
-        out.styled_line(style, [prefix.as_bytes(), &[*sign as u8], content].concat());
+        out.styled_line(style, [prefix.as_bytes(), &[sign as u8], content].concat());
         if !line.ends_with(b"\n") {
             out.line(format!("{prefix}{NO_NEWLINE}"));
         }

@@ -172,7 +172,7 @@ impl<'a> Review<'a> {
     /// Counts the lines that a change adds and removes. Returns `None` if it is binary.
     pub fn line_counts(&self, change: &Change) -> Option<LineCounts> {
         let mut total = LineCounts::default();
-        for patch in self.patches(change) {
+        for patch in self.inner.packed_patches(change) {
             let (added, removed) = patch.counts()?;
             total.added += added;
             total.removed += removed;

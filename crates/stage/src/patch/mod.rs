@@ -170,10 +170,13 @@ impl Patch {
     /// Counts the lines that the patch adds, and those that it removes. Returns `None` if it is binary.
     pub fn counts(&self) -> Option<(usize, usize)> {
         let hunks = self.hunks.as_ref()?;
-        let count = |wanted: char| {
-            hunks.iter().flat_map(|hunk| &hunk.lines).filter(|(sign, _)| *sign == wanted).count()
-        };
-        Some((count('+'), count('-')))
+        let mut added = 0;
+        let mut removed = 0;
+        for (sign, _) in hunks.iter().flat_map(Hunk::each_line) {
+            added += usize::from(sign == '+');
+            removed += usize::from(sign == '-');
+        }
+        Some((added, removed))
     }
 
     /// Writes the new content as git's binary patch, which can take the place of the names and hunks.

@@ -20,6 +20,15 @@ impl Review {
     ///
     /// Changing a path's kind takes two patches. A repository or a folded tree has none.
     pub fn patches(&self, change: &Change) -> Vec<Patch> {
+        self.patches_in(self.style, change)
+    }
+
+    /// Makes those patches with [packed lines](DiffStyle::packs_lines), whatever the style is.
+    pub fn packed_patches(&self, change: &Change) -> Vec<Patch> {
+        self.patches_in(DiffStyle { packs_lines: true, ..self.style }, change)
+    }
+
+    fn patches_in(&self, style: DiffStyle, change: &Change) -> Vec<Patch> {
         if change.is_tree() || change.is_repository() {
             return Vec::new();
         }
@@ -33,11 +42,11 @@ impl Review {
             (None, None) => Vec::new(),
             (Some(old), Some(new)) if old.stat.kind != new.stat.kind => {
                 vec![
-                    Patch::new(Some(old), None, hash, self.style),
-                    Patch::new(None, Some(new), hash, self.style),
+                    Patch::new(Some(old), None, hash, style),
+                    Patch::new(None, Some(new), hash, style),
                 ]
             }
-            (old, new) => vec![Patch::new(old, new, hash, self.style)],
+            (old, new) => vec![Patch::new(old, new, hash, style)],
         }
     }
 
