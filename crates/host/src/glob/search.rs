@@ -8,6 +8,7 @@ use std::ffi::{OsStr, OsString};
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
 use super::path::{Glob, has_wildcard};
 use super::wildcards::{Budget, matches_name};
@@ -62,19 +63,23 @@ pub fn expand(patterns: &[&Glob], known: &[&Path]) -> Result<Vec<Expansion>, Too
 }
 
 /// How far one pattern has matched on the way to a folder.
+#[derive(Clone)]
 struct Position {
     /// The pattern's index.
     pattern: usize,
     /// The indices of its globs that the folder's entries could match next, in ascending order.
-    next: Vec<usize>,
+    next: Rc<[usize]>,
 }
+
+/// The positions of patterns that go on together. Below a `**`, most folders share their parent's.
+type Group = Rc<[Position]>;
 
 struct Search<'a> {
     patterns: &'a [&'a Glob],
     known: &'a [&'a Path],
     budget: Budget,
     /// A folder sorts before those in it, so every pattern has arrived by the time it is listed.
-    waiting: BTreeMap<PathBuf, Vec<Position>>,
+    waiting: BTreeMap<PathBuf, Vec<Group>>,
     /// Where `..` has led, by pattern and glob. Every child of a folder leads back to the same place.
     returns: HashSet<(usize, usize, PathBuf)>,
     expansions: Vec<Expansion>,
@@ -99,9 +104,9 @@ impl<'a> Search<'a> {
         for (index, pattern) in self.patterns.iter().enumerate() {
             self.look_at(pattern.start.clone(), index, 0);
         }
-        while let Some((folder, positions)) = self.waiting.pop_first() {
-            let glob = positions[0].pattern;
-            self.visit(&folder, positions);
+        while let Some((folder, groups)) = self.waiting.pop_first() {
+            let glob = groups[0][0].pattern;
+            self.visit(&folder, &groups);
             if self.budget.is_spent() {
                 return Err(TooCostly { glob, excess: Excess::Time });
             }
@@ -113,20 +118,21 @@ impl<'a> Search<'a> {
     }
 
     /// Takes the patterns that have arrived at `folder` one name further.
-    fn visit(&mut self, folder: &Path, positions: Vec<Position>) {
+    fn visit(&mut self, folder: &Path, groups: &[Group]) {
         let mut with_wildcards = Vec::new();
-        for position in positions {
-            match self.only_name(&position) {
+        for position in groups.iter().flat_map(|group| group.iter()) {
+            match self.only_name(position) {
                 Some((index, name)) => self.look_up(folder, name, position.pattern, index + 1),
-                None => with_wildcards.push(position),
+                None => with_wildcards.push(position.clone()),
             }
         }
         if with_wildcards.is_empty() {
             return;
         }
+        let with_wildcards = Group::from(with_wildcards);
         self.budget.spend(STEPS_PER_FOLDER);
         if let Err(unreadable) = if_present(folder, self.list(folder, &with_wildcards)) {
-            for position in &with_wildcards {
+            for position in with_wildcards.iter() {
                 self.note_closed(position.pattern, &unreadable);
             }
             let below = self.known.iter().filter_map(|path| path.strip_prefix(folder).ok());
@@ -163,13 +169,17 @@ impl<'a> Search<'a> {
         let mut next = Vec::new();
         advance_to(&self.patterns[pattern].rest, next_glob, &mut next);
         match if_present(&path, path.symlink_metadata()) {
-            Ok(Some(found)) => self.take(path, found.is_dir(), Position { pattern, next }),
-            Ok(None) => {}
+            Ok(Some(_)) if self.is_complete(pattern, &next) => self.add_found(pattern, path),
+            Ok(Some(found)) if found.is_dir() => {
+                self.budget.spend(STEPS_PER_ENTRY);
+                self.queue(path, Rc::new([Position { pattern, next: next.into() }]));
+            }
+            Ok(_) => {}
             Err(unreadable) => self.note_closed(pattern, &unreadable),
         }
     }
 
-    fn list(&mut self, folder: &Path, positions: &[Position]) -> io::Result<()> {
+    fn list(&mut self, folder: &Path, positions: &Group) -> io::Result<()> {
         for entry in std::fs::read_dir(folder)? {
             let entry = entry?;
             if !self.budget.spend(STEPS_PER_ENTRY) || self.results > MOST_RESULTS {
@@ -183,56 +193,88 @@ impl<'a> Search<'a> {
     }
 
     /// Takes each pattern one name further.
-    fn enter(&mut self, folder: &Path, name: &OsStr, is_folder: bool, positions: &[Position]) {
-        for Position { pattern, next } in positions {
+    fn enter(&mut self, folder: &Path, name: &OsStr, is_folder: bool, positions: &Group) {
+        if is_folder {
+            return self.enter_folder(folder, name, positions);
+        }
+        for Position { pattern, next } in positions.iter() {
+            // Nothing is below a file, so only the last glob matters.
             let globs = &self.patterns[*pattern].rest;
-            let next = if is_folder {
-                self.budget.spend(STEPS_PER_DESCENT + next.len());
-                self.after(globs, next, name)
-            } else {
-                // Nothing is below a file, so only the last glob matters.
-                let last = globs.len() - 1;
-                self.budget.spend(1);
-                let is_match = next.last() == Some(&last) && self.matches(&globs[last], name);
-                if is_match { vec![globs.len()] } else { Vec::new() }
-            };
-            if !next.is_empty() {
-                self.take(folder.join(name), is_folder, Position { pattern: *pattern, next });
+            let last = globs.len() - 1;
+            self.budget.spend(1);
+            if next.last() == Some(&last) && self.matches(&globs[last], name) {
+                self.add_found(*pattern, folder.join(name));
             }
         }
     }
 
-    /// The globs that could come next below a folder called `name`.
-    fn after(&self, globs: &[OsString], next: &[usize], name: &OsStr) -> Vec<usize> {
+    fn enter_folder(&mut self, parent: &Path, name: &OsStr, positions: &Group) {
+        let mut onward = Vec::new();
+        let mut is_as_parent = true;
         let mut after = Vec::new();
-        for &index in next {
-            if globs[index] == "**" {
-                advance_to(globs, index, &mut after);
-            } else if self.matches(&globs[index], name) {
-                advance_to(globs, index + 1, &mut after);
+        for position in positions.iter() {
+            let pattern = position.pattern;
+            self.budget.spend(STEPS_PER_DESCENT + position.next.len());
+            self.find_next(position, name, &mut after);
+            if after[..] == position.next[..] {
+                onward.push(position.clone());
+                continue;
+            }
+            is_as_parent = false;
+            if self.is_complete(pattern, &after) {
+                self.add_found(pattern, parent.join(name));
+            } else if !after.is_empty() {
+                onward.push(Position { pattern, next: after[..].into() });
             }
         }
-        after
+
+        if is_as_parent {
+            self.budget.spend(STEPS_PER_ENTRY);
+            self.queue(parent.join(name), positions.clone());
+        } else if !onward.is_empty() {
+            // This also limits the memory that the queue takes.
+            self.budget.spend(STEPS_PER_ENTRY * onward.len());
+            self.queue(parent.join(name), onward.into());
+        }
+    }
+
+    /// Sets `after` to the globs that could come next below a folder called `name`.
+    fn find_next(&self, position: &Position, name: &OsStr, after: &mut Vec<usize>) {
+        let globs = &self.patterns[position.pattern].rest;
+        after.clear();
+        for &index in position.next.iter() {
+            if globs[index] == "**" {
+                advance_to(globs, index, after);
+            } else if self.matches(&globs[index], name) {
+                advance_to(globs, index + 1, after);
+            }
+        }
     }
 
     fn matches(&self, glob: &OsStr, name: &OsStr) -> bool {
         glob == name || matches_name(glob.as_bytes(), name.as_bytes(), &self.budget)
     }
 
-    /// Records `path` if the pattern has matched in full, and else queues it to be searched.
-    fn take(&mut self, path: PathBuf, is_folder: bool, position: Position) {
-        let pattern = self.patterns[position.pattern];
-        if position.next.last() == Some(&pattern.rest.len()) {
-            self.expansions[position.pattern].found.push(path);
-            self.results += 1;
-            return;
-        }
+    /// Whether a pattern has matched in full, if these globs are `next`.
+    fn is_complete(&self, pattern: usize, next: &[usize]) -> bool {
+        next.last() == Some(&self.patterns[pattern].rest.len())
+    }
+
+    fn add_found(&mut self, pattern: usize, path: PathBuf) {
+        self.expansions[pattern].found.push(path);
+        self.results += 1;
+    }
+
+    /// Queues `folder` to be searched for these patterns.
+    fn queue(&mut self, folder: PathBuf, mut group: Group) {
         // A run has its own `/proc` and `/sys`, so the host's are searched only if a rule starts there.
-        let is_skipped =
-            || is_kernel_path(&path) && !is_kernel_path(&pattern.start) && path != *"/dev";
-        if is_folder && !is_skipped() {
-            self.budget.spend(STEPS_PER_ENTRY);
-            self.waiting.entry(path).or_default().push(position);
+        if is_kernel_path(&folder) && folder != *"/dev" {
+            let starts_there =
+                |position: &&Position| is_kernel_path(&self.patterns[position.pattern].start);
+            group = group.iter().filter(starts_there).cloned().collect();
+        }
+        if !group.is_empty() {
+            self.waiting.entry(folder).or_default().push(group);
         }
     }
 
@@ -291,6 +333,13 @@ mod tests {
         let globs = vec!["**/none".to_owned(); 1000];
         assert_eq!(search(&globs[..1], 200_000).unwrap(), [0]);
         assert!(search(&globs, 200_000).unwrap_err().excess == Excess::Time);
+    }
+
+    #[test]
+    fn a_further_glob_costs_a_small_part_of_a_walk() {
+        let globs: Vec<_> = (0..30).map(|number| format!("**/*.k{number}")).collect();
+        assert!(search(&globs[..1], 70_000).is_err());
+        assert_eq!(search(&globs, 140_000).unwrap(), [0; 30]);
     }
 
     #[test]
