@@ -13,6 +13,7 @@ use rustix::fs::{FileType, fstat};
 use super::mount::Mount;
 use crate::open::{self, open_in};
 use crate::plan::{Node, NodeKind};
+use crate::tmpfs::name_for_node;
 
 /// A copy pays for itself from about this many binds.
 const MANY_BINDS: usize = 64;
@@ -28,23 +29,18 @@ impl<'plan> BindSource<'plan> {
     /// Whether many of the `later` nodes bind a path in `node` onto itself.
     pub(super) fn is_needed(node: &Node, later: &[Node]) -> bool {
         let inside = later.iter().take_while(|other| other.path.starts_with(&node.path));
-        let mut binds = inside.filter(|other| matches!(other.kind, NodeKind::Freeze | NodeKind::Pin));
+        let mut binds =
+            inside.filter(|other| matches!(other.kind, NodeKind::Freeze | NodeKind::Pin));
         binds.nth(MANY_BINDS).is_some()
     }
 
-    /// Copies what `root` has at `path`. `number` tells the copy from all others in `tmpfs`.
-    pub(super) fn copy(
-        root: &OwnedFd,
-        path: &'plan Path,
-        tmpfs: &OwnedFd,
-        number: usize,
-    ) -> io::Result<Self> {
+    /// Copies the folder that is `mounted` at `path` in the view.
+    pub(super) fn copy(mounted: &OwnedFd, path: &'plan Path, tmpfs: &OwnedFd) -> io::Result<Self> {
         // Before Linux 6.15, only a mount that is attached somewhere can be the source of a bind mount.
         // The top of the tmpfs is outside the view, and goes with the host's root.
-        let name = format!("bind-source-{number}");
-        let name = Path::new(&name);
-        open::make(tmpfs, name, FileType::Directory, 0o700)?;
-        let copy = Mount::bind(open_in(root, path)?)?.attach_in(tmpfs, name)?;
+        let name = name_for_node(path).with_added_extension("source");
+        open::make(tmpfs, &name, FileType::Directory, 0o700)?;
+        let copy = Mount::bind(mounted)?.attach_in(tmpfs, &name)?;
         Ok(Self { path, copy })
     }
 

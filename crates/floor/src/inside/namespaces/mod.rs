@@ -4,6 +4,7 @@
 //! command's behalf, and a command that it starts needs no further step.
 
 mod access_list_calls;
+mod bind_sources;
 mod enter;
 mod foreign_owners;
 mod head_start;

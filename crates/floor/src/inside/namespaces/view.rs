@@ -15,6 +15,7 @@ use rustix::mount::{FsPickFlags, fspick};
 use rustix::mount::{MountAttrFlags, MountPropagationFlags, UnmountFlags, mount_change, unmount};
 use rustix::process::{fchdir, pivot_root, umask};
 
+use super::bind_sources::BindSource;
 use super::enter::KernelMounts;
 use super::mount::{FsOption, Mount, PLAIN, READ_ONLY};
 use super::overlays::{self, Overlays};
@@ -46,6 +47,10 @@ pub(super) struct RootBuilder<'plan> {
     kernel_mounts: KernelMounts,
     /// The mounted nodes above the one being placed, outermost first.
     enclosing: Vec<&'plan Node>,
+    /// The copies of those of them that get many bind mounts.
+    bind_sources: Vec<BindSource<'plan>>,
+    /// The folder that was last copied up for a mask. The next mask is often in it too.
+    anchored: Option<&'plan Path>,
     /// The folders in the tmpfs that lead to the last node, outermost first. The next is often near it.
     open_folders: Vec<(&'plan Path, OwnedFd)>,
     /// The frames, which stay writable until everything in them is in place.
@@ -80,6 +85,8 @@ impl<'plan> RootBuilder<'plan> {
             overlays: Overlays::default(),
             kernel_mounts,
             enclosing: Vec::new(),
+            bind_sources: Vec::new(),
+            anchored: None,
             open_folders: Vec::new(),
             frames: Vec::new(),
             landlock_rules: Vec::new(),
@@ -99,11 +106,27 @@ impl<'plan> RootBuilder<'plan> {
                 } else {
                     self.place(node).map_err(|error| error_for_node(index, node, &error))?;
                 }
+                self.prepare_binds(nodes, index).map_err(|error| error_for_step(node, &error))?;
             }
             self.enclosing.clear();
+            self.bind_sources.clear();
             self.open_folders.clear();
             Ok(())
         })
+    }
+
+    /// Copies the mount of the node at `index`, if it has one that is to get many bind mounts.
+    fn prepare_binds(&mut self, nodes: &'plan [Node], index: usize) -> io::Result<()> {
+        let node = &nodes[index];
+        self.bind_sources.retain(|source| node.path.starts_with(source.path));
+        let is_mounted = self.enclosing.last().is_some_and(|last| last.path == node.path);
+        if is_mounted && BindSource::is_needed(node, &nodes[index + 1..]) {
+            let mounted = open_in(&self.root, &node.path)?;
+            if is_folder(&mounted)? {
+                self.bind_sources.push(BindSource::copy(&mounted, &node.path, &self.tmpfs)?);
+            }
+        }
+        Ok(())
     }
 
     pub(super) fn tmpfs(&self) -> BorrowedFd<'_> {
@@ -216,15 +239,27 @@ impl<'plan> RootBuilder<'plan> {
             }
             NodeKind::Freeze => {
                 let Some(covered) = self.open_covered(node)? else { return Ok(None) };
-                Mount::bind(covered)?.restricted(READ_ONLY)?
+                self.bind_again(path, covered)?.restricted(READ_ONLY)?
             }
             // The kernel answers EBUSY to renaming or removing a mount point.
             NodeKind::Pin => {
                 let Some(covered) = self.open_covered(node)? else { return Ok(None) };
-                Mount::bind(covered)?
+                self.bind_again(path, covered)?
             }
         };
         Ok(Some(mount))
+    }
+
+    /// A bind mount of `covered`, which is what the view has at `path`.
+    fn bind_again(&self, path: &Path, covered: OwnedFd) -> io::Result<Mount> {
+        // Only the copy of the nearest mount has the restrictions that the view has here.
+        if let Some(source) = self.bind_sources.last()
+            && self.enclosing.last().is_some_and(|above| above.path == source.path)
+            && let Some(same) = source.open_same(path, &covered)?
+        {
+            return Ok(Mount::bind(same)?);
+        }
+        Ok(Mount::bind(covered)?)
     }
 
     /// A mount of a new folder in the tmpfs, for the node at `path`.
@@ -251,13 +286,18 @@ impl<'plan> RootBuilder<'plan> {
     ///
     /// When an overlay meets a live folder under a new name, it moves what it remembers of the old name
     /// there, with the mounts. It does not if that folder has an upper half, so this copies it up.
-    fn anchor_in_overlay(&self, node: &Node, covered: &OwnedFd) {
+    fn anchor_in_overlay(&mut self, node: &'plan Node, covered: &OwnedFd) {
         if !self.enclosing.last().is_some_and(|above| is_staging_overlay(above)) {
             return;
         }
         let parent = node.path.parent().filter(|_| is_folder(covered) == Ok(false));
+        let folder = parent.unwrap_or(&node.path);
+        if self.anchored == Some(folder) {
+            return;
+        }
+        self.anchored = Some(folder);
         // Another user's folder cannot be copied up, and the mask is sound for as long as it stays in place.
-        if let Ok(folder) = open_in(&self.root, parent.unwrap_or(&node.path)) {
+        if let Ok(folder) = open_in(&self.root, folder) {
             let _ = chownat(folder, "", None, None, AtFlags::EMPTY_PATH);
         }
     }
@@ -431,10 +471,16 @@ fn write_new(folder: impl AsFd, name: &Path, mode: u32, content: &[u8]) -> io::R
 
 /// An overlay's failure has its own error, since the caller can fall back to another way of staging.
 fn error_for_node(index: usize, node: &Node, error: &io::Error) -> Error {
-    let path = node.path.display();
-    let errno = errno_of(error);
     match node.kind {
-        NodeKind::Overlay(_) => Error::Overlay { node: index, path: path.to_string(), errno },
-        _ => Error::Step { step: format!("place {path} in the run's view"), errno },
+        NodeKind::Overlay(_) => {
+            let path = node.path.display().to_string();
+            Error::Overlay { node: index, path, errno: errno_of(error) }
+        }
+        _ => error_for_step(node, error),
     }
+}
+
+fn error_for_step(node: &Node, error: &io::Error) -> Error {
+    let step = format!("place {} in the run's view", node.path.display());
+    Error::Step { step, errno: errno_of(error) }
 }
