@@ -58,7 +58,7 @@ pub fn unpack(packed: &[u8]) -> Option<BTreeMap<&[u8], ObjectId>> {
     if !packed.is_empty() && !packed.ends_with(b"\n") {
         return None;
     }
-    let mut refs = BTreeMap::new();
+    let mut refs = Vec::new();
     for line in packed.lines() {
         if line.starts_with(b"#") || is_peeled_line(line) {
             continue;
@@ -66,10 +66,10 @@ pub fn unpack(packed: &[u8]) -> Option<BTreeMap<&[u8], ObjectId>> {
         let (id, name) = line.split_once_str(" ")?;
         let id = ObjectId::from_hex(id).ok()?;
         if is_valid_name(name) {
-            refs.insert(name, id);
+            refs.push((name, id));
         }
     }
-    Some(refs)
+    Some(BTreeMap::from_iter(refs))
 }
 
 /// The `packed-refs` file without the refs that `is_deleted` picks by name.

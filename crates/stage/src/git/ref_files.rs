@@ -1,16 +1,17 @@
 //! Reads the files that hold a repository's refs, and keeps them as they were at that moment.
 
-use std::io;
+use std::io::{self, Read};
 use std::path::Path;
 
 use hardpan_git::reftable::table_names;
 use hardpan_git::{Hash, config, hash_of};
 use hardpan_host::LARGE_FILE;
+use rustix::io::Errno;
 use serde::{Deserialize, Serialize};
 
 use super::layout::{PACKED_REFS, REFTABLES, STASH_LOG, TABLE_LIST, git_folders, owner_of_table};
 use crate::error::naming;
-use crate::files::{Kind, Tree};
+use crate::files::{FileStat, Kind, Tree};
 use crate::overlay::is_opaque;
 use crate::path_map::PathMap;
 use crate::record::Bytes;
@@ -153,14 +154,18 @@ impl RefFiles {
             let name = path.file_name().unwrap_or_default().as_encoded_bytes();
             let is_skipped = name.starts_with(b".") || name.ends_with(b".lock");
             if !stat.is_folder() && !is_skipped {
-                loose_refs.push(path.to_owned());
+                loose_refs.push((path.to_owned(), *stat));
             }
             Ok(())
         });
         walked.map_err(naming(&refs_folder))?;
 
-        for path in loose_refs {
-            self.add_file(tree, &path, LARGEST_REF)?;
+        for (path, stat) in loose_refs {
+            if stat.kind == Kind::File
+                && let Some(content) = read_loose_ref(tree, &path, stat).map_err(naming(&path))?
+            {
+                self.0.insert(path, Bytes(content));
+            }
         }
         Ok(())
     }
@@ -195,4 +200,21 @@ impl RefFiles {
         }
         Ok(())
     }
+}
+
+/// Reads the file that a walk has found at `path`, unless it is gone by now. There can be tens of
+/// thousands, so this does not look at the path again first.
+fn read_loose_ref(tree: &Tree, path: &Path, stat: FileStat) -> io::Result<Option<Vec<u8>>> {
+    if stat.size > LARGEST_REF {
+        return Err(Errno::FBIG.into());
+    }
+    let file = match tree.open(path) {
+        Ok(file) => file,
+        // Git has deleted the ref, or packed it. `packed-refs` is read afterwards.
+        Err(_) if matches!(tree.stat(path), Ok(None)) => return Ok(None),
+        Err(error) => return Err(error),
+    };
+    let mut content = Vec::with_capacity(stat.size as usize + 1);
+    file.take(LARGEST_REF).read_to_end(&mut content)?;
+    Ok(Some(content))
 }

@@ -82,10 +82,11 @@ impl Refs {
         let packed_path = self.common_folder.join(PACKED_REFS);
         let packed = refs::unpack(files.get(&packed_path).unwrap_or_default())
             .ok_or_else(|| io::Error::other("packed-refs is corrupt"))?;
-        for (name, id) in packed {
-            let path = self.common_folder.join(OsStr::from_bytes(name));
-            self.values.insert(path, Target::Object(id).render());
-        }
+        // Collecting what is sorted takes a fraction of the time of inserting each.
+        let as_loose = |(name, id)| {
+            (self.common_folder.join(OsStr::from_bytes(name)), Target::Object(id).render())
+        };
+        self.values = packed.into_iter().map(as_loose).collect();
 
         // A loose ref overrides a packed one of the same name.
         let stash_log_path = self.common_folder.join(STASH_LOG);

@@ -58,7 +58,7 @@ struct RunRefs<'a> {
     /// The refs as the run found them, with the changes of earlier runs.
     before: Rc<Refs>,
     /// The refs as the run left them.
-    after: Refs,
+    after: Rc<Refs>,
 }
 
 /// Drops what is no change to a repository from the `manifest` of a run, and records what is.
@@ -137,17 +137,23 @@ impl FinishedRun<'_> {
         // These are the live refs that lay under the run's own. Without a snapshot, those of now have to do.
         let lower_files = snapshot.map_or(&files_now, |snapshot| &snapshot.live);
         let lower = Rc::new(parse(lower_files)?);
-        let before = match snapshot.and_then(|snapshot| snapshot.staged.as_ref()).map(parse) {
-            Some(Ok(staged)) => Rc::new(staged),
-            // An earlier run may have damaged what this one has mended.
-            Some(Err(_)) | None => lower.clone(),
-        };
+        let files_before = snapshot.and_then(|snapshot| snapshot.staged.as_ref());
         let files_after =
             lower_files.as_seen_by_run(self.tree, self.method, common_folder, format)?;
-        let after = parse(&files_after)?;
 
+        // Most runs move no ref, and a repository can have tens of thousands. Like files are parsed once.
+        let parse_unless_lower = |files: &RefFiles| {
+            if files == lower_files { Ok(lower.clone()) } else { parse(files).map(Rc::new) }
+        };
+        let after = parse_unless_lower(&files_after)?;
+        let before = match files_before {
+            Some(files) if *files == files_after => after.clone(),
+            // An earlier run may have damaged what this one has mended.
+            Some(files) => parse_unless_lower(files).unwrap_or_else(|_| lower.clone()),
+            None => lower.clone(),
+        };
         let live_at_start = snapshot.map(|_| lower.clone());
-        let live_at_end = if snapshot.is_some() { Rc::new(parse(&files_now)?) } else { lower };
+        let live_at_end = parse_unless_lower(&files_now)?;
         Ok(RunRefs { common_folder, format, live_at_start, live_at_end, before, after })
     }
 

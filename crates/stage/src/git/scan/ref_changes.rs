@@ -9,6 +9,7 @@ use std::ffi::OsStr;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
+use std::rc::Rc;
 
 use bstr::ByteSlice;
 use hardpan_git::reflog::LogEntry;
@@ -24,8 +25,11 @@ use crate::staging_method::StagingMethod;
 
 impl FinishedRun<'_> {
     pub(super) fn record_refs(&self, manifest: &mut Manifest, refs: &RunRefs) -> io::Result<()> {
-        let paths: BTreeSet<_> = refs.before.paths().chain(refs.after.paths()).collect();
-        for path in paths {
+        if Rc::ptr_eq(&refs.before, &refs.after) {
+            return Ok(());
+        }
+        let deleted = refs.before.paths().filter(|path| refs.after.get(path).is_none());
+        for path in refs.after.paths().chain(deleted) {
             let staged = refs.after.get(path);
             if staged == refs.before.get(path) {
                 continue;
