@@ -1,9 +1,10 @@
 //! The paths that `hide`, `deny_write` and `hold` cover on this host.
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use hardpan_host::Resolver;
-use hardpan_host::glob::Glob;
+use hardpan_host::glob::{Glob, SplitPath};
 
 use crate::key::Restriction;
 use crate::origin::Origin;
@@ -23,11 +24,15 @@ pub struct Pattern {
 impl Pattern {
     /// Whether the rule names `path` or a folder above it.
     pub fn covers(&self, path: &Path) -> bool {
+        self.covers_split(&SplitPath::new(path))
+    }
+
+    fn covers_split(&self, path: &SplitPath) -> bool {
         // `hold` declares permission sources, for which letter case never matters.
         if self.key == Restriction::Hold {
             return self.glob.covers_in_any_case(path);
         }
-        self.glob.covers(path)
+        self.glob.covers_split(path)
     }
 }
 
@@ -53,13 +58,27 @@ impl Narrowing {
 
     /// These rules and `others` together. Where both cover a path, these are the ones that are named.
     pub fn and(mut self, others: Self) -> Self {
-        self.patterns.extend(others.patterns);
+        // A stage stores its rules anew whenever one changes, so most of those are repeats.
+        let identity = |Pattern { key, glob, .. }: &Pattern| {
+            (key.name(), glob.start.clone(), glob.rest.clone(), glob.links.clone())
+        };
+        let mut seen: HashSet<_> = self.patterns.iter().map(identity).collect();
+        for pattern in others.patterns {
+            let is_new = seen.insert(identity(&pattern));
+            if is_new {
+                self.patterns.push(pattern);
+            }
+        }
         self
     }
 
     /// Where the first rule of this key that covers `path` was written.
     pub fn rule(&self, key: Restriction, path: &Path) -> Option<&Origin> {
-        let pattern = self.with_key(key).find(|pattern| pattern.covers(path))?;
+        let mut patterns = self.with_key(key).peekable();
+        // Most keys have no rule, and then the path need not be split.
+        patterns.peek()?;
+        let path = SplitPath::new(path);
+        let pattern = patterns.find(|pattern| pattern.covers_split(&path))?;
         Some(&pattern.origin)
     }
 

@@ -6,6 +6,6 @@ mod search;
 mod wildcards;
 
 pub use self::case::{fold, folded_names};
-pub use self::path::{Glob, has_wildcard, matches, starts_with};
+pub use self::path::{Glob, SplitPath, has_wildcard, matches, starts_with};
 pub use self::search::{Excess, Expansion, TooCostly, expand};
 pub use self::wildcards::{Budget, matches_name, matches_names, split};

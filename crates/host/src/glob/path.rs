@@ -1,8 +1,10 @@
 //! A glob over whole paths, such as `certs/**/*.key`.
 
+use std::cell::OnceCell;
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use super::case::folded_names;
 use super::wildcards::{Budget, matches_name};
@@ -17,6 +19,30 @@ pub struct Glob {
     pub rest: Vec<OsString>,
     /// The symlinks on the way to `start`.
     pub links: Vec<PathBuf>,
+    /// The names of `start` and of `rest`, kept since each changed path is asked about.
+    names: OnceLock<Names>,
+}
+
+#[derive(Clone, Debug)]
+struct Names {
+    start: Vec<Vec<u8>>,
+    rest: Vec<Vec<u8>>,
+    /// Both together, [folded](super::fold).
+    folded: Vec<Vec<u8>>,
+}
+
+/// A path that has been split into its names once, to be matched against many globs.
+pub struct SplitPath<'a> {
+    path: &'a Path,
+    names: Vec<&'a [u8]>,
+    folded: OnceCell<Vec<Vec<u8>>>,
+}
+
+impl<'a> SplitPath<'a> {
+    /// Splits `path`.
+    pub fn new(path: &'a Path) -> Self {
+        Self { path, names: path.iter().map(OsStrExt::as_bytes).collect(), folded: OnceCell::new() }
+    }
 }
 
 impl Glob {
@@ -35,7 +61,7 @@ impl Glob {
         rest.pop_if(|name| name == "**");
 
         let links = start.links.into_iter().map(|(link, _target)| link).collect();
-        Self { start: start.path, rest, links }
+        Self { start: start.path, rest, links, names: OnceLock::new() }
     }
 
     /// The resolved start, with the wildcards after it.
@@ -52,12 +78,15 @@ impl Glob {
 
     /// Whether it names `path` or a folder above it.
     pub fn covers(&self, path: &Path) -> bool {
-        let Ok(below) = path.strip_prefix(&self.start) else {
-            return false;
-        };
-        let names: Vec<&[u8]> = below.iter().map(OsStrExt::as_bytes).collect();
-        let globs: Vec<&[u8]> = self.rest.iter().map(|name| name.as_bytes()).collect();
-        starts_with(&names, &globs)
+        self.covers_split(&SplitPath::new(path))
+    }
+
+    /// Does what [`Self::covers`] does, for a path that is split already.
+    pub fn covers_split(&self, path: &SplitPath) -> bool {
+        let Names { start, rest, .. } = self.names();
+        let Some((above, below)) = path.names.split_at_checked(start.len()) else { return false };
+        // Globs mostly share the first names, and differ in the last.
+        above.iter().rev().eq(start.iter().rev()) && starts_with(below, rest)
     }
 
     /// Whether it could name something in `folder`, at any depth.
@@ -77,12 +106,17 @@ impl Glob {
     }
 
     /// Whether it names `path` or a folder above it on a file system that ignores case.
-    pub fn covers_in_any_case(&self, path: &Path) -> bool {
-        let names = folded_names(path);
-        let globs = folded_names(&self.whole());
-        let names: Vec<&[u8]> = names.iter().map(Vec::as_slice).collect();
-        let globs: Vec<&[u8]> = globs.iter().map(Vec::as_slice).collect();
-        starts_with(&names, &globs)
+    pub fn covers_in_any_case(&self, path: &SplitPath) -> bool {
+        let names = path.folded.get_or_init(|| folded_names(path.path));
+        starts_with(names, &self.names().folded)
+    }
+
+    fn names(&self) -> &Names {
+        self.names.get_or_init(|| Names {
+            start: self.start.iter().map(|name| name.as_bytes().to_vec()).collect(),
+            rest: self.rest.iter().map(|name| name.as_bytes().to_vec()).collect(),
+            folded: folded_names(&self.whole()),
+        })
     }
 }
 
@@ -97,15 +131,15 @@ pub fn matches(glob: &[u8], name: &[u8]) -> bool {
 }
 
 /// Whether the first of `names` match `globs`, in which `**` stands for any number of names.
-pub fn starts_with(names: &[&[u8]], globs: &[&[u8]]) -> bool {
-    let matches_at = |run: &[&[u8]], at: usize| {
+pub fn starts_with<Name: AsRef<[u8]>, Part: AsRef<[u8]>>(names: &[Name], globs: &[Part]) -> bool {
+    let matches_at = |run: &[Part], at: usize| {
         let Some(names) = names.get(at..at + run.len()) else {
             return false;
         };
-        run.iter().zip(names).all(|(glob, name)| matches(glob, name))
+        run.iter().zip(names).rev().all(|(glob, name)| matches(glob.as_ref(), name.as_ref()))
     };
 
-    let mut runs = globs.split(|glob| *glob == b"**");
+    let mut runs = globs.split(|glob| glob.as_ref() == b"**");
     let first = runs.next().unwrap_or_default();
     if !matches_at(first, 0) {
         return false;
