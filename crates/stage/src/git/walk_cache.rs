@@ -26,7 +26,7 @@ use crate::record::{self, Bytes, Durability};
 use crate::stage::WALKS;
 
 /// A walk of fewer [steps](ObjectCache::steps) is made again. So an ordinary stage has no record.
-pub(super) const LONG_WALK: usize = 200;
+pub(super) const LONG_WALK: usize = 100;
 /// With more missing objects than this, looking for them again would cost as much as the walks.
 const MOST_MISSING: usize = 1000;
 /// With more counts than this, those that a command has not used are dropped.

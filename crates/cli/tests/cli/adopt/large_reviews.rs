@@ -102,3 +102,11 @@ fn a_dry_run_says_what_an_adoption_does_and_does_nothing() {
         fixture.attempt("hardpan adopt --json").expect_json(1)["adopted"]
     );
 }
+
+#[test]
+fn many_short_lines_take_little_memory_to_count() {
+    let fixture = ordinary();
+    fixture.sh("yes | head -n 400000 > lines");
+    fixture.run("sed -i 200000s/y/n/ lines");
+    fixture.attempt("ulimit -d 24000; hardpan status").expect(0, &["+1 -1"]);
+}

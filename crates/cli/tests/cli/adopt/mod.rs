@@ -10,6 +10,7 @@ mod ignored;
 mod in_use;
 mod keeping;
 mod large_reviews;
+mod long_histories;
 mod meanwhile;
 mod oracle;
 mod questions;

@@ -6,5 +6,6 @@ mod closed_folders;
 mod flags;
 mod home;
 mod lifetime;
+mod many_rules;
 mod ordinary_work;
 pub mod terminal;
