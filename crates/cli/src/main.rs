@@ -1,24 +1,21 @@
 //! The `hardpan` command: it parses the arguments, calls the library, and prints what that returns.
 
 mod commands;
+mod help;
 mod render;
 
 use std::env;
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use hardpan::envelope::Flags;
 use hardpan::run::Prefork;
 
 use crate::commands::Command;
 
-/// Run a command so that it cannot damage live files or widen its own next run.
+/// Run a command in a sandbox, and review its changes before they reach your files.
 #[derive(Parser)]
-#[command(
-    name = "hardpan",
-    version,
-    after_help = "Start with: hardpan run -- COMMAND, then hardpan diff, then hardpan adopt"
-)]
+#[command(name = "hardpan", version)]
 struct Arguments {
     #[command(subcommand)]
     command: Command,
@@ -46,7 +43,7 @@ fn main() -> ExitCode {
     let has_runs_codes = name == "run" || name == "start" || name == "exec";
     let exit_code = match Arguments::try_parse() {
         Ok(arguments) => execute(arguments.command, has_runs_codes),
-        Err(usage) => print_usage(&usage, has_runs_codes),
+        Err(usage) => print_usage(&help::explain(Arguments::command(), usage), has_runs_codes),
     };
     ExitCode::from(exit_code)
 }

@@ -13,21 +13,21 @@ use crate::render::{self, Colour, Output, json};
 
 #[derive(Args)]
 pub(crate) struct Arguments {
-    /// Only the changes at or below these. A held change needs its own path
+    /// Adopt only these files or folders. A held change needs its own path
     paths: Vec<PathBuf>,
     /// Ask about each file, or each hunk of it
     #[arg(short, long, conflicts_with_all = ["json", "at", "branch"])]
     patch: bool,
-    /// Take ignored trees too
+    /// Also adopt what git ignores, such as node_modules
     #[arg(long)]
     ignored: bool,
-    /// In a conflict, take the staged version
+    /// In a conflict, replace your version with the staged one
     #[arg(long)]
     force: bool,
-    /// Put the stage's commits on this new branch, with one more for the rest. The working tree stays as it is
+    /// Commit the changes to this new git branch, after any staged commits. Your files stay as they are
     #[arg(long, value_name = "NAME", conflicts_with_all = ["force", "ignored"])]
     branch: Option<String>,
-    /// The message of that one more commit
+    /// The message for the commit that `--branch` makes
     #[arg(short, long, requires = "branch")]
     message: Option<String>,
     /// Only say what would be done

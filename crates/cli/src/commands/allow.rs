@@ -9,13 +9,13 @@ use crate::render::{Output, Paths, counted, json};
 
 #[derive(Args)]
 pub(crate) struct Arguments {
-    /// A name, `*.` and a name, or an address. With no port, on 80 and 443
+    /// Such as example.org, *.example.org or an IP address. With no port, on 80 and 443
     #[arg(value_name = "HOST[:PORT]")]
     host: String,
-    /// Take the host back, and close its connections. With no port, on every port
+    /// Stop allowing the host, and close its connections. With no port, on every port
     #[arg(long)]
     revoke: bool,
-    /// Change the workspace's hardpan.toml too, for later runs
+    /// Change the project's hardpan.toml too, for later runs
     #[arg(long)]
     save: bool,
     #[command(flatten)]

@@ -13,7 +13,7 @@ pub(crate) struct Arguments {
     /// Print SARIF 2.1.0, for code scanning
     #[arg(long, conflicts_with = "json")]
     sarif: bool,
-    /// Also fail on what is only detected
+    /// Also fail where a change would be reported but not prevented, as under `--write`
     #[arg(long)]
     strict: bool,
     #[command(flatten)]

@@ -18,15 +18,15 @@ const ONLY_CHECKED: &str = "it has no command, so only its arguments were checke
 
 #[derive(Args)]
 pub(crate) struct Arguments {
-    /// A tool from `[tools]`
+    /// The tool's name under [tools] in hardpan.toml
     tool: String,
     /// Its parameters. For a list, repeat the key
     #[arg(value_name = "KEY=VALUE")]
     params: Vec<String>,
-    /// The one path that it may change, relative to the workspace
+    /// The one path that it may change, relative to the project's top folder
     #[arg(long, value_name = "PATH")]
     state: Option<PathBuf>,
-    /// Give the verdict, and run nothing
+    /// Only say whether the call is allowed
     #[arg(long)]
     dry_run: bool,
     #[command(flatten)]

@@ -10,7 +10,7 @@ use crate::render::{self, Output, json};
 
 #[derive(Args)]
 pub(crate) struct Arguments {
-    /// A name for it. A checkpoint that has one is kept until `clean --all`
+    /// A name for the checkpoint. One that has a name is kept until `hardpan clean --all`
     label: Option<String>,
     #[command(flatten)]
     stage: StageName,

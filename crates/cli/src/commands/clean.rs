@@ -9,7 +9,7 @@ use crate::render::{Output, counted, json};
 
 #[derive(Args)]
 pub(crate) struct Arguments {
-    /// Also free the cache layer, the last journal and labelled checkpoints, after which nothing can be undone
+    /// Also free the sandbox's caches, labelled checkpoints and the last undo record. Nothing can be undone then
     #[arg(long)]
     all: bool,
     /// Also free the stages that hardpan named `run-…`, with their changes, whatever their age

@@ -12,7 +12,7 @@ use crate::render::{self, Colour, Output, json};
 
 #[derive(Args)]
 pub(crate) struct Arguments {
-    /// Only the changes at or below these. Naming an ignored tree shows what is in it
+    /// Show only these files or folders. Name an ignored folder to see what is in it
     paths: Vec<PathBuf>,
     /// Show only how many lines each file gains and loses
     #[arg(long, conflicts_with = "json")]
@@ -20,19 +20,19 @@ pub(crate) struct Arguments {
     /// Show only the names of the changed files
     #[arg(long, conflicts_with_all = ["json", "stat"])]
     name_only: bool,
-    /// Show only their names, each after a letter for what happened
+    /// Show only their names, each after a letter such as A, M or D
     #[arg(long, conflicts_with_all = ["json", "stat", "name_only"])]
     name_status: bool,
     /// Show this many unchanged lines around each change
     #[arg(short = 'U', long, value_name = "LINES", default_value_t = DiffStyle::default().context)]
     unified: usize,
-    /// Pass over changes to white space
+    /// Ignore changes to white space
     #[arg(short = 'w', long)]
     ignore_all_space: bool,
     /// Show what has changed since this checkpoint
     #[arg(long, value_name = "CHECKPOINT")]
     from: Option<String>,
-    /// Show how the stage differs from this one, which is the old side
+    /// Compare with this other stage, as the old side
     #[arg(long, value_name = "STAGE")]
     against: Option<String>,
     #[command(flatten)]

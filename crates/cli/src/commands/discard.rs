@@ -15,7 +15,7 @@ use crate::render::{Colour, Output, Paths, counted, json};
 
 #[derive(Args)]
 pub(crate) struct Arguments {
-    /// Only the changes at or below these. With none, the cache layer goes too
+    /// Discard only these files or folders. With none, the sandbox's caches are emptied too
     paths: Vec<PathBuf>,
     /// Ask about each file, or each hunk of it
     #[arg(short, long, conflicts_with = "json")]

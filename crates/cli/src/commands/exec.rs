@@ -20,7 +20,7 @@ pub(crate) struct Arguments {
     /// Print the outcome on stderr, as JSON
     #[arg(long)]
     json: bool,
-    /// The command and its arguments [default: the run's $SHELL]
+    /// The command and its arguments [default: the sandbox's $SHELL]
     #[arg(trailing_var_arg = true)]
     command: Vec<OsString>,
 }

@@ -10,7 +10,7 @@ use crate::render::{self, Output, json};
 
 #[derive(Args)]
 pub(crate) struct Arguments {
-    /// A folder that is new or empty
+    /// Where to write the copy: a folder that is new or empty
     folder: PathBuf,
     #[command(flatten)]
     at: At,

@@ -12,18 +12,21 @@ use clap::Args;
 use hardpan::DEFAULT_STAGE;
 use hardpan::envelope::{Flags, Floor, Key};
 
+/// The heading in the help over the flags that add to the envelope.
+const POLICY: &str = "Policy (adds to hardpan.toml)";
+
 // Which stage a command works on.
 #[derive(Args)]
 pub(super) struct StageName {
-    /// Use this stage
-    #[arg(long, default_value = DEFAULT_STAGE)]
+    /// The stage to use. Each has its own changes
+    #[arg(long, value_name = "STAGE", default_value = DEFAULT_STAGE)]
     pub(super) name: String,
 }
 
 // Whether a command works on a checkpoint in place of the stage as it is now.
 #[derive(Args)]
 pub(super) struct At {
-    /// Take the stage as it was at this checkpoint: a number from `hardpan log`, or a label
+    /// Use the stage as it was at this checkpoint: a label, or a number from `hardpan log`
     #[arg(long, value_name = "CHECKPOINT")]
     at: Option<String>,
 }
@@ -45,38 +48,38 @@ pub(super) struct Format {
 // The flags that add to the envelope.
 #[derive(Args)]
 pub(super) struct EnvelopeFlags {
-    /// Show this path, read-only
-    #[arg(long, value_name = "PATH")]
+    /// Let the sandbox read this path
+    #[arg(long, value_name = "PATH", help_heading = POLICY)]
     read: Vec<PathBuf>,
-    /// Show this folder, and stage writes to it
-    #[arg(long, value_name = "PATH")]
+    /// Let it use this folder too, with its writes staged
+    #[arg(long, value_name = "PATH", help_heading = POLICY)]
     stage: Vec<PathBuf>,
-    /// Show this path, with writes live at once. Holds there weaken to detection
-    #[arg(long, value_name = "PATH")]
+    /// Let it write to this real path at once, with no review or undo
+    #[arg(long, value_name = "PATH", help_heading = POLICY)]
     write: Vec<PathBuf>,
-    /// Make this path, or what this glob matches, fail to open
-    #[arg(long, value_name = "PATH")]
+    /// Keep it from opening this path, or what this glob matches
+    #[arg(long, value_name = "PATH", help_heading = POLICY)]
     hide: Vec<PathBuf>,
-    /// Let the run reach this host. With no port, on 80 and 443
-    #[arg(long, value_name = "HOST[:PORT]")]
+    /// Let it reach this host. With no port, on 80 and 443
+    #[arg(long, value_name = "HOST[:PORT]", help_heading = POLICY)]
     allow_host: Vec<String>,
-    /// Give the run a stand-in for this variable, and put the real value into its requests to the host. Well-known names know their hosts
-    #[arg(long, value_name = "NAME[@HOST[:PORT]]")]
+    /// Let it use this variable's token at HOST, but see only a dummy. Well-known names need no HOST
+    #[arg(long, value_name = "NAME[@HOST[:PORT]]", help_heading = POLICY)]
     secret: Vec<String>,
-    /// Make this port of the run's reachable on the host's loopback
-    #[arg(long, value_name = "PORT")]
+    /// Make this port in the sandbox reachable at your localhost
+    #[arg(long, value_name = "PORT", help_heading = POLICY)]
     publish: Vec<u16>,
-    /// Add what an agent needs: aider, claude, codex, copilot, gemini, opencode, or a profile of your own
-    #[arg(long, value_name = "NAME")]
+    /// Add an agent's hosts and login: aider, claude, codex, copilot, gemini, opencode, or your own profile
+    #[arg(long, value_name = "NAME", help_heading = POLICY)]
     profile: Vec<String>,
-    /// Pass a variable on, or set it
-    #[arg(long, value_name = "NAME[=VALUE]")]
+    /// Pass one of your environment variables in, or set one
+    #[arg(long, value_name = "NAME[=VALUE]", help_heading = POLICY)]
     env: Vec<OsString>,
     /// Stop the command after this long, such as 90s or 30m
-    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration, help_heading = POLICY)]
     timeout: Option<Duration>,
-    /// Take grants from this file instead of the workspace's
-    #[arg(long, value_name = "FILE")]
+    /// Take grants from this policy file, in place of the project's hardpan.toml
+    #[arg(long, value_name = "FILE", help_heading = POLICY)]
     envelope: Option<PathBuf>,
     #[command(flatten)]
     floor: FloorFlag,
@@ -85,7 +88,7 @@ pub(super) struct EnvelopeFlags {
 // Which floor enforces the envelope.
 #[derive(Args)]
 pub(super) struct FloorFlag {
-    /// How the kernel enforces the envelope. `landlock` needs no user namespaces, and keeps fewer promises
+    /// How the kernel isolates the sandbox. `landlock` needs no user namespaces, but protects less
     #[arg(long, value_parser = ["namespaces", "landlock"])]
     floor: Option<String>,
 }

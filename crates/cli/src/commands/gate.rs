@@ -17,13 +17,13 @@ const MOST_JOBS: NonZero<usize> = NonZero::new(256).expect("it is not zero");
 
 #[derive(Args)]
 pub(crate) struct Arguments {
-    /// The gate's file. Naming it trusts it [default: the nearest gate.toml]
+    /// The file that lists the tests. Naming it approves what it grants [default: the nearest gate.toml]
     #[arg(conflicts_with = "command")]
     file: Option<PathBuf>,
-    /// Redirect writes to this live file or folder
+    /// Protect this real file or folder: writes to it go to a throwaway copy
     #[arg(long, value_name = "PATH")]
     protect: Vec<PathBuf>,
-    /// Test this program, in place of the file's subject
+    /// Test this program, in place of the file's `subject`
     #[arg(long, value_name = "FILE")]
     subject: Option<PathBuf>,
     /// Run this many legs at once
@@ -32,16 +32,16 @@ pub(crate) struct Arguments {
     /// Run each leg this often, and report whether its outputs agree
     #[arg(long, value_name = "N", default_value = "1")]
     repeat: NonZero<usize>,
-    /// Only the legs whose name has this text in it
+    /// Run only the legs whose name has this text in it
     #[arg(long, value_name = "TEXT")]
     filter: Option<String>,
-    /// Only the Ith of N shares of the legs
+    /// Split the legs into N shares, and run only share I
     #[arg(long, value_name = "I/N", value_parser = parse_shard)]
     shard: Option<(NonZero<usize>, NonZero<usize>)>,
-    /// Keep a failed leg's stage, to inspect it
+    /// Keep what a failed leg wrote, as a stage to inspect
     #[arg(long)]
     keep: bool,
-    /// List the live inputs that each leg looked for and was not given
+    /// List the real files that each leg looked for and was not given
     #[arg(long)]
     explain: bool,
     /// Write the report to this file too, as JUnit XML
@@ -56,7 +56,7 @@ pub(crate) struct Arguments {
     colour: Colour,
     #[command(flatten)]
     format: Format,
-    /// A test runner to run as the only leg
+    /// A test command to run, in place of a gate.toml
     #[arg(last = true, requires = "protect")]
     command: Vec<OsString>,
 }

@@ -13,7 +13,7 @@ use crate::render::{self, Output, json};
 
 #[derive(Args)]
 pub(crate) struct Halt {
-    /// What to tell whoever is refused
+    /// A reason, which each refused command will print
     #[arg(long, value_name = "TEXT")]
     reason: Option<String>,
     #[command(flatten)]
@@ -22,7 +22,7 @@ pub(crate) struct Halt {
 
 #[derive(Args)]
 pub(crate) struct Switch {
-    /// For every workspace, not only this one
+    /// For every project, not only this one
     #[arg(long)]
     all: bool,
     #[command(flatten)]

@@ -10,7 +10,7 @@ use crate::render::{self, Colour, Output, json, say};
 
 #[derive(Args)]
 pub(crate) struct Arguments {
-    /// List those of all of the workspace's stages
+    /// List the entries of all of the project's stages
     #[arg(long, conflicts_with = "name")]
     all: bool,
     /// List only this many of the newest

@@ -6,17 +6,18 @@ use clap::{Args, CommandFactory};
 use clap_complete::Shell;
 use hardpan::Error;
 
+use crate::help::with_help;
 use crate::render::Output;
 
 #[derive(Args)]
 pub(crate) struct Completions {
-    /// The shell that is to load them
+    /// The shell that will load the script
     shell: Shell,
 }
 
 #[derive(Args)]
 pub(crate) struct Manpages {
-    /// Where to write them, such as ~/.local/share/man/man1
+    /// The folder to write them to, such as ~/.local/share/man/man1
     folder: PathBuf,
 }
 
@@ -34,6 +35,8 @@ pub(super) fn manpages(arguments: &Manpages) -> Result<u8, Error> {
         Error::refused(message, "name a folder that you can write")
     };
     std::fs::create_dir_all(folder).map_err(cannot_write)?;
-    clap_mangen::generate_to(crate::Arguments::command(), folder).map_err(cannot_write)?;
+    // clap's own `help` needs no page.
+    let parser = with_help(crate::Arguments::command().disable_help_subcommand(true));
+    clap_mangen::generate_to(parser, folder).map_err(cannot_write)?;
     Ok(0)
 }

@@ -15,15 +15,15 @@ use crate::render;
 
 #[derive(Args)]
 pub(crate) struct Arguments {
-    /// The stage for the server's writes [default: mcp- and the server's name]
-    #[arg(long, requires = "server")]
+    /// The stage in which the server's writes wait [default: mcp- and the server's name]
+    #[arg(long, value_name = "STAGE", requires = "server")]
     name: Option<String>,
-    /// Offer `run_script` too, which runs one JavaScript program over the tools
+    /// Also offer `run_script`, with which an agent calls several tools from one script
     #[arg(long, conflicts_with = "server")]
     scripts: bool,
     #[command(flatten)]
     envelope: EnvelopeFlags,
-    /// An existing server to run on the floor. Without one, the envelope's own tools are served
+    /// The command of an existing server, to run in a sandbox
     #[arg(last = true)]
     server: Vec<OsString>,
 }

@@ -1,6 +1,7 @@
 //! One file for each command. Each has its `Arguments`, and an `execute` that returns the exit code.
 //!
-//! To add a command, write its file, and add it to [`Command`] and to [`Command::execute`].
+//! To add a command, write its file, and add it to [`Command`] and to [`Command::execute`]. Then give
+//! it a page in `help/pages.rs`.
 
 mod adopt;
 mod allow;
@@ -54,70 +55,70 @@ use crate::render::{Notices, Paths};
 #[derive(Subcommand)]
 #[command(defer = true)]
 pub(crate) enum Command {
-    /// Run a command on the floor, with its writes going to a stage
+    /// Run a command in a sandbox, and stage what it writes
     Run(run::Arguments),
-    /// Begin a run with no command, in the background, for `exec` to join
+    /// Start a sandbox in the background, for `exec` to use
     Start(start::Arguments),
-    /// Run a command inside the run that has a stage
+    /// Run another command in a sandbox that is already running
     Exec(exec::Arguments),
-    /// End the run that has a stage, and keep the stage
+    /// End a running sandbox, and keep its staged changes
     Stop(stop::Arguments),
-    /// Let the run that has a stage reach a host, with no restart
+    /// Let a running sandbox reach a host, with no restart
     Allow(allow::Arguments),
-    /// List what is staged
+    /// List the staged changes
     Status(status::Arguments),
-    /// Show what is staged, as a patch that `git apply` takes
+    /// Show the staged changes as a patch
     Diff(diff::Arguments),
-    /// Make staged changes live
+    /// Apply staged changes to your real files
     Adopt(adopt::Arguments),
-    /// Drop staged changes
+    /// Throw staged changes away
     Discard(discard::Arguments),
     /// Take back an adoption, a discard or a restore
     Undo(undo::Arguments),
-    /// Replay the stage's commits on the live branch
+    /// Replay the staged git commits on top of your own
     Rebase(rebase::Arguments),
-    /// Record the stage as it is now
+    /// Save the staged changes as they are now, to go back to
     Checkpoint(checkpoint::Arguments),
-    /// List checkpoints and decisions
+    /// List checkpoints, adoptions, discards and restores
     Log(log::Arguments),
-    /// Take the stage back to a checkpoint
+    /// Take the staged changes back to a checkpoint
     Restore(restore::Arguments),
-    /// Copy the stage, to try another way
+    /// Copy the staged changes to a new stage, to try another way
     Fork(fork::Arguments),
-    /// Write the workspace out with the staged changes, for an editor or a diff tool
+    /// Write a copy of the project with the staged changes applied
     Export(export::Arguments),
-    /// Show what a run could write, and what that could widen
+    /// Check whether a sandbox could gain more access by writing a file
     Audit(audit::Arguments),
-    /// Show what a run can do with a path or a host, and the rule behind that
+    /// Explain what a sandbox can do with a path or a host
     Why(why::Arguments),
-    /// Write a starting hardpan.toml
+    /// Write a starting policy file, hardpan.toml
     Init(init::Arguments),
-    /// Approve the present content of the workspace's hardpan.toml and gate.toml
+    /// Approve what the project's hardpan.toml and gate.toml grant
     Trust(trust::Arguments),
-    /// Make one guarded tool call
+    /// Call one of the tools that hardpan.toml declares
     Call(call::Arguments),
-    /// Guard an MCP client's calls, to the envelope's tools or to an existing server
+    /// Serve hardpan.toml's tools over MCP, or guard another MCP server
     Mcp(mcp::Arguments),
-    /// Check a call from an agent's pre-tool hook
+    /// Check an agent's own tool calls against the policy
     Hook(hook::Arguments),
     /// Serve an SDK: JSON-RPC 2.0 on standard input and output
     Rpc,
-    /// Test a program against its live paths without touching them
+    /// Test a program on its real data, without letting it change that
     Gate(gate::Arguments),
-    /// Run JavaScript that has only the capabilities its envelope lists
+    /// Run JavaScript that can use only what hardpan.toml lists for it
     #[command(subcommand)]
     Part(part::Job),
-    /// End running work, and refuse new work until `resume`
+    /// End all running work, and refuse new work until `resume`
     Halt(halt::Halt),
     /// Let work start again after a halt
     Resume(halt::Switch),
-    /// List, show, verify, replay or export the log
+    /// Read, verify or export the log of what ran and what was denied
     Receipts(receipts::Arguments),
-    /// Try the boundary on this host, with scratch files and loopback servers
+    /// Test that the sandbox holds on this machine
     Prove(prove::Arguments),
-    /// Say what this host supports, and how to get the rest
+    /// Check that this machine can run hardpan, and say what to fix
     Doctor(doctor::Arguments),
-    /// Free old journals and checkpoints, abandoned stages and kept homes
+    /// Free the disk space of old stages, checkpoints and undo records
     Clean(clean::Arguments),
     /// Print a shell's completion script
     Completions(manual::Completions),

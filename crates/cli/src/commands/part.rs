@@ -16,23 +16,23 @@ use crate::render::{self, Output, json};
 #[derive(Subcommand)]
 #[command(defer = true)]
 pub(crate) enum Job {
-    /// Run a part, and print its result as JSON
+    /// Run a JavaScript part, and print its result as JSON
     Run(Run),
-    /// Show parts side by side in a browser
+    /// Show JavaScript parts side by side in a browser
     Serve(Serve),
 }
 
 #[derive(Args)]
 pub(crate) struct Run {
-    /// Its code, or - for stdin. Its entry under [parts] has this `file`, or else the file's stem as its name
+    /// The JavaScript file, or - for stdin
     file: PathBuf,
-    /// Feed it this event, and print the HTML that it has drawn in the end. A field's text may follow as ` <- TEXT`
+    /// Send it this event, and print its final HTML. To type into a field, add ` <- TEXT`
     #[arg(long, value_name = "TYPE:SELECTOR", value_parser = parse_event)]
     event: Vec<(Event, EventTarget)>,
     /// Print that HTML even with no event
     #[arg(long)]
     html: bool,
-    /// Print every message between the part and its host, on stderr
+    /// Print every message between the part and hardpan, on stderr
     #[arg(long)]
     trace: bool,
     #[command(flatten)]
@@ -43,10 +43,10 @@ pub(crate) struct Run {
 
 #[derive(Args)]
 pub(crate) struct Serve {
-    /// Their files. A part starts afresh when its file changes
+    /// The JavaScript files. A part starts afresh when its file changes
     #[arg(required = true, num_args = 1..=64, value_name = "FILE")]
     files: Vec<PathBuf>,
-    /// The port on loopback [default: any free one]
+    /// The port on localhost [default: any free one]
     #[arg(long, default_value_t = 0, hide_default_value = true)]
     port: u16,
     #[command(flatten)]

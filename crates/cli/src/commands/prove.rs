@@ -17,34 +17,34 @@ const MOST_DEALT: u64 = 1_000_000;
 
 #[derive(Args)]
 pub(crate) struct Arguments {
-    /// Deal this many mixed hands into shared runs, in place of playing each card once
+    /// Try this many random hands, in place of each card once
     #[arg(long, value_name = "K", value_parser = clap::value_parser!(u64).range(1..=MOST_DEALT))]
     hands: Option<u64>,
-    /// Generate this many parts, and check each against a model
+    /// Generate this many JavaScript programs, and check that `hardpan part` confines each
     #[arg(long, value_name = "K", conflicts_with = "with", value_parser = clap::value_parser!(u64).range(1..=MOST_DEALT))]
     programs: Option<u64>,
-    /// Decides the hands and the programs. Alone, it deals 100 hands [default: from the clock]
+    /// The seed for random hands and programs. Alone, it tries 100 hands [default: from the clock]
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
     /// How many cards or steps in 100 are hostile
     #[arg(long, value_name = "PERCENT", default_value = "15", value_parser = parse_percent)]
     hostile: u8,
-    /// Have the programs use each call as often as the parts in this folder do
+    /// Model the generated programs on the JavaScript files in this folder
     #[arg(long, value_name = "DIR", conflicts_with = "with")]
     corpus: Option<PathBuf>,
-    /// Play just these cards, as one hand. Each is named DECK/CARD
+    /// Try only these cards, as one hand. Each is named DECK/CARD
     #[arg(long, value_name = "NAME", value_delimiter = ',', conflicts_with_all = ["hands", "programs", "corpus", "serve"])]
     card: Vec<String>,
-    /// Only the cards whose name has this text in it
+    /// Try only the cards whose name has this text in it
     #[arg(long, value_name = "TEXT")]
     filter: Option<String>,
-    /// Add the cards in this file. Their controls run outside any sandbox
+    /// Add the cards in this file. For comparison, their code also runs outside any sandbox
     #[arg(long, value_name = "FILE")]
     deck: Vec<PathBuf>,
-    /// Play against the sandbox that this command prefix starts
+    /// Test another sandbox: the one that this command prefix starts
     #[arg(long, value_name = "COMMAND PREFIX", conflicts_with = "floor")]
     with: Option<String>,
-    /// Deal hands in a browser
+    /// Try hands from a page in your browser
     #[arg(long, conflicts_with_all = ["hands", "programs", "corpus", "json", "junit"])]
     serve: bool,
     /// Write the outcomes to this file too, as JUnit XML

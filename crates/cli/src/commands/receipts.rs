@@ -29,10 +29,10 @@ pub(crate) struct Arguments {
 
 #[derive(Args)]
 struct List {
-    /// Of every workspace, not only this one
+    /// List those of every project, not only this one
     #[arg(long)]
     all: bool,
-    /// Only this many of the newest
+    /// List only this many of the newest
     #[arg(short = 'n', long, value_name = "COUNT", default_value_t = 50)]
     last: usize,
 }
@@ -46,25 +46,25 @@ enum Job {
         /// Its number, or at least 8 digits of its hash
         receipt: String,
     },
-    /// Check the chain, and name the first bad receipt
+    /// Check that the log is unaltered, or name the first bad receipt
     Verify {
         /// A hash from an earlier check. This catches a log that was rewritten since
         #[arg(long, value_name = "HASH")]
         head: Option<Hash>,
-        /// The last hash in the files that you have moved away
+        /// If you have moved older log files away, the last hash in them
         #[arg(long, value_name = "HASH")]
         after: Option<Hash>,
     },
-    /// Show which past calls a proposed envelope would judge differently
+    /// Show which past tool calls another policy would judge differently
     Replay {
-        /// The proposed envelope
+        /// The policy file to try, written like hardpan.toml
         #[arg(long, value_name = "FILE")]
         envelope: PathBuf,
-        /// The last hash in the files that you have moved away
+        /// If you have moved older log files away, the last hash in them
         #[arg(long, value_name = "HASH")]
         after: Option<Hash>,
     },
-    /// Send the receipts that an OpenTelemetry collector has not had yet, as OTLP logs
+    /// Send new receipts to an OpenTelemetry collector
     Export(otlp::Arguments),
 }
 

@@ -12,7 +12,7 @@ use crate::render::{self, Output, json};
 pub(crate) struct Arguments {
     /// A number from `hardpan log`, or a label
     checkpoint: String,
-    /// Only what is at or below these
+    /// Restore only these files or folders
     paths: Vec<PathBuf>,
     #[command(flatten)]
     stage: StageName,

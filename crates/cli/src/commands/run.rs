@@ -26,16 +26,16 @@ const NOT_FOUND: u8 = 127;
 pub(crate) struct Arguments {
     #[command(flatten)]
     shared: RunFlags,
-    /// Use this stage [default: default]
-    #[arg(long, group = "destination")]
+    /// The stage to use. Each has its own changes [default: default]
+    #[arg(long, value_name = "STAGE", group = "destination")]
     name: Option<String>,
-    /// Start from the live files, and drop every write at exit
+    /// Start from your real files, and throw every write away at exit
     #[arg(long, group = "destination", conflicts_with = "sync")]
     rm: bool,
-    /// Start from the live files, and at exit adopt all that is not held
+    /// Start from your real files, and apply the changes at exit, except held ones such as git hooks
     #[arg(long, group = "destination", conflicts_with = "sync")]
     adopt: bool,
-    /// Print the report's JSON on stderr, in place of the summary
+    /// Print the JSON report on stderr, in place of the summary
     #[arg(long)]
     json: bool,
     /// The command and its arguments [default: $SHELL]

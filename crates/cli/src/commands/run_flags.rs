@@ -15,37 +15,37 @@ use super::pipes;
 pub(super) struct RunFlags {
     #[command(flatten)]
     envelope: EnvelopeFlags,
-    /// How to stage writes
+    /// How to keep writes apart from your real files
     #[arg(long, value_name = "WAY", default_value = "auto")]
     staging: Staging,
-    /// Adopt the run's changes as it goes, all that are not held
+    /// Apply changes to your real files as they are made, except held ones such as git hooks
     #[arg(long)]
     sync: bool,
-    /// Keep live edits out, by copying the files at the start
+    /// Work on a copy of the project, so that your later edits do not show
     #[arg(long)]
     frozen: bool,
-    /// Let `hardpan call` and `hardpan mcp` inside the run reach the envelope's tools outside
+    /// Let `hardpan call` and `hardpan mcp` in the sandbox use hardpan.toml's tools
     #[arg(long)]
     tools: bool,
-    /// Let a connection to an unlisted host wait for `hardpan allow`, for 60s or this long
+    /// Have a connection to an unlisted host wait for `hardpan allow`, for 60s or this long
     #[arg(long, value_name = "DURATION", num_args = 0..=1, require_equals = true)]
     #[arg(default_missing_value = "60s", value_parser = parse_duration)]
     ask: Option<Duration>,
-    /// Afterwards, list what the command tried and was not given, with the flag that would give it
+    /// Afterwards, list what the command was denied, and the flags that would allow it
     #[arg(long)]
     explain: bool,
-    /// Write the outcome, census and denials to this file, as JSON
+    /// Write a JSON report to this file: the outcome, the paths written, and the denials
     #[arg(long, value_name = "FILE")]
     pub(super) report: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Staging {
-    /// By overlay wherever that works
+    /// Use an overlay where that works, and else a copy
     Auto,
-    /// By overlay, which costs nothing up front
+    /// Mount an overlay, which starts at once
     Overlay,
-    /// By reflink or copy, which works on any tree
+    /// Copy the files, which works on any file system
     Copy,
 }
 

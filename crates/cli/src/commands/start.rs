@@ -20,7 +20,7 @@ pub(crate) struct Arguments {
     shared: RunFlags,
     #[command(flatten)]
     stage: StageName,
-    /// End the run once no joined command has been running for this long
+    /// End the sandbox once no command has been running in it for this long
     #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
     idle_timeout: Option<Duration>,
     #[command(flatten)]

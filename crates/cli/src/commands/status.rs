@@ -17,12 +17,12 @@ use crate::render::{self, Colour, Output, Paths, ago, json, say, some_of, staged
 
 #[derive(Args)]
 pub(crate) struct Arguments {
-    /// Only the changes at or below these. Naming a folded folder lists what is in it
+    /// List only these files or folders. Name a folder that is shown as one line to see what is in it
     paths: Vec<PathBuf>,
-    /// List the workspace's stages instead
+    /// List the project's stages instead
     #[arg(long, conflicts_with_all = ["paths", "name", "held", "at"])]
     all: bool,
-    /// List only what is held or denied
+    /// List only the changes that are marked `!`
     #[arg(long)]
     held: bool,
     #[command(flatten)]

@@ -12,7 +12,7 @@ use crate::render::{Output, json};
 
 #[derive(Args)]
 pub(crate) struct Arguments {
-    /// Show what it grants, and approve nothing
+    /// Show what the files grant, and approve nothing
     #[arg(long)]
     dry_run: bool,
     #[command(flatten)]

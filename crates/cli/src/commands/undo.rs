@@ -8,7 +8,7 @@ use crate::render::{self, Output, counted, json};
 
 #[derive(Args)]
 pub(crate) struct Arguments {
-    /// A decision's number from `hardpan log`. By default it is the workspace's last
+    /// Its number in `hardpan log` [default: the project's latest]
     number: Option<u64>,
     #[command(flatten)]
     format: Format,

@@ -170,10 +170,13 @@ fn each_link_and_each_cited_card_exists() {
 /// The help of `command`, and of each command below it.
 fn reference(fixture: &Fixture, command: &str) -> String {
     let help = fixture.sh(&format!("{command} -h"));
-    let listed =
-        help.split_once("Commands:\n").map_or("", |(_, rest)| rest.split("\n\n").next().unwrap());
-    let names = listed
-        .lines()
+    // After the usage, each section that is none of these lists commands.
+    let others = ["Arguments:", "Options:", "Policy ", "Examples:"];
+    let (_, after_usage) = help.split_once("\nUsage: ").unwrap();
+    let sections = after_usage.split("\n\n").skip(1);
+    let lists = sections.filter(|section| !others.iter().any(|title| section.starts_with(title)));
+    let names = lists
+        .flat_map(|list| list.lines().skip(1))
         .filter_map(|line| line.split_whitespace().next())
         .filter(|name| *name != "help");
     let own = format!("\n## {command}\n\n```text\n{help}```\n");
@@ -182,7 +185,10 @@ fn reference(fixture: &Fixture, command: &str) -> String {
 
 #[test]
 fn the_command_reference_is_current() {
-    let head = "# Commands\n\nThis page is made from `--help`, by `UPDATE=1 cargo test command_reference`.\n";
+    let head = "# Commands\n\n\
+        This page lists every `hardpan` command with its flags and examples. Use it to look up a flag, or to find the\n\
+        command for a job. If you are new to hardpan, begin with the [README](../README.md).\n\n\
+        `hardpan COMMAND -h` prints the same text. To update this page, run `UPDATE=1 cargo test command_reference`.\n";
     let page = format!("{REPOSITORY}/docs/commands.md");
     let current = head.to_owned() + &reference(&ordinary(), "hardpan");
     if std::env::var_os("UPDATE").is_some() {
