@@ -44,6 +44,7 @@ pub(crate) struct Arguments {
 }
 
 pub(super) fn execute(arguments: Arguments) -> Result<u8, Error> {
+    let mut progress = arguments.format.progress("adopting");
     let (workspace, paths) = super::workspace()?;
     let stage = &arguments.stage.name;
     let mut request = Adopt::default();
@@ -62,13 +63,17 @@ pub(super) fn execute(arguments: Arguments) -> Result<u8, Error> {
     if arguments.patch {
         deciding = deciding.with_ignored(&request)?;
         let changes = deciding.adoptable(&request)?;
+        // The questions need the terminal.
+        drop(progress);
         let answers = deciding
             .ask(|review| questions::ask("Adopt", review, changes, &arguments.colour, &paths))?;
         request.except = answers.except;
         request.hunks = answers.hunks;
+        progress = arguments.format.progress("adopting");
     }
 
     let adoption = deciding.adopt(&request)?;
+    drop(progress);
 
     if arguments.format.json {
         json::print(&workspace.json().adoption(&adoption))?;

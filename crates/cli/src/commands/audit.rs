@@ -25,6 +25,7 @@ pub(crate) struct Arguments {
 }
 
 pub(super) fn execute(arguments: Arguments) -> Result<u8, Error> {
+    let _progress = arguments.format.progress("auditing");
     let (workspace, paths) = super::workspace()?;
     let audit = workspace.audit(&arguments.envelope.into())?;
 

@@ -57,7 +57,9 @@ fn make_call(arguments: Arguments) -> Result<u8, Error> {
     }
 
     let delay = TerminationDelay::begin();
+    let progress = arguments.format.counted_progress("adopting the call's changes");
     let called = guard.call(&call)?;
+    drop(progress);
     if arguments.format.json {
         print_or_say(json::print(&called));
     } else if let Some(action) = &called.action {

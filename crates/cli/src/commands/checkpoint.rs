@@ -19,6 +19,7 @@ pub(crate) struct Arguments {
 }
 
 pub(super) fn execute(arguments: &Arguments) -> Result<u8, Error> {
+    let _progress = arguments.format.progress("taking a checkpoint");
     let (workspace, paths) = super::workspace()?;
     let stage = &arguments.stage.name;
     let taken = workspace.checkpoint(stage, arguments.label.as_deref())?;

@@ -20,6 +20,7 @@ pub(crate) struct Arguments {
 }
 
 pub(super) fn execute(arguments: &Arguments) -> Result<u8, Error> {
+    let _progress = arguments.format.progress("freeing space");
     let (workspace, paths) = super::workspace()?;
     let of_runs =
         if arguments.stages { workspace.clean_stages_of_runs()? } else { Cleaned::default() };

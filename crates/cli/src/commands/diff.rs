@@ -49,6 +49,7 @@ pub(crate) struct Arguments {
 }
 
 pub(super) fn execute(arguments: &Arguments) -> Result<u8, Error> {
+    let _progress = arguments.format.progress("comparing the files");
     let (workspace, paths) = super::workspace()?;
     let mut review = open_review(&workspace, arguments)?;
     let mut style = DiffStyle::default();

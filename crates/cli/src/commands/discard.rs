@@ -29,18 +29,24 @@ pub(crate) struct Arguments {
 }
 
 pub(super) fn execute(arguments: &Arguments) -> Result<u8, Error> {
+    let mut progress = arguments.format.progress("discarding");
     let (workspace, paths) = super::workspace()?;
     let mut deciding = workspace.decide_to_discard(&arguments.stage.name, &arguments.paths)?;
     let mut request = Discard::default();
     request.paths.clone_from(&arguments.paths);
     if arguments.patch {
         let changes = deciding.review().changes(&request.paths)?;
+        // The questions need the terminal.
+        drop(progress);
         let answers = deciding
             .ask(|review| questions::ask("Discard", review, changes, &arguments.colour, &paths))?;
         request.except = answers.except;
         request.hunks = answers.hunks;
+        progress = arguments.format.progress("discarding");
     }
     let discarded = deciding.discard_some(&request)?;
+    drop(progress);
+
     if arguments.format.json {
         return json::print(&Discarded { discarded: workspace.json().changes(&discarded) });
     }

@@ -21,6 +21,7 @@ pub(crate) struct Arguments {
 }
 
 pub(super) fn execute(arguments: &Arguments) -> Result<u8, Error> {
+    let _progress = arguments.format.progress("exporting");
     let (workspace, paths) = super::workspace()?;
     let exported =
         workspace.export(&arguments.stage.name, &arguments.folder, arguments.at.checkpoint())?;

@@ -12,6 +12,8 @@ use clap::Args;
 use hardpan::DEFAULT_STAGE;
 use hardpan::envelope::{Flags, Floor, Key};
 
+use crate::render::Progress;
+
 /// The heading in the help over the flags that add to the envelope.
 const POLICY: &str = "Policy (adds to hardpan.toml)";
 
@@ -43,6 +45,18 @@ pub(super) struct Format {
     /// Print JSON
     #[arg(long)]
     pub(super) json: bool,
+}
+
+impl Format {
+    /// Shows a person that `activity` is going on, if it takes long.
+    pub(super) fn progress(&self, activity: &'static str) -> Progress {
+        if self.json { Progress::hidden() } else { Progress::timed(activity) }
+    }
+
+    /// Does the same for work that forks sandboxes, and so can only be counted.
+    pub(super) fn counted_progress(&self, activity: &'static str) -> Progress {
+        if self.json { Progress::hidden() } else { Progress::counted(activity) }
+    }
 }
 
 // The flags that add to the envelope.

@@ -20,6 +20,7 @@ pub(crate) struct Arguments {
 }
 
 pub(super) fn execute(arguments: &Arguments) -> Result<u8, Error> {
+    let _progress = arguments.format.progress("copying the stage");
     let (workspace, paths) = super::workspace()?;
     let forked =
         workspace.fork(&arguments.stage.name, &arguments.new, arguments.at.checkpoint())?;

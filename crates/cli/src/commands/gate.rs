@@ -117,7 +117,9 @@ pub(super) fn execute(arguments: Arguments) -> Result<u8, Error> {
     let junit_file = junit_file?;
     let json_file = json_file?;
 
+    let progress = arguments.format.counted_progress("running the tests");
     let report = workspace.gate(&gate)?;
+    drop(progress);
 
     junit_file.write(|| render::gate::junit(&report, &paths))?;
     json_file.write(|| json::text(&report))?;

@@ -1,17 +1,17 @@
 //! `hardpan prove`, which tries the boundary with cards and generated programs.
 
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use clap::Args;
 use hardpan::Error;
 use hardpan::calls::cancel_on_signals;
 use hardpan_prove::{Options, Plan, Prover, Sandbox};
 use hardpan_serve::web::{Page, serve_hands};
-use indicatif::ProgressBar;
 
 use super::flags::{FloorFlag, Format};
 use super::report_file::ReportFile;
-use crate::render::{Colour, Output, json, prove};
+use crate::render::{Colour, Output, json, progress, prove};
 
 const MOST_DEALT: u64 = 1_000_000;
 
@@ -99,9 +99,13 @@ pub(super) fn execute(arguments: &Arguments) -> Result<u8, Error> {
     }
 
     let plan = Plan::new(&prover, &options)?;
-    let progress = ProgressBar::new(plan.step_count() as u64);
-    let report = plan.run(|| progress.inc(1));
-    progress.finish_and_clear();
+    let _progress = arguments.format.counted_progress("testing the sandbox");
+    let all = plan.step_count();
+    let done = AtomicUsize::new(0);
+    let report = plan.run(|| {
+        let before = done.fetch_add(1, Ordering::Relaxed);
+        progress::count(before + 1, all);
+    });
 
     junit_file.write(|| prove::junit(&report))?;
     if arguments.format.json {

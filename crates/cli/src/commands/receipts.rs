@@ -10,7 +10,7 @@ use hardpan::receipts::{Break, Hash, Link, Receipt, Receipts};
 use hardpan::{Error, Workspace};
 
 use super::otlp;
-use crate::render::{self, Output, counted, json};
+use crate::render::{self, Output, Progress, counted, json};
 
 /// The fewest digits of a hash that name a receipt. A shorter word could be meant as a number.
 const SHORTEST_HASH: usize = 8;
@@ -69,8 +69,14 @@ enum Job {
 }
 
 pub(super) fn execute(arguments: Arguments) -> Result<u8, Error> {
+    let job = arguments.job.unwrap_or(Job::List(arguments.list));
+    // An export that follows the log never ends.
+    let is_hidden = arguments.json || matches!(job, Job::Export(_));
+    let _progress =
+        if is_hidden { Progress::hidden() } else { Progress::timed("reading the receipts") };
+
     conclude_killed_calls();
-    match arguments.job.unwrap_or(Job::List(arguments.list)) {
+    match job {
         Job::List(which) => list(&which, arguments.json),
         Job::Show { receipt } => show(&receipt, arguments.json),
         Job::Verify { head, after } => verify(after, head, arguments.json),

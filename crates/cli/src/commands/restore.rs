@@ -21,6 +21,7 @@ pub(crate) struct Arguments {
 }
 
 pub(super) fn execute(arguments: &Arguments) -> Result<u8, Error> {
+    let _progress = arguments.format.progress("restoring");
     let (workspace, paths) = super::workspace()?;
     let restored =
         workspace.restore(&arguments.stage.name, &arguments.checkpoint, &arguments.paths)?;

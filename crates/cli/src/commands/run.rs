@@ -10,7 +10,7 @@ use serde::Serialize;
 
 use super::report_file::ReportFile;
 use super::run_flags::RunFlags;
-use crate::render::{self, Paths, json};
+use crate::render::{self, Paths, Progress, json};
 
 // The command's own exit code passes through, so hardpan's are ones that few commands use.
 /// The exit code when the command has run, and then hardpan has failed.
@@ -69,7 +69,10 @@ pub(super) fn execute(arguments: Arguments) -> Result<u8, Error> {
     // The summary says nothing of a stage that the run has left as it was.
     run.lists_unchanged_stage = wants_report;
 
+    let progress =
+        if prints_report { Progress::hidden() } else { Progress::counted("updating the stage") };
     let result = run_in_current_workspace(&run);
+    drop(progress);
 
     if wants_report {
         let text = report_text(result.as_ref().map(|(report, _)| report));

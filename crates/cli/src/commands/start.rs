@@ -59,6 +59,7 @@ fn serve_in_current_workspace(
     starter: &Starter,
     format: &Format,
 ) -> Result<Report, Error> {
+    let _progress = format.counted_progress("updating the stage");
     let (workspace, _paths) = super::workspace_for(run)?;
     workspace.serve(run, |started| {
         announce(started, format);

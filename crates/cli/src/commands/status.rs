@@ -36,6 +36,7 @@ pub(crate) struct Arguments {
 }
 
 pub(super) fn execute(arguments: &Arguments) -> Result<u8, Error> {
+    let _progress = arguments.format.progress("reading the stage");
     let (workspace, paths) = super::workspace()?;
     if arguments.all {
         list_stages(&workspace, arguments)

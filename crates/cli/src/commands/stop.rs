@@ -16,6 +16,7 @@ pub(crate) struct Arguments {
 }
 
 pub(super) fn execute(arguments: &Arguments) -> Result<u8, Error> {
+    let _progress = arguments.format.progress("stopping the sandbox");
     let (workspace, paths) = super::workspace_as_it_is()?;
     let stopped = workspace.stop(&arguments.stage.name)?;
     if arguments.format.json {

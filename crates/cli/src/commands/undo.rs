@@ -15,6 +15,7 @@ pub(crate) struct Arguments {
 }
 
 pub(super) fn execute(arguments: &Arguments) -> Result<u8, Error> {
+    let _progress = arguments.format.progress("undoing");
     let (workspace, paths) = super::workspace()?;
     let undone = match arguments.number {
         Some(number) => workspace.undo_decision(number)?,

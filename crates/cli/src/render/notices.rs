@@ -2,35 +2,29 @@
 
 use std::io::{IsTerminal, stderr};
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
-use std::time::{Duration, Instant};
 
 use hardpan::Notice;
 use hardpan::decide::Recovery;
 use hardpan::history::Cause;
 use hardpan::review::FlowNote;
 use hardpan::text::{decision_noun, name_flag, shell_quoted};
-use indicatif::{HumanBytes, ProgressBar, ProgressStyle};
+use indicatif::HumanBytes;
 
 use super::adoption::left_beside;
 use super::paths::Paths;
+use super::progress;
 use super::references;
 use super::stderr::{error, say, say_more};
 use super::words::{counted, some_of};
 
-/// Work that is over sooner than this needs no progress bar.
-const PROGRESS_DELAY: Duration = Duration::from_millis(300);
-
 /// Prints the library's notices on stderr.
 pub(crate) struct Notices {
     paths: Paths,
-    working_since: OnceLock<Instant>,
-    bar: OnceLock<ProgressBar>,
 }
 
 impl Notices {
     pub(crate) fn new(paths: Paths) -> Self {
-        Self { paths, working_since: OnceLock::new(), bar: OnceLock::new() }
+        Self { paths }
     }
 
     pub(crate) fn show(&self, notice: Notice) {
@@ -179,7 +173,7 @@ impl Notices {
                 say_more("  next: `hardpan adopt --force PATH` takes the later version");
             }
             Notice::Waiting(what) => say(format!("waiting for {what}")),
-            Notice::Progress(done, all) => self.progress(done, all),
+            Notice::Progress(done, all) => progress::count(done, all),
             // `Notice` is non-exhaustive. A new one needs its words here.
             _ => {}
         }
@@ -208,24 +202,6 @@ impl Notices {
         say(format!("{outcome} an interrupted {}", decision_noun(recovery.action)));
         for line in left_beside(&recovery.left, &self.paths) {
             say_more(line);
-        }
-    }
-
-    /// Moves the progress bar, which is drawn only on a terminal.
-    fn progress(&self, done: usize, all: usize) {
-        let started = self.working_since.get_or_init(Instant::now);
-        if started.elapsed() <= PROGRESS_DELAY {
-            return;
-        }
-
-        let bar = self.bar.get_or_init(|| {
-            let style = ProgressStyle::with_template("{wide_bar} {human_pos}/{human_len}");
-            ProgressBar::new(all as u64).with_style(style.expect("the template is valid"))
-        });
-        if done < all {
-            bar.set_position(done as u64);
-        } else {
-            bar.finish_and_clear();
         }
     }
 }

@@ -10,6 +10,7 @@ use clap::{Args, ColorChoice};
 use hardpan::Error;
 
 use super::escape::escaped;
+use super::progress;
 use super::style::PLAIN;
 
 // The `--color` flag. A doc comment would replace the help of each command that has it.
@@ -34,6 +35,22 @@ pub(crate) struct Output<W: Write = Box<dyn Write>> {
     pub(super) is_utf8_only: bool,
 }
 
+/// Standard output, which ends the progress line first. Rendering can be the long part of the work, so
+/// that lasts until the buffer is first written out.
+struct StdoutAfterProgress;
+
+impl Write for StdoutAfterProgress {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        progress::end();
+        io::stdout().write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        progress::end();
+        io::stdout().flush()
+    }
+}
+
 impl Output {
     /// Writes straight to stdout.
     pub(crate) fn plain(colour: &Colour) -> Self {
@@ -44,7 +61,7 @@ impl Output {
             ColorChoice::Never => false,
         };
 
-        let mut output = Self::to(Box::new(io::stdout()));
+        let mut output = Self::to(Box::new(StdoutAfterProgress));
         output.has_colour = has_colour;
         output.is_for_person = is_terminal || has_colour;
         output
@@ -157,6 +174,8 @@ fn start_pager(chosen: Option<OsString>) -> Option<Child> {
     };
     // These are git's defaults: quit if one screen is enough, pass colours on, and leave the text there.
     command.env("LESS", env::var_os("LESS").unwrap_or("FRX".into()));
+    // From now on the terminal is the pager's.
+    progress::end();
     // Where `less` is not installed, the output goes straight to the terminal.
     command.stdin(Stdio::piped()).spawn().ok()
 }

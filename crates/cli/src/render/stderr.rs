@@ -6,6 +6,7 @@ use hardpan::Error;
 use hardpan::envelope::{Line, Origin};
 
 use super::escape::escaped;
+use super::progress;
 
 /// Prints a line that starts with `hardpan:`, escaped.
 pub(crate) fn say(line: impl AsRef<str>) {
@@ -15,8 +16,10 @@ pub(crate) fn say(line: impl AsRef<str>) {
 /// Prints a line that goes on from an earlier [`say`], escaped.
 pub(crate) fn say_more(line: impl AsRef<str>) {
     let line = escaped(line.as_ref().as_bytes()) + "\n";
-    // If stderr is closed, there is nowhere left to say so.
-    let _ = stderr().write_all(line.as_bytes());
+    progress::print_above(|| {
+        // If stderr is closed, there is nowhere left to say so.
+        let _ = stderr().write_all(line.as_bytes());
+    });
 }
 
 /// Prints an error's cause, the line or rule behind it, and what to do next.

@@ -19,7 +19,7 @@ use super::{rate, receipt};
 use crate::broker::client;
 use crate::receipts::convert::envelope_hash;
 use crate::receipts::{Durability, Intent};
-use crate::{Error, Workspace};
+use crate::{Error, Notice, Workspace};
 
 /// Judges each call by the envelope as it is then. A denial is an [`Error`] of kind
 /// [`Denied`](crate::ErrorKind::Denied), and a failure to judge is one of another kind.
@@ -70,7 +70,9 @@ impl Workspace {
 
     /// Makes the guard for the broker of the run that has these `flags` and this `receipt`.
     pub(crate) fn guard_for_run(&self, flags: &Flags, receipt: u64) -> Guard {
-        Guard { during: Some(receipt), ..self.guard(flags, "broker") }
+        // The run's command has the terminal, so a call's progress must not be drawn there.
+        let workspace = self.without_notices(|notice| matches!(notice, Notice::Progress(..)));
+        Guard { during: Some(receipt), ..workspace.guard(flags, "broker") }
     }
 }
 

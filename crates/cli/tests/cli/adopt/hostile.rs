@@ -57,9 +57,10 @@ cp /bin/sleep "/tmp/$odd"; "/tmp/$odd" 600 &
 while grep -qx sh /proc/$!/comm; do sleep 0.01; done
 END"#);
         let mut terminal = Terminal::open(&fixture);
+        // On any other terminal, a slow command draws its progress with escape sequences of its own.
         let mut outputs = vec![
             terminal
-                .send("export NO_COLOR=1 PAGER=; hardpan run sh -c \"$(cat ../work.sh)\"\n")
+                .send("export TERM=dumb PAGER=; hardpan run sh -c \"$(cat ../work.sh)\"\n")
                 .prompt(),
         ];
         for command in [
@@ -73,9 +74,7 @@ END"#);
             "adopt",
             "undo",
         ] {
-            // When these two are slow they draw a progress bar, with escape sequences of its own.
-            let term = if ["adopt", "undo"].contains(&command) { "dumb" } else { "xterm" };
-            outputs.push(terminal.send(&format!("TERM={term} hardpan {command}\n")).prompt());
+            outputs.push(terminal.send(&format!("hardpan {command}\n")).prompt());
             assert!(
                 !command.starts_with("diff")
                     || command.contains("stat")

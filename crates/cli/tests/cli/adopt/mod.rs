@@ -13,6 +13,7 @@ mod large_reviews;
 mod long_histories;
 mod meanwhile;
 mod oracle;
+mod progress;
 mod questions;
 mod rebase;
 mod review;
