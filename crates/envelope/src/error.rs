@@ -22,7 +22,7 @@ impl From<Unreadable> for Error {
             std::io::ErrorKind::PermissionDenied => {
                 "open it, and the folders above it, with `chmod u+rX`; hardpan cannot protect what it cannot read"
             }
-            _ => "mend or remove it; hardpan cannot protect what it cannot read",
+            _ => "repair or remove it; hardpan cannot protect what it cannot read",
         };
         Self::new(unreadable.to_string(), hint)
     }

@@ -78,7 +78,7 @@ fn impossible_path(written: &Path) -> Option<Error> {
 fn likely_slip(written: &Path) -> Option<Error> {
     let bytes = written.as_os_str().as_bytes();
     if matches!(bytes, [b'$' | b'~', ..]) && !written.starts_with("~") {
-        let hint = "only `~/` is; write the path out, or start it with `./`";
+        let hint = "only `~/` is expanded; write the path out, or start it with `./`";
         return Some(fault(written, "is not expanded", hint));
     }
     if bytes.starts_with(b"!") {

@@ -8,6 +8,16 @@ use crate::error::Error;
 /// A key this many edits from a known one, or fewer, is taken for a slip.
 const LARGEST_SLIP: usize = 2;
 
+/// The keys that are most often written without the header of their table, each with that table.
+const TABLES_OF_KEYS: [(&str, &str); 6] = [
+    ("allow", "network"),
+    ("read", "files"),
+    ("write", "files"),
+    ("hide", "files"),
+    ("deny_write", "files"),
+    ("pass", "env"),
+];
+
 pub(crate) fn explain(error: &toml::de::Error) -> Error {
     let message = error.message().trim_end();
     if let Some(key) = message.strip_prefix("missing field ") {
@@ -26,7 +36,10 @@ pub(crate) fn explain(error: &toml::de::Error) -> Error {
     if let Some((found, wanted)) = split(message, "invalid type: ", ", expected ") {
         return wrong_type(found, wanted);
     }
-    Error::new(format!("this is not valid TOML: {message}"), "correct that line")
+    Error::new(
+        format!("this is not valid TOML: {message}"),
+        "correct that line; text goes in quotes, as in `allow = [\"example.org\"]`",
+    )
 }
 
 /// A mistake under `[secrets]`, in words that do not repeat the line. The likeliest one is a pasted token.
@@ -54,8 +67,11 @@ fn split<'a>(message: &'a str, start: &str, middle: &str) -> Option<(&'a str, &'
 fn unknown_name(noun: &str, unknown: &str, known: &str) -> Error {
     let known: Vec<&str> = known.split('`').skip(1).step_by(2).collect();
     let distance = |name: &str| strsim::damerau_levenshtein(name, &unknown.to_lowercase());
-    let hint = match known.iter().min_by_key(|name| distance(name)) {
-        Some(name) if distance(name) <= LARGEST_SLIP => format!("did you mean `{name}`?"),
+    let home = TABLES_OF_KEYS.iter().find(|(key, table)| *key == unknown && known.contains(table));
+    let nearest = known.iter().min_by_key(|name| distance(name));
+    let hint = match (home, nearest) {
+        (Some((_, table)), _) => format!("put it below a line that says `[{table}]`"),
+        (None, Some(name)) if distance(name) <= LARGEST_SLIP => format!("did you mean `{name}`?"),
         _ => format!("the {noun}s here are: {}", known.join(", ")),
     };
     Error::new(format!("unknown {noun} `{unknown}`"), hint)

@@ -47,7 +47,7 @@ pub enum Error {
     },
     /// The init process died, or its reply could not be read. A command that had been handed over
     /// may have started.
-    #[error("cannot hear from pid 1: {}", describe(*.errno))]
+    #[error("cannot hear from the sandbox's first process (pid 1): {}", describe(*.errno))]
     Lost {
         /// Why no reply came.
         errno: i32,

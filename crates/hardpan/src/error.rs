@@ -168,14 +168,14 @@ fn hint_for_floor(errno: i32) -> &'static str {
     match error.kind() {
         _ if is_lack_of_space(&error) => FREE_SPACE,
         io::ErrorKind::NotFound | io::ErrorKind::NotADirectory => {
-            "if the stage has deleted that path, adopt or discard it first"
+            "if `hardpan status` shows that path as deleted, adopt or discard that change first"
         }
         io::ErrorKind::IsADirectory => "redirect from a file, not a folder",
         // seccomp(2) gives EBUSY for a second filter with a listener.
         io::ErrorKind::ResourceBusy => {
             "hardpan cannot run inside another run, or under another seccomp supervisor"
         }
-        _ => "docs/hosts.md lists what hardpan needs from the kernel",
+        _ => "`hardpan doctor` checks what hardpan needs from the kernel; see also docs/hosts.md",
     }
 }
 
@@ -221,7 +221,9 @@ impl From<hardpan_state::Error> for Error {
         let is_lack_of_space = matches!(&error, Io { source, .. } if is_lack_of_space(source));
         let hint = match &error {
             Format { .. } => "update hardpan",
-            Damaged(_) => "the next receipt writes it anew; or remove it, and check again",
+            Damaged(_) => {
+                "the next receipt writes that file anew; or remove it, and run `hardpan receipts verify` again"
+            }
             _ if is_lack_of_space => FREE_SPACE,
             _ => "set XDG_STATE_HOME to a folder of your own",
         };
@@ -246,8 +248,13 @@ impl From<hardpan_stage::Error> for Error {
                 Conflict,
                 "review that with `hardpan diff`, and name its path to take it along; or take it out of the commits in a run",
             ),
-            Cause::NotStaged(_) => (Refused, "`hardpan status` lists what is"),
-            Cause::RootGone(_) => (Refused, "adopt or discard that change first"),
+            Cause::NotStaged(_) => (
+                Refused,
+                "`hardpan status` lists what is staged, with paths relative to the current folder",
+            ),
+            Cause::RootGone(_) => {
+                (Refused, "adopt or discard that change first; `hardpan status` shows it")
+            }
             Cause::Unfinished(_) => (
                 Refused,
                 "nothing is lost; once the cause is gone, any hardpan command finishes or rolls back the work",
@@ -255,21 +262,21 @@ impl From<hardpan_stage::Error> for Error {
             Cause::NotReturned => {
                 (ErrorKind::Busy, "resume the run if it is suspended, and try again")
             }
-            Cause::Moved(_) => (Conflict, "try again"),
+            Cause::Moved(_) => (Conflict, "try again, once nothing is writing to that path"),
             Cause::PartlyRolledBack { .. } => (
                 Conflict,
                 "the changes are all where they were; compare those files with their old versions, and try again",
             ),
             Cause::InUse(..) => (Conflict, "stop that program, and try again"),
             Cause::GitAtWork(_) => {
-                (Conflict, "try again when it is done, or if it has died, remove that file")
+                (Conflict, "try again when git is done, or if it has died, remove that file")
             }
             Cause::Edited(_) => (
                 Conflict,
                 "undo would overwrite that edit; take it back first, or keep the adoption",
             ),
             Cause::Restaged(_) => {
-                (Conflict, "undo would overwrite it; take that change back in a run first")
+                (Conflict, "undo would overwrite that change; take it back in a run first")
             }
         };
         let is_lack_of_space = error.is_lack_of_space();

@@ -37,7 +37,7 @@ impl Workspace {
 
         let folder = self.shorten(common_folder);
         let message = format!(
-            "{} has `{setting}`, and hardpan cannot keep such a repository sound",
+            "{} has `{setting}`, and hardpan cannot stage changes to such a repository safely",
             folder.display()
         );
         Err(Error::refused(message, "use `--rm`, or work in a clone that lacks this setting"))

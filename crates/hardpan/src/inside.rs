@@ -23,6 +23,6 @@ pub fn require_outside_a_run() -> Result<(), Error> {
     }
     Err(Error::refused(
         "this is inside a run, where hardpan cannot reach its stages, receipts or kill switch, or start another run",
-        "the user can do that outside. With `run --tools`, `hardpan call` and `hardpan mcp` work inside",
+        "the user can type this command in a terminal outside the sandbox. With `run --tools`, `hardpan call` and `hardpan mcp` work inside",
     ))
 }

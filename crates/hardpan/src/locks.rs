@@ -166,8 +166,8 @@ impl Workspace {
             let message = format!("the stage `{name}` is in use by another hardpan");
             let flag = name_flag(name);
             let hint = format!(
-                "join its run with `hardpan exec{flag}`, end that with `hardpan stop{flag}`, \
-                 wait for it to end, or run with `--name NAME`, `--rm` or `--adopt`"
+                "join its run with `hardpan exec{flag} -- COMMAND`, or end it with `hardpan stop{flag}`; \
+                 for a second sandbox beside it, give `--name NAME`, or use `hardpan run --rm`"
             );
             return Err(Error::new(ErrorKind::Busy, message, hint));
         };

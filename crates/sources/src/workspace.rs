@@ -21,7 +21,10 @@ impl Workspace {
     pub fn find(host: &Host) -> Result<Self, Error> {
         let refuse = |reason: &str| {
             let message = format!("{} cannot be a workspace: it {reason}", host.folder.display());
-            Err(Error::new(message, "change to a project's folder first"))
+            Err(Error::new(
+                message,
+                "change to a project's folder first, as with `cd ~/my-project`",
+            ))
         };
         if host.folder == host.home {
             return refuse("is your home folder");

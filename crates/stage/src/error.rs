@@ -60,7 +60,7 @@ pub enum Error {
     #[error("{}: {}", .0.display(), .1)]
     InUse(PathBuf, String),
     /// The live git has kept this lock on a file that was to be replaced, so all was rolled back.
-    #[error("git is at work there, and has {}", .0.display())]
+    #[error("git is at work in the repository, and holds the lock {}", .0.display())]
     GitAtWork(PathBuf),
     /// Undoing would overwrite a later edit of this live path.
     #[error("{} has changed since it was adopted", .0.display())]
@@ -75,7 +75,7 @@ pub enum Error {
     #[error("the stage has replaced or deleted {}", .0.display())]
     RootGone(PathBuf),
     /// An undo has brought changes back, and the run that has their stage has yet to take them in.
-    #[error("the run has yet to take in what the last undo brought back")]
+    #[error("the running sandbox has not yet received the changes that the last undo brought back")]
     NotReturned,
 }
 

@@ -20,7 +20,7 @@ pub enum Error {
     #[error("the state folder {} belongs to another user", .0.display())]
     NotOwned(PathBuf),
     /// The file that says how far the log has come cannot be understood.
-    #[error("{} is damaged, so nothing says whether the log has been cut", .0.display())]
+    #[error("{} is damaged, so hardpan cannot tell whether receipts have been cut from the log", .0.display())]
     Damaged(PathBuf),
     /// A later version of hardpan wrote a file or the folder.
     #[error("{} has format {found}, which this hardpan does not know", path.display())]

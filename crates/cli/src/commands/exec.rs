@@ -59,7 +59,9 @@ pub(super) fn execute(arguments: Arguments) -> Result<u8, Error> {
         End::Limited(resource) => {
             say(format!("stopped the command: its run reached its limit on {}", resource.name()))
         }
-        End::Halted => say("stopped the command: the kill switch was thrown"),
+        End::Halted => say(
+            "stopped the command: the kill switch was thrown (to allow work again: hardpan resume)",
+        ),
         _ => say("stopped the command: its run has ended"),
     }
     Ok(report.exit_code())

@@ -104,7 +104,10 @@ pub(super) fn execute(arguments: Arguments) -> Result<u8, Error> {
     gate.explains = arguments.explain;
 
     if arguments.junit.is_some() && arguments.junit == arguments.report {
-        return Err(Error::refused("`--junit` and `--report` name the same file", "name two"));
+        return Err(Error::refused(
+            "`--junit` and `--report` name the same file",
+            "give each its own file",
+        ));
     }
     let create = |path: Option<PathBuf>| {
         if let Some(path) = &path {

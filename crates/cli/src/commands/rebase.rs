@@ -59,5 +59,5 @@ fn headline(rebase: &Rebase, paths: &Paths) -> String {
         Outcome::HasMerges => "a merge among the staged commits cannot be replayed".to_owned(),
         _ => format!("the second working tree is not finished on top of the live {branch}"),
     };
-    format!("{cause}. The stage is as it was. To resolve that there:")
+    format!("{cause}. The stage is as it was. To resolve that in the stage:")
 }

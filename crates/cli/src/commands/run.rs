@@ -24,8 +24,6 @@ const NOT_FOUND: u8 = 127;
 
 #[derive(Args)]
 pub(crate) struct Arguments {
-    #[command(flatten)]
-    shared: RunFlags,
     /// The stage to use. Each has its own changes [default: default]
     #[arg(long, value_name = "STAGE", group = "destination")]
     name: Option<String>,
@@ -35,6 +33,8 @@ pub(crate) struct Arguments {
     /// Start from your real files, and apply the changes at exit, except held ones such as git hooks
     #[arg(long, group = "destination", conflicts_with = "sync")]
     adopt: bool,
+    #[command(flatten)]
+    shared: RunFlags,
     /// Print the JSON report on stderr, in place of the summary
     #[arg(long)]
     json: bool,
@@ -100,7 +100,9 @@ pub(super) fn execute(arguments: Arguments) -> Result<u8, Error> {
     } else if let Some(cause) = &report.likely_cause {
         render::likely_cause(cause);
     } else if matches!(report.end, End::Exited(1..128)) && stderr().is_terminal() {
-        render::say("to see what the envelope denied: hardpan run --explain");
+        render::say(
+            "to see what the sandbox denied the command, run it again with: hardpan run --explain",
+        );
     }
     Ok(report.into_exit_code())
 }

@@ -17,9 +17,9 @@ use crate::render::{self, json};
 #[derive(Args)]
 pub(crate) struct Arguments {
     #[command(flatten)]
-    shared: RunFlags,
-    #[command(flatten)]
     stage: StageName,
+    #[command(flatten)]
+    shared: RunFlags,
     /// End the sandbox once no command has been running in it for this long
     #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
     idle_timeout: Option<Duration>,

@@ -23,6 +23,10 @@ fn tip(error: &clap::Error, words: &[OsString]) -> Option<String> {
         [dashes, rest @ ..] if dashes == "--" => rest,
         all => all,
     };
+    // A misspelt flag is in the right place, and clap names the right one.
+    if error.get(ContextKind::SuggestedArg).is_some() {
+        return None;
+    }
     let first = typed.first()?.to_string_lossy();
     let is_at_fault = |kind| context(error, kind) == Some(&*first);
     let is_flag = context(error, ContextKind::InvalidArg).is_some_and(|word| word.starts_with('-'));
@@ -35,7 +39,7 @@ fn tip(error: &clap::Error, words: &[OsString]) -> Option<String> {
             Some(format!("to run a program in the sandbox: hardpan run -- {command}"))
         }
         // `hardpan --name try status`
-        ErrorKind::UnknownArgument if is_flag && words[1] == *first && first.starts_with('-') => {
+        ErrorKind::UnknownArgument if is_flag && first.starts_with('-') => {
             Some("flags go after hardpan's command, as in `hardpan run --rm -- make`".to_owned())
         }
         // `hardpan start npm test`

@@ -208,7 +208,7 @@ impl Summary<'_> {
         }
         if !held.is_empty() && (self.stage != DEFAULT_STAGE || self.adoption.adopted.is_empty()) {
             self.lines.push(format!(
-                "  held: {}. Review with `hardpan diff{flag}`, and adopt each by its path",
+                "  held: {}. Review with `hardpan diff{flag}`, and adopt each by its path: `hardpan adopt{flag} PATH`",
                 names(held)
             ));
         }

@@ -56,7 +56,7 @@ fn tools(out: &mut Output, audit: &Audit, paths: &Paths) {
     }
     for tool in &audit.tools {
         let effect = match &tool.command {
-            Some(command) => format!("runs {command:?} on the floor"),
+            Some(command) => format!("runs {command:?} in a sandbox"),
             None => "only its arguments are checked".to_owned(),
         };
         out.line(format!("  {}: {effect} ({})", tool.name, paths.origin(&tool.origin)));

@@ -14,7 +14,7 @@ pub(crate) fn text(mut out: Output, report: &DoctorReport) -> Result<u8, Error> 
         Some(floor) => {
             section(&mut out, &format!("Promises, with --floor {floor}"), &report.promises);
         }
-        None => out.styled_line(WARNING, "No floor works here, so no run starts."),
+        None => out.styled_line(WARNING, "hardpan cannot make a sandbox here, so no run starts."),
     }
 
     if !report.needs_copy.is_empty() {

@@ -32,7 +32,7 @@ impl Notices {
             Notice::Recovered(recovery) => self.recovered(&recovery),
             Notice::LegRestored { paths, displaced } => {
                 say(format!(
-                    "an unfenced leg was cut short, so its changes to {} are undone",
+                    "a gate's `unfenced` test was cut short, so its changes to {} are undone",
                     self.names(&paths)
                 ));
                 say_more(format!(
@@ -53,7 +53,7 @@ impl Notices {
                 }
             }
             Notice::Forfeited(files) if files.is_empty() => {
-                say("the disk is full, so that cannot be undone");
+                say("the disk is full, so `hardpan undo` will not be able to take this back");
             }
             Notice::Forfeited(files) => {
                 say(format!("the disk is full, so undo cannot bring back {}", self.names(&files)));
@@ -85,21 +85,22 @@ impl Notices {
                     "the run will not see a call change {file}, which is granted by itself"
                 ));
                 say_more("  after such a call, whatever the run writes to it is lost");
-                say_more("  next: grant its folder instead");
+                say_more("  next: grant its folder instead, as with `--stage FOLDER`");
             }
             Notice::Outdated(files) => say(format!(
-                "the live version has moved on, but this run sees the staged one: {}",
+                "these files have changed outside the sandbox, but this run sees their staged versions: {}",
                 self.names(&files)
             )),
             Notice::Behind { repository, stage, branch } => {
                 self.behind(&repository, &stage, branch.as_deref());
             }
             Notice::Superseded { trees, stage } => say(format!(
-                "this run sees the host's newer {}; the staged version has moved to stage {stage}",
+                "{} changed outside the sandbox, so this run sees your version; the staged version has moved to stage {stage}",
                 self.names(&trees)
             )),
             Notice::SetAside(files) => {
                 say(format!("this run does not see the held {}", self.names(&files)));
+                say_more("  next: `hardpan adopt PATH` lets later runs see a held change");
             }
             Notice::Replaced { stage } => say(format!(
                 "this run replaced held settings that it could not see; the earlier version has moved to stage {stage}"
@@ -108,9 +109,9 @@ impl Notices {
                 "a file that you make during this run shows for a moment even if `hide` ({origin}) matches it; `--staging copy` keeps it hidden"
             )),
             Notice::Flow(note) => say(flow_note(&note, &self.paths)),
-            Notice::FlowEnded(error) => {
-                say(format!("live edits no longer reach this run: {error}"))
-            }
+            Notice::FlowEnded(error) => say(format!(
+                "your edits no longer reach this run, until you start it again: {error}"
+            )),
             Notice::NotSynced(error) => {
                 say(format!("cannot adopt the run's changes for now: {error}"))
             }
@@ -118,11 +119,11 @@ impl Notices {
                 say("what earlier runs staged is not synced, and waits for `hardpan adopt`")
             }
             Notice::MidWrite(files) => say(format!(
-                "the run is still writing to these, so they stay: {}",
+                "the run is still writing to these, so they stay staged: {}",
                 self.names(&files)
             )),
             Notice::ReturnedElsewhere { stage } => say(format!(
-                "what was brought back came too late for the run, and is in stage {stage}"
+                "an undo or restore came too late for the run, so its changes are in stage {stage}. Review: hardpan diff --name {stage}"
             )),
             Notice::GitDirectoryNotShown(folder) => say(format!(
                 "git will not work: .git names {}, which is not known to belong to this folder; \
@@ -140,7 +141,7 @@ impl Notices {
                 say(format!("a change to the agent's settings is not staged: {error}"));
             }
             Notice::HistoryNotKept(error) => {
-                say(format!("a conversation of the agent's is lost: {error}"));
+                say(format!("one of the agent's conversations is lost: {error}"));
             }
             Notice::OwnSandbox(argument) => say(format!(
                 "`{argument}` turns on the agent's own sandbox, which cannot start inside a run, so its commands will fail; leave it out"
@@ -159,8 +160,12 @@ impl Notices {
             Notice::StatusOutdated(error) => {
                 say(format!("`hardpan status` may not say what needs a restart: {error}"))
             }
-            Notice::Unrecorded(error) => say(format!("this has no receipt: {error}")),
-            Notice::NotJoinable(error) => say(format!("nothing can join this run: {error}")),
+            Notice::Unrecorded(error) => {
+                say(format!("this could not be logged in the receipts: {error}"))
+            }
+            Notice::NotJoinable(error) => say(format!(
+                "nothing can join this run, so `hardpan exec`, `allow` and `stop` will not find it: {error}"
+            )),
             // The run's own writes will meet the full disk, and its end says so.
             Notice::NoCheckpoint(Cause::BeforeRun, error) if error.is_lack_of_space() => {}
             Notice::NoCheckpoint(_, error) if error.is_lack_of_space() => {
@@ -186,12 +191,16 @@ impl Notices {
     fn behind(&self, repository: &Path, stage: &str, branch: Option<&str>) {
         let flag = name_flag(stage);
         if let Some(branch) = branch {
-            say(format!("both sides have committed on {branch}, so the stage lacks your commits"));
-            say_more(format!("  next: `hardpan rebase{flag}` replays its own on top of them"));
+            say(format!(
+                "you and a run have both committed on {branch}, so the stage lacks your commits"
+            ));
+            say_more(format!(
+                "  next: `hardpan rebase{flag}` replays the staged commits on top of yours"
+            ));
             return;
         }
         let folder = shell_quoted(&self.paths.show(repository));
-        say(format!("the live repository has moved on, but this run sees the staged {folder}"));
+        say(format!("your repository has changed, but this run sees the staged {folder}"));
         say_more(format!(
             "  next: `hardpan adopt{flag}` keeps both sides' work, and `hardpan discard{flag} {folder}` drops the staged side"
         ));

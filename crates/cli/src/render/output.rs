@@ -149,7 +149,7 @@ impl<W: Write> Output<W> {
             Some(failure) if failure.kind() == io::ErrorKind::BrokenPipe => Ok(0),
             Some(failure) => {
                 let message = format!("cannot write the output: {failure}");
-                Err(Error::refused(message, "check where it goes"))
+                Err(Error::refused(message, "check the file or pipe that stdout is redirected to"))
             }
         }
     }

@@ -56,7 +56,7 @@ pub(super) fn hint_lines(hints: &[Hint]) -> Vec<String> {
         }
     }
     if hints.len() > MOST_HINTS_LISTED {
-        lines.push("  `--report` has the rest".to_owned());
+        lines.push("  `--report FILE` writes the rest".to_owned());
     }
     lines
 }
@@ -94,7 +94,9 @@ fn why_it_was_stopped(report: &Report) {
                 ));
             }
         }
-        End::Halted => say("stopped the command: the kill switch was thrown"),
+        End::Halted => say(
+            "stopped the command: the kill switch was thrown (to allow work again: hardpan resume)",
+        ),
         End::Stopped => say("stopped the command, as it was asked to"),
         _ => {}
     }

@@ -36,7 +36,7 @@ impl HostRule {
             return Ok(Self { hosts, port, text: text.to_owned(), origin });
         }
         let hint = if text.contains('/') {
-            "write the host alone, with no scheme, path or prefix length"
+            "write the host alone, with no scheme, path or prefix length, as in `example.org`"
         } else if !text.is_ascii() {
             "write the name in its xn-- form"
         } else {

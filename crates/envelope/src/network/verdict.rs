@@ -111,7 +111,7 @@ impl Network {
         let refuse = |what: &str, entry: &HostName| {
             Err(Denial {
                 rule: "network.addresses".to_owned(),
-                origin: Origin::BuiltIn("a name cannot lead inward"),
+                origin: Origin::BuiltIn("a host's name may not lead to a local address"),
                 message: format!("{host} is at {literal}, {what}"),
                 hint: format!("the user can add `--allow-host {entry}:{port}`"),
             })

@@ -150,7 +150,11 @@ fn with_defaults(name: &str, origin: Origin) -> Result<Secret, Error> {
     let is_plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
     if !is_plain || !name.starts_with(|first: char| !first.is_ascii_digit()) {
         let hint = "use letters, digits and `_`, as in `API_TOKEN`";
-        return Err(Error::new("a secret's name has to be a variable's", hint).at(&origin));
+        return Err(Error::new(
+            "a secret's name has to be the name of an environment variable",
+            hint,
+        )
+        .at(&origin));
     }
 
     let (hosts, headers) = match known::find(name) {
@@ -171,7 +175,7 @@ fn with_defaults(name: &str, origin: Origin) -> Result<Secret, Error> {
 fn host_for_secret(text: &str, origin: Origin) -> Result<HostRule, Error> {
     let rule = HostRule::parse(text, origin)?;
     if rule.is_everything() {
-        let error = Error::new("a secret that any host may get is no secret", "name its hosts");
+        let error = Error::new("a secret cannot be sent to every host", "name its hosts");
         return Err(error.at(&rule.origin));
     }
     Ok(rule)

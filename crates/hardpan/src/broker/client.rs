@@ -44,7 +44,7 @@ fn ask(
 ) -> Result<(Answer, BufReader<UnixStream>), Error> {
     let line = request.to_line()?;
     let mut stream = UnixStream::connect(BROKER_IN_RUN).map_err(|error| {
-        let message = format!("this is inside a run that has no way to the tools: {error}");
+        let message = format!("this is inside a run that cannot reach the tools: {error}");
         Error::refused(message, "the user can start the run with `--tools`")
     })?;
     // The broker stops reading a request that is too large, and its answer says so.
@@ -78,5 +78,9 @@ fn error_in(answer: Answer) -> Error {
 #[expect(clippy::needless_pass_by_value, reason = "it is passed to `map_err`")]
 fn lost(error: io::Error) -> Error {
     let message = format!("the broker has not said what became of the call: {error}");
-    Error::new(ErrorKind::Unfinished, message, "`hardpan receipts` says, outside the run")
+    Error::new(
+        ErrorKind::Unfinished,
+        message,
+        "outside the run, `hardpan receipts` shows the call's outcome",
+    )
 }

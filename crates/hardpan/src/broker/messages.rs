@@ -271,7 +271,7 @@ impl From<&Error> for Refusal {
             // The parser's complaint could quote a value from a file that the run cannot read.
             Some(line) => (
                 format!("the envelope cannot be used: see {}:{}", line.file.display(), line.number),
-                "the user has to mend that; `hardpan call` outside the run says more".to_owned(),
+                "the user has to fix that; `hardpan call` outside the run says more".to_owned(),
             ),
             None if error.kind() == ErrorKind::Untrusted => (
                 error.to_string(),

@@ -66,7 +66,7 @@ fn not_listed(asked: &Path, entries: &[StatePath]) -> Denial {
         format!("the state path {asked} is not in allowed_state_paths = {list:?}; {OUT_OF_REACH}");
 
     let Some(last) = entries.last() else {
-        let origin = Origin::BuiltIn("no list allows no path");
+        let origin = Origin::BuiltIn("a state path has to be listed");
         let hint = "the user can list it under [calls] in hardpan.toml";
         return Denial::new(RULE.to_owned(), origin, message, hint.to_owned());
     };

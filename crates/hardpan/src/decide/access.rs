@@ -140,7 +140,7 @@ fn without_room(error: Error, name: &str) -> Error {
         return error;
     }
     error.with_hint(format!(
-        "deciding in mid-run takes room for a copy of the changes; free some, or first end the run with `hardpan stop{}`",
+        "while a run is going, this needs room for a copy of the changes; free some space, or first end the run with `hardpan stop{}`",
         name_flag(name)
     ))
 }

@@ -62,7 +62,7 @@ impl Workspace {
     pub fn undo(&self) -> Result<Undone, Error> {
         self.undo_where(&|log| {
             let last = log.entries.iter().find(|entry| entry.can_be_undone);
-            let hint = "`undo` takes back an adoption, a discard or a restore";
+            let hint = "`undo` takes back an adoption, a discard or a restore. To drop what a run has staged, use `hardpan discard`";
             last.cloned().ok_or_else(|| Error::refused("there is nothing to undo", hint))
         })
     }
@@ -301,9 +301,12 @@ impl Workspace {
 
 /// Says why the `entry` that has this `number` is no decision to take back.
 fn cannot_be_undone(number: u64, entry: Option<&LogEntry>) -> Error {
-    let list = "`hardpan log --all` lists the decisions";
+    let list = "`hardpan log --all` lists them";
     let Some(LogEntry { record, undone_by, .. }) = entry else {
-        return Error::refused(format!("this workspace has no decision {number}"), list);
+        return Error::refused(
+            format!("this workspace has no adoption, discard or restore with the number {number}"),
+            list,
+        );
     };
     let flag = name_flag(&record.stage);
     match (&record.event, undone_by) {
@@ -311,12 +314,13 @@ fn cannot_be_undone(number: u64, entry: Option<&LogEntry>) -> Error {
             Error::refused(format!("decision {number} has been undone already, by {undo}"), list)
         }
         (Event::Checkpoint(_), _) => Error::refused(
-            format!("{number} is a checkpoint, not a decision"),
+            format!("{number} is a checkpoint, which cannot be undone"),
             format!("`hardpan restore{flag} {number}` goes back to it"),
         ),
-        (Event::Undo { .. }, _) => {
-            Error::refused(format!("{number} is an undo"), "make that decision again")
-        }
+        (Event::Undo { .. }, _) => Error::refused(
+            format!("{number} is an undo"),
+            "to take it back, repeat the `hardpan adopt`, `discard` or `restore` that it undid",
+        ),
         (Event::Fork { .. }, _) => Error::refused(
             format!("{number} is a fork"),
             format!("`hardpan discard{flag}` empties that stage"),

@@ -145,7 +145,7 @@ impl Loaded {
     pub(super) fn read(workspace: &Workspace, legs: &Legs) -> Result<Self, Error> {
         let path = match legs {
             Legs::Nearest => workspace.nearest_gate().ok_or_else(|| {
-                let hint = "write one, or use `hardpan gate --protect PATH -- COMMAND`";
+                let hint = "write one, as docs/gate.md shows, or use `hardpan gate --protect PATH -- COMMAND`";
                 Error::refused("this workspace has no gate.toml", hint)
             })?,
             Legs::File(named) => workspace.folder().join(named),

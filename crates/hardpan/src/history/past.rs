@@ -113,7 +113,7 @@ fn no_checkpoint(log: &Log, stage: &str, name: &str, other: Option<&LogEntry>) -
             format!("the checkpoint `{name}` is of the stage `{}`", record.stage),
             format!("add `--name {}`", record.stage),
         ),
-        Some(_) => Error::refused(format!("{name} is a decision, not a checkpoint"), list),
+        Some(_) => Error::refused(format!("entry {name} of the log is not a checkpoint"), list),
         None if log.lineage(stage).next().is_none() => Error::refused(
             format!("the stage `{stage}` has no checkpoints"),
             "`hardpan log --all` lists those of all stages",

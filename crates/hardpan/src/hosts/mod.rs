@@ -129,7 +129,7 @@ impl Workspace {
 
         let closed = self.tell_run(stage, allow)?;
         if closed.is_none() && !allow.save {
-            let hint = "with `--save`, this changes hardpan.toml for later runs. For another stage, add `--name`";
+            let hint = "add `--save` to change hardpan.toml for later runs, or `--name STAGE` for a sandbox on another stage";
             return Err(self.no_run(stage).with_hint(hint));
         }
         let needs_trust = match &edit {

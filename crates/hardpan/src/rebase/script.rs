@@ -119,6 +119,6 @@ fn failure(ended: &Ended, flag: &str) -> Error {
         Some(line) => line.to_owned(),
         None => format!("it exited with {}", ended.exit_code),
     };
-    let hint = format!("no staged work is lost. Mend that, and try `hardpan rebase{flag}` again");
+    let hint = format!("no staged work is lost. Fix that, and try `hardpan rebase{flag}` again");
     Error::refused(format!("cannot rebase: git failed in the run: {cause}"), hint)
 }

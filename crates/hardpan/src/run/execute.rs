@@ -98,7 +98,7 @@ impl Workspace {
                 written.add(folder).map_err(|error| {
                     let message =
                         format!("cannot note that a run writes to {}: {error}", folder.display());
-                    Error::refused(message, "check the state folder")
+                    Error::refused(message, "check that hardpan's state folder, usually ~/.local/state/hardpan, is writable and has room")
                 })?;
             }
         }

@@ -22,7 +22,7 @@ pub(super) fn not_started(
     let name = program.to_string_lossy();
     if !is_absent(&error) {
         let message = format!("cannot execute {name}: {error}");
-        let hint = "check that it is an executable file for this machine, and not hidden";
+        let hint = "check that it is executable (`chmod +x`), built for this machine, and not under a `hide` rule";
         return Error::new(ErrorKind::NotExecutable, message, hint);
     }
 
@@ -31,7 +31,7 @@ pub(super) fn not_started(
             "give the arguments as separate words, or use `sh -c`".to_owned()
         }
         None if name.contains('/') => "check its path".to_owned(),
-        None => "check its name, and that its folder is on PATH".to_owned(),
+        None => "check its name, and that its folder is on PATH; for shell syntax, such as `cd` or `NAME=value`, use `sh -c '…'`".to_owned(),
         Some(found) => match missing_for_program(host, places, &found) {
             Some(missing) => {
                 // The kernel also says ENOENT of a program whose interpreter or loader is missing.
@@ -41,8 +41,8 @@ pub(super) fn not_started(
                 let missing = shell_quoted(&missing.to_string_lossy());
                 format!("the run cannot see {what}; add `--read {missing}`")
             }
-            None => "its interpreter is not in the run's view, or the stage has deleted it; \
-                     `--read` adds a folder"
+            None => "the run cannot see its interpreter, or the stage has deleted it; \
+                     `--read FOLDER` shows the run a folder"
                 .to_owned(),
         },
     };

@@ -37,7 +37,7 @@ impl<'a> Tool<'a> {
         let name = shortened(name);
         let known: Vec<&str> = Self::all(envelope).map(|tool| tool.name()).collect();
         let hint = if known.is_empty() {
-            format!("no tool is; the user can add [tools.{name}] to hardpan.toml")
+            format!("there are no tools yet; the user can add [tools.{name}] to hardpan.toml")
         } else {
             format!("use one of these: {}", known.join(", "))
         };
@@ -212,7 +212,7 @@ fn check_names(tool: &Declaration, given: Arguments) -> Result<(), Denial> {
     let hint = if unknown == STATE && needs_state {
         command::STATE_HINT.to_owned()
     } else if known.is_empty() {
-        "call it with none".to_owned()
+        "call it with no parameters".to_owned()
     } else {
         format!("its parameters are: {}", known.join(", "))
     };

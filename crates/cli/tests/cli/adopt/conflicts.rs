@@ -121,7 +121,7 @@ fn a_run_names_the_staged_files_whose_live_version_has_moved_on() {
         ));
         let ended = fixture
             .attempt_run("", "cat folder/file")
-            .expect(0, &["has moved on, but this run sees the staged one: folder/file\n"]);
+            .expect(0, &["but this run sees their staged versions: folder/file\n"]);
         assert_eq!(ended.stdout, "staged\n");
     }
 }
@@ -135,7 +135,7 @@ fn an_edit_between_two_runs_reaches_a_staged_file_and_is_not_committed_away() {
         let script = "git commit -qam run; grep '[a-z]' numbers; stat -c %a numbers";
         let ended = fixture.attempt_run("", script).expect(0, &[]);
         assert_eq!(ended.stdout, "run\nuser\n750\n");
-        assert!(!ended.stderr.contains("moved on"), "{ended:?}");
+        assert!(!ended.stderr.contains("sees their staged"), "{ended:?}");
 
         fixture.sh("sed -i 18s/.*/later/ numbers; hardpan adopt");
         assert_eq!(fixture.sh("git show HEAD:numbers | grep '[a-z]'"), "run\nuser\n");

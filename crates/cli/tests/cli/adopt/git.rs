@@ -80,7 +80,7 @@ fn if_both_sides_moved_a_branch_no_commit_is_lost() {
         fixture.sh(&format!("{COMMIT}; commit live; git gc -q"));
         fixture
             .attempt("run true")
-            .expect(0, &["both sides have committed on main", "hardpan rebase"]);
+            .expect(0, &["you and a run have both committed on main", "hardpan rebase"]);
         fixture
             .attempt("hardpan adopt")
             .expect(1, &["both sides have moved main", "on the new branch hardpan-main-"]);
@@ -123,7 +123,7 @@ fn work_on_other_branches_and_paths_is_no_conflict() {
         fixture.sh("git worktree add -q ../linked -b side");
         fixture.run(&format!("{COMMIT}; commit staged; git gc -q --prune=now"));
         fixture.sh(&format!("{COMMIT}; (cd ../linked; commit side); git pack-refs --all; echo added > added; git add added"));
-        fixture.attempt("run true").expect(0, &["the live repository has moved on"]);
+        fixture.attempt("run true").expect(0, &["your repository has changed"]);
         fixture.sh("hardpan adopt");
         assert_eq!([log(&fixture, "main"), log(&fixture, "side")], ["staged first", "side first"]);
         assert_eq!(fixture.sh("git status --short"), "A  added\n");

@@ -51,7 +51,7 @@ fn a_staged_tree_never_masks_a_later_install_on_the_host() {
         fixture.sh("mkdir target; echo host > target/c");
         let ended = fixture
             .attempt_run("", "ls target; cat source")
-            .expect(0, &["this run sees the host's newer target"]);
+            .expect(0, &["target changed outside the sandbox, so this run sees your version"]);
         assert_eq!(ended.stdout, "c\nnew\n");
 
         fixture.run("echo staged > target/c");

@@ -411,7 +411,7 @@ fn a_commit_from_an_index_that_could_not_follow_is_a_conflict() {
     let fixture = ordinary().with_repository();
     fixture.run(&format!("{}; git add numbers", edit(2, "run")));
     fixture.sh(&format!("echo two > src/one; {}", commit(12, "user")));
-    fixture.attempt_run("", "git commit -qm run").expect(0, &["the live repository has moved on"]);
+    fixture.attempt_run("", "git commit -qm run").expect(0, &["your repository has changed"]);
     fixture.attempt("hardpan adopt").expect(1, &["would undo a live change"]);
     assert_eq!(fixture.sh("git log --format=%s; cat src/one"), "user\nfirst\ntwo\n");
 }
@@ -425,7 +425,7 @@ fn a_run_says_at_its_end_that_a_rebase_is_due_and_nothing_once_that_is_done() {
 
     assert_eq!(fixture.attempt("hardpan rebase").expect(0, &[]).stderr, "");
     let said = fixture.attempt_run("", ":").expect(0, &[]).stderr;
-    assert!(!said.contains("rebase") && !said.contains("moved on"), "{said}");
+    assert!(!said.contains("rebase") && !said.contains("sees the staged"), "{said}");
 }
 
 #[test]

@@ -112,7 +112,7 @@ fn what_an_undo_brought_back_for_a_killed_run_is_named_if_it_gets_a_stage_of_its
         said += &ended.stderr;
         ended.code == 0
     });
-    assert!(said.contains("what was brought back came too late for the run"), "{said}");
+    assert!(said.contains("an undo or restore came too late for the run"), "{said}");
     run.sh("hardpan adopt --name $(hardpan status --all | grep -o 'run-[0-9-]*')");
     assert_eq!((run.read("file"), run.run("cat file")), ("first\n".into(), "second\n".into()));
 }

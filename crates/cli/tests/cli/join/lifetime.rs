@@ -33,7 +33,7 @@ fn start_passes_on_its_errors_and_notices() {
 
     fixture.sh("rm hardpan.toml; echo 1 > file; run sh -c 'echo 2 > file'; echo 33 > file");
     let ended = fixture.attempt("hardpan start; hardpan stop");
-    ended.expect(0, &["the live version has moved on", "the run is ready"]);
+    ended.expect(0, &["have changed outside the sandbox", "the run is ready"]);
 }
 
 #[test]
@@ -50,7 +50,7 @@ fn status_shows_the_run_and_a_second_is_pointed_to_exec() {
     let listed = run.sh("hardpan status --all | grep 'a run is going'");
     assert!(listed.starts_with("task ") && listed.lines().count() == 1, "{listed}");
     for second in ["hardpan run --name task true", "hardpan start --name task"] {
-        run.attempt(second).expect(125, &["in use", "`hardpan exec --name task`"]);
+        run.attempt(second).expect(125, &["in use", "`hardpan exec --name task -- COMMAND`"]);
     }
 
     run.sh("hardpan exec --name task touch other; hardpan stop --name task");
@@ -73,7 +73,7 @@ fn stop_sends_sigterm_and_then_sigkill_and_leaves_the_stage_free() {
         assert_eq!(run.read("last"), "bye\n");
         stubborn.wait().expect(124, &["its run has ended"]);
         polite.wait().expect(124, &["its run has ended"]);
-        run.attempt("hardpan stop").expect(2, &["no run has the stage `default`"]);
+        run.attempt("hardpan stop").expect(2, &["no sandbox is running on the stage `default`"]);
     }
 }
 
@@ -86,7 +86,8 @@ fn a_command_that_comes_while_the_run_stops_is_refused() {
         let mut stop = run.command("hardpan stop > /dev/null").spawn().unwrap();
         stubborn.go_on_until("told");
 
-        run.attempt("hardpan exec touch late").expect(125, &["no run has the stage `default`\n"]);
+        run.attempt("hardpan exec touch late")
+            .expect(125, &["no sandbox is running on the stage `default`\n"]);
         assert!(stop.wait().unwrap().success());
         stubborn.wait().expect(124, &[]);
         assert_eq!(run.status(), [""; 0]);
@@ -169,7 +170,7 @@ fn the_next_command_says_what_ended_a_started_run() {
 
     run.wait_for_stage();
     run.sh("hardpan start; hardpan stop");
-    let ended = run.attempt("hardpan stop").expect(2, &["no run has the stage"]);
+    let ended = run.attempt("hardpan stop").expect(2, &["no sandbox is running on the stage"]);
     assert!(!ended.stderr.contains("the last one"), "{ended:?}");
 }
 

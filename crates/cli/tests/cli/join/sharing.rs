@@ -118,7 +118,7 @@ fn exit_codes_are_those_of_run() {
         run.attempt("hardpan exec touch plain; hardpan exec ./plain")
             .expect(126, &["cannot execute"]);
         run.attempt("hardpan exec --name other true")
-            .expect(125, &["no run has the stage `other`", "start --name other"]);
+            .expect(125, &["no sandbox is running on the stage `other`", "start --name other"]);
         run.attempt("hardpan exec --name ../switch true").expect(125, &["cannot name a stage"]);
         run.attempt("hardpan exec --no-such-flag").expect(125, &[]);
     }

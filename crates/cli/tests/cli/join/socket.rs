@@ -137,8 +137,8 @@ fn a_stale_socket_is_harmless() {
     crate::fixture::wait_until("the stage is free", || run.attempt("hardpan discard").code == 0);
     run.sh(&format!("test -S {}/default", sockets_folder(&run)));
 
-    run.attempt("hardpan exec true").expect(125, &["no run has the stage"]);
-    run.attempt("hardpan stop").expect(2, &["no run has the stage"]);
+    run.attempt("hardpan exec true").expect(125, &["no sandbox is running on the stage"]);
+    run.attempt("hardpan stop").expect(2, &["no sandbox is running on the stage"]);
     run.sh("hardpan halt; hardpan resume; hardpan start; hardpan exec true; hardpan stop");
 }
 

@@ -70,7 +70,9 @@ fn deny_wins_and_a_run_cannot_allow_itself_anything() {
         &["api.test is denied by `api.test`", "exit 3", "inside a run", "with no scheme", "exit 2"],
     );
     assert_eq!(visits, "web 127.0.0.9 a.api.test /page\n");
-    fixture.attempt("hardpan allow a.example").expect(2, &["no run has the stage", "--save"]);
+    fixture
+        .attempt("hardpan allow a.example")
+        .expect(2, &["no sandbox is running on the stage", "--save"]);
     fixture.attempt("hardpan allow --save api.test").expect(3, &["is denied"]);
 }
 

@@ -1,6 +1,6 @@
 //! A refusal comes before the command starts, with its cause, its place and a next step.
 
-use crate::fixture::{Fixture, each_user};
+use crate::fixture::{Fixture, each_user, ordinary};
 
 #[track_caller]
 fn assert_refused(fixture: &Fixture, command: &str, parts: &[&str]) {
@@ -17,6 +17,7 @@ fn a_bad_envelope_is_refused_with_its_line_shown_and_escaped() {
                 "[files]\\nhid = []",
                 &["hardpan.toml:2: unknown key `hid`", "2 | hid = []", "did you mean `hide`?"][..],
             ),
+            ("allow = []", &["unknown key `allow`", "below a line that says `[network]`"]),
             ("[files]\\n\"\\\\u001b[2J\" = 1", &["unknown key `\\x1b[2J`"]),
         ] {
             fixture.sh(&format!("printf '{content}' > hardpan.toml"));
@@ -28,6 +29,20 @@ fn a_bad_envelope_is_refused_with_its_line_shown_and_escaped() {
             "rm hardpan.toml; mkfifo hardpan.toml; run",
             &["not a regular file"],
         );
+    }
+}
+
+#[test]
+fn a_misplaced_word_gets_a_tip_with_what_to_type() {
+    let fixture = ordinary();
+    for (command, code, tip) in [
+        ("hardpan npm test 'a b'", 2, r"hardpan run -- npm test 'a b'"),
+        ("hardpan -- npm test", 2, "hardpan run -- npm test"),
+        ("hardpan --name other status", 2, "flags go after hardpan's command"),
+        ("hardpan start npm test", 125, "hardpan exec -- COMMAND"),
+        ("hardpan run -it sh", 125, "flags go before `--`"),
+    ] {
+        fixture.attempt(command).expect(code, &[tip]);
     }
 }
 

@@ -81,7 +81,7 @@ fn signals_and_exit_codes_pass_through() {
 fn a_failure_to_watch_a_run_does_not_claim_that_it_never_started() {
     for fixture in each_user() {
         // hardpan first polls once the command has been executed, and pid 1 executes it before it replies.
-        for (call, failure) in [("ppoll", "watch the run"), ("recvmsg", "hear from pid 1")] {
+        for (call, failure) in [("ppoll", "watch the run"), ("recvmsg", "hear from the sandbox")] {
             let failing = format!("strace -o /dev/null -e inject={call}:error=ENOMEM");
             let script = format!(
                 "fails {failing} hardpan run --report ../report -- sleep 600; cat ../report"

@@ -145,7 +145,7 @@ fn a_mistake_stops_the_run_and_does_not_repeat_the_value() {
         ("--secret TOKEN", "", "does not know which host TOKEN is for"),
         ("--secret $TOKEN", "", "a variable's name, and not its value"),
         ("--secret TOKEN=$TOKEN", "", "a variable's name, and not its value"),
-        ("--secret 'TOKEN@*'", "", "any host may get"),
+        ("--secret 'TOKEN@*'", "", "cannot be sent to every host"),
         ("--secret GH_TOKEN", "", "the secret GH_TOKEN is not set"),
         ("--secret USER@a.example", "", "fewer than 8 characters"),
         ("--secret TOKEN@a.example --floor landlock", "", "cannot enforce"),

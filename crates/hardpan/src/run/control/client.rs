@@ -51,7 +51,7 @@ impl Workspace {
 
     /// The error for a request to a `stage` that no run has, and whose name has been checked.
     pub(crate) fn no_run(&self, stage: &str) -> Error {
-        let mut message = format!("no run has the stage `{stage}`");
+        let mut message = format!("no sandbox is running on the stage `{stage}`");
         let control = self.own_state.control();
         if let Some(cause) = LastEnd::of(&control, stage).read() {
             message += &format!(": the last one ended at {cause}");

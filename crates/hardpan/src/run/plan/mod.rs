@@ -137,7 +137,7 @@ impl<'a> Plan<'a> {
             if job.is_made_by_hardpan { PathArguments::All } else { PathArguments::ProgramOnly };
         folders.prepare(&mut command, paths).map_err(|error| {
             let message = format!("cannot make the run's home: {error}");
-            Error::refused(message, "check the state folder")
+            Error::refused(message, "check that hardpan's state folder, usually ~/.local/state/hardpan, is writable and has room")
         })?;
 
         let floor = FloorPlan::Landlock(landlock::rules(job.view, &folders.writable()));
