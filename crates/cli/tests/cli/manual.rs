@@ -99,6 +99,7 @@ fn the_transcripts_are_real() {
     ordinary().follow("docs/live-edits.md");
     ordinary().with_repository().follow("docs/permission-sources.md");
     ordinary().with_repository().follow("docs/checkpoints.md");
+    ordinary().with_repository().follow("docs/adopting.md");
 }
 
 #[test]

@@ -171,6 +171,9 @@ impl<'a> Review<'a> {
 
     /// Counts the lines that a change adds and removes. Returns `None` if it is binary.
     pub fn line_counts(&self, change: &Change) -> Option<LineCounts> {
+        if self.inner.is_binary_by_size(change) {
+            return None;
+        }
         let mut total = LineCounts::default();
         for patch in self.inner.packed_patches(change) {
             let (added, removed) = patch.counts()?;

@@ -8,7 +8,7 @@ use super::Review;
 use super::change::Change;
 use crate::git::{Commit, History, Repository};
 use crate::patch::{LARGEST_SHOWN, Patch, Side};
-use crate::text::DiffStyle;
+use crate::text::{DiffStyle, LARGEST_TEXT};
 
 impl Review {
     /// Sets how the patches that follow are made.
@@ -26,6 +26,16 @@ impl Review {
     /// Makes those patches with [packed lines](DiffStyle::packs_lines), whatever the style is.
     pub fn packed_patches(&self, change: &Change) -> Vec<Patch> {
         self.patches_in(DiffStyle { packs_lines: true, ..self.style }, change)
+    }
+
+    /// Whether a change's size alone shows that its patch is a binary one, so that nothing has to be read.
+    pub fn is_binary_by_size(&self, change: &Change) -> bool {
+        if change.is_tree() || change.is_repository() {
+            return false;
+        }
+        let entry = self.entry(change.first_item());
+        let sizes = [entry.base.stat, entry.staged].into_iter().flatten().map(|stat| stat.size);
+        sizes.max().is_some_and(|size| size > LARGEST_TEXT && size <= LARGEST_SHOWN)
     }
 
     fn patches_in(&self, style: DiffStyle, change: &Change) -> Vec<Patch> {
