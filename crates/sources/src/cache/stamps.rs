@@ -3,8 +3,7 @@
 //! Writing a file, or making, removing or renaming a name in a folder, moves its ctime, which nothing can
 //! set back. So one `stat` vouches for all the names that were looked up in a folder, also the absent ones.
 
-use std::collections::BTreeMap;
-use std::ffi::OsString;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::Metadata;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::os::unix::fs::MetadataExt;
@@ -39,8 +38,8 @@ pub(super) struct Stamp {
 /// What was asked of one folder.
 #[derive(Default, Serialize, Deserialize)]
 struct Questions {
-    /// The names that were looked up.
-    names: Vec<OsString>,
+    /// The digests of the names that were looked up. A word of a command is looked up too, and may be a token.
+    names: BTreeSet<u64>,
     /// Which entries mattered, if it was listed.
     listed: Option<Listed>,
 }
@@ -127,7 +126,9 @@ fn paths_to_stamp(notes: &[(PathBuf, Interest)]) -> BTreeMap<PathBuf, Option<Que
         if let (Interest::Name, Some(folder), Some(name)) =
             (interest, path.parent(), path.file_name())
         {
-            questions_in(&mut paths, folder.to_owned()).names.push(name.to_owned());
+            questions_in(&mut paths, folder.to_owned())
+                .names
+                .insert(digest_of_name(name.as_encoded_bytes()));
         }
     }
     paths
@@ -153,12 +154,7 @@ impl Questions {
                 Listed::LinksAndFolders => !kind.is_file(),
                 Listed::Settings => sources.may_be_settings(&fold(name)),
             });
-            // The file system may ignore case.
-            was_listed
-                || self
-                    .names
-                    .iter()
-                    .any(|asked| asked.as_encoded_bytes().eq_ignore_ascii_case(name))
+            was_listed || self.names.contains(&digest_of_name(name))
         });
         entries.sort_unstable_by(|(one, _), (other, _)| one.as_os_str().cmp(other.as_os_str()));
 
@@ -169,6 +165,13 @@ impl Questions {
         }
         Some(hasher.finish())
     }
+}
+
+/// Is the same for each spelling of a name, since the file system may ignore case.
+fn digest_of_name(name: &[u8]) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    fold(name).hash(&mut hasher);
+    hasher.finish()
 }
 
 fn identity_of(found: &Metadata) -> (u64, u64, u32, u32) {
