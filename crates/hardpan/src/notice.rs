@@ -128,6 +128,7 @@ pub enum Notice {
     BasesOutdated(Error),
     /// The call is waiting for this, which has a lock that it needs.
     Waiting(String),
-    /// The first number of files, legs or cards are done, out of the second.
+    /// The first number of files, legs or cards are done, out of the second. A run also reports copying the
+    /// workspace, and taking in its command's writes, as one step each.
     Progress(usize, usize),
 }

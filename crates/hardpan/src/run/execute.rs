@@ -3,6 +3,7 @@
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use hardpan_envelope::{Floor, Network};
 use hardpan_floor::{End, Handles, Sandbox, SandboxOutcome};
@@ -23,7 +24,11 @@ use super::stores::Stores;
 use super::writes::{Staged, Writes};
 use crate::broker::server::Broker;
 use crate::error::Error;
+use crate::notice::Notice;
 use crate::workspace::Workspace;
+
+/// A shorter command cannot have written much, so it does not pay for a display of progress.
+pub(super) const SHORT_COMMAND: Duration = Duration::from_millis(100);
 
 /// How one try at a job went, if hardpan itself met no error.
 enum Attempt {
@@ -115,7 +120,7 @@ impl Workspace {
     ) -> Result<Attempt, Error> {
         let mut monitor = RunMonitor::new(self, job, network)?;
         let plan = Plan::new(self, job, network, &monitor.limits, stores, choices)?;
-        let mut writes = Writes::begin(self, job, &plan, stores)?;
+        let mut writes = begin_writes(self, job, &plan, stores)?;
         monitor.limits.watch_folders(stores.folders())?;
 
         if job.run.destination.keeps_writes()
@@ -127,7 +132,12 @@ impl Workspace {
 
         let start = writes.start.clone();
         let mut flow = FlowService::new(self, job, &plan, &start, stores.stage().as_deref());
+        let began = Instant::now();
         let outcome = run_sandbox(self, job, &plan, stores, &mut monitor, &mut flow);
+        // The terminal is free again. `run_with` says when the rest of the work is done.
+        if began.elapsed() > SHORT_COMMAND && !job.is_made_by_hardpan {
+            self.notify(Notice::Progress(0, 1));
+        }
         flow.end();
         let is_halted = outcome.as_ref().is_ok_and(|outcome| outcome.end == End::Halted);
         let mut observed = monitor.finish(is_halted);
@@ -225,6 +235,22 @@ impl Workspace {
         let SandboxOutcome { tmpfs, accesses, terminated, .. } = outcome;
         Ok(Finished { report, tmpfs, store, home, accesses, terminated })
     }
+}
+
+/// Makes the stage ready, and reports that as progress if it means copying the workspace.
+fn begin_writes<'a>(
+    workspace: &'a Workspace,
+    job: &'a Job,
+    plan: &'a Plan,
+    stores: &mut Stores,
+) -> Result<Writes<'a>, Error> {
+    if plan.method != StagingMethod::Copy || job.is_made_by_hardpan {
+        return Writes::begin(workspace, job, plan, stores);
+    }
+    workspace.notify(Notice::Progress(0, 1));
+    let writes = Writes::begin(workspace, job, plan, stores);
+    workspace.notify(Notice::Progress(1, 1));
+    writes
 }
 
 /// The floor's part: start the sandbox, start the command in it, and wait for the end.

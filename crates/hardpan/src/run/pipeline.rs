@@ -1,6 +1,7 @@
 //! A run from its envelope to its outcome.
 
 use std::path::Path;
+use std::time::Instant;
 
 use hardpan_envelope::{Envelope, profile_for};
 use hardpan_floor::End;
@@ -9,6 +10,7 @@ use hardpan_stage::{Stage, keep_home_files};
 use hardpan_view::{Reference, View, make_agent_state};
 
 use super::control::socket::ControlSocket;
+use super::execute::SHORT_COMMAND;
 use super::job::{Executed, Finished, First, Job};
 use super::network::refuse_unanswerable;
 use super::prefork::{Prefork, prefork_for};
@@ -31,6 +33,7 @@ impl Workspace {
 
     /// Carries out a run that begins with `first`, between its receipts.
     pub(super) fn run_with(&self, run: &Run, first: First) -> Result<Report, Error> {
+        let began = Instant::now();
         let prefork = prefork_for(&run.flags);
         let name = Stage::name_for_run();
         let mut receipts = RunReceipts::new(self, run, &name, first);
@@ -38,6 +41,9 @@ impl Workspace {
         let result =
             self.run_to_outcome(run, first, &name, prefork.as_ref(), &mut receipts, &mut control);
         let result = receipts.write_last(result);
+        if began.elapsed() > SHORT_COMMAND {
+            self.notify(Notice::Progress(1, 1));
+        }
 
         // Whoever asked the run to stop hears only now, when the stage is free and the log complete.
         if let Some(control) = control {

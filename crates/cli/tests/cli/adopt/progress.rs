@@ -15,6 +15,23 @@ fn typed(fixture: &Fixture, command: &str) -> Terminal {
 }
 
 #[test]
+fn the_end_of_a_run_shows_its_line_after_the_commands_last_output() {
+    let fixture = ordinary();
+    fixture.sh("run true");
+    let lock = File::open(fixture.sh(&format!("echo {JOURNALS_LOCK}")).trim_end()).unwrap();
+
+    let mut terminal = Terminal::open(&fixture);
+    let script = "touch a; echo beg''un; read line; sleep 0.1; printf unfinished";
+    terminal.send(&format!("hardpan run --adopt --frozen sh -c \"{script}\"\n")).see("begun");
+    lock.lock().unwrap();
+    let output = terminal.send("\n").see("hardpan: updating the stage (");
+    lock.unlock().unwrap();
+
+    assert!(output.contains("unfinished"), "{output:?}");
+    terminal.see(&format!("{ERASE}hardpan: adopted 1 change"));
+}
+
+#[test]
 fn long_work_shows_a_line_that_is_erased_and_only_to_a_person_at_the_terminal() {
     let fixture = ordinary();
     fixture.sh("run touch a; for name in json pipe job; do hardpan fork $name; done");
