@@ -69,6 +69,11 @@ pub(super) fn execute(arguments: &Arguments) -> Result<u8, Error> {
         return json::print(&diff);
     }
 
+    let is_comparison = arguments.against.is_some() || arguments.from.is_some();
+    if is_comparison && changes.is_empty() && !arguments.paths.is_empty() {
+        render::say("no difference there; files that git ignores are not compared");
+    }
+
     let is_paged = !arguments.no_pager && !changes.is_empty();
     let mut out = if is_paged {
         Output::paged(&arguments.colour, || workspace.pager("diff"))

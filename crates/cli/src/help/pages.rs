@@ -62,7 +62,7 @@ The exit code is the command's own, or 125 if hardpan refused to start it.",
             ("Try a script, and throw its writes away", "hardpan run --rm -- ./install.sh"),
             (
                 "Let a command reach one host",
-                "hardpan run --allow-host registry.npmjs.org -- npm install",
+                "hardpan run --allow-host registry.example.org -- npm install",
             ),
             (
                 "Run an agent, which can use your API key but cannot read it",

@@ -32,6 +32,9 @@ fn tip(error: &clap::Error, words: &[OsString]) -> Option<String> {
     let is_flag = context(error, ContextKind::InvalidArg).is_some_and(|word| word.starts_with('-'));
 
     match error.kind() {
+        ErrorKind::InvalidSubcommand if ["accept", "apply", "commit", "merge"].contains(&&*first) => {
+            Some("to make staged changes live: hardpan adopt".to_owned())
+        }
         // `hardpan npm test`. A misspelt `hardpan stauts` gets this too, after the similar commands.
         ErrorKind::InvalidSubcommand if is_at_fault(ContextKind::InvalidSubcommand) => {
             let quoted = typed.iter().map(|word| shell_quoted(&word.to_string_lossy()));

@@ -11,6 +11,9 @@ use super::change::{Groups, name};
 use super::paths::Paths;
 use super::words::{counted, some_of};
 
+/// A conflict in an installed tree can be one in thousands of files.
+const MOST_CONFLICTS_LISTED: usize = 30;
+
 /// Whether an adoption has no change to speak of.
 pub(super) fn is_blank(adoption: &Adoption) -> bool {
     adoption.adopted.is_empty() && adoption.remaining.is_empty() && adoption.conflicts.is_empty()
@@ -106,10 +109,18 @@ impl Summary<'_> {
             let verb = if self.is_dry_run { "would merge" } else { "merged" };
             self.lines.push(format!("  {verb} {} with the live edit", self.paths.show(path)));
         }
-        for (path, obstacle) in &self.adoption.conflicts {
+        let conflicts = &self.adoption.conflicts;
+        for (path, obstacle) in conflicts.iter().take(MOST_CONFLICTS_LISTED) {
             if let Obstacle::Conflict { reason, .. } = obstacle {
                 self.lines.push(format!("  conflict in {}: {reason}", self.paths.show(path)));
             }
+        }
+        if conflicts.len() > MOST_CONFLICTS_LISTED {
+            let more = conflicts.len() - MOST_CONFLICTS_LISTED;
+            let flag = name_flag(self.stage);
+            self.lines.push(format!(
+                "  and {more} more; `hardpan status{flag} FOLDER` lists those in a folder"
+            ));
         }
     }
 

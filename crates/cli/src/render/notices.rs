@@ -94,10 +94,15 @@ impl Notices {
             Notice::Behind { repository, stage, branch } => {
                 self.behind(&repository, &stage, branch.as_deref());
             }
-            Notice::Superseded { trees, stage } => say(format!(
-                "{} changed outside the sandbox, so this run sees your version; the staged version has moved to stage {stage}",
-                self.names(&trees)
-            )),
+            Notice::Superseded { trees, stage } => {
+                say(format!(
+                    "{} changed outside the sandbox, so this run sees your version; the staged version has moved to stage {stage}",
+                    self.names(&trees)
+                ));
+                say_more(format!(
+                    "  next: install or build again, or take the staged version with `hardpan adopt --name {stage} --ignored`"
+                ));
+            }
             Notice::SetAside(files) => {
                 say(format!("this run does not see the held {}", self.names(&files)));
                 say_more("  next: `hardpan adopt PATH` lets later runs see a held change");
@@ -106,7 +111,7 @@ impl Notices {
                 "this run replaced held settings that it could not see; the earlier version has moved to stage {stage}"
             )),
             Notice::HideHasGap(origin) => say(format!(
-                "a file that you make during this run shows for a moment even if `hide` ({origin}) matches it; `--staging copy` keeps it hidden"
+                "`hide` ({origin}) covers the files that exist now. If you make a matching file during this run, the run can see it for a moment; `--staging copy` prevents that"
             )),
             Notice::Flow(note) => say(flow_note(&note, &self.paths)),
             Notice::FlowEnded(error) => say(format!(

@@ -7,6 +7,7 @@ use std::time::SystemTime;
 
 use super::{Replaced, Replacement};
 use crate::error::{At, Error, Result};
+use crate::files::open_live;
 use crate::files::{FileStat, Tree, sqlite};
 use crate::git::{self, Repositories, Role};
 use crate::history::{LeftOut, Omission, WrittenOut};
@@ -76,6 +77,15 @@ impl Stage {
                 why != Omission::Ignored && left_out.iter().any(|(lacking, _)| lacking == path);
             if (is_missed && wanted.has(path)) || wanted.is_named_at_or_in(path) {
                 skipped.insert(path, why);
+            }
+        }
+
+        // An ignored tree stays as it is, which is worth saying only if it is gone.
+        let live = open_live()?;
+        for (path, why) in &left_out {
+            let is_gone = !self.manifest.entries.contains(path) && !live.has(path);
+            if *why == Omission::Ignored && is_gone && wanted.has(path) {
+                skipped.insert(path, *why);
             }
         }
 

@@ -119,7 +119,12 @@ impl Review {
         let mut mark = item.mark.clone()?;
         let Ok(inside) = item.path.strip_prefix(top) else { return None };
         if is_ignored {
-            mark.reason = format!("{}: {}", inside.display(), mark.reason);
+            let withheld = items.iter().filter(|&&item| self.items[item].is_withheld());
+            let others = match withheld.count() - 1 {
+                0 => String::new(),
+                count => format!(" (and {count} more, which `status` of the folder lists)"),
+            };
+            mark.reason = format!("{}: {}{others}", inside.display(), mark.reason);
         }
         Some(mark)
     }

@@ -55,9 +55,12 @@ impl Review {
         if is_new_tree && !self.live.has(top) {
             return false;
         }
-        // Two new folders of one name are no conflict, but they do mean that both sides have built.
+        // Two new folders of one name are no conflict, but they do mean that both sides have built. An
+        // empty one does not: editors and servers make those unasked.
+        let path = self.path(item);
+        let is_empty = || self.live.children(path).is_ok_and(|children| children.is_empty());
         let is_made_on_both_sides =
-            self.entry(item).base.stat.is_none() && self.live.has(self.path(item));
+            self.entry(item).base.stat.is_none() && self.live.has(path) && !is_empty();
         is_made_on_both_sides || self.has_live_side_moved(item)
     }
 

@@ -93,7 +93,13 @@ fn a_discard_takes_only_what_it_names_and_can_be_undone() {
 #[test]
 fn an_install_on_the_host_sets_the_whole_tree_apart() {
     let fixture = installed();
-    fixture.sh("mkdir -p app/target; echo host > app/target/own");
+    fixture.sh("mkdir -p app/target");
+    assert_eq!(
+        fixture.run("find app/target -type f | wc -l"),
+        "240\n",
+        "an empty folder is no install"
+    );
+    fixture.sh("echo host > app/target/own");
     assert_eq!(fixture.run("ls app/target"), "own\n");
     fixture.attempt("hardpan status --all").expect(0, &["480 B"]);
 }
@@ -151,4 +157,13 @@ fn a_large_file_that_an_earlier_run_edited_is_not_read_again() {
         let reads = fixture.read("../trace").lines().filter(|line| line.contains("/data>")).count();
         assert!(reads <= 2, "{command} read it {reads} times");
     }
+}
+
+#[test]
+fn its_line_counts_each_hold_and_a_restore_says_when_it_is_gone() {
+    let fixture = installed();
+    fixture.run("touch app/target/a/.envrc app/target/b/.envrc");
+    fixture.attempt("hardpan status --held").expect(0, &["held: a/.envrc", "(and 1 more"]);
+    fixture.sh("hardpan checkpoint good; hardpan run rm -r app/target");
+    fixture.attempt("hardpan restore good").expect(1, &["not restored: app/target"]);
 }
